@@ -3,6 +3,7 @@ packages:
   - adapters/*
   - examples/*
   - integration-tests
+  - benchmarks
 
 # Makes any script work as the first command in a fresh clone.
 verifyDepsBeforeRun: install

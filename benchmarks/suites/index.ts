@@ -1,0 +1,20 @@
+import { idle, memory, through } from './brokers.ts';
+import { growth } from './growth.ts';
+import { core, distance, latency, libraries, relay, workers } from './no-broker.ts';
+import type { Suite } from './suite.ts';
+
+export const SUITES: Readonly<Record<string, Suite>> = {
+  core,
+  libraries,
+  relay,
+  latency,
+  distance,
+  kafka: through('kafka'),
+  rabbitmq: through('amqp'),
+  sqs: through('sqs'),
+  pubsub: through('pubsub'),
+  workers,
+  memory,
+  idle,
+  growth,
+};
