@@ -34,7 +34,7 @@ it('waits for a commit that is under way and cannot be ended, rather than readin
   const committer = await bystander(
     database,
     `set local quittance.owner = '${standing.owner}';
-     select quittance.confirm('${standing.owner}', '{${standing.operationId}}', '{1}', '{${standing.owner}}', '{null}', '{null}', '{f}')`,
+     select quittance.confirm('${standing.owner}', ${standing.operationId}, 1, '${standing.owner}', null, null, false)`,
   );
   const released = release();
   await expect.poll(() => sessionsWaitingOn(database, 'Lock')).toBe(1);

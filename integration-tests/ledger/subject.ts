@@ -23,7 +23,7 @@ export async function benchIn(database: Database, options?: PostgresLedgerOption
   return benchOn(await subjectIn(database, options));
 }
 
-/** A pool as an application would have it, with no pipelining. */
+/** A pool as an application would have it. */
 export function userPool(config: pg.PoolConfig): pg.Pool {
   const pool = new pg.Pool(config);
   pool.on('error', () => {});

@@ -11,10 +11,10 @@ const OPEN = FINISHED / 10;
 const OLD_OPERATIONS = `
   insert into quittance.operations (workflow, key, tenant, state, owner, occurred_at, retained_until, created_at,
                                     lease_started_at, lease_expires_at, retention_ms, fingerprint_version, fingerprint,
-                                    contract)
+                                    contract, delivery_id, consumer, via, message_id, scope, acked_at, ack_result)
   select 'orders', kind || n, case when timed then (n % 7)::text else '' end, state,
          case state when 'reserved' then gen_random_uuid() end, case when timed then at end, at + interval '1 day',
-         at, at, at, 86400000, 1, sha256(n::text::bytea), 'c1'
+         at, at, at, 86400000, 1, sha256(n::text::bytea), 'c1', gen_random_uuid(), 'main', 'broker', n, 's1', at, 'accepted'
     from (select 'done' as kind, n, 'acknowledged' as state, n % 2 = 0 as timed, n as place
             from generate_series(1, ${FINISHED}) n
            union all
@@ -22,8 +22,6 @@ const OLD_OPERATIONS = `
             from generate_series(1, ${OPEN}) n) old,
          lateral (select now() - interval '9 days' + place * interval '1 ms' as at) t
    order by place;
-  insert into quittance.deliveries (operation_id, id, received_at, consumer, via, message_id, scope, disposition, result)
-  select id, gen_random_uuid(), created_at, 'main', 'broker', key, 's1', 'acked', 'accepted' from quittance.operations;
   insert into quittance.calls (operation_id, fence, deadline, provider_key)
   select id, 1, created_at, key from quittance.operations where state = 'terminal-failure';
   analyze`;

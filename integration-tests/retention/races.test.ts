@@ -44,7 +44,7 @@ it('passes by an operation while a duplicate is being admitted to it', async () 
   const { ledger, finish, expire, arrive, stopAt, waiting } = await openArchive();
   await finish('a');
   await expire();
-  const letGo = await stopAt('insert', 'deliveries');
+  const letGo = await stopAt('insert', 'further_deliveries');
   const admitted = arrive('a');
   await waiting(1);
   expect(await ledger.prune()).toBe(0);
@@ -55,9 +55,10 @@ it('passes by an operation while a duplicate is being admitted to it', async () 
 it('does not wait for evidence that another transaction has locked', async () => {
   const { database, ledger, finish, expire, keys } = await openArchive();
   const { operationId } = await finish('locked');
+  await database.query('insert into quittance.leases values ($1, 1, 1, now())', [operationId]);
   await finish('free');
   await expire();
-  await bystander(database, `select from quittance.deliveries where operation_id = ${operationId} for no key update`);
+  await bystander(database, `select from quittance.leases where operation_id = ${operationId} for no key update`);
   expect(await ledger.prune()).toBe(1);
   expect(await keys()).toEqual(['locked']);
 });

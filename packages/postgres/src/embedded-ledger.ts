@@ -28,7 +28,7 @@ async function queryAlone(database: PgliteDatabase, statement: Statement): Promi
   await database.ready();
   const connection = await withDeadline(
     "ledger.query cannot run while a handler's transaction is open (inside a handler, use `tx`), and got no turn",
-    (signal) => database.connect('bookkeeping', signal),
+    (cutoff) => database.connect('bookkeeping', cutoff),
   );
   try {
     const [reply] = await connection.send([statement]);

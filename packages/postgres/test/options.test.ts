@@ -14,7 +14,6 @@ it.each([
   [{ connectionString, schema: 'x'.repeat(64) }, /schema .* 1 to 63 bytes/],
   [{ pool: new pg.Client() }, /pool must be a Pool/],
   [{ pool: new pg.Pool(), max: 3 }, /max has no effect beside pool/],
-  [{ pool: Object.assign(new pg.Pool(), { Client: { Query: class {} } }) }, /older than 8.12/],
 ])('refuses unusable options by name, without the password (%#)', (options, message) => {
   const make = () => postgresLedger(options as never);
   expect(make).toThrow(expect.objectContaining({ code: 'INVALID_OPTION', message: expect.stringMatching(message) }));

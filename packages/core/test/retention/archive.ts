@@ -36,7 +36,8 @@ export function archiveOn(bench: Bench, schema = 'quittance') {
     },
     async expire() {
       await query(`update ${schema}.operations set retained_until = now() - interval '1 hour' + id * interval '1 ms'`);
-      await query(`update ${schema}.deliveries set received_at = received_at - interval '2 days'`);
+      await query(`update ${schema}.operations set created_at = created_at - interval '2 days'`);
+      await query(`update ${schema}.further_deliveries set received_at = received_at - interval '2 days'`);
     },
     keys: async () => (await query(`select key from ${schema}.operations order by key`)).rows.map((row) => row.key),
     count: async (from) => Number((await query(`select count(*) from ${schema}.${from}`)).rows[0].count),

@@ -7,7 +7,8 @@ import {
   messageOf,
   safeReason,
 } from '@quittance/core';
-import { type Books, columns, fromNow, type Query } from '../database/books.ts';
+import { type Books, fromNow, type Query } from '../database/books.ts';
+import { columns } from '../database/columns.ts';
 import { fromStored } from './envelope.ts';
 import { stepsLiteral } from './hand-over.ts';
 import { makesFollowersWait } from './order.ts';

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, hash } from 'node:crypto';
 import { type Delivery, deliveryInfo, type Header } from '@quittance/core';
 import type { Bodies } from '../database/bodies.ts';
 
@@ -72,7 +72,7 @@ export function contentHash({ id, headers, orderingKey, body }: HeldMessage): Bu
 
 /** An ordering key can be any string of any length, so the index holds its hash. */
 export function orderingHash(orderingKey: string | undefined): Buffer | undefined {
-  return orderingKey === undefined ? undefined : createHash('sha256').update(orderingKey, 'utf16le').digest();
+  return orderingKey === undefined ? undefined : hash('sha256', Buffer.from(orderingKey, 'utf16le'), 'buffer');
 }
 
 /** The id as handlers and the evidence know it. */

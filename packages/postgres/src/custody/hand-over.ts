@@ -1,5 +1,6 @@
 import type { CustodyReceipt, CustodyTerms, Handover } from '@quittance/core';
-import { type Books, columns, type Query } from '../database/books.ts';
+import type { Books, Query } from '../database/books.ts';
+import { columns } from '../database/columns.ts';
 import { contentHash, idLabel, orderingHash, type StoredMessage, toStored } from './envelope.ts';
 import { dueAt, parkingLock } from './parking.ts';
 

@@ -1,6 +1,6 @@
 import { types } from 'node:util';
 import { messageOf, QuittanceError } from '@quittance/core';
-import { unlessAborted, withDeadline } from './deadline.ts';
+import { within } from './deadline.ts';
 
 /** Your own encryption of stored messages. `decrypt` must be able to read whatever `encrypt` has ever written. */
 export interface Encryption {
@@ -38,9 +38,7 @@ export class Bodies {
     try {
       const encryption = this.#encryption;
       if (!encryption) throw new Error('this ledger was not given the option');
-      const result = await withDeadline('it gave no answer', (signal) =>
-        unlessAborted(Promise.resolve(encryption[step](bytes)), signal),
-      );
+      const result = await within('it gave no answer', Promise.resolve(encryption[step](bytes)));
       if (!types.isUint8Array(result)) throw new Error('it did not return bytes');
       return asBuffer(result);
     } catch (error) {

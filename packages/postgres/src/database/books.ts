@@ -1,6 +1,15 @@
 import { Bodies, type Encryption } from './bodies.ts';
-import { COMMIT, type Connection, type Database, type Lane, type Reply, type Row, type Statement } from './database.ts';
-import { DEADLINE_MS, unlessAborted, withDeadline } from './deadline.ts';
+import {
+  COMMIT,
+  type Connection,
+  type Database,
+  type Lane,
+  type Reply,
+  ROLLBACK,
+  type Row,
+  type Statement,
+} from './database.ts';
+import { DEADLINE_MS, withDeadline, within } from './deadline.ts';
 import { explainFailure, isOutage, sqlState } from './failures.ts';
 import type { Schema } from './schema.ts';
 
@@ -21,23 +30,24 @@ interface FlightOptions {
   readonly hot?: boolean;
 }
 
-const KEPT_PLANS = `
-  set local plan_cache_mode = force_generic_plan; set local enable_seqscan = off; set local enable_bitmapscan = off;`;
+const BEGIN: Statement = { text: 'begin isolation level read committed', rowless: true };
+const KEPT_PLANS = { plan_cache_mode: 'force_generic_plan', enable_seqscan: 'off', enable_bitmapscan: 'off' };
 
-/** A prepared statement is missing, or there already: a pooler such as PgBouncer is lending out the sessions. */
-const SESSION_CHANGED: readonly unknown[] = ['26000', '42P05'];
+/** A prepared statement is missing: a pooler such as PgBouncer is lending out the sessions. */
+const SESSION_CHANGED = '26000';
 
 /** The ledger's tables, and the one way in which bookkeeping reaches them. */
 export class Books {
   readonly database: Database;
   readonly schema: Schema;
   readonly bodies: Bodies;
-  #prepares = true;
+  #prepares: boolean;
 
   constructor(database: Database, schema: Schema, encryption?: Encryption) {
     this.bodies = new Bodies(encryption);
     this.database = database;
     this.schema = schema;
+    this.#prepares = database.prepares;
   }
 
   /**
@@ -51,20 +61,20 @@ export class Books {
     const { lane = 'bookkeeping', deadlineMs = DEADLINE_MS, hot = false } = options;
     const prepared = hot && this.#prepares;
     const statements = prepared ? queries.map((query) => ({ ...query, prepared })) : queries;
-    const flight = [this.#opening(deadlineMs, hot), ...statements, COMMIT];
     try {
       await this.database.ready();
       const replies = await withDeadline(
         'no answer came',
-        async (signal) => {
-          const connection = await this.database.connect(lane, signal);
-          return committed(connection, unlessAborted(connection.send(flight), signal));
+        async (cutoff) => {
+          const connection = await this.database.connect(lane, cutoff);
+          connection.begin([BEGIN, { text: this.#settings(deadlineMs, hot), rowless: true, prepared }]);
+          return committed(connection, cutoff.race(connection.send([...statements, COMMIT])));
         },
         deadlineMs,
       );
-      return replies.slice(1, -1).map((reply) => reply.rows) as Results<Queries>;
+      return replies.slice(0, -1).map((reply) => reply.rows) as Results<Queries>;
     } catch (error) {
-      if (prepared && SESSION_CHANGED.includes(sqlState(error))) {
+      if (prepared && sqlState(error) === SESSION_CHANGED) {
         this.#prepares = false;
         return this.transact(queries, options);
       }
@@ -72,20 +82,19 @@ export class Books {
     }
   }
 
-  #opening(deadlineMs: number, hot: boolean): Statement {
-    if (this.database.embedded)
-      return { text: 'begin isolation level read committed; set local synchronous_commit = on' };
+  #settings(deadlineMs: number, hot: boolean): string {
+    if (this.database.embedded) return 'set local synchronous_commit = on';
     // The server gives up a little before the client does, so that a slow statement does not cost a connection.
-    return {
-      rowless: true,
-      text: `
-        begin isolation level read committed;
-        set local lock_timeout = ${Math.ceil(deadlineMs * 0.5)};
-        set local statement_timeout = ${Math.ceil(deadlineMs * 0.8)};
-        set local idle_in_transaction_session_timeout = ${DEADLINE_MS};
-        set local jit = off;${hot ? KEPT_PLANS : ''}
-        select set_config('synchronous_commit', 'on', true) where current_setting('synchronous_commit') = 'off'`,
-    };
+    const settings = Object.entries({
+      lock_timeout: Math.ceil(deadlineMs * 0.5),
+      statement_timeout: Math.ceil(deadlineMs * 0.8),
+      idle_in_transaction_session_timeout: DEADLINE_MS,
+      jit: 'off',
+      ...(hot && KEPT_PLANS),
+    });
+    return `
+      select ${settings.map(([name, value]) => `set_config('${name}', '${value}', true)`).join(', ')},
+             case current_setting('synchronous_commit') when 'off' then set_config('synchronous_commit', 'on', true) end`;
   }
 }
 
@@ -99,14 +108,21 @@ export async function committed(connection: Connection, flight: Promise<Reply[]>
     return replies;
   } catch (error) {
     if (sqlState(error) === undefined || isOutage(error)) connection.destroy();
-    else connection.release();
+    else await rollBackAndRelease(connection);
     throw error;
   }
 }
 
-/** Turns a list into one array per column, for `unnest`. */
-export function columns<Item>(items: readonly Item[], ...readers: Array<(item: Item) => unknown>): unknown[][] {
-  return readers.map((read) => items.map((item) => read(item) ?? null));
+/** Gives the connection up in any case, and says whether the server confirmed the rollback. */
+export async function rollBackAndRelease(connection: Connection): Promise<boolean> {
+  try {
+    await within('ROLLBACK got no answer', connection.send([ROLLBACK]));
+    connection.release();
+    return true;
+  } catch {
+    connection.destroy();
+    return false;
+  }
 }
 
 /** SQL for the moment that lies some milliseconds ahead, by the clock as it is when the expression runs. */

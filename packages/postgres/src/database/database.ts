@@ -1,8 +1,10 @@
+import type { Cutoff } from './deadline.ts';
+
 export type Row = Record<string, unknown>;
 
 export interface Statement {
+  /** A single statement. Only PGlite takes several, where there are no values. */
   readonly text: string;
-  /** With values, even none, the text must be a single statement. Without, it may be several. */
   readonly values?: readonly unknown[];
   /** Whether its rows go to the user, and so are read with the user's type parsers. */
   readonly forUser?: boolean;
@@ -13,6 +15,7 @@ export interface Statement {
 }
 
 export const COMMIT: Statement = { text: 'commit', rowless: true };
+export const ROLLBACK: Statement = { text: 'rollback', rowless: true };
 
 export interface Reply {
   /** The first word of the command tag. */
@@ -25,10 +28,15 @@ export interface Reply {
 export interface Connection {
   /** What broke the connection, once something has. */
   readonly failure: Error | undefined;
-  /** Runs every statement, in one flight where the driver can, and then rejects with the first error if any failed. */
+  /** Whether the statements given to `begin` have succeeded. */
+  readonly begun: boolean;
+  /**
+   * Puts these ahead of the next flight. If one of them fails, the connection is broken, so that nothing can run
+   * outside the transaction that they were to open.
+   */
+  begin(opening: readonly Statement[]): void;
+  /** Runs the statements in one flight, and stops at the first that fails. */
   send(statements: readonly Statement[]): Promise<Reply[]>;
-  /** Runs single statements whose rows nobody reads, as cheaply as the driver can, and stops at the first error. */
-  run(statements: readonly Statement[]): Promise<void>;
   /** Gives it back. It must be outside any transaction. */
   release(): void;
   /** Gives it up in any state. An open transaction never commits, unless its COMMIT has been sent. */
@@ -39,7 +47,7 @@ export interface Connection {
 export type Lane = 'bookkeeping' | 'renewals';
 
 export interface HandlerRequest {
-  readonly signal: AbortSignal;
+  readonly cutoff: Cutoff;
   readonly leaseMs: number;
   onQueued(queued: boolean): void;
 }
@@ -50,10 +58,12 @@ export interface Database {
   readonly setting: string;
   /** An embedded database cannot run Postgres's own timeouts. Its driver ends a silent transaction instead. */
   readonly embedded: boolean;
+  /** Whether the ledger's own connections may keep prepared statements. */
+  readonly prepares: boolean;
   /** Resolves once the driver has loaded, which no deadline covers. Rejects after `close`. */
   ready(): Promise<void>;
-  /** Rejects as soon as the signal fires. */
-  connect(lane: Lane, signal: AbortSignal): Promise<Connection>;
+  /** Rejects as soon as it is cut off. */
+  connect(lane: Lane, cutoff: Cutoff): Promise<Connection>;
   /** Queues behind other handlers for as long as it takes, first come first served. Any further wait is bounded. */
   connectHandler(request: HandlerRequest): Promise<Connection>;
   close(): Promise<void>;

@@ -3,29 +3,49 @@ import { QuittanceError } from '@quittance/core';
 /** How long any one call of ours may take, connecting included. */
 export const DEADLINE_MS = 10_000;
 
-/** Rejects when the signal fires. `work` goes on, and a result that comes too late is passed to `discard`. */
-export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal, discard?: (late: T) => void): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => {
-      reject(signal.reason);
-      work.then(discard, () => {});
-    };
-    if (signal.aborted) return abort();
-    signal.addEventListener('abort', abort, { once: true });
-    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
-  });
+/** Ends waits early. It stands in for an AbortController, which would cost a tenth of what a whole message does. */
+export class Cutoff {
+  #reason: Error | undefined;
+  readonly #waits = new Set<() => void>();
+
+  get isCut(): boolean {
+    return this.#reason !== undefined;
+  }
+
+  cut(reason: Error): void {
+    this.#reason ??= reason;
+    for (const giveUp of this.#waits) giveUp();
+    this.#waits.clear();
+  }
+
+  throwIfCut(): void {
+    if (this.#reason) throw this.#reason;
+  }
+
+  /** Rejects once it is cut. `work` goes on, and a result that comes too late is passed to `discard`. */
+  race<T>(work: Promise<T>, discard?: (late: T) => void): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const giveUp = (): void => reject(this.#reason);
+      if (this.#reason) giveUp();
+      else this.#waits.add(giveUp);
+      work.then(
+        (result) => (this.#waits.delete(giveUp) ? resolve(result) : discard?.(result)),
+        (error) => this.#waits.delete(giveUp) && reject(error),
+      );
+    });
+  }
 }
 
-/** Gives `work` a signal that fires with a TIMEOUT error. It is up to `work` to heed it. */
+/** Gives `work` a cutoff that is cut with a TIMEOUT error. It is up to `work` to heed it. */
 export async function withDeadline<T>(
   what: string,
-  work: (signal: AbortSignal) => Promise<T>,
+  work: (cutoff: Cutoff) => Promise<T>,
   ms: number = DEADLINE_MS,
 ): Promise<T> {
-  const deadline = new AbortController();
-  const timer = setTimeout(() => deadline.abort(timeout(what, ms)), ms);
+  const cutoff = new Cutoff();
+  const timer = setTimeout(() => cutoff.cut(timeout(what, ms)), ms);
   try {
-    return await work(deadline.signal);
+    return await work(cutoff);
   } finally {
     clearTimeout(timer);
   }
@@ -33,13 +53,7 @@ export async function withDeadline<T>(
 
 /** Rejects with a TIMEOUT error at the deadline. `work` goes on, and a result that comes too late goes to `discard`. */
 export function within<T>(what: string, work: Promise<T>, discard?: (late: T) => void): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => {
-      reject(timeout(what, DEADLINE_MS));
-      work.then(discard, () => {});
-    }, DEADLINE_MS);
-    work.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
+  return withDeadline(what, (cutoff) => cutoff.race(work, discard));
 }
 
 function timeout(what: string, ms: number): QuittanceError {

@@ -1,7 +1,7 @@
-import { unlessAborted } from './deadline.ts';
+import type { Cutoff } from './deadline.ts';
 
 interface TurnRequest {
-  readonly signal: AbortSignal;
+  readonly cutoff: Cutoff;
   /** Urgent requests go before all others. */
   readonly urgent?: boolean;
   onQueued?(queued: boolean): void;
@@ -18,8 +18,8 @@ export class Turns {
   }
 
   /** A resolved call must be followed by exactly one `pass`. */
-  async take({ signal, urgent, onQueued }: TurnRequest): Promise<void> {
-    signal.throwIfAborted();
+  async take({ cutoff, urgent, onQueued }: TurnRequest): Promise<void> {
+    cutoff.throwIfCut();
     if (this.#free > 0) {
       this.#free -= 1;
       return;
@@ -32,7 +32,7 @@ export class Turns {
     queue.add(grant);
     onQueued?.(true);
     try {
-      await unlessAborted(granted, signal, () => this.pass());
+      await cutoff.race(granted, () => this.pass());
     } finally {
       queue.delete(grant);
       onQueued?.(false);

@@ -1,6 +1,6 @@
 import pg, { type ClientConfig, type Pool, type PoolClient, type PoolConfig } from 'pg';
 import type { Connection, Database, HandlerRequest, Lane } from '../database/database.ts';
-import { DEADLINE_MS, unlessAborted, within } from '../database/deadline.ts';
+import { type Cutoff, DEADLINE_MS, within } from '../database/deadline.ts';
 import { ledgerClosed } from '../database/failures.ts';
 import { Turns } from '../database/turns.ts';
 import { PgConnection } from './pg-connection.ts';
@@ -29,17 +29,17 @@ class ClosingClient extends pg.Client {
 export class PgDatabase implements Database {
   readonly setting: string;
   readonly embedded = false;
+  readonly prepares: boolean;
   readonly #lanes: Record<Lane, Pool>;
   readonly #handlers: Pool;
   readonly #turns: Turns;
-  readonly #prepares: boolean;
   readonly #ownPools: Pool[] = [];
   readonly #held = new Set<Connection>();
   #closed: Promise<void> | undefined;
 
   constructor({ setting, config, max, pool, prepares }: PgSettings) {
     this.setting = setting;
-    this.#prepares = prepares;
+    this.prepares = prepares;
     this.#lanes = { bookkeeping: this.#openPool(config, 3), renewals: this.#openPool(config, 2) };
     this.#handlers = pool?.on('error', ignoreIdleError) ?? this.#openPool(config, max);
     this.#turns = new Turns(max);
@@ -49,22 +49,22 @@ export class PgDatabase implements Database {
     if (this.#closed) throw ledgerClosed();
   }
 
-  async connect(lane: Lane, signal: AbortSignal): Promise<Connection> {
-    return new PgConnection(await checkOut(this.#lanes[lane], signal), { prepares: this.#prepares });
+  async connect(lane: Lane, cutoff: Cutoff): Promise<Connection> {
+    return new PgConnection(await checkOut(this.#lanes[lane], cutoff));
   }
 
-  async connectHandler({ signal, onQueued }: HandlerRequest): Promise<Connection> {
-    await this.#turns.take({ signal, onQueued });
+  async connectHandler({ cutoff, onQueued }: HandlerRequest): Promise<Connection> {
+    await this.#turns.take({ cutoff, onQueued });
     try {
       await this.ready();
-      const client = await within('the pool gave a handler no connection', checkOut(this.#handlers, signal), (late) =>
+      const client = await within('the pool gave a handler no connection', checkOut(this.#handlers, cutoff), (late) =>
         late.release(),
       );
       const onReturn = (): void => {
         this.#held.delete(connection);
         this.#turns.pass();
       };
-      const connection = new PgConnection(client, { onReturn });
+      const connection = new PgConnection(client, onReturn);
       this.#held.add(connection);
       if (this.#closed) connection.destroy();
       return connection;
@@ -94,7 +94,7 @@ export class PgDatabase implements Database {
       connectionTimeoutMillis: config.connectionTimeoutMillis || DEADLINE_MS,
       max,
       min: 0,
-      pipeline: true,
+      pipeline: false,
       allowExitOnIdle: true,
     });
     this.#ownPools.push(pool);
@@ -102,7 +102,7 @@ export class PgDatabase implements Database {
   }
 }
 
-function checkOut(pool: Pool, signal: AbortSignal): Promise<PoolClient> {
+function checkOut(pool: Pool, cutoff: Cutoff): Promise<PoolClient> {
   const connected = new Promise<PoolClient>((resolve, reject) => {
     pool.connect((error, client) => {
       if (!client) return reject(error);
@@ -112,7 +112,7 @@ function checkOut(pool: Pool, signal: AbortSignal): Promise<PoolClient> {
       resolve(client);
     });
   });
-  return unlessAborted(connected, signal, (late) => late.release());
+  return cutoff.race(connected, (late) => late.release());
 }
 
 /** No call is waiting on the connection, and the next one reports an outage if there is one. */

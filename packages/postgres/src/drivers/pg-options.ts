@@ -8,7 +8,7 @@ export interface PostgresLedgerOptions extends Omit<PoolConfig, 'pipeline' | 'al
   /** A URL such as `postgres://user:password@host:5432/database`. */
   readonly connectionString?: string | undefined;
   /**
-   * Your own pool (pg 8.12 or later), for the handlers' transactions. The ledger opens up to five more connections
+   * Your own pool, for the handlers' transactions. The ledger opens up to five more connections
    * with the same options, for its bookkeeping. They run the pool's `onConnect`, but not its event listeners.
    */
   readonly pool?: Pool | undefined;
@@ -19,7 +19,7 @@ export interface PostgresLedgerOptions extends Omit<PoolConfig, 'pipeline' | 'al
   /** How many handlers can have a transaction open at once. Default: 10. With `pool`, the pool's own size applies. */
   readonly max?: number | undefined;
   /**
-   * Whether the ledger keeps its five busiest statements prepared on its own connections. Default: true. It stops by
+   * Whether the ledger keeps its busiest statements prepared on its own connections. Default: true. It stops by
    * itself behind a pooler that loses them; turn it off for one that would pin the connections instead.
    */
   readonly preparedStatements?: boolean | undefined;
@@ -77,18 +77,9 @@ function fromPool(pool: Pool, config: PoolConfig): Omit<PgSettings, 'prepares'> 
   }
   const [extra] = Object.entries(config).find(([, value]) => value !== undefined) ?? [];
   if (extra !== undefined) throw invalid(`${extra} has no effect beside pool. Set it on the pool, or leave pool out.`);
-  if (!canForceOneStatement(pool)) {
-    throw invalid('pool comes from a pg older than 8.12. Upgrade pg, or pass a connectionString.');
-  }
   // pg hides the password from a spread.
   const { password, max } = pool.options;
   return { setting: "postgresLedger's pool", config: { ...pool.options, password }, max, pool };
-}
-
-/** An older pg ignores `queryMode`, and would let a handler's `insert ...; commit` end the transaction. */
-function canForceOneStatement(pool: Pool): boolean {
-  const { Client } = pool as { Client?: { Query?: new (config: object) => object } };
-  return Client?.Query === undefined || 'queryMode' in new Client.Query({ text: '', queryMode: 'extended' });
 }
 
 function invalid(problem: string): QuittanceError {

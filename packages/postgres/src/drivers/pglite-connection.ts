@@ -20,12 +20,14 @@ export interface Started {
 /** One turn at PGlite's only connection. */
 export class PgliteConnection implements Connection {
   failure: Error | undefined;
+  begun = false;
   readonly #engine: PGlite;
   readonly #onReturn: () => void;
   readonly #prepared: PreparedStatements;
   readonly #watchSilence: () => (() => void) | undefined;
   #endWatch: (() => void) | undefined;
   #running: Promise<unknown> = Promise.resolve();
+  #opening: readonly Statement[] = [];
   #returned = false;
 
   /** `silenceMs` stands in for `idle_in_transaction_session_timeout`, which would end PGlite itself. */
@@ -43,15 +45,16 @@ export class PgliteConnection implements Connection {
     return this.#engine.isInTransaction();
   }
 
+  begin(opening: readonly Statement[]): void {
+    this.#opening = opening;
+  }
+
   send(statements: readonly Statement[]): Promise<Reply[]> {
-    if (this.#returned) return Promise.reject(this.failure ?? new Error('The connection has been given up'));
+    if (this.#returned || this.failure)
+      return Promise.reject(this.failure ?? new Error('The connection has been given up'));
     const replies = this.#runAll(statements);
     this.#running = replies.catch(() => {});
     return replies;
-  }
-
-  async run(statements: readonly Statement[]): Promise<void> {
-    for (const statement of statements) await this.send([statement]);
   }
 
   release(): void {
@@ -63,19 +66,21 @@ export class PgliteConnection implements Connection {
   }
 
   async #runAll(statements: readonly Statement[]): Promise<Reply[]> {
-    const replies: Reply[] = [];
-    const errors: unknown[] = [];
-    for (const statement of statements) {
-      try {
-        replies.push(await this.#run(statement));
-      } catch (error) {
-        errors.push(error);
-      }
+    try {
+      // One call into the engine costs more than all of these statements.
+      if (!this.begun && this.#opening.length > 0)
+        await this.#run({ text: this.#opening.map(({ text }) => text).join(';') });
+      this.begun = true;
+      const replies: Reply[] = [];
+      for (const statement of statements) replies.push(await this.#run(statement));
+      return replies;
+    } catch (error) {
+      if (!this.begun) this.failure ??= error as Error;
+      throw error;
+    } finally {
+      this.#endWatch?.();
+      if (!this.#returned) this.#endWatch = this.#watchSilence();
     }
-    this.#endWatch?.();
-    if (!this.#returned) this.#endWatch = this.#watchSilence();
-    if (errors.length > 0) throw errors[0];
-    return replies;
   }
 
   async #run({ text, values, forUser }: Statement): Promise<Reply> {

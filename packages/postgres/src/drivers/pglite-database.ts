@@ -1,6 +1,7 @@
 import type { PGlite } from '@electric-sql/pglite';
 import { messageOf, QuittanceError, type Runtime, systemRuntime } from '@quittance/core';
 import type { Database, HandlerRequest, Lane } from '../database/database.ts';
+import { Cutoff } from '../database/deadline.ts';
 import { ledgerClosed } from '../database/failures.ts';
 import { Turns } from '../database/turns.ts';
 import { followClock } from './pglite-clock.ts';
@@ -11,6 +12,7 @@ import { PreparedStatements } from './pglite-statements.ts';
 export class PgliteDatabase implements Database {
   readonly setting = "pgliteLedger's dataDir";
   readonly embedded = true;
+  readonly prepares = true;
   readonly #load: () => Promise<PGlite>;
   readonly #runtime: Runtime;
   readonly #turns = new Turns(1);
@@ -28,13 +30,13 @@ export class PgliteDatabase implements Database {
     await this.#started();
   }
 
-  async connect(_lane: Lane, signal: AbortSignal): Promise<PgliteConnection> {
-    await this.#turns.take({ signal, urgent: true });
+  async connect(_lane: Lane, cutoff: Cutoff): Promise<PgliteConnection> {
+    await this.#turns.take({ cutoff, urgent: true });
     return this.#hold();
   }
 
-  async connectHandler({ signal, leaseMs, onQueued }: HandlerRequest): Promise<PgliteConnection> {
-    await this.#turns.take({ signal, onQueued });
+  async connectHandler({ cutoff, leaseMs, onQueued }: HandlerRequest): Promise<PgliteConnection> {
+    await this.#turns.take({ cutoff, onQueued });
     return this.#hold(leaseMs);
   }
 
@@ -45,7 +47,7 @@ export class PgliteDatabase implements Database {
 
   async #end(): Promise<void> {
     this.#holder?.destroy();
-    await this.#turns.take({ signal: new AbortController().signal, urgent: true });
+    await this.#turns.take({ cutoff: new Cutoff(), urgent: true });
     try {
       const started = await this.#starting?.catch(() => undefined);
       await started?.engine.close();

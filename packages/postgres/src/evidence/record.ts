@@ -1,5 +1,5 @@
-import type { Arrival, Contract, Fingerprint, SettlementRecord, StoredScope } from '@quittance/core';
-import { type Books, columns, fromNow, type Query } from '../database/books.ts';
+import type { Arrival, Contract, Fingerprint, StoredScope } from '@quittance/core';
+import type { Books, Query } from '../database/books.ts';
 
 export async function register(
   books: Books,
@@ -32,50 +32,4 @@ export async function recordConflict(
       values: [operationId, fingerprint.version, fingerprint.hash, arrival.id, arrival.messageId ?? null],
     },
   ]);
-}
-
-export async function recordSettlements(books: Books, records: readonly SettlementRecord[]): Promise<void> {
-  if (records.length === 0) return;
-  const s = books.schema.sql;
-  const acked = records.filter((record) => record.disposition === 'acked');
-  await books.transact([settleDeliveries(s, records), acknowledgeOperations(s, acked)], { hot: true });
-}
-
-/** A delivery is settled once, so what one of its records says holds for all of its operations. */
-function settleDeliveries(s: string, records: readonly SettlementRecord[]): Query {
-  return {
-    text: `
-      update ${s}.deliveries d
-         set settled_at = clock_timestamp(), (disposition, result, reason, extensions, lease_lost) = (
-               select ($3::text[])[n], ($4::text[])[n], ($5::text[])[n], ($6::int[])[n], ($7::boolean[])[n]
-                 from array_position($2::uuid[], d.id) n)
-       where d.operation_id = any($1::bigint[]) and array_position($2::uuid[], d.id) is not null`,
-    values: columns(
-      records.toReversed(),
-      (record) => record.operationId,
-      (record) => record.arrivalId,
-      (record) => record.disposition,
-      (record) => record.result,
-      (record) => record.reason,
-      (record) => record.extensions,
-      (record) => record.leaseLost,
-    ),
-  };
-}
-
-/**
- * It leaves alone any operation that is not confirmed: a write there would fail its owner's REPEATABLE READ. Rows are
- * locked in the order of the index, which is the same for every worker.
- */
-function acknowledgeOperations(s: string, acked: readonly SettlementRecord[]): Query {
-  const ids = acked.map((record) => record.operationId);
-  const proven = new Set(ids.filter((_, index) => ['confirmed', 'accepted'].includes(acked[index]?.result ?? '')));
-  return {
-    text: `
-      update ${s}.operations o
-         set state = case when o.id = any($2::bigint[]) then 'ack-pending' else 'acknowledged' end,
-             retained_until = greatest(o.retained_until, ${fromNow('o.retention_ms')})
-       where o.id = any($1::bigint[]) and o.state in ('effect-confirmed', 'ack-pending')`,
-    values: [ids, ids.filter((id) => !proven.has(id))],
-  };
 }

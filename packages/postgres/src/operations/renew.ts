@@ -1,5 +1,6 @@
 import type { Renewal } from '@quittance/core';
-import { type Books, columns, fromNow, type Query } from '../database/books.ts';
+import { type Books, fromNow, type Query } from '../database/books.ts';
+import { columns } from '../database/columns.ts';
 
 /** It only reads the operations, so no lock on one can hold it up. A takeover that races with it wins at the fence. */
 export async function renew(books: Books, renewals: readonly Renewal[]): Promise<boolean[]> {

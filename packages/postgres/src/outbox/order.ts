@@ -26,7 +26,9 @@ export function lockOf(hash: Buffer): string {
 }
 
 /** The table fills and empties faster than its statistics follow, so the planner is held to the indexes. */
-export const BY_INDEX: Statement = { text: 'set local enable_seqscan = off; set local enable_bitmapscan = off' };
+export const BY_INDEX: Statement = {
+  text: `select set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true)`,
+};
 
 /**
  * Opens every transaction that moves a destination's entries. They take turns, or one could set an entry aside behind
@@ -34,6 +36,6 @@ export const BY_INDEX: Statement = { text: 'set local enable_seqscan = off; set 
  */
 export function takeTurn(schema: Schema, destination: string): Statement {
   return {
-    text: `${BY_INDEX.text}; select pg_advisory_xact_lock(${lockOf(hashOf(schema, destination))})`,
+    text: `${BY_INDEX.text}, pg_advisory_xact_lock(${lockOf(hashOf(schema, destination))})`,
   };
 }

@@ -1,5 +1,6 @@
 import type { OutboxClaim, SendRecord } from '@quittance/core';
-import { type Books, columns, fromNow, type Query } from '../database/books.ts';
+import { type Books, fromNow, type Query } from '../database/books.ts';
+import { columns } from '../database/columns.ts';
 import { headOf, takeTurn } from './order.ts';
 
 /** SQL for how long a finished entry is kept. One that has an operation goes with the operation instead. */

@@ -1,5 +1,6 @@
 import type { Admission, Admitted } from '@quittance/core';
-import { columns, type Query } from '../database/books.ts';
+import type { Query } from '../database/books.ts';
+import { columns } from '../database/columns.ts';
 import { gapOf } from './traces.ts';
 
 /**
@@ -17,7 +18,7 @@ export function undoOverGaps(
         select a.*, ${gapOf(s, 'a')} as gap
           from unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[], $5::uuid[], $6::boolean[]) with ordinality
             as a (workflow, key, tenant, occurred_at, owner, waived, n)
-         where not a.waived
+         where not a.waived and (exists (select from ${s}.tombstones) or exists (select from ${s}.watermarks))
       ), undone as (
         delete from ${s}.operations
          where id = any(array(

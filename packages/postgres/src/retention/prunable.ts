@@ -4,7 +4,7 @@ import { hasUnpublished } from '../outbox/evidence.ts';
 export const RETENTION_AGO = `now() - o.retention_ms * interval '1 millisecond'`;
 
 /** The tables whose rows others lock, some before they ask for the operation's. */
-const LOCKED_BY_OTHERS = ['deliveries', 'leases', 'calls', 'outbox'];
+const LOCKED_BY_OTHERS = ['further_deliveries', 'leases', 'calls', 'outbox'];
 
 /**
  * SQL for whether nothing more is expected of operation `o`, and nothing that could still run depends on it: neither a

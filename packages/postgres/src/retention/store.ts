@@ -3,7 +3,7 @@ import { type Books, epochMs, fromNow, type Query } from '../database/books.ts';
 import { isFinished, locksEvidence, RETENTION_AGO } from './prunable.ts';
 import { tombstoneOf } from './traces.ts';
 
-const EVIDENCE_TABLES = ['leases', 'deliveries', 'conflicts', 'calls', 'anomalies', 'transitions', 'outbox'];
+const EVIDENCE_TABLES = ['leases', 'further_deliveries', 'conflicts', 'calls', 'anomalies', 'transitions', 'outbox'];
 
 /** Carries the locked ids from one statement to the next, and ends with the transaction. */
 const BATCH = `'quittance.pruning'`;

@@ -15,6 +15,8 @@ import { Savepoints } from './savepoints.ts';
 import { Session } from './session.ts';
 import { explainRefusal, fence, handlerStatement, KEEP_ALIVE } from './statements.ts';
 
+const ROWLESS = { rowless: true };
+
 /** Runs a handler's statements one at a time, and ends them with the fence. */
 export class HandlerTransaction implements OwnedTransaction {
   readonly tx: Transaction;
@@ -57,7 +59,7 @@ export class HandlerTransaction implements OwnedTransaction {
 
   async write(given: readonly HandlerStatement[]): Promise<void> {
     try {
-      const statements = given.map((statement) => this.#accept(statement, undefined));
+      const statements = given.map((statement) => Object.assign(this.#accept(statement, undefined), ROWLESS));
       this.#savepoints.refuseControl(statements);
       this.used = true;
       await this.#enqueue(() => this.#session.run(statements));

@@ -20,8 +20,8 @@ export class Savepoints {
       return reply;
     }
     if (this.#depth === 0) throw this.#refuse(`The handler sent ${control.kind.toUpperCase()} with no BEGIN before it`);
-    const undo = control.kind === 'rollback' ? `rollback to ${SAVEPOINT}; ` : '';
-    const reply = await send({ text: `${undo}release ${SAVEPOINT}` });
+    if (control.kind === 'rollback') await send({ text: `rollback to ${SAVEPOINT}` });
+    const reply = await send({ text: `release ${SAVEPOINT}` });
     this.#depth -= 1;
     return reply;
   }

@@ -1,7 +1,7 @@
 import { QuittanceError, type TransactionOptions } from '@quittance/core';
-import { type Books, committed } from '../database/books.ts';
+import { type Books, committed, rollBackAndRelease } from '../database/books.ts';
 import { COMMIT, type Connection, type Reply, type Statement } from '../database/database.ts';
-import { unlessAborted, within } from '../database/deadline.ts';
+import { Cutoff, within } from '../database/deadline.ts';
 import { DEADLOCK, explainFailure, isOutage, SILENT_TOO_LONG, sqlState } from '../database/failures.ts';
 import { endTransaction } from '../operations/release.ts';
 import { MAX_TIMEOUT_MS, opening } from './statements.ts';
@@ -10,7 +10,7 @@ import { MAX_TIMEOUT_MS, opening } from './statements.ts';
 export class Session {
   readonly #books: Books;
   readonly #options: TransactionOptions;
-  readonly #abandoned = new AbortController();
+  readonly #abandoned = new Cutoff();
   #opened: Promise<Connection> | undefined;
   /** Set while this session holds it. */
   #connection: Connection | undefined;
@@ -35,8 +35,8 @@ export class Session {
     return reply as Reply;
   }
 
-  run(statements: readonly Statement[]): Promise<void> {
-    return this.#use((connection) => connection.run(statements));
+  async run(statements: readonly Statement[]): Promise<void> {
+    await this.#use((connection) => connection.send(statements));
   }
 
   /** Sends a last statement with COMMIT right behind it. */
@@ -60,9 +60,9 @@ export class Session {
     const clean = !this.#inFlight && !this.interrupted;
     this.#interrupted = this.interrupted;
     this.#connection = undefined;
-    this.#abandoned.abort(reason);
+    this.#abandoned.cut(reason);
     if (connection === undefined) return;
-    if (clean && (await rollsBack(connection))) return connection.release();
+    if (clean && (await rollBackAndRelease(connection))) return;
     connection.destroy();
     if (this.#books.database.embedded) return;
     // A server that is running a statement does not notice that the socket has closed, and keeps its locks.
@@ -71,40 +71,37 @@ export class Session {
   }
 
   async #use<Result>(work: (connection: Connection) => Promise<Result>): Promise<Result> {
-    const { signal } = this.#abandoned;
+    const abandoned = this.#abandoned;
     this.#opened ??= this.#open();
     const connection = await this.#opened;
-    signal.throwIfAborted();
+    abandoned.throwIfCut();
     this.#inFlight = true;
     try {
-      return await unlessAborted(work(connection), signal);
+      return await abandoned.race(work(connection));
     } catch (error) {
-      signal.throwIfAborted();
+      abandoned.throwIfCut();
       if (sqlState(connection.failure ?? error) === SILENT_TOO_LONG) throw silentTooLong(this.#options.leaseMs);
       if (isOutage(error) || isBroken(connection) || sqlState(error) === DEADLOCK) this.#noteInterruption();
-      throw error;
+      throw isBroken(connection) && !connection.begun ? explainFailure(error, this.#books.database.setting) : error;
     } finally {
       this.#inFlight = false;
     }
   }
 
   async #open(): Promise<Connection> {
-    const { signal } = this.#abandoned;
+    const cutoff = this.#abandoned;
     const { database } = this.#books;
     const leaseMs = Math.min(this.#options.leaseMs, MAX_TIMEOUT_MS);
     let connection: Connection | undefined;
     try {
-      connection = await database.connectHandler({ signal, leaseMs, onQueued: (is) => this.#options.onQueued(is) });
-      signal.throwIfAborted();
-      // The handler's first statement waits for this answer: behind a BEGIN that failed, it would commit by itself.
-      const begun = unlessAborted(connection.send([opening(this.#books, this.#options)]), signal);
-      await within('BEGIN got no answer', begun);
-      signal.throwIfAborted();
+      connection = await database.connectHandler({ cutoff, leaseMs, onQueued: (is) => this.#options.onQueued(is) });
+      cutoff.throwIfCut();
+      connection.begin(opening(this.#books, this.#options));
       this.#connection = connection;
       return connection;
     } catch (error) {
-      connection?.destroy();
-      signal.throwIfAborted();
+      connection?.release();
+      cutoff.throwIfCut();
       this.#noteInterruption();
       throw explainFailure(error, database.setting);
     }
@@ -112,18 +109,13 @@ export class Session {
 
   /** Closing the connection ourselves is no fault of the database. */
   #noteInterruption(): void {
-    if (!this.#abandoned.signal.aborted) this.#interrupted = true;
+    if (!this.#abandoned.isCut) this.#interrupted = true;
   }
 }
 
 /** A transaction that the server ended for its silence is the owner's failure, not the database's. */
 function isBroken(connection: Connection | undefined): boolean {
   return connection?.failure !== undefined && sqlState(connection.failure) !== SILENT_TOO_LONG;
-}
-
-function rollsBack(connection: Connection): Promise<boolean> {
-  const rolledBack = connection.send([{ text: 'rollback' }]).then(() => true);
-  return within('ROLLBACK got no answer', rolledBack).catch(() => false);
 }
 
 function silentTooLong(leaseMs: number): QuittanceError {

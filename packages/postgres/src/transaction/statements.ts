@@ -5,7 +5,8 @@ import {
   type Reservation,
   type TransactionOptions,
 } from '@quittance/core';
-import { type Books, columns } from '../database/books.ts';
+import type { Books } from '../database/books.ts';
+import { columns, compareIds } from '../database/columns.ts';
 import type { Statement } from '../database/database.ts';
 import { IN_FAILED_TRANSACTION, sqlState } from '../database/failures.ts';
 import { quoted } from '../database/schema.ts';
@@ -16,21 +17,19 @@ export const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 export const KEEP_ALIVE: Statement = { text: ';' };
 
 /** None of these takes a snapshot, so the handler can still choose its isolation level. */
-export function opening({ database }: Books, { reservation: { owner }, leaseMs }: TransactionOptions): Statement {
-  const silence = `set local idle_in_transaction_session_timeout = ${Math.min(Math.ceil(leaseMs), MAX_TIMEOUT_MS)};`;
-  return {
-    rowless: true,
-    text: `
-      begin;
-      ${database.embedded ? '' : silence}
-      set local quittance.owner = ${quoted(owner)};
-      set local application_name = ${quoted(`quittance:${owner}`)}`,
-  };
+export function opening({ database }: Books, { reservation: { owner }, leaseMs }: TransactionOptions): Statement[] {
+  const silenceMs = Math.min(Math.ceil(leaseMs), MAX_TIMEOUT_MS);
+  return [
+    'begin',
+    ...(database.embedded ? [] : [`set local idle_in_transaction_session_timeout = ${silenceMs}`]),
+    `set local quittance.owner = ${quoted(owner)}`,
+    `set local application_name = ${quoted(`quittance:${owner}`)}`,
+  ].map((text) => ({ text, rowless: true }));
 }
 
 export function fence({ schema }: Books, began: Reservation, confirmations: readonly Confirmation[]): Statement {
   const held = columns(
-    confirmations,
+    confirmations.toSorted((a, b) => compareIds(a.reservation.operationId, b.reservation.operationId)),
     ({ reservation }) => reservation.operationId,
     ({ reservation }) => reservation.fence,
     ({ reservation }) => reservation.owner,
@@ -38,9 +37,10 @@ export function fence({ schema }: Books, began: Reservation, confirmations: read
     ({ effectId }) => effectId,
     ({ awaitsPublication = false }) => awaitsPublication,
   );
+  const alone = confirmations.length === 1;
   return {
-    text: `select ${schema.sql}.confirm($1, $2, $3, $4, $5, $6, $7)`,
-    values: [began.owner, ...held],
+    text: `select ${schema.sql}.${alone ? 'confirm' : 'confirm_all'}($1, $2, $3, $4, $5, $6, $7)`,
+    values: [began.owner, ...(alone ? held.map(([value]) => value) : held)],
     rowless: true,
   };
 }

@@ -1,0 +1,62 @@
+import { hash } from 'node:crypto';
+import pg, { type PoolClient } from 'pg';
+import { serialize } from 'pg-protocol';
+import type { Statement } from '../database/database.ts';
+import { quickArray } from './pg-arrays.ts';
+
+/** The protocol counts a statement's values in 16 bits. */
+const MOST_VALUES = 65_535;
+
+/** pg exports this, but its types do not. */
+const { prepareValue } = (pg as unknown as { utils: { prepareValue(value: unknown): Buffer | string | null } }).utils;
+
+const BIND_NOTHING = serialize.bind();
+const DESCRIBE = serialize.describe({ type: 'P' });
+
+const namesByText = new Map<string, string>();
+const namesByClient = new WeakMap<PoolClient, Set<string>>();
+
+/** The statements that a client's session is known to have. */
+export function preparedOn(client: PoolClient): Set<string> {
+  if (!namesByClient.has(client)) namesByClient.set(client, new Set());
+  return namesByClient.get(client) as Set<string>;
+}
+
+/**
+ * The messages of a flight, and the names of the statements that it prepares. Where a text follows itself, the server
+ * keeps its parse and soon its plan, under no name, so nothing is left in the session.
+ */
+export function writeFlight(
+  statements: readonly Statement[],
+  known: ReadonlySet<string>,
+): { bytes: Buffer; names: string[] } {
+  const messages: Buffer[] = [];
+  const names: string[] = [];
+  let unnamed: string | undefined;
+  for (const { text, values = [], prepared, rowless } of statements) {
+    if (values.length > MOST_VALUES) throw new RangeError(`A statement has more than ${MOST_VALUES} values.`);
+    const name = prepared ? nameOf(text) : '';
+    if (prepared && !known.has(name)) {
+      // A flight that failed may have got as far as preparing it.
+      messages.push(serialize.close({ type: 'S', name }), serialize.parse({ name, text }));
+      names.push(name);
+    } else if (!prepared && text !== unnamed) {
+      messages.push(serialize.parse({ text }));
+      unnamed = text;
+    }
+    // Written beforehand, since pg's serializer would keep half a message if one of them threw.
+    const written = values.map((value) => prepareValue(quickArray(value)));
+    messages.push(prepared || values.length > 0 ? serialize.bind({ statement: name, values: written }) : BIND_NOTHING);
+    if (!rowless) messages.push(DESCRIBE);
+    messages.push(serialize.execute());
+  }
+  messages.push(serialize.sync());
+  return { bytes: Buffer.concat(messages), names };
+}
+
+/** From its text, so that a session which another process prepared can never mean something else by the name. */
+function nameOf(text: string): string {
+  const name = namesByText.get(text) ?? `quittance_${hash('sha256', text).slice(0, 32)}`;
+  namesByText.set(text, name);
+  return name;
+}

@@ -1,0 +1,65 @@
+import type { Admission, Standing } from '@quittance/core';
+import type { Books, Query } from '../database/books.ts';
+import { columns } from '../database/columns.ts';
+import { recordRedeliveries } from '../retention/redelivery.ts';
+import { type StandingRow, standingColumns, toStanding } from './standing.ts';
+
+/** Far longer than this transaction can last, so no prune reaches an operation that is kept beyond it. */
+const OUT_OF_PRUNING_REACH = `now() + interval '1 minute'`;
+
+/**
+ * Records deliveries of operations that exist, and returns where each stands. One that is near its expiry is held with
+ * the weakest lock, which conflicts only with a prune's: either the prune passes it by, or it is not found here.
+ */
+export async function recordArrivals(
+  books: Books,
+  admissions: readonly Admission[],
+): Promise<Array<Standing | undefined>> {
+  if (admissions.length === 0) return [];
+  const s = books.schema.sql;
+  const query: Query<StandingRow & { index: number }> = {
+    text: `
+      with arrival as (
+        select *
+          from unnest($1::text[], $2::text[], $3::text[], $4::uuid[], $5::text[], $6::text[], $7::text[],
+                      $8::bigint[], $9::text[]) with ordinality
+            as a (workflow, key, tenant, id, consumer, via, message_id, receive_count, scope, n),
+               lateral (select o.id as operation_id, o.delivery_id as first_id, o.created_at, o.effect_at
+                          from ${s}.operations o
+                         where o.workflow = a.workflow and o.key = a.key and o.tenant = a.tenant
+                           and (o.retained_until > ${OUT_OF_PRUNING_REACH}
+                                or exists (select from ${s}.operations kept where kept.id = o.id for key share))
+                        offset 0) found
+      ), recorded as (
+        insert into ${s}.further_deliveries (operation_id, id, consumer, via, message_id, receive_count, scope, received_at)
+        select operation_id, id, consumer, via, message_id, receive_count, scope, greatest(now(), created_at)
+          from arrival where id <> first_id order by n
+            on conflict do nothing
+        returning operation_id, id, consumer, via, message_id
+      ), late as (
+        select * from recorded
+         where operation_id not in (select operation_id from arrival where effect_at is null)
+      ), anomalous as (${recordRedeliveries(s, 'late')})
+      select a.n::int - 1 as index, ${standingColumns(s)}
+        from arrival a, lateral (select * from ${s}.operations where id = a.operation_id offset 0) o`,
+    values: arrivalColumns(admissions),
+  };
+  const [rows] = await books.transact([query], { hot: true });
+  const standings = new Map(rows.map((row) => [row.index, toStanding(row)]));
+  return admissions.map((_, index) => standings.get(index));
+}
+
+function arrivalColumns(admissions: readonly Admission[]): unknown[][] {
+  return columns(
+    admissions,
+    ({ identity }) => identity.workflow,
+    ({ identity }) => identity.key,
+    ({ identity }) => identity.tenant,
+    ({ arrival }) => arrival.id,
+    ({ arrival }) => arrival.consumer,
+    ({ arrival }) => arrival.via,
+    ({ arrival }) => arrival.messageId,
+    ({ arrival }) => arrival.receiveCount,
+    ({ arrival }) => arrival.scope,
+  );
+}
