@@ -40,32 +40,29 @@ export const growth: Suite = (bench) =>
 async function bytesPerOperation(url: string): Promise<number> {
   const [row] = await ask<{ bytes: string }>(
     url,
-    `select (pg_total_relation_size('quittance.operations') + pg_total_relation_size('quittance.deliveries'))
-            / count(*) as bytes from quittance.operations`,
+    `select pg_total_relation_size('quittance.operations') / count(*) as bytes from quittance.operations`,
   );
   return Number(row?.bytes);
 }
 
 async function fill(url: string): Promise<void> {
-  const changed = {
-    operations: { id: 'n', key: 'md5(n::text)', retained_until: `now() + interval '1 day' + n * interval '1 ms'` },
-    deliveries: { operation_id: 'n', position: 'n', id: 'gen_random_uuid()' },
+  const changed: Record<string, string> = {
+    id: 'n',
+    key: 'md5(n::text)',
+    retained_until: `now() + interval '1 day' + n * interval '1 ms'`,
   };
-  const copy = async (table: string, values: Record<string, string>): Promise<void> => {
-    const columns = await ask<{ name: string }>(
-      url,
-      `select column_name as name from information_schema.columns
-        where table_schema = 'quittance' and table_name = '${table}' order by ordinal_position`,
-    );
-    await ask(
-      url,
-      `insert into quittance.${table} overriding system value
-       select ${columns.map(({ name }) => values[name] ?? `model.${name}`).join(', ')}
-         from (select * from quittance.${table} limit 1) model, generate_series(-${OPERATIONS}, -1) n`,
-    );
-    await ask(url, `vacuum analyze quittance.${table}`);
-  };
-  await Promise.all(Object.entries(changed).map(([table, values]) => copy(table, values)));
+  const columns = await ask<{ name: string }>(
+    url,
+    `select column_name as name from information_schema.columns
+      where table_schema = 'quittance' and table_name = 'operations' order by ordinal_position`,
+  );
+  await ask(
+    url,
+    `insert into quittance.operations overriding system value
+     select ${columns.map(({ name }) => changed[name] ?? `model.${name}`).join(', ')}
+       from (select * from quittance.operations limit 1) model, generate_series(-${OPERATIONS}, -1) n`,
+  );
+  await ask(url, 'vacuum analyze quittance.operations');
   await ask(url, 'checkpoint');
 }
 

@@ -5,7 +5,7 @@ export const consume: Client<{ url: string; address: string }> = async ({ url, a
   const { hostname: host, port, username, password } = new URL(url);
   const receiver = rhea
     .create_container()
-    .connect({ host, port: Number(port), username, password, tcp_no_delay: true })
+    .connect({ host, port: Number(port), username, password })
     .open_receiver({ source: `/queues/${address}`, autoaccept: false, credit_window: 0 });
   let finished = 0;
   receiver.on('message', async ({ message, delivery }: EventContext) => {

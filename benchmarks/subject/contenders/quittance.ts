@@ -8,7 +8,7 @@ import { meteredSource, suppliedSource } from '../sources.ts';
 import { Supply } from '../supply.ts';
 
 /** Well above the pool's size, so that reservations share their commits. */
-const RUN_CONCURRENCY = Number(process.env.C ?? 200);
+const RUN_CONCURRENCY = 200;
 
 function handlerFor(form: ContenderName): Handler {
   const common = { workflow: 'record-order', key: (order: unknown): string => (order as Order).id };

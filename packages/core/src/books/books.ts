@@ -7,7 +7,12 @@ import { Availability } from './availability.ts';
 import { Congestion } from './congestion.ts';
 
 /** No message waits for the record of its ack, so under load these gather for a moment, unless many have already. */
-const RECORDS = { gatherMs: 20, enough: 200 };
+const RECORDS = { gatherMs: 50, enough: 200 };
+
+/** Well below a sharing consumer's concurrency, so that some of its messages are admitted while others run and commit. */
+const MOST_ADMISSIONS = 200;
+
+const nothing = (): [] => [];
 
 /** The ledger as one worker keeps it: writes for many messages share a commit, and each is repeated until it lands. */
 export class Books {
@@ -23,17 +28,20 @@ export class Books {
     this.store = store;
     this.availability = new Availability(runtime, log);
     this.congestion = new Congestion(runtime);
-    this.admissions = new Batcher(
-      runtime,
-      (items) => this.write(() => store.admit(items)),
-      (leave) => this.congestion.whenClear(leave),
-    );
+    this.admissions = new Batcher(runtime, (items) => this.write(() => store.admit(items)), {
+      most: MOST_ADMISSIONS,
+      pace: (leave): void => this.congestion.whenClear(leave),
+    });
     this.handovers = new Batcher(runtime, (items) => this.write(() => store.custody.store(items)));
+    const gather = (leave: () => void, lastSize: number): void => {
+      if (lastSize > 1 && lastSize < RECORDS.enough) runtime.after(RECORDS.gatherMs, leave);
+      else runtime.soon(leave);
+    };
     this.settlements = new Batcher(
       runtime,
-      (items) => this.write(() => store.recordSettlements(items)).then(() => []),
-      (leave, lastSize) =>
-        lastSize > 1 && lastSize < RECORDS.enough ? runtime.after(RECORDS.gatherMs, leave) : runtime.soon(leave),
+      // A worker that stops before these are written leaves the evidence claiming less than happened, which is safe.
+      (items) => this.write(() => store.recordSettlements(items)).then(nothing, nothing),
+      { pace: gather },
     );
   }
 

@@ -1,7 +1,7 @@
 import type { Runtime } from '../ports/runtime.ts';
 
 /** Handlers that need no connection must not wait long for those that do. */
-const LONGEST_HOLD_MS = 20;
+const LONGEST_HOLD_MS = 50;
 
 /**
  * Counts the attempts that queue for a connection. While there are any, more reservations could only join that queue,

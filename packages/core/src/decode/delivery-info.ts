@@ -5,21 +5,17 @@ import type { Delivery, Header, Message } from '../ports/broker/delivery.ts';
 /** Carries a message's id across a publication, where the broker would give each copy an id of its own. */
 export const ID_HEADER = 'quittance-id';
 
+const NO_HEADERS: DeliveryInfo['headers'] = Object.freeze(Object.create(null));
+
+/** The message's id: the one that it carries, or else the broker's. Empty where it has none. */
+function idOf({ id, headers }: Delivery): string {
+  const carried = headers.findLast(([name]) => name === ID_HEADER);
+  return (carried && textOf(carried[1])) || id || '';
+}
+
 export function deliveryInfo(delivery: Delivery): DeliveryInfo {
-  const rawHeaders = delivery.headers;
-  const carried = rawHeaders.findLast(([name]) => name === ID_HEADER);
-  let headers: DeliveryInfo['headers'] | undefined;
-  return {
-    id: (carried && textOf(carried[1])) || delivery.id || '',
-    get headers(): DeliveryInfo['headers'] {
-      headers ??= byName(rawHeaders);
-      return headers;
-    },
-    rawHeaders,
-    orderingKey: delivery.orderingKey,
-    receiveCount: delivery.receiveCount,
-    enqueuedAt: delivery.enqueuedAt,
-  };
+  const { headers: rawHeaders, orderingKey, receiveCount, enqueuedAt } = delivery;
+  return { id: idOf(delivery), headers: byName(rawHeaders), rawHeaders, orderingKey, receiveCount, enqueuedAt };
 }
 
 /** The bytes of a message's body and headers. */
@@ -30,6 +26,7 @@ export function sizeOf(message: Message): number {
 }
 
 function byName(rawHeaders: readonly Header[]): DeliveryInfo['headers'] {
+  if (rawHeaders.length === 0) return NO_HEADERS;
   const headers: Record<string, string> = Object.create(null);
   for (const [name, value] of rawHeaders) headers[name] = textOf(value);
   return headers;

@@ -29,7 +29,10 @@ export async function readOperation(
     );
   }
   const identified = await identifying;
-  if (!(identified instanceof Refusal)) return Object.assign(identified, { held, handler, contract, decoded });
+  if (!(identified instanceof Refusal)) {
+    const { identity, fingerprint, payload, occurredAt, messageVersion } = identified;
+    return { identity, fingerprint, payload, occurredAt, messageVersion, held, handler, contract, decoded };
+  }
   const reason = `${policy.workflow}: ${identified.reason}`;
   return new Refusal(identified.cause, safeReason(reason, { decoded, delivery: held.info, redact: policy.redact }));
 }

@@ -23,5 +23,6 @@ export const systemRuntime: Runtime = {
   },
   soon: (callback) => void setImmediate(callback),
   random: () => Math.random(),
-  uuid: () => randomUUID(),
+  // Node joins it from twenty pieces, which the garbage collector would carry around until something flattened them.
+  uuid: () => randomUUID().toLowerCase(),
 };

@@ -2,6 +2,7 @@ import { Buffer } from 'node:buffer';
 
 /** Makes any text one bounded line that is safe in Postgres, a log and a terminal. */
 export function storable(text: string, maxLength = 500): string {
+  if (text.length <= maxLength && /^[ -~]*$/.test(text)) return text;
   const bounded = text.length <= maxLength ? text : `${text.slice(0, maxLength - 1).replace(/\p{Cs}$/u, '')}…`;
   return bounded.replace(/[\t\n\r\u2028\u2029]+/g, ' ').replace(/[\p{Cc}\p{Cs}\p{Bidi_Control}]/gu, '\ufffd');
 }

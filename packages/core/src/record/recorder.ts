@@ -10,10 +10,7 @@ export interface Settled {
   readonly result: SettlementResult | undefined;
 }
 
-type Facts = Omit<SettlementRecord, 'operationId' | 'result' | 'reason'> & {
-  readonly operationIds: readonly string[];
-  readonly messageId: string | undefined;
-};
+type Facts = Pick<Held, 'operationIds' | 'arrival' | 'extensions' | 'lost'>;
 
 /** Writes what each settlement proved into the evidence of the delivery's operations. */
 export class Recorder {
@@ -25,18 +22,11 @@ export class Recorder {
   }
 
   /** Resolves once recorded. It does not wait for a deferred result, and keeps no hold on that delivery's body. */
-  async record(held: Held, { disposition, result }: Settled): Promise<void> {
-    const { operationIds, extensions, lost: leaseLost, arrival } = held;
-    const facts = {
-      operationIds,
-      arrivalId: arrival.id,
-      messageId: arrival.messageId,
-      disposition,
-      extensions,
-      leaseLost,
-    };
-    if (result?.status === 'deferred') this.#defer(facts, result.result);
-    else await this.#write(facts, result);
+  record(held: Held, { disposition, result }: Settled): Promise<unknown> | undefined {
+    if (result?.status !== 'deferred') return this.#write(held, disposition, result);
+    const { operationIds, arrival, extensions, lost } = held;
+    this.#defer({ operationIds, arrival, extensions, lost }, disposition, result.result);
+    return undefined;
   }
 
   /** Resolves once the deferred results have come and been recorded. */
@@ -44,33 +34,35 @@ export class Recorder {
     await Promise.all(this.#deferred);
   }
 
-  #defer(facts: Facts, eventually: Promise<AckResult>): void {
+  #defer(facts: Facts, disposition: Settled['disposition'], eventually: Promise<AckResult>): void {
     const writing = eventually.then(async (result) => {
-      await this.#write(facts, result);
+      await this.#write(facts, disposition, result);
       this.#deferred.delete(writing);
     });
     this.#deferred.add(writing);
   }
 
-  async #write(facts: Facts, result: AckResult | undefined): Promise<void> {
+  #write(
+    facts: Facts,
+    disposition: Settled['disposition'],
+    answer: AckResult | undefined,
+  ): Promise<unknown> | undefined {
     const { books, log } = this.#services;
-    const { arrivalId, messageId, disposition, extensions, leaseLost } = facts;
-    const reason = result && 'reason' in result ? safeReason(result.reason, {}) : undefined;
+    const { operationIds, arrival, extensions, lost: leaseLost } = facts;
+    const result = answer?.status;
+    const reason = answer && 'reason' in answer ? safeReason(answer.reason, {}) : undefined;
     if (reason !== undefined) {
-      log.warn({ messageId, disposition, result: result?.status, reason }, 'the broker did not confirm a settlement');
+      log.warn(
+        { messageId: arrival.messageId, disposition, result, reason },
+        'the broker did not confirm a settlement',
+      );
     }
-    const writes = facts.operationIds.map((operationId) =>
-      books.settlements.add({
-        operationId,
-        arrivalId,
-        disposition,
-        result: result?.status,
-        reason,
-        extensions,
-        leaseLost,
-      }),
-    );
-    // A worker that stops before this is written leaves the evidence claiming less than happened, which is safe.
-    await Promise.allSettled(writes);
+    // Records are written in order, so the last one's answer stands for them all.
+    let written: Promise<void> | undefined;
+    for (const operationId of operationIds) {
+      const record = { operationId, arrivalId: arrival.id, disposition, result, reason, extensions, leaseLost };
+      written = books.settlements.add(record);
+    }
+    return written;
   }
 }

@@ -24,7 +24,13 @@ export async function operate(held: Held, step: Step, feed: Feed, pipeline: Pipe
     }
     const freeSlot = await held.wait<FreeSlot>((grant) => pipeline.requestSlot(alone, grant));
     if (!freeSlot) break;
-    const { decision, standing }: TurnResult = await takeTurn(operation, alone, pipeline).finally(freeSlot);
+    let turn: TurnResult;
+    try {
+      turn = await takeTurn(operation, alone, pipeline);
+    } finally {
+      freeSlot();
+    }
+    const { decision, standing } = turn;
 
     if (decision.next === 'ack' && standing) return Proof.ofEffect(standing);
     if (decision.next === 'hand-over') {

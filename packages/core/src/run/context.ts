@@ -7,7 +7,52 @@ import { withFields } from '../worker/logging.ts';
 
 const MAX_CHECKPOINT_BYTES = 64 * 1024;
 
-/** The context of one attempt, with whatever its kind of handler adds. The costly parts are made on first use. */
+/** The costly parts are made on first use. They are own properties all the same, so that a spread keeps them. */
+class Context implements HandlerContext {
+  static readonly #lazy: PropertyDescriptorMap = {
+    signal: {
+      enumerable: true,
+      get(this: Context): AbortSignal {
+        return this.#lease.signal;
+      },
+    },
+    log: {
+      enumerable: true,
+      get(this: Context): HandlerLogger {
+        const { fence, attemptNumber } = this;
+        return withFields(this.#log, { ...logFields(this.#operation), fence, attemptNumber });
+      },
+    },
+  };
+
+  declare readonly signal: AbortSignal;
+  declare readonly log: HandlerLogger;
+  readonly delivery: DeliveryInfo;
+  readonly fence: number;
+  readonly attemptNumber: number;
+  readonly checkpoint: unknown;
+  readonly #operation: Operation;
+  readonly #lease: AttemptLease;
+  readonly #log: Logger;
+
+  constructor(operation: Operation, standing: Standing, lease: AttemptLease, log: Logger) {
+    this.#operation = operation;
+    this.#lease = lease;
+    this.#log = log;
+    this.delivery = operation.held.info;
+    this.fence = standing.fence;
+    this.attemptNumber = standing.attempts;
+    this.checkpoint = standing.checkpoint === undefined ? undefined : JSON.parse(standing.checkpoint);
+    Object.defineProperties(this, Context.#lazy);
+  }
+
+  readonly progress = (checkpoint?: unknown): void => {
+    if (checkpoint !== undefined) this.#lease.checkpoint = checkpointText(checkpoint);
+    this.#lease.advance();
+  };
+}
+
+/** The context of one attempt, with whatever its kind of handler adds. */
 export function handlerContext<Extra extends object>(
   operation: Operation,
   standing: Standing,
@@ -15,25 +60,7 @@ export function handlerContext<Extra extends object>(
   log: Logger,
   extra: Extra,
 ): HandlerContext & Extra {
-  const delivery: DeliveryInfo = operation.held.info;
-  const { fence, attempts: attemptNumber } = standing;
-  return {
-    ...extra,
-    delivery,
-    fence,
-    attemptNumber,
-    checkpoint: standing.checkpoint === undefined ? undefined : JSON.parse(standing.checkpoint),
-    progress(checkpoint?: unknown): void {
-      if (checkpoint !== undefined) lease.checkpoint = checkpointText(checkpoint);
-      lease.advance();
-    },
-    get signal(): AbortSignal {
-      return lease.signal;
-    },
-    get log(): HandlerLogger {
-      return withFields(log, { ...logFields(operation), fence, attemptNumber });
-    },
-  };
+  return Object.assign(new Context(operation, standing, lease, log), extra);
 }
 
 function checkpointText(checkpoint: unknown): string {

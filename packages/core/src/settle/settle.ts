@@ -24,14 +24,17 @@ export interface Leaving {
 }
 
 /** Carries out an outcome. */
-export async function settle(leaving: Leaving, outcome: Outcome): Promise<Settled> {
-  const { held, feed } = leaving;
+export function settle(leaving: Leaving, outcome: Outcome): Promise<Settled> {
   // Worth sending even for a lost delivery: the effect is durable, and the broker may still take it.
   if (outcome.kind === 'ack') return send(leaving, 'acked', ackOf(leaving, outcome.proofs));
-  if (outcome.kind === 'hand-over' && !held.lost) {
+  if (outcome.kind === 'hand-over' && !leaving.held.lost) {
     return isDeadLetter(outcome.terms) ? deadLetter(leaving, outcome.terms) : handOver(leaving, outcome.terms);
   }
+  return letGo(leaving, outcome);
+}
 
+async function letGo(leaving: Leaving, outcome: Outcome): Promise<Settled> {
+  const { held, feed } = leaving;
   await feed.keeper.drop(held);
   if (outcome.kind === 'release' && !held.lost) {
     return send(leaving, 'released', { action: 'release', delivery: held.delivery, delayMs: outcome.delayMs });

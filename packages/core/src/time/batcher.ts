@@ -3,7 +3,12 @@ import type { Runtime } from '../ports/runtime.ts';
 const MOST_PER_BATCH = 1_000;
 
 /** Decides when a batch may leave, given the size of the one before. */
-export type Pace = (leave: () => void, lastSize: number) => void;
+type Pace = (leave: () => void, lastSize: number) => void;
+
+interface Batching {
+  readonly pace?: Pace;
+  readonly most?: number;
+}
 
 interface Waiting<Item, Result> {
   readonly item: Item;
@@ -16,13 +21,19 @@ interface Waiting<Item, Result> {
  * arrived while the last one was out, or while `pace` held it back. Each caller waits for the result of its own item.
  */
 export class Batcher<Item, Result> {
+  readonly #most: number;
   readonly #pace: Pace;
   readonly #send: (items: Item[]) => Promise<readonly Result[]>;
   readonly #queue: Waiting<Item, Result>[] = [];
   #busy = false;
   #lastSize = 0;
 
-  constructor(runtime: Runtime, send: (items: Item[]) => Promise<readonly Result[]>, pace?: Pace) {
+  constructor(
+    runtime: Runtime,
+    send: (items: Item[]) => Promise<readonly Result[]>,
+    { pace, most = MOST_PER_BATCH }: Batching = {},
+  ) {
+    this.#most = most;
     this.#pace = pace ?? ((leave): void => runtime.soon(leave));
     this.#send = send;
   }
@@ -41,11 +52,12 @@ export class Batcher<Item, Result> {
   }
 
   async #flush(): Promise<void> {
-    const batch = this.#queue.splice(0, MOST_PER_BATCH);
+    const batch = this.#queue.splice(0, this.#most);
     this.#lastSize = batch.length;
     try {
       const results = await this.#send(batch.map(({ item }) => item));
-      for (const [index, waiting] of batch.entries()) waiting.resolve(results[index] as Result);
+      let index = 0;
+      for (const waiting of batch) waiting.resolve(results[index++] as Result);
     } catch (error) {
       for (const waiting of batch) waiting.reject(error);
     }

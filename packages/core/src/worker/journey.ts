@@ -27,7 +27,12 @@ export async function journey(
     room.resume();
   }
   try {
-    const outcome = await handle(held, feed, pipeline).finally(() => room.rest());
+    let outcome: Outcome;
+    try {
+      outcome = await handle(held, feed, pipeline);
+    } finally {
+      room.rest();
+    }
     await recorder.record(held, await settle(leaving, outcome));
   } catch (error) {
     // Nothing was acked, so the broker keeps its duty. What follows in this key must wait for the message to return.
