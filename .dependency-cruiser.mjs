@@ -32,7 +32,7 @@ export default {
       name: 'core-has-no-client',
       comment: 'The core reaches SQL and brokers only through its ports.',
       from: { path: '^packages/core/src/' },
-      to: { path: 'node_modules/', pathNot: installed('pino', '@standard-schema/spec') },
+      to: { path: 'node_modules/', pathNot: installed('pino', '@opentelemetry/api', '@standard-schema/spec') },
     },
     {
       name: 'broker-clients-stay-in-adapters',

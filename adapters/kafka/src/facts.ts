@@ -1,4 +1,4 @@
-import { type BrokerFacts, messageOf } from '@quittance/core';
+import { type BrokerFacts, messageOf, type WeakLink } from '@quittance/core';
 import type { Coordinator } from './group/coordinator.ts';
 import type { Cluster } from './wire/cluster.ts';
 import { groupBy, nameOf, type PartitionLayout } from './wire/link.ts';
@@ -47,7 +47,28 @@ export async function readTopicFacts(cluster: Cluster, layout: readonly Partitio
     }
   });
   await Promise.all(reads);
-  return { retentionMs: retentionOf([...topics.keys()], settings), deadLetterTarget: null, settings, unknown };
+  const names = [...topics.keys()];
+  const weakLinks = names.flatMap((topic) => [...judge(topic, settings)]);
+  return { retentionMs: retentionOf(names, settings), deadLetterTarget: null, settings, weakLinks, unknown };
+}
+
+function* judge(topic: string, settings: Settings): Generator<WeakLink> {
+  const replicas = settings[`${topic}/replication.factor`];
+  // Kafka asks for no more replicas in sync than there are.
+  if (settings[`${topic}/min.insync.replicas`] === 1 || replicas === 1) {
+    yield {
+      code: 'one-replica-in-sync',
+      problem: `${topic} has replication.factor ${replicas} and min.insync.replicas ${settings[`${topic}/min.insync.replicas`] ?? 'unknown'}, so a record that its producer saw confirmed can be lost with one broker.`,
+      fix: 'Use a replication factor of 3 with min.insync.replicas of 2.',
+    };
+  }
+  if (settings[`${topic}/unclean.leader.election.enable`] === true) {
+    yield {
+      code: 'unclean-election',
+      problem: `${topic} lets a replica that is behind become leader, which drops confirmed records.`,
+      fix: 'Set unclean.leader.election.enable to false.',
+    };
+  }
 }
 
 /** Counts offsets, so transaction markers and compacted records count too. It commits nothing. */

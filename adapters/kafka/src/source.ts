@@ -5,6 +5,7 @@ import {
   checkText,
   type Duration,
   messageOf,
+  type Publisher,
   parseDuration,
   type ScopeLabel,
   type Source,
@@ -14,6 +15,7 @@ import { KafkaSubscription } from './consume/subscription.ts';
 import { readBacklog, readTopicFacts } from './facts.ts';
 import { Coordinator } from './group/coordinator.ts';
 import { CONNECTION_KEYS, checkConnection, checkList, checkTopic, type KafkaConnectionOptions } from './options.ts';
+import { kafkaPublisher } from './publish/publisher.ts';
 import { Cluster } from './wire/cluster.ts';
 import { sourceError } from './wire/failure.ts';
 import { CLIENT } from './wire/kafkajs.ts';
@@ -38,10 +40,12 @@ const SESSION_MS = { shortest: 6_000, longest: 300_000 };
 /** A rebalance is heard of at the next heartbeat, and the whole group waits for that. */
 const LONGEST_HEARTBEAT_MS = 1_000;
 
-function scopeOf({ retentionMs }: BrokerFacts): ScopeLabel {
+function scopeOf({ retentionMs }: BrokerFacts, topics: readonly string[]): ScopeLabel {
   return {
     broker: 'Apache Kafka',
     mode: 'consumer group, read committed',
+    system: 'kafka',
+    queue: topics.join(','),
     client: CLIENT,
     lease: { kind: 'membership' },
     ackProves: 'confirmed',
@@ -79,6 +83,18 @@ export function kafkaSource(options: KafkaSourceOptions): Source {
     // Brokers come and go, and custody must outlast them, so they are no part of it.
     name: `kafka:${groupId}:${topics.join(',')}`,
 
+    async inlet(): Promise<{ publisher: Publisher; destinations: string[] }> {
+      const {
+        groupId: _group,
+        topics: _topics,
+        sessionTimeout: _session,
+        runAhead: _ahead,
+        maxBatchBytes: _bytes,
+        ...access
+      } = options;
+      return { publisher: kafkaPublisher(access), destinations: topics };
+    },
+
     async describe(): Promise<BrokerFacts> {
       const cluster = new Cluster(connection);
       try {
@@ -104,7 +120,7 @@ export function kafkaSource(options: KafkaSourceOptions): Source {
       let subscription: KafkaSubscription | undefined;
       signal.addEventListener('abort', cancel);
       try {
-        const scope = scopeOf(await readTopicFacts(cluster, await cluster.layout(topics)));
+        const scope = scopeOf(await readTopicFacts(cluster, await cluster.layout(topics)), topics);
         // From here on it may be a member, and has to leave before it disconnects.
         signal.removeEventListener('abort', cancel);
         subscription = new KafkaSubscription({

@@ -1,6 +1,8 @@
 import {
   type BrokerFacts,
+  checkFlag,
   invalidOption,
+  type Publisher,
   QuittanceError,
   type Runtime,
   type ScopeLabel,
@@ -13,11 +15,13 @@ import { ExactlyOnce } from './exactly-once.ts';
 import { exportOf, factsOf, type Settings, settingsIfReadable } from './facts.ts';
 import { sourceError } from './failure.ts';
 import { LONGEST_LEASE_MS } from './leases.ts';
+import { pubsubPublisher } from './publisher.ts';
 import { PULL_LIMIT, unaryPull } from './pull.ts';
 import { parseResource } from './resource.ts';
 import { checkOptions, type PubsubClientOptions, type Route, routeOf } from './route.ts';
 import { StreamingPull } from './streaming-pull.ts';
 import { PubsubSubscription } from './subscription.ts';
+import { withWeakLinks } from './weak-links.ts';
 
 /** A subscription and how to reach it. */
 export type PubsubSourceOptions = PubsubClientOptions & {
@@ -25,6 +29,8 @@ export type PubsubSourceOptions = PubsubClientOptions & {
   readonly subscription: string;
   /** `unary` asks for just what there is room for. `streaming` is for high rates. Default: `unary`. */
   readonly pull?: 'unary' | 'streaming' | undefined;
+  /** Says that you count on exactly-once delivery. The doctor checks it; the worker is safe either way. */
+  readonly exactlyOnce?: boolean | undefined;
   /** The clock that leases are measured on. Not part of the public API. */
   readonly '~runtime'?: Runtime;
 };
@@ -36,6 +42,8 @@ function scopeOf(route: Route, settings: Settings | undefined, pull: 'unary' | '
   return {
     broker: route.emulator ? 'Google Pub/Sub emulator' : 'Google Pub/Sub',
     mode: `${settings ? delivery : 'settings unreadable'}, ${pull} pull`,
+    system: 'gcp_pubsub',
+    queue: settings?.topic?.split('/').at(-1),
     region: route.region,
     client: route.client,
     lease: { kind: 'message', minMs: 1000, maxMs: LONGEST_LEASE_MS },
@@ -75,10 +83,22 @@ function unlessAborted<Result>(signal: AbortSignal, work: Promise<Result>): Prom
 
 /** A Google Pub/Sub pull subscription as a consumer's `source`. It connects when the worker starts. */
 export function pubsubSource(options: PubsubSourceOptions): Source {
-  const { subscription: name, pull = 'unary', '~runtime': runtime = systemRuntime, ...access } = { ...options };
-  checkOptions('pubsubSource', options, ['subscription', 'pull', ...(runtime === systemRuntime ? [] : ['~runtime'])]);
+  const {
+    subscription: name,
+    pull = 'unary',
+    exactlyOnce = false,
+    '~runtime': runtime = systemRuntime,
+    ...access
+  } = { ...options };
+  checkOptions('pubsubSource', options, [
+    'subscription',
+    'pull',
+    'exactlyOnce',
+    ...(runtime === systemRuntime ? [] : ['~runtime']),
+  ]);
   const { project, id, path: subscription } = parseResource('subscription', 'subscriptions', name, access.projectId);
   if (pull !== 'unary' && pull !== 'streaming') throw invalidOption("pull must be 'unary' or 'streaming'.");
+  checkFlag('exactlyOnce', exactlyOnce);
   // With a project of its own, the client does not run gcloud or ask the metadata server for one.
   const route = routeOf({ ...access, projectId: access.projectId || project });
 
@@ -88,13 +108,31 @@ export function pubsubSource(options: PubsubSourceOptions): Source {
     });
   }
 
+  function readOnce(): Promise<Settings | undefined> {
+    const subscriber = subscriberAt(route);
+    return read(subscriber).finally(() => subscriber.close());
+  }
+
   return {
     // The endpoint stays out of it, so that custody survives a move to a regional one.
     name: `pubsub:${project}:${id}`,
 
     async describe(): Promise<BrokerFacts> {
-      const subscriber = subscriberAt(route);
-      return factsOf(await read(subscriber).finally(() => subscriber.close()));
+      const settings = await readOnce();
+      return settings ? withWeakLinks(route, settings, { exactlyOnce }) : factsOf(settings);
+    },
+
+    async inlet(): Promise<{ publisher: Publisher; destinations: string[] }> {
+      const topic = (await readOnce())?.topic;
+      if (topic)
+        return {
+          publisher: pubsubPublisher({ ...access, projectId: access.projectId || project }),
+          destinations: [topic],
+        };
+      throw new QuittanceError(
+        'SOURCE_DENIED',
+        `The topic of ${subscription} cannot be read. Allow pubsub.subscriptions.get.`,
+      );
     },
 
     async open(signal, { leaseMs }): Promise<Subscription> {

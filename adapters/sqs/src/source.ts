@@ -10,9 +10,11 @@ import {
 import { BATCH_SIZE } from './batch.ts';
 import { checkClientOptions, clientLabel, connect, type SqsClientOptions } from './connection.ts';
 import { readFacts } from './facts.ts';
+import { sqsPublisher } from './publisher.ts';
 import { parseQueueUrl, type QueueAddress } from './queue-address.ts';
 import { LONGEST_LEASE_MS } from './receipts.ts';
 import { SqsSubscription } from './subscription.ts';
+import { withWeakLinks } from './weak-links.ts';
 
 /** A queue and how to reach it. Any option of `SQSClient` can be given beside these. */
 export interface SqsSourceOptions extends SqsClientOptions {
@@ -31,6 +33,8 @@ function scopeOf(queue: QueueAddress, facts: BrokerFacts, region: string, client
   return {
     broker: 'Amazon SQS',
     mode: queue.fifo ? 'fifo' : 'standard',
+    system: 'aws_sqs',
+    queue: queue.name,
     region,
     client,
     lease: { kind: 'message', minMs: 1000, maxMs: LONGEST_LEASE_MS, totalMs: LONGEST_LEASE_MS },
@@ -59,7 +63,7 @@ export function sqsSource(options: SqsSourceOptions): Source {
     );
   }
 
-  async function describe(signal?: AbortSignal): Promise<BrokerFacts> {
+  async function read(signal: AbortSignal): Promise<BrokerFacts> {
     const connection = connect(queue, access, ATTEMPTS.describing);
     return readFacts(connection.client, queue, signal).finally(() => connection.close());
   }
@@ -67,9 +71,15 @@ export function sqsSource(options: SqsSourceOptions): Source {
   return {
     // Only the URL goes into it, and not the way to the queue, so that custody survives a change of endpoint.
     name: `sqs:${queue.region ?? queue.hostname}:${queue.account}:${queue.name}`,
-    describe: () => describe(),
+    async describe(): Promise<BrokerFacts> {
+      const connection = connect(queue, access, ATTEMPTS.describing);
+      return readFacts(connection.client, queue)
+        .then((facts) => withWeakLinks(connection.client, queue, facts))
+        .finally(() => connection.close());
+    },
+    inlet: async () => ({ publisher: sqsPublisher(access), destinations: [queue.url] }),
     async open(signal, { leaseMs }): Promise<Subscription> {
-      const facts = await describe(signal);
+      const facts = await read(signal);
       const connection = connect(queue, access, ATTEMPTS.consuming);
       const region = queue.region ?? (await connection.client.config.region());
       const scope = scopeOf(queue, facts, region, await clientLabel(connection.client));

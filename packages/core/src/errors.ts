@@ -14,6 +14,7 @@ export type ErrorCode =
   | 'LEASE_CAP'
   | 'LEASE_STALLED'
   | 'LEASE_LOST'
+  | 'NOT_FOUND'
   | 'NOT_INDETERMINATE'
   | 'UNKNOWN_DESTINATION'
   | 'INVALID_MESSAGE'

@@ -1,3 +1,4 @@
+export type { Diagnosis } from './doctor/diagnose.ts';
 export { type ErrorCode, PermanentError, QuittanceError } from './errors.ts';
 export { type Absent, absent, type Confirmed, confirmed, type NotApplied, notApplied } from './external/answers.ts';
 export type { DeliveryInfo, HandlerContext } from './handler/context.ts';
@@ -12,6 +13,8 @@ export {
   type TransactionalOptions,
   transactional,
 } from './handler/transactional.ts';
+export type { WorkerEvents } from './observe/events.ts';
+export type { Health } from './observe/health.ts';
 export type { Duration } from './options/duration.ts';
 export { createOutbox } from './outbox/create-outbox.ts';
 export type { Delivery, Header, Message } from './ports/broker/delivery.ts';
@@ -28,6 +31,7 @@ export type {
 export type { CustodyEntry, Evidence } from './ports/ledger/evidence.ts';
 export type { Ledger } from './ports/ledger/ledger.ts';
 export type { Outbox, OutboxMessage } from './ports/ledger/outbox.ts';
+export type { CustodyFilter, OperationSummary, Status } from './ports/ledger/overview.ts';
 export type { OperationState } from './ports/ledger/standing.ts';
 export type { Statement, Transaction } from './ports/ledger/transaction.ts';
 export type { Logger } from './ports/logger.ts';

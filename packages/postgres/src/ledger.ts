@@ -1,33 +1,52 @@
 import {
+  type ActionRecord,
   type CustodyEntry,
   type CustodyReceipt,
+  checkFlag,
+  checkKeys,
   type Evidence,
   evidenceIdFlaw,
   type Identity,
   type Intervention,
+  invalidOption,
   type Ledger,
   type OperationRef,
-  pruneAll,
-  QuittanceError,
+  type OperationSummary,
+  type PauseTarget,
+  type Redrive,
   type Resolution,
+  type Status,
 } from '@quittance/core';
 import { notIndeterminate, resolve } from './calls/resolve.ts';
 import { discard } from './custody/discard.ts';
-import { type CustodyPage, listCustody } from './custody/entries.ts';
+import { listCustody } from './custody/entries.ts';
 import { redrive } from './custody/redrive.ts';
+import { FILTER_KEYS, selectionOf } from './custody/selection.ts';
 import type { Books } from './database/books.ts';
 import { isStorable } from './database/schema.ts';
 import { inspect } from './evidence/inspect.ts';
 import { checkIntervention } from './evidence/intervention.ts';
 import { migrate, requireCurrentSchema } from './migrations/version.ts';
+import { listActions } from './operating/actions.ts';
+import { bulkActions } from './operating/bulk.ts';
+import { list } from './operating/list.ts';
+import { checkId, PAGE_KEYS, pagingOf } from './operating/paging.ts';
+import { setPaused } from './operating/pauses.ts';
+import { status } from './operating/status.ts';
 import { outboxActions } from './outbox/operator.ts';
 import { storeOn } from './store.ts';
 
 /** The ledger as people use it. Their arguments are checked here; a worker's arrive checked. */
 export function ledgerOn(books: Books): Ledger {
-  const store = storeOn(books);
+  async function pause(action: 'pause' | 'resume', target: PauseTarget, intervention: Intervention): Promise<boolean> {
+    checkIntervention(action, intervention);
+    await requireCurrentSchema(books);
+    return setPaused(books, action, target, intervention);
+  }
+
   return {
     ...outboxActions(books),
+    ...bulkActions(books),
     migrate: () => migrate(books),
 
     async inspect(operation: OperationRef): Promise<Evidence | undefined> {
@@ -36,22 +55,37 @@ export function ledgerOn(books: Books): Ledger {
       return identity && inspect(books, identity);
     },
 
-    async custody({ consumer, after = '0', limit = 100 }: Partial<CustodyPage> = {}): Promise<CustodyEntry[]> {
-      checkCustodyId('custody: after', after);
-      if (!Number.isSafeInteger(limit) || limit < 1) {
-        throw invalid(`custody: limit (${limit}) must be a whole number, 1 or more.`);
-      }
+    async status(): Promise<Status> {
       await requireCurrentSchema(books);
-      return consumer === undefined || isStorable(consumer) ? listCustody(books, { consumer, after, limit }) : [];
+      return status(books);
     },
 
-    async redrive(target: OperationRef | CustodyReceipt, intervention: Intervention): Promise<number> {
-      checkIntervention('redrive', intervention);
+    async list(filter = {}): Promise<OperationSummary[]> {
+      checkKeys('list', filter, ['workflow', 'tenant', 'keyPrefix', 'state', ...PAGE_KEYS]);
+      await requireCurrentSchema(books);
+      return list(books, filter, pagingOf('list', filter));
+    },
+
+    async custody(filter = {}): Promise<CustodyEntry[]> {
+      checkKeys('custody', filter, [...FILTER_KEYS, ...PAGE_KEYS]);
+      await requireCurrentSchema(books);
+      return listCustody(books, selectionOf(books.schema.sql, 'custody', filter), pagingOf('custody', filter));
+    },
+
+    async actions(page = {}): Promise<ActionRecord[]> {
+      checkKeys('actions', page, PAGE_KEYS);
+      await requireCurrentSchema(books);
+      return listActions(books, pagingOf('actions', page));
+    },
+
+    async redrive(target: OperationRef | CustodyReceipt, decision: Redrive): Promise<number> {
+      checkIntervention('redrive', decision);
+      checkFlag('redrive: separately', decision.separately ?? false);
       const byId = target instanceof Object && 'custodyId' in target;
-      if (byId) checkCustodyId('redrive: custodyId', target.custodyId);
+      if (byId) checkId('redrive: custodyId', target.custodyId);
       const found = byId ? target : identityOf('redrive', target);
       await requireCurrentSchema(books);
-      return found ? redrive(books, found, intervention) : 0;
+      return found ? redrive(books, found, decision) : 0;
     },
 
     async resolve(operation: OperationRef, decision: Resolution & Intervention): Promise<void> {
@@ -65,18 +99,15 @@ export function ledgerOn(books: Books): Ledger {
 
     async discard(target: CustodyReceipt, intervention: Intervention): Promise<boolean> {
       checkIntervention('discard', intervention);
-      checkCustodyId('discard: custodyId', target?.custodyId);
+      checkId('discard: custodyId', target?.custodyId);
       await requireCurrentSchema(books);
       return discard(books, target, intervention);
     },
 
-    async prune(): Promise<number> {
-      await requireCurrentSchema(books);
-      return pruneAll(store.retention);
-    },
-
+    pause: (target, intervention) => pause('pause', target, intervention),
+    resume: (target, intervention) => pause('resume', target, intervention),
     close: () => books.database.close(),
-    '~store': store,
+    '~store': storeOn(books),
   };
 }
 
@@ -84,25 +115,16 @@ export function ledgerOn(books: Books): Ledger {
 function identityOf(call: string, operation: OperationRef | undefined): Identity | undefined {
   const identity = { workflow: operation?.workflow, key: operation?.key, tenant: operation?.tenant ?? '' };
   for (const [field, value] of Object.entries(identity)) {
-    if (typeof value !== 'string') throw invalid(`${call}: ${field} must be a string, not ${typeof value}.`);
+    if (typeof value !== 'string') throw invalidOption(`${call}: ${field} must be a string, not ${typeof value}.`);
   }
   return Object.values(identity).every(isStorable) ? (identity as Identity) : undefined;
 }
 
-function checkCustodyId(option: string, id: string): void {
-  if (/^\d{1,18}$/.test(id)) return;
-  throw invalid(`${option} (${JSON.stringify(String(id))}) must be the custodyId of an entry from ledger.custody().`);
-}
-
 function checkResolution(decision: Resolution): void {
   if (!['happened', 'not-happened', 'abandoned'].includes(decision.outcome)) {
-    throw invalid("resolve: outcome must be 'happened', 'not-happened' or 'abandoned'.");
+    throw invalidOption("resolve: outcome must be 'happened', 'not-happened' or 'abandoned'.");
   }
   const flaw = decision.outcome === 'happened' ? evidenceIdFlaw(decision.evidenceId) : undefined;
   if (flaw !== undefined)
-    throw invalid(`resolve: evidenceId must be the provider's id for the effect, but it ${flaw}.`);
-}
-
-function invalid(message: string): QuittanceError {
-  return new QuittanceError('INVALID_OPTION', message);
+    throw invalidOption(`resolve: evidenceId must be the provider's id for the effect, but it ${flaw}.`);
 }

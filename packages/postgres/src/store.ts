@@ -8,6 +8,7 @@ import { describeDurability } from './evidence/durability.ts';
 import { recordConflict, register } from './evidence/record.ts';
 import { recordSettlements } from './evidence/settlements.ts';
 import { migrate, requireCurrentSchema } from './migrations/version.ts';
+import { operatingStore } from './operating/store.ts';
 import { admit } from './operations/admit.ts';
 import { claimOutput } from './operations/output.ts';
 import { release } from './operations/release.ts';
@@ -41,6 +42,7 @@ export function storeOn(books: Books): LedgerStore {
     },
     outbox: outboxStore(books),
     retention: retentionStore(books),
+    operating: operatingStore(books),
     custody: {
       store: (handovers) => handOver(books, handovers),
       claim: (request) => claim(books, request),

@@ -61,4 +61,10 @@ async function readFacts(connection: Connection, given: string): Promise<QueueFa
 }
 
 /** Without the `queue` capability Artemis may take an address for a topic, and drop what is sent while nobody listens. */
-export const artemis: Dialect = { ...generic, name: 'ActiveMQ Artemis', capabilities: ['queue'], readFacts };
+export const artemis: Dialect = {
+  ...generic,
+  name: 'ActiveMQ Artemis',
+  system: 'activemq',
+  capabilities: ['queue'],
+  readFacts,
+};

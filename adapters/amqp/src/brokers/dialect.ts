@@ -14,6 +14,8 @@ export interface QueueFacts extends BrokerFacts {
 /** What one broker does where AMQP 1.0 leaves it the choice. */
 export interface Dialect {
   readonly name: string;
+  /** Its `messaging.system` in telemetry. */
+  readonly system: string;
   readonly capabilities: readonly string[];
   /** It refuses settle mode second, yet answers an outcome that is sent unsettled. */
   readonly repliesInModeFirst: boolean;
@@ -45,6 +47,7 @@ export function settingsOf(read: Readonly<Record<string, unknown>>): BrokerFacts
 /** A broker of which only the standard is known. */
 export const generic: Dialect = {
   name: 'AMQP 1.0 broker',
+  system: 'amqp',
   capabilities: [],
   repliesInModeFirst: false,
   locks: false,

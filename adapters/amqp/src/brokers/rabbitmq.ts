@@ -37,12 +37,15 @@ export async function openManagement(connection: Connection): Promise<Requests> 
 
 async function readFacts(connection: Connection, given: string): Promise<QueueFacts> {
   const to = address(given, 'source');
-  const { subject: status, body } = await (await openManagement(connection)).ask({ subject: 'GET', to, body: null });
+  const management = await openManagement(connection);
+  const get = (path: string): ReturnType<Requests['ask']> => management.ask({ subject: 'GET', to: path, body: null });
+  const { subject: status, body } = await get(to);
   if (status !== '200') throw new Failure(status === '404' ? NOT_FOUND : `status ${Number(status)}`);
 
   const {
     'x-delivery-limit': returns,
     'x-dead-letter-exchange': exchange,
+    'x-dead-letter-routing-key': routingKey,
     'x-message-ttl': ttl,
   } = body.arguments ?? {};
   const read = {
@@ -54,11 +57,16 @@ async function readFacts(connection: Connection, given: string): Promise<QueueFa
   const unknown = Object.entries(read).flatMap(([name, value]) =>
     value === undefined ? [`${name}: the queue's arguments do not set it, and policies cannot be read`] : [],
   );
+  // The default exchange leads to the queue that the key names. The bindings of any other cannot be listed.
+  const direct = exchange === '' && typeof routingKey === 'string';
+  const leadsNowhere = direct && (await get(`/queues/${encodeURIComponent(routingKey)}`)).subject === '404';
+  if (typeof exchange === 'string' && !direct)
+    unknown.push('whether a queue is bound to the dead-letter exchange: AMQP cannot ask');
   if (consumed) unknown.push('backlog: message_count leaves out the messages that consumers hold');
   return {
     ...read,
     backlog: consumed ? undefined : body.message_count,
-    keepsRejected: read.deadLetterTarget !== undefined,
+    keepsRejected: read.deadLetterTarget !== undefined && !leadsNowhere,
     presumedDeliveryLimit: body.type === 'quorum' && returns === undefined ? QUORUM_DELIVERY_LIMIT : undefined,
     unfit: body.type === 'stream' ? 'is a stream, which keeps no acks and starts each link at its end' : undefined,
     settings: settingsOf({ ...body.arguments, ...body, durable: Boolean(body.durable) }),
@@ -66,4 +74,11 @@ async function readFacts(connection: Connection, given: string): Promise<QueueFa
   };
 }
 
-export const rabbitmq: Dialect = { ...generic, name: 'RabbitMQ', repliesInModeFirst: true, address, readFacts };
+export const rabbitmq: Dialect = {
+  ...generic,
+  name: 'RabbitMQ',
+  system: 'rabbitmq',
+  repliesInModeFirst: true,
+  address,
+  readFacts,
+};

@@ -16,6 +16,7 @@ const ATTACH_DEADLINE_MS = 4_000;
 export const serviceBus: Dialect = {
   ...generic,
   name: 'Azure Service Bus',
+  system: 'servicebus',
   locks: true,
   release: 'modified',
   // Under any other condition the message is delivered again.

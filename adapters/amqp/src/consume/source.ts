@@ -5,6 +5,7 @@ import {
   type Duration,
   invalidOption,
   messageOf,
+  type Publisher,
   parseDuration,
   type ScopeLabel,
   type Source,
@@ -13,11 +14,13 @@ import {
 import { dialectOf } from '../brokers/detect.ts';
 import { type QueueFacts, unknownFacts } from '../brokers/dialect.ts';
 import { type AmqpConnectionOptions, type Endpoint, parseEndpoint } from '../endpoint.ts';
+import { amqpPublisher } from '../publish/publisher.ts';
 import { Connection } from '../wire/connection.ts';
 import { explain, Failure, NOT_FOUND } from '../wire/failure.ts';
 import { clientLabel } from '../wire/rhea-internals.ts';
 import { Link } from './link.ts';
 import { AmqpSubscription } from './subscription.ts';
+import { judge } from './weak-links.ts';
 
 /** A queue and how to reach it. */
 export interface AmqpSourceOptions extends AmqpConnectionOptions {
@@ -49,11 +52,18 @@ async function readFacts(endpoint: Endpoint, address: string, signal?: AbortSign
   }
 }
 
-function scopeOf({ dialect, connection, outcomes }: Link, facts: QueueFacts, lockMs: number): ScopeLabel {
+function scopeOf(
+  { dialect, connection, outcomes }: Link,
+  facts: QueueFacts,
+  queue: string,
+  lockMs: number,
+): ScopeLabel {
   const confirmed = outcomes.proves === 'confirmed';
   return {
     broker: `${dialect.name} ${connection.greeting.version}`.trim(),
     mode: confirmed ? 'settle mode second' : 'settle mode first',
+    system: dialect.system,
+    queue,
     client: clientLabel(),
     lease: dialect.locks ? { kind: 'message', minMs: lockMs, maxMs: lockMs } : { kind: 'connection' },
     ackProves: outcomes.proves,
@@ -88,13 +98,13 @@ export function amqpSource(options: AmqpSourceOptions): Source {
   return {
     name: checkText('name', name),
     async describe(): Promise<BrokerFacts> {
-      const {
-        keepsRejected: _,
-        presumedDeliveryLimit: _limit,
-        unfit: _unfit,
-        ...facts
-      } = await readFacts(endpoint, address);
-      return facts;
+      const read = await readFacts(endpoint, address);
+      const { keepsRejected: _keeps, presumedDeliveryLimit: _presumed, unfit: _unfit, ...facts } = read;
+      return { ...facts, deliveryLimit: deliveryLimit ?? facts.deliveryLimit, weakLinks: [...judge(read)] };
+    },
+    async inlet(): Promise<{ publisher: Publisher; destinations: string[] }> {
+      const { address: _address, name: _name, deliveryLimit: _limit, lockDuration: _lock, ...access } = options;
+      return { publisher: amqpPublisher(access), destinations: [address] };
     },
     async open(signal): Promise<Subscription> {
       const link = await Link.open(endpoint, address, signal);
@@ -102,7 +112,12 @@ export function amqpSource(options: AmqpSourceOptions): Source {
       if (signal.aborted || facts.unfit) await link.close();
       signal.throwIfAborted();
       if (facts.unfit) throw invalidOption(`address (${address}) ${facts.unfit}. Give a queue.`);
-      const scope = scopeOf(link, { ...facts, deliveryLimit: deliveryLimit ?? facts.deliveryLimit }, lockMs);
+      const scope = scopeOf(
+        link,
+        { ...facts, deliveryLimit: deliveryLimit ?? facts.deliveryLimit },
+        queueName(address),
+        lockMs,
+      );
       return new AmqpSubscription(link, address, scope);
     },
   };

@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { hasCode, messageOf, QuittanceError } from '../errors.ts';
+import type { Events } from '../observe/events.ts';
 import type { Logger } from '../ports/logger.ts';
 import type { Runtime } from '../ports/runtime.ts';
 import { safeReason } from '../privacy/reason.ts';
@@ -11,13 +12,16 @@ const REMINDER_MS = 30_000;
 export class Availability {
   readonly #runtime: Runtime;
   readonly #log: Logger;
+  readonly #events: Events;
   readonly #closing = new AbortController();
   readonly #onRecovery: Array<() => void> = [];
   #failingCalls = 0;
   #downSince = 0;
+  #reason = '';
   #reportedAt = Number.NEGATIVE_INFINITY;
 
-  constructor(runtime: Runtime, log: Logger) {
+  constructor(runtime: Runtime, log: Logger, events: Events) {
+    this.#events = events;
     this.#runtime = runtime;
     this.#log = log;
     setMaxListeners(0, this.#closing.signal);
@@ -25,6 +29,11 @@ export class Availability {
 
   get down(): boolean {
     return this.#failingCalls > 0;
+  }
+
+  /** Why it is down, while it is. */
+  get reason(): string | undefined {
+    return this.down ? this.#reason : undefined;
   }
 
   get downForMs(): number {
@@ -48,8 +57,12 @@ export class Availability {
           if (failures > 0) this.#recovered();
           throw error;
         }
-        if (failures++ === 0 && this.#failingCalls++ === 0) this.#downSince = this.#runtime.now();
-        this.#report(error);
+        this.#reason = safeReason(messageOf(error), {});
+        if (failures++ === 0 && this.#failingCalls++ === 0) {
+          this.#downSince = this.#runtime.now();
+          this.#events.emit('ledger-down', { reason: this.#reason });
+        }
+        this.#report();
         await sleep(this.#runtime, backoff(this.#runtime, failures, 50, 2_000), this.#closing.signal);
       }
     }
@@ -60,16 +73,18 @@ export class Availability {
     this.#closing.abort();
   }
 
-  #report(error: unknown): void {
+  #report(): void {
     if (this.#runtime.now() - this.#reportedAt < REMINDER_MS) return;
     this.#reportedAt = this.#runtime.now();
-    this.#log.error({ reason: safeReason(messageOf(error), {}) }, 'the ledger is unavailable; intake is paused');
+    this.#log.error({ reason: this.#reason }, 'the ledger is unavailable; intake is paused');
   }
 
   #recovered(): void {
     if (--this.#failingCalls > 0) return;
     this.#reportedAt = Number.NEGATIVE_INFINITY;
-    this.#log.info({ downMs: Math.round(this.#runtime.now() - this.#downSince) }, 'the ledger is back');
+    const downMs = Math.round(this.#runtime.now() - this.#downSince);
+    this.#log.info({ downMs }, 'the ledger is back');
+    this.#events.emit('ledger-up', { downMs });
     for (const listener of this.#onRecovery) listener();
   }
 }

@@ -1,3 +1,4 @@
+import type { Events } from '../observe/events.ts';
 import type { CustodyReceipt, Handover } from '../ports/ledger/custody.ts';
 import type { Admission, Admitted, LedgerStore, SettlementRecord } from '../ports/ledger/store.ts';
 import type { Logger } from '../ports/logger.ts';
@@ -24,9 +25,9 @@ export class Books {
   readonly handovers: Batcher<Handover, CustodyReceipt>;
   readonly settlements: Batcher<SettlementRecord, void>;
 
-  constructor(store: LedgerStore, runtime: Runtime, log: Logger) {
+  constructor(store: LedgerStore, runtime: Runtime, log: Logger, events: Events) {
     this.store = store;
-    this.availability = new Availability(runtime, log);
+    this.availability = new Availability(runtime, log, events);
     this.congestion = new Congestion(runtime);
     this.admissions = new Batcher(runtime, (items) => this.write(() => store.admit(items)), {
       most: MOST_ADMISSIONS,

@@ -1,5 +1,6 @@
 import type { CustodyTerms } from '../ports/ledger/custody.ts';
 import type { Standing } from '../ports/ledger/standing.ts';
+import { storable } from '../privacy/text.ts';
 import type { Decision } from '../reserve/decide.ts';
 import type { Operation } from '../reserve/operation.ts';
 
@@ -19,7 +20,7 @@ export function handoverTerms(cause: Cause, operation: Operation, standing: Stan
 
 function causeOf(
   cause: Cause,
-  { fingerprint }: Operation,
+  { fingerprint, identity }: Operation,
   standing: Standing | undefined,
 ): Pick<CustodyTerms, 'cause' | 'reason' | 'dueInMs'> {
   const stored = `Its operation was fingerprinted under version ${standing?.fingerprint.version}`;
@@ -42,7 +43,9 @@ function causeOf(
     case 'retention-gap':
       return {
         cause,
-        reason: 'Its evidence may have been pruned, so it may have run already. Redrive it or discard it.',
+        reason: storable(
+          `Its evidence may have been pruned, so it may have run already: ${identity.workflow} ${JSON.stringify(identity.key)}.`,
+        ),
       };
     case 'reconciling':
       return {

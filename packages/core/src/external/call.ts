@@ -5,6 +5,7 @@ import type { Calls, Standing } from '../ports/ledger/standing.ts';
 import type { Ending } from '../ports/ledger/store.ts';
 import { logFields, reasonFor } from '../reserve/operation.ts';
 import type { Attempt } from '../run/attempt.ts';
+import { isExcused } from '../run/ending.ts';
 import { asAnswer } from './answers.ts';
 import { fitsWindow } from './doubt.ts';
 
@@ -32,12 +33,13 @@ export async function call(
     throw lease.ended;
   }
 
-  // Whatever ends the wait, an attempt is spent, and the operation is reconciled rather than failed.
+  // Whatever ends the wait, the operation is reconciled rather than failed.
   const delayMs = policy.retry.delayMs(standing.attempts, runtime.random());
   const canReconcile = handler.lookup !== undefined || provider.windowMs !== undefined;
   attempt.endingIfCut = (cause): Ending => {
     const reason = `The outcome is unknown: ${cause}`;
-    return canReconcile ? { kind: 'failed', reason, delayMs } : { kind: 'review', reason };
+    if (!canReconcile) return { kind: 'review', reason };
+    return { kind: isExcused(attempt) ? 'interrupted' : 'failed', reason, delayMs };
   };
   const answer = asAnswer(await handler.attempt(operation.payload, context));
   if (answer?.outcome !== 'confirmed' && answer?.outcome !== 'not-applied') {
@@ -51,6 +53,8 @@ export async function call(
   }
   await learn(attempt, { result: 'not-applied', from: 'attempt' });
   const reason = reasonFor(operation, answer.reason);
+  attempt.sign = answer.retry ? 'down' : 'up';
+  if (answer.retry && isExcused(attempt)) return { kind: 'interrupted', reason, delayMs };
   if (answer.retry && standing.attempts < policy.retry.attempts) return { kind: 'failed', reason, delayMs };
   if (!repeating) return { kind: 'terminal', reason };
   // This answer says nothing of the earlier call. With no attempt left, a lookup may still settle that one.

@@ -46,6 +46,7 @@ async function reconcile(
   }
 
   const { lookup, reason } = found;
+  if (lookup === 'failed') attempt.sign = 'down';
   const way = wayOut({ calls, lookup, attemptsLeft, elapsedMs: runtime.now() - attempt.askedAt }, handler.provider);
   switch (way.next) {
     case 'accept-absence':

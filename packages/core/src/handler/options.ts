@@ -86,7 +86,8 @@ export function resolvePolicy<Schema extends StandardSchemaV1 | undefined>(
   const lease = resolveLease(options.lease);
   const retry = resolveRetry(options.retry);
   const retentionMs = parseDuration('retention', retention);
-  checkRetention(retentionMs, retry.policy.attempts * lease.capMs + retry.totalDelayMs);
+  const longestRunMs = retry.policy.attempts * lease.capMs + retry.totalDelayMs;
+  checkRetention(retentionMs, longestRunMs);
 
   return {
     workflow,
@@ -98,6 +99,7 @@ export function resolvePolicy<Schema extends StandardSchemaV1 | undefined>(
     fingerprint: fingerprint.policy,
     lease,
     retry: retry.policy,
+    longestRunMs,
     retentionMs,
     redact,
     // A function is noted, never quoted: its source changes with each build, and the contract's hash must not.

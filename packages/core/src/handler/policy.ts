@@ -35,6 +35,8 @@ export interface HandlerPolicy {
   readonly fingerprint: FingerprintPolicy;
   readonly lease: LeasePolicy;
   readonly retry: RetryPolicy;
+  /** The most that all attempts and their delays can take. A delay that is a function counts as none. */
+  readonly longestRunMs: number;
   readonly retentionMs: number;
   readonly redact: ((reason: string) => string) | undefined;
   /** The handler's share of the acknowledgment contract. */

@@ -2,6 +2,7 @@ import { decodeJson } from '../decode/json.ts';
 import { Refusal } from '../decode/refusal.ts';
 import { messageOf } from '../errors.ts';
 import type { Held } from '../intake/held.ts';
+import type { Identity } from '../ports/ledger/standing.ts';
 import { safeReason } from '../privacy/reason.ts';
 import type { Operation } from '../reserve/operation.ts';
 import { withDeadline } from '../time/waiting.ts';
@@ -14,7 +15,7 @@ import { type Identified, identify } from './identify.ts';
  */
 export async function readOperation(
   held: Held,
-  { handler, contract }: Step,
+  { handler, contract, valve }: Step,
   pipeline: Pipeline,
 ): Promise<Operation | Refusal> {
   const { policy } = handler;
@@ -30,9 +31,17 @@ export async function readOperation(
   }
   const identified = await identifying;
   if (!(identified instanceof Refusal)) {
-    const { identity, fingerprint, payload, occurredAt, messageVersion } = identified;
-    return { identity, fingerprint, payload, occurredAt, messageVersion, held, handler, contract, decoded };
+    const { fingerprint, payload, occurredAt, messageVersion } = identified;
+    const separate =
+      held.arrival.via === 'custody' && pipeline.custody.rowOf(held.delivery).separateIn.includes(policy.workflow);
+    const identity = separate ? identityApart(identified) : identified.identity;
+    return { identity, fingerprint, payload, occurredAt, messageVersion, held, handler, contract, valve, decoded };
   }
   const reason = `${policy.workflow}: ${identified.reason}`;
   return new Refusal(identified.cause, safeReason(reason, { decoded, delivery: held.info, redact: policy.redact }));
+}
+
+/** The same for every copy of a conflicting payload, so that deciding it twice has one effect. It may never change. */
+function identityApart({ identity, fingerprint }: Identified): Identity {
+  return { ...identity, key: `${identity.key}#${fingerprint.hash.slice(0, 16)}` };
 }

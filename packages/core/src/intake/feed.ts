@@ -1,4 +1,5 @@
 import type { DeliveryKeeper } from '../lease/delivery-keeper.ts';
+import type { Vitals } from '../observe/vitals.ts';
 import type { Subscription } from '../ports/broker/source.ts';
 import type { Settler } from '../settle/settler.ts';
 
@@ -10,4 +11,5 @@ export interface Feed {
   readonly scopeHash: string;
   readonly keeper: DeliveryKeeper;
   readonly settler: Settler;
+  readonly vitals: Vitals;
 }

@@ -1,5 +1,6 @@
 import { deliveryInfo, sizeOf } from '../decode/delivery-info.ts';
 import type { DeliveryInfo } from '../handler/context.ts';
+import type { Traced } from '../observe/tracing.ts';
 import type { Delivery } from '../ports/broker/delivery.ts';
 import type { Arrival } from '../ports/ledger/store.ts';
 import { storable } from '../privacy/reason.ts';
@@ -15,6 +16,7 @@ export class Held {
   readonly operationIds: string[] = [];
   /** How often the broker's lease was extended. */
   extensions = 0;
+  traced: Traced | undefined;
   /** The next message of its ordering key in this worker. */
   follower: Held | undefined;
   /** Set by the attempt that is running, to hear that the delivery was lost. */

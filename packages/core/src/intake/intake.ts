@@ -2,7 +2,7 @@ import { messageOf } from '../errors.ts';
 import type { Delivery } from '../ports/broker/delivery.ts';
 import { safeReason } from '../privacy/reason.ts';
 import { backoff, sleep, withDeadline } from '../time/waiting.ts';
-import type { Services } from '../worker/services.ts';
+import type { Pipeline } from '../worker/services.ts';
 import type { Feed } from './feed.ts';
 import type { Room } from './room.ts';
 
@@ -13,7 +13,7 @@ const MOST_OPEN_RECEIVES = 32;
 export class Intake {
   readonly #feed: Feed;
   readonly #room: Room;
-  readonly #services: Services;
+  readonly #pipeline: Pipeline;
   readonly #take: (delivery: Delivery) => void;
   readonly #open = new Set<Promise<void>>();
   /** How many receives may be open: more while they come back full, fewer when they do not. */
@@ -22,10 +22,10 @@ export class Intake {
   #asked = 0;
   #failures = 0;
 
-  constructor(feed: Feed, room: Room, services: Services, take: (delivery: Delivery) => void) {
+  constructor(feed: Feed, pipeline: Pipeline, take: (delivery: Delivery) => void) {
     this.#feed = feed;
-    this.#room = room;
-    this.#services = services;
+    this.#room = pipeline.room;
+    this.#pipeline = pipeline;
     this.#take = take;
   }
 
@@ -34,7 +34,9 @@ export class Intake {
     while (!signal.aborted) {
       const capacity = this.#capacity();
       if (capacity === 0) {
+        const idle = this.#open.size === 0;
         await this.#room.bell.next();
+        if (idle) this.#feed.vitals.excuse();
         continue;
       }
       this.#asked += capacity;
@@ -49,14 +51,17 @@ export class Intake {
   }
 
   #capacity(): number {
-    if (this.#open.size >= this.#width || this.#services.books.availability.down) return 0;
+    if (this.#open.size >= this.#width || this.#pipeline.books.availability.down) return 0;
     const free = this.#room.free - this.#asked;
-    return Math.max(0, Math.min(free, this.#feed.subscription.scope.maxReceive ?? free));
+    const most = this.#feed.subscription.scope.maxReceive ?? Number.POSITIVE_INFINITY;
+    // A receive costs nearly the same for one message as for many, so it waits for more room while no slot is idle.
+    const worthwhile = Math.min(most, this.#room.limits.concurrency / 4);
+    return free < worthwhile && this.#room.stocked ? 0 : Math.max(0, Math.min(free, most));
   }
 
   async #receive(capacity: number, signal: AbortSignal): Promise<void> {
-    const { runtime, log } = this.#services;
-    const { subscription, via } = this.#feed;
+    const { runtime, log, events, config } = this.#pipeline;
+    const { subscription, via, vitals } = this.#feed;
     try {
       // What a receive brings after its deadline is leased to us all the same, so it is taken whenever it comes.
       const taken = subscription.receive(capacity, signal).then((deliveries) => {
@@ -68,10 +73,14 @@ export class Intake {
       this.#width = widen ? Math.min(this.#width + 1, MOST_OPEN_RECEIVES) : Math.max(this.#width - 1, 1);
       if (this.#failures > 0) log.info({ via }, 'receiving again');
       this.#failures = 0;
+      vitals.received();
     } catch (error) {
       if (signal.aborted) return;
       this.#width = 1;
-      log.warn({ via, reason: safeReason(messageOf(error), {}) }, 'could not receive; trying again');
+      const reason = safeReason(messageOf(error), {});
+      log.warn({ via, reason }, 'could not receive; trying again');
+      vitals.failed(reason);
+      events.emit('receive-failed', { consumer: config.name, via, reason });
       await sleep(runtime, backoff(runtime, ++this.#failures, 100, 5_000), signal);
     }
   }

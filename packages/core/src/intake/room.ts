@@ -17,6 +17,8 @@ export class Room {
   /** Rings when more may fit. */
   readonly bell: Bell = new Bell();
   readonly limits: RoomLimits;
+  /** Set while it is to take nothing more. */
+  #shut = false;
   #runnable = 0;
   #bytes = 0;
   /** It starts high, so that the first receive does not take a flood of large messages. */
@@ -26,14 +28,25 @@ export class Room {
     this.limits = limits;
   }
 
+  /** Whether every slot has work, and more is ready behind it. */
+  get stocked(): boolean {
+    return this.#runnable > this.limits.concurrency;
+  }
+
   get freeBytes(): number {
     return Math.max(0, this.limits.bytes - this.#bytes);
   }
 
   get free(): number {
+    if (this.#shut) return 0;
     // Sizes are known only after receipt, so the bytes that are left are counted in messages like the recent ones.
     const byBytes = Math.ceil(this.freeBytes / Math.max(1, this.#typicalBytes));
     return Math.min(2 * this.limits.concurrency - this.#runnable, this.limits.messages - this.held.size, byBytes);
+  }
+
+  setShut(shut: boolean): void {
+    this.#shut = shut;
+    this.bell.ring();
   }
 
   enter(held: Held): void {

@@ -92,14 +92,19 @@ export class Courier {
   #report(records: readonly SendRecord[]): void {
     const { destination } = this.#route;
     for (const record of records) {
+      if (record.kind === 'untouched') continue;
+      const reason = record.kind === 'published' ? undefined : record.reason;
+      this.#services.events.emit('sent', { destination, id: record.id, result: record.kind, reason });
       if (record.kind === 'blocked') {
         this.#services.log.error(
-          { destination, id: record.id, reason: record.reason },
+          { destination, id: record.id, reason },
           'an outbox entry is blocked, with all behind it on its key; retry or discard it with ledger.unblock',
         );
       } else if (record.kind === 'refused' || record.kind === 'unknown') {
-        const { id, kind: result, reason } = record;
-        this.#warn({ id, result, reason }, 'an outbox entry was not confirmed, and will be sent again');
+        this.#warn(
+          { id: record.id, result: record.kind, reason },
+          'an outbox entry was not confirmed, and will be sent again',
+        );
       }
     }
   }

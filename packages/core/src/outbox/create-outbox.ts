@@ -1,3 +1,4 @@
+import { Tracing } from '../observe/tracing.ts';
 import { checkKeys, invalidOption } from '../options/check.ts';
 import type { Ledger } from '../ports/ledger/ledger.ts';
 import type { Outbox, OutboxMessage } from '../ports/ledger/outbox.ts';
@@ -37,7 +38,10 @@ export function createOutbox(options: OutboxOptions): ServiceOutbox {
       checkClient(client);
       const outbox =
         outboxes.get(client) ??
-        outboxIn((entry) => store.add(client as Transaction, entry), { destinations, runtime: systemRuntime });
+        outboxIn((entry) => store.add(client as Transaction, Tracing.ifRegistered()?.create(entry) ?? entry), {
+          destinations,
+          runtime: systemRuntime,
+        });
       outboxes.set(client, outbox);
       return outbox.add(destination, message);
     },

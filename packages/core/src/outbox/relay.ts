@@ -28,7 +28,8 @@ export class Relay {
     this.#services = { ...services, log: withFields(services.log, {}) };
     setMaxListeners(0, this.#stopping.signal, this.#abandoned.signal);
     for (const [destination, publisher] of destinations) {
-      const route = { destination, publisher, runtime: services.runtime, abandoned: this.#abandoned.signal };
+      const { runtime, tracing } = services;
+      const route = { destination, publisher, runtime, tracing, abandoned: this.#abandoned.signal };
       this.#couriers.set(destination, new Courier(route, this.#services, this.#stopping.signal));
     }
   }

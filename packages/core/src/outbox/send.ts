@@ -1,6 +1,7 @@
 import { Buffer } from 'node:buffer';
 import { ID_HEADER } from '../decode/delivery-info.ts';
 import { messageOf } from '../errors.ts';
+import type { Tracing } from '../observe/tracing.ts';
 import type { Message } from '../ports/broker/delivery.ts';
 import type { OutgoingMessage, Publisher, PublishResult } from '../ports/broker/publisher.ts';
 import type { ClaimedEntry, SendRecord } from '../ports/ledger/outbox.ts';
@@ -22,6 +23,7 @@ export interface Route {
   readonly destination: string;
   readonly publisher: Publisher;
   readonly runtime: Runtime;
+  readonly tracing: Tracing | undefined;
   /** Fires when nobody will wait for an answer any longer. */
   readonly abandoned: AbortSignal;
 }
@@ -53,7 +55,10 @@ async function sendWave(route: Route, wave: readonly ClaimedEntry[]): Promise<Se
   const messages = readable.map(({ id, message: { body, headers, orderingKey } }): OutgoingMessage => {
     return { id, destination: route.destination, body, headers: [...headers, [ID_HEADER, id]], orderingKey };
   });
+  const traced = messages.length === 0 ? undefined : route.tracing?.send(route.destination, messages);
   const results = messages.length === 0 ? [] : await publish(route, messages);
+  const unconfirmed = results.find((result) => result?.status !== 'confirmed');
+  traced?.end({}, unconfirmed && { type: unconfirmed.status });
   return [
     ...readable.map((entry, index) => recordOf(route.runtime, entry, results[index])),
     ...wave.flatMap((entry) => ('unreadable' in entry ? unsent(route.runtime, entry, entry.unreadable) : [])),

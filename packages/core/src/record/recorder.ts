@@ -10,7 +10,7 @@ export interface Settled {
   readonly result: SettlementResult | undefined;
 }
 
-type Facts = Pick<Held, 'operationIds' | 'arrival' | 'extensions' | 'lost'>;
+type Facts = Pick<Held, 'operationIds' | 'arrival' | 'extensions' | 'lost' | 'receivedAt'>;
 
 /** Writes what each settlement proved into the evidence of the delivery's operations. */
 export class Recorder {
@@ -24,8 +24,8 @@ export class Recorder {
   /** Resolves once recorded. It does not wait for a deferred result, and keeps no hold on that delivery's body. */
   record(held: Held, { disposition, result }: Settled): Promise<unknown> | undefined {
     if (result?.status !== 'deferred') return this.#write(held, disposition, result);
-    const { operationIds, arrival, extensions, lost } = held;
-    this.#defer({ operationIds, arrival, extensions, lost }, disposition, result.result);
+    const { operationIds, arrival, extensions, lost, receivedAt } = held;
+    this.#defer({ operationIds, arrival, extensions, lost, receivedAt }, disposition, result.result);
     return undefined;
   }
 
@@ -47,7 +47,7 @@ export class Recorder {
     disposition: Settled['disposition'],
     answer: AckResult | undefined,
   ): Promise<unknown> | undefined {
-    const { books, log } = this.#services;
+    const { books, log, events, runtime } = this.#services;
     const { operationIds, arrival, extensions, lost: leaseLost } = facts;
     const result = answer?.status;
     const reason = answer && 'reason' in answer ? safeReason(answer.reason, {}) : undefined;
@@ -56,6 +56,17 @@ export class Recorder {
         { messageId: arrival.messageId, disposition, result, reason },
         'the broker did not confirm a settlement',
       );
+    }
+    if (events.heard('settled')) {
+      const { consumer, via, messageId } = arrival;
+      events.emit('settled', {
+        consumer,
+        via,
+        messageId,
+        disposition,
+        result,
+        durationMs: runtime.now() - facts.receivedAt,
+      });
     }
     // Records are written in order, so the last one's answer stands for them all.
     let written: Promise<void> | undefined;

@@ -4,6 +4,7 @@ import { Proof } from '../gate/proof.ts';
 import { readOperation } from '../identify/read-operation.ts';
 import type { Feed } from '../intake/feed.ts';
 import type { Held } from '../intake/held.ts';
+import type { Valve } from '../intake/valve.ts';
 import type { Outcome } from '../settle/outcome.ts';
 import { whereToWait } from '../settle/where-to-wait.ts';
 import { backoff } from '../time/waiting.ts';
@@ -22,7 +23,7 @@ export async function operate(held: Held, step: Step, feed: Feed, pipeline: Pipe
     if (operation instanceof Refusal) {
       return { kind: 'hand-over', terms: { cause: operation.cause, reason: operation.reason, holdsFollowers: false } };
     }
-    const freeSlot = await held.wait<FreeSlot>((grant) => pipeline.requestSlot(alone, grant));
+    const freeSlot = await (step.valve ? slotBeyond(step.valve, held, alone, pipeline) : slot(held, alone, pipeline));
     if (!freeSlot) break;
     let turn: TurnResult;
     try {
@@ -60,6 +61,26 @@ export async function operate(held: Held, step: Step, feed: Feed, pipeline: Pipe
     await pause(held, pauseMs, pipeline);
   }
   return { kind: 'release', delayMs: 0 };
+}
+
+function slot(held: Held, alone: boolean, { requestSlot }: Pipeline): Promise<FreeSlot | undefined> {
+  return held.wait<FreeSlot>((grant) => requestSlot(alone, grant));
+}
+
+async function slotBeyond(valve: Valve, held: Held, alone: boolean, pipeline: Pipeline): Promise<FreeSlot | undefined> {
+  for (let woken = false; ; woken = true) {
+    const freeSlot = await slot(held, alone, pipeline);
+    const passage = freeSlot && valve.pass(woken);
+    if (!freeSlot || passage === 'pass') return freeSlot;
+    if (passage === 'probe') {
+      return (): void => {
+        valve.breaker?.endProbe();
+        freeSlot();
+      };
+    }
+    freeSlot();
+    await held.wait((wake) => valve.wait(wake));
+  }
 }
 
 async function pause(held: Held, ms: number, { room, runtime }: Pipeline): Promise<void> {

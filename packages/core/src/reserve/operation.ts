@@ -1,6 +1,7 @@
 import type { Handler } from '../handler/handler.ts';
 import type { Identified } from '../identify/identify.ts';
 import type { Held } from '../intake/held.ts';
+import type { Valve } from '../intake/valve.ts';
 import { safeReason } from '../privacy/reason.ts';
 
 /** One handler's work on one delivery. */
@@ -9,6 +10,7 @@ export interface Operation extends Identified {
   readonly handler: Handler;
   /** The hash of the handler's contract in this consumer. */
   readonly contract: string;
+  readonly valve: Valve | undefined;
   /** The payload before any schema transform. */
   readonly decoded: unknown;
 }

@@ -1,6 +1,7 @@
 import type { HandlerContext } from '../handler/context.ts';
 import type { RecordEffect, TransactionalContext } from '../handler/transactional.ts';
 import { AttemptLease } from '../lease/attempt-lease.ts';
+import type { Traced } from '../observe/tracing.ts';
 import { LazyOutbox } from '../outbox/lazy-outbox.ts';
 import type { Standing } from '../ports/ledger/standing.ts';
 import type { Ending } from '../ports/ledger/store.ts';
@@ -38,6 +39,10 @@ export class Attempt {
   endingIfCut: ((reason: string) => Ending) | undefined;
   /** Whether an outside effect is known to exist, so that only its record can still fail. */
   effectKnown: boolean;
+  /** What an attempt that did not succeed has shown of the things that its handler depends on. */
+  sign: 'up' | 'down' | undefined;
+  readonly startedAt: number;
+  readonly traced: Traced | undefined;
   #transaction: OwnedTransaction | undefined;
   #outbox: LazyOutbox | undefined;
 
@@ -47,6 +52,18 @@ export class Attempt {
     this.askedAt = askedAt;
     this.effectKnown = standing.calls?.effectId !== undefined;
     this.pipeline = pipeline;
+    this.startedAt = pipeline.runtime.now();
+    const { workflow, key } = operation.identity;
+    this.traced = pipeline.tracing?.attempt(
+      workflow,
+      {
+        'quittance.workflow': workflow,
+        'quittance.key': key,
+        'quittance.attempt': standing.attempts,
+        'quittance.fence': standing.fence,
+      },
+      operation.held.traced,
+    );
     const reservation = { operationId: standing.operationId, fence: standing.fence, owner };
     this.lease = new AttemptLease(reservation, operation.handler.policy.lease, askedAt, pipeline.runtime);
   }
@@ -86,7 +103,7 @@ export class Attempt {
 
   transactionalContext(): TransactionalContext {
     const { tx } = this.transaction;
-    this.#outbox ??= new LazyOutbox(() => tx, this.pipeline, this.standing.operationId);
+    this.#outbox ??= new LazyOutbox(() => tx, this.pipeline, this);
     return this.context({ tx, outbox: this.#outbox.outbox });
   }
 

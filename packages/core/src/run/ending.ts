@@ -19,10 +19,8 @@ export function isInterruption({ code }: QuittanceError): boolean {
 }
 
 /** What a failed attempt means for its operation: a free retry, a spent attempt, or the end. */
-export function endingOf(
-  { error, interrupted }: Failure,
-  { operation, standing, pipeline, effectKnown }: Attempt,
-): Ending {
+export function endingOf({ error, interrupted }: Failure, attempt: Attempt): Ending {
+  const { operation, standing, pipeline, effectKnown } = attempt;
   const { runtime } = pipeline;
   const { retry } = operation.handler.policy;
   const reason = reasonFor(operation, messageOf(error));
@@ -33,10 +31,16 @@ export function endingOf(
   if (interrupted && (unreachable || standing.interruptions < FREE_INTERRUPTIONS)) {
     return { kind: 'interrupted', reason, delayMs: backoff(runtime, standing.interruptions + 1, 20, 5_000) };
   }
+  if (!isPermanent(error) && isExcused(attempt)) return { kind: 'interrupted', reason, delayMs: 0 };
   // The calls may have spent every attempt, and the record of their effect deserves as many of its own.
   const allowed = effectKnown ? 2 * retry.attempts : retry.attempts;
   if (isPermanent(error) || standing.attempts >= allowed) return { kind: 'terminal', reason };
   return { kind: 'failed', reason, delayMs: retry.delayMs(standing.attempts, runtime.random()) };
+}
+
+/** Whether a failure now is put down to an outage that the breaker knows of, and spends no attempt. */
+export function isExcused({ operation, standing }: Attempt): boolean {
+  return operation.valve?.breaker?.tripped === true && standing.interruptions < FREE_INTERRUPTIONS;
 }
 
 export function nothingWritten(form: 'run' | 'runBatch'): PermanentError {

@@ -1,12 +1,13 @@
-import { hasCode, messageOf, QuittanceError } from '../errors.ts';
+import { hasCode, isPermanent, messageOf, QuittanceError } from '../errors.ts';
 import { runExternal } from '../external/run-external.ts';
 import type { Standing } from '../ports/ledger/standing.ts';
 import type { Ending } from '../ports/ledger/store.ts';
 import { isConfirmed } from '../reserve/decide.ts';
-import { logFields, reasonFor } from '../reserve/operation.ts';
+import { reasonFor } from '../reserve/operation.ts';
 import { waitAtMost } from '../time/waiting.ts';
 import type { Attempt } from './attempt.ts';
 import { endingOf, framesOf, isInterruption } from './ending.ts';
+import { report, tellBreaker } from './report.ts';
 import { runReproducible } from './run-reproducible.ts';
 import { runTransactional } from './run-transactional.ts';
 
@@ -34,10 +35,10 @@ export async function runAttempt(attempt: Attempt): Promise<Standing> {
       };
       if (held.lost) return held.onLost();
       if (held.recalled) return lease.end(new QuittanceError('STOPPING', 'The delivery was recalled before it ran.'));
-      work = perform(attempt);
+      work = attempt.traced ? attempt.traced.run(() => perform(attempt)) : perform(attempt);
       work.then(resolve, reject);
     });
-    if (!('kind' in result)) return result;
+    if (!('kind' in result)) return report(attempt, result);
     ending = result;
   } catch (error) {
     const interrupted = lease.ended
@@ -45,12 +46,19 @@ export async function runAttempt(attempt: Attempt): Promise<Standing> {
       : attempt.stake?.interrupted || hasCode(error, 'LEDGER_MISCONFIGURED');
     ending = attempt.endingIfCut?.(reasonFor(operation, messageOf(error))) ?? endingOf({ error, interrupted }, attempt);
     stack = framesOf(error);
+    if (!interrupted && !isPermanent(error)) attempt.sign = 'down';
     await Promise.all([attempt.stake?.rollBack(), lease.ended && work && waitAtMost(runtime, lease.noticeMs, work)]);
   } finally {
     reservations.drop(lease);
     held.onLost = undefined;
   }
-  return release(attempt, ending, stack);
+  // Before the write, in which time other messages would start.
+  tellBreaker(attempt, attempt.sign);
+  const after = await attempt.pipeline.books.write((store) =>
+    store.release(lease.reservation, ending, lease.checkpoint),
+  );
+  // A commit whose reply was lost shows here, and is no failure.
+  return report(attempt, after, isConfirmed(after) ? undefined : { ending, stack });
 }
 
 function perform(attempt: Attempt): Promise<Standing | Ending> {
@@ -63,27 +71,4 @@ function perform(attempt: Attempt): Promise<Standing | Ending> {
     case 'reproducible':
       return runReproducible(handler, attempt);
   }
-}
-
-const LOG_LINES: Record<Ending['kind'], string> = {
-  failed: 'the attempt did not succeed',
-  terminal: 'the attempt did not succeed, and no other will follow',
-  interrupted: 'the attempt was interrupted, and is not counted',
-  review: 'the outcome of an outside call is unknown, and workers cannot settle it',
-  inconclusive: 'the outcome of an outside call is still unknown',
-};
-
-async function release(
-  { operation, standing, lease, pipeline }: Attempt,
-  ending: Ending,
-  stack: string | undefined,
-): Promise<Standing> {
-  const after = await pipeline.books.write((store) => store.release(lease.reservation, ending, lease.checkpoint));
-  // A commit whose reply was lost shows here, and is no failure.
-  if (!isConfirmed(after)) {
-    const fields = { ...logFields(operation), attemptNumber: standing.attempts, reason: ending.reason, stack };
-    const owner = after.calls?.inReview ? operation.handler.policy.contract.owner : undefined;
-    pipeline.log.warn({ ...fields, owner: owner ?? undefined }, LOG_LINES[ending.kind]);
-  }
-  return after;
 }

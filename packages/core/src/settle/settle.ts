@@ -78,7 +78,7 @@ async function deadLetter(leaving: Leaving, terms: CustodyTerms): Promise<Settle
 
 async function handOver(leaving: Leaving, asked: CustodyTerms): Promise<Settled> {
   const { held, feed } = leaving;
-  const { books, custody, log, config } = leaving.pipeline;
+  const { books, custody, log, events, config } = leaving.pipeline;
   const terms: CustodyTerms = {
     ...asked,
     holdsFollowers: asked.holdsFollowers || config.holdFollowers,
@@ -88,6 +88,13 @@ async function handOver(leaving: Leaving, asked: CustodyTerms): Promise<Settled>
     custody.nudge();
     const { cause, reason, dueInMs } = terms;
     const fields = { messageId: held.arrival.messageId, cause, reason, dueInMs };
+    events.emit('custody', {
+      consumer: config.name,
+      messageId: fields.messageId,
+      cause,
+      reason,
+      needsPerson: dueInMs === undefined,
+    });
     if (dueInMs === undefined) log.error(fields, 'a message is in custody, and needs a person');
     else log[cause === 'unknown-fingerprint-version' ? 'warn' : 'debug'](fields, 'a message waits in custody');
   };

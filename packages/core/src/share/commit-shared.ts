@@ -43,12 +43,20 @@ async function bisect(candidates: readonly Member[]): Promise<void> {
 
   const group = new GroupTransaction(members.map(({ attempt }) => attempt) as [Attempt, ...Attempt[]]);
   const parts = members.map(({ part }) => part);
+  const { operation, pipeline } = first.attempt;
+  const traced = pipeline.tracing?.sharedCommit(
+    operation.identity.workflow,
+    members.map(({ attempt }) => attempt.traced),
+  );
+  const work = (): Promise<Confirmation[]> => first.work(parts, group);
   try {
-    const confirmations = await group.commit(() => first.work(parts, group));
+    const confirmations = await group.commit(traced ? (): Promise<Confirmation[]> => traced.run(work) : work);
+    traced?.end();
     for (const [index, { attempt, resolve }] of members.entries()) {
       resolve(attempt.confirmedBy(confirmations[index] as Confirmation));
     }
   } catch (error) {
+    traced?.end({}, { type: 'not-committed' });
     // After a failure of the database the commit may have happened, which each member must ask the ledger.
     if (members.length === 1 || group.spoiled) for (const { reject } of members) reject(error);
     else for (const half of halves(members)) await bisect(half);

@@ -48,7 +48,7 @@ async function runAll(parts: Batched[], group: GroupTransaction): Promise<Confir
     progress: () => group.advance(),
     get members(): BatchMember[] {
       members ??= parts.map(({ attempt }, index) => {
-        outboxes[index] = new LazyOutbox(() => tx, pipeline, attempt.standing.operationId);
+        outboxes[index] = new LazyOutbox(() => tx, pipeline, attempt);
         return attempt.context({ outbox: outboxes[index].outbox });
       });
       return members;

@@ -27,9 +27,9 @@ export async function runWrites(
   writes: NonNullable<TransactionalHandler['writes']>,
   attempt: Attempt,
 ): Promise<Standing> {
-  const { operation, pipeline, standing } = attempt;
+  const { operation, pipeline } = attempt;
   const entries: EntryStatement[] = [];
-  const outbox = new LazyOutbox((entry) => collecting(entry, entries), pipeline, standing.operationId);
+  const outbox = new LazyOutbox((entry) => collecting(entry, entries), pipeline, attempt);
   const result = await writes(operation.payload, attempt.context({ outbox: outbox.outbox }));
   if (outbox.used) await outbox.finished();
 

@@ -1,6 +1,7 @@
 import { type DeadLetterOption, type DeadLetterTarget, resolveDeadLetter } from '../custody/dead-letter.ts';
 import { type Handler, isHandler, sharesCommits } from '../handler/handler.ts';
 import type { RoomLimits } from '../intake/room.ts';
+import { type BreakerOptions, type RateLimitOptions, resolveValve, type ValveConfig } from '../intake/valve-options.ts';
 import { checkChoice, checkCount, checkFlag, checkKeys, firstRepeated, invalidOption } from '../options/check.ts';
 import type { Source } from '../ports/broker/source.ts';
 import type { Contract } from '../ports/ledger/store.ts';
@@ -26,6 +27,9 @@ export interface ConsumerOptions {
   readonly holdFollowers?: boolean | undefined;
   /** A record with no body is a dead letter by default. With `handle`, its payload is `undefined`. */
   readonly tombstones?: 'dead-letter' | 'handle' | undefined;
+  readonly rateLimit?: RateLimitOptions | undefined;
+  /** Off by default. `{}` turns it on. */
+  readonly breaker?: BreakerOptions | undefined;
   /** The most to hold in memory, running or waiting. Default: 1,000 messages and 64 MiB. */
   readonly buffer?: { readonly messages?: number | undefined; readonly bytes?: number | undefined } | undefined;
 }
@@ -35,6 +39,7 @@ export interface ConsumerConfig {
   readonly source: Source;
   readonly handlers: readonly Handler[];
   readonly limits: RoomLimits;
+  readonly valve: ValveConfig;
   readonly ackAfter: 'commit' | 'publication' | 'handoff';
   readonly deadLetter: DeadLetterTarget;
   readonly holdFollowers: boolean;
@@ -54,6 +59,8 @@ export function resolveConsumer(options: ConsumerOptions, where: string): Consum
     'holdFollowers',
     'tombstones',
     'buffer',
+    'rateLimit',
+    'breaker',
   ]);
   const { source, buffer = {} } = options;
   if (typeof source?.open !== 'function') throw invalidOption(`${where}.source must be a source, as an adapter makes.`);
@@ -78,6 +85,7 @@ export function resolveConsumer(options: ConsumerOptions, where: string): Consum
   const most = buffer.messages === undefined ? undefined : checkCount(`${where}.buffer.messages`, buffer.messages);
   // A shared commit can hold only the messages that are handled at once.
   const usual = handlers.every(sharesCommits) ? Math.min(500, most ?? 500) : 10;
+  const valve = resolveValve(where, options.rateLimit, options.breaker);
   const concurrency = checkCount(`${where}.concurrency`, options.concurrency ?? usual);
   const messages = most ?? Math.max(1_000, 3 * concurrency);
   if (messages < concurrency) {
@@ -95,7 +103,7 @@ export function resolveConsumer(options: ConsumerOptions, where: string): Consum
     holdFollowers,
     ...(ackAfter !== 'commit' && { ackAfter }),
   };
-  return { name, source, handlers, limits: { concurrency, messages, bytes }, tombstones, contract, ...settling };
+  return { name, source, handlers, limits: { concurrency, messages, bytes }, valve, tombstones, contract, ...settling };
 }
 
 function resolveSettling(

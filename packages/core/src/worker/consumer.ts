@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import type { Attributes } from '@opentelemetry/api';
 import { CustodySubscription } from '../custody/custody-subscription.ts';
 import { QuittanceError } from '../errors.ts';
 import { shortHash } from '../identify/fingerprint.ts';
@@ -7,8 +8,11 @@ import { Held } from '../intake/held.ts';
 import { Intake } from '../intake/intake.ts';
 import { Lanes } from '../intake/lanes.ts';
 import { Room } from '../intake/room.ts';
+import { Valve } from '../intake/valve.ts';
 import { DeliveryKeeper } from '../lease/delivery-keeper.ts';
 import { ReservationKeeper } from '../lease/reservation-keeper.ts';
+import { consumerAttributes } from '../observe/attributes.ts';
+import { Vitals } from '../observe/vitals.ts';
 import type { Delivery } from '../ports/broker/delivery.ts';
 import type { Subscription } from '../ports/broker/source.ts';
 import type { Contract, StoredScope } from '../ports/ledger/store.ts';
@@ -16,6 +20,7 @@ import { Recorder } from '../record/recorder.ts';
 import type { Slots } from '../reserve/slots.ts';
 import { Settler } from '../settle/settler.ts';
 import { CommitQueues } from '../share/commit-queues.ts';
+import { Condition } from './condition.ts';
 import type { ConsumerConfig } from './consumer-options.ts';
 import { journey } from './journey.ts';
 import type { Outgoing, Pipeline, Services } from './services.ts';
@@ -30,7 +35,12 @@ export class Consumer {
   /** What the ledger must have been given, by hash, before this consumer starts. */
   readonly contracts: Map<string, Contract> = new Map();
   readonly scopes: Map<string, StoredScope> = new Map();
-  readonly #name: string;
+  /** That of its broker. */
+  readonly scope: StoredScope;
+  readonly condition: Condition;
+  readonly attributes: Attributes;
+  readonly name: string;
+  readonly workflows: readonly string[];
   readonly #pipeline: Pipeline;
   readonly #recorder: Recorder;
   readonly #feeds: readonly Feed[];
@@ -55,7 +65,8 @@ export class Consumer {
       freeBytes: (): number => room.freeBytes,
     });
 
-    this.#name = config.name;
+    this.name = config.name;
+    this.workflows = config.handlers.map(({ policy }) => policy.workflow);
     this.#recorder = new Recorder(services);
     this.#pipeline = {
       ...services,
@@ -67,7 +78,9 @@ export class Consumer {
       reservations: new ReservationKeeper(books.store, runtime, leases),
       handlers: config.handlers.map((handler) => {
         const terms = { ...handler.policy.contract, ...config.contract };
-        return { handler, contract: enter(this.contracts, terms) };
+        const { rate, breaker } = config.valve;
+        const valve = (rate || breaker) && new Valve(config.valve, runtime, () => this.condition.breakerMoved());
+        return { handler, contract: enter(this.contracts, terms), valve };
       }),
     };
     const feed = (via: Feed['via'], source: Subscription): Feed => ({
@@ -76,9 +89,12 @@ export class Consumer {
       scopeHash: enter(this.scopes, { ...source.scope, ledger: durability }),
       keeper: new DeliveryKeeper(source, services, { leaseMs, capMs }),
       settler: new Settler(source, runtime),
+      vitals: new Vitals(runtime),
     });
     this.#feeds = [feed('broker', subscription), feed('custody', custody)];
-    books.availability.onRecovery(() => room.bell.ring());
+    this.scope = { ...subscription.scope, ledger: durability };
+    this.attributes = consumerAttributes(config.name, this.scope);
+    this.condition = new Condition(this.#pipeline, this.#feeds);
     setMaxListeners(0, this.#stopping.signal);
   }
 
@@ -91,7 +107,7 @@ export class Consumer {
     const intakes = this.#feeds.map((feed) => {
       // Each feed has its own lanes: order between the two is kept by the ledger, which sees both.
       const lanes = new Lanes();
-      return new Intake(feed, this.#pipeline.room, this.#pipeline, (delivery) => this.#take(delivery, feed, lanes));
+      return new Intake(feed, this.#pipeline, (delivery) => this.#take(delivery, feed, lanes));
     });
     this.#intake = Promise.all(intakes.map((intake) => intake.run(this.#stopping.signal)));
   }
@@ -115,6 +131,7 @@ export class Consumer {
 
   async close(): Promise<void> {
     this.#pipeline.reservations.close();
+    for (const { valve } of this.#pipeline.handlers) valve?.close();
     for (const { keeper } of this.#feeds) keeper.close();
     await Promise.all(this.#feeds.map(({ subscription }) => subscription.close()));
     await this.#recorder.flushed();
@@ -123,13 +140,19 @@ export class Consumer {
   }
 
   #take(delivery: Delivery, feed: Feed, lanes: Lanes): void {
-    const { runtime, room } = this.#pipeline;
+    const { runtime, room, tracing } = this.#pipeline;
     const held = new Held(delivery, runtime.now(), {
       id: runtime.uuid(),
-      consumer: this.#name,
+      consumer: this.name,
       via: feed.via,
       scope: feed.scopeHash,
     });
+    held.traced = tracing?.process(delivery, {
+      ...this.attributes,
+      'messaging.message.id': held.arrival.messageId,
+      'quittance.via': feed.via,
+    });
+    this.condition.moved();
     const turn = lanes.join(held);
     room.enter(held);
     feed.keeper.keep(held);

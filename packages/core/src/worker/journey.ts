@@ -4,7 +4,7 @@ import type { Feed } from '../intake/feed.ts';
 import type { Held } from '../intake/held.ts';
 import type { Turn } from '../intake/lanes.ts';
 import { safeReason } from '../privacy/reason.ts';
-import type { Recorder } from '../record/recorder.ts';
+import type { Recorder, Settled } from '../record/recorder.ts';
 import { operate } from '../reserve/operate.ts';
 import type { Outcome } from '../settle/outcome.ts';
 import { settle } from '../settle/settle.ts';
@@ -33,7 +33,9 @@ export async function journey(
     } finally {
       room.rest();
     }
-    await recorder.record(held, await settle(leaving, outcome));
+    const settled = await settle(leaving, outcome);
+    endTrace(held, settled, outcome);
+    await recorder.record(held, settled);
   } catch (error) {
     // Nothing was acked, so the broker keeps its duty. What follows in this key must wait for the message to return.
     for (let next = held.follower; next; next = next.follower) next.recall();
@@ -41,10 +43,25 @@ export async function journey(
       const reason = safeReason(messageOf(error), { delivery: held.info });
       log.error({ messageId: held.arrival.messageId, reason }, 'a delivery could not be handled, and is released');
     }
-    await settle(leaving, { kind: 'release', delayMs: 0 });
+    const outcome: Outcome = { kind: 'release', delayMs: 0 };
+    endTrace(held, await settle(leaving, outcome), outcome);
   } finally {
     room.leave(held);
   }
+}
+
+function endTrace({ traced }: Held, { disposition, result }: Settled, outcome: Outcome): void {
+  if (!traced) return;
+  const terms = outcome.kind === 'hand-over' ? outcome.terms : undefined;
+  const attributes = {
+    'quittance.disposition': disposition,
+    'quittance.ack.result': result?.status,
+    'quittance.cause': terms?.cause,
+  };
+  traced.end(
+    attributes,
+    terms && terms.dueInMs === undefined ? { type: terms.cause, reason: terms.reason } : undefined,
+  );
 }
 
 async function handle(held: Held, feed: Feed, pipeline: Pipeline): Promise<Outcome> {

@@ -1,3 +1,4 @@
+import { type HealthConfig, type HealthOptions, resolveHealth } from '../observe/health.ts';
 import { checkFlag, checkKeys, firstRepeated, invalidOption } from '../options/check.ts';
 import { type Duration, parseDuration } from '../options/duration.ts';
 import { type Destinations, type DestinationsOption, resolveDestinations } from '../outbox/destinations.ts';
@@ -21,6 +22,7 @@ export interface WorkerOptions {
   readonly logger?: Logger | false | undefined;
   /** How long `stop` lets running handlers finish before it aborts them. Default: 25 seconds. */
   readonly shutdownGrace?: Duration | undefined;
+  readonly health?: HealthOptions | undefined;
   /** Time and chance, for simulations. Not part of the public API. */
   readonly '~runtime'?: Runtime | undefined;
 }
@@ -33,6 +35,7 @@ export interface WorkerConfig {
   readonly migrate: boolean;
   readonly log: Logger;
   readonly shutdownGraceMs: number;
+  readonly health: HealthConfig;
   readonly runtime: Runtime;
 }
 
@@ -45,6 +48,7 @@ export function resolveWorker(options: WorkerOptions): WorkerConfig {
     'migrate',
     'logger',
     'shutdownGrace',
+    'health',
     '~runtime',
   ]);
   const { ledger, consumers: listed = [] } = options;
@@ -71,6 +75,7 @@ export function resolveWorker(options: WorkerOptions): WorkerConfig {
     migrate: checkFlag('migrate', options.migrate ?? false),
     log: resolveLogger(options.logger),
     shutdownGraceMs: parseDuration('shutdownGrace', options.shutdownGrace ?? '25s', { minMs: 0 }),
+    health: resolveHealth(options.health),
     runtime: options['~runtime'] ?? systemRuntime,
   };
 }

@@ -2,7 +2,10 @@ import type { Books } from '../books/books.ts';
 import type { CustodySubscription } from '../custody/custody-subscription.ts';
 import type { Handler } from '../handler/handler.ts';
 import type { Room } from '../intake/room.ts';
+import type { Valve } from '../intake/valve.ts';
 import type { ReservationKeeper } from '../lease/reservation-keeper.ts';
+import type { Events } from '../observe/events.ts';
+import type { Tracing } from '../observe/tracing.ts';
 import type { Destinations } from '../outbox/destinations.ts';
 import type { Logger } from '../ports/logger.ts';
 import type { Runtime } from '../ports/runtime.ts';
@@ -15,6 +18,8 @@ export interface Services {
   readonly runtime: Runtime;
   readonly log: Logger;
   readonly books: Books;
+  readonly events: Events;
+  readonly tracing: Tracing | undefined;
 }
 
 /** Where a worker's handlers can publish. */
@@ -28,6 +33,8 @@ export interface Outgoing {
 export interface Step {
   readonly handler: Handler;
   readonly contract: string;
+  /** Absent without a rate limit or a breaker. */
+  readonly valve: Valve | undefined;
 }
 
 /** What the stages share while they take a message through one consumer. */

@@ -1,4 +1,9 @@
-import { QuittanceError } from '../errors.ts';
+import { type Diagnosis, diagnose } from '../doctor/diagnose.ts';
+import { messageOf, QuittanceError } from '../errors.ts';
+import { Events, type Listener, type WorkerEvents } from '../observe/events.ts';
+import { type Health, healthOf, serveHealth } from '../observe/health.ts';
+import { safeReason } from '../privacy/reason.ts';
+import { withFields } from './logging.ts';
 import { resolveWorker, type WorkerOptions } from './options.ts';
 import { Shift, type StopReport } from './shift.ts';
 
@@ -10,6 +15,14 @@ export interface Worker {
   stop(): Promise<StopReport>;
   /** Starts, and stops on SIGTERM or SIGINT. A second signal ends the grace period. Resolves once it has stopped. */
   run(): Promise<StopReport>;
+  /** Whether it is getting anywhere. It asks nobody, and so answers at once. */
+  health(): Health;
+  /** Adds a listener, and returns what removes it. What a listener throws is logged, and changes nothing. */
+  on<Event extends keyof WorkerEvents>(event: Event, listener: Listener<Event>): () => void;
+  /** Reads the brokers' and the ledger's settings, and judges them against its handlers. It need not have started. */
+  diagnose(): Promise<Diagnosis>;
+  /** What it was made from, for the command. Not part of the public API. */
+  readonly '~options': WorkerOptions;
 }
 
 interface Started {
@@ -17,6 +30,8 @@ interface Started {
   /** Present until it is consuming. */
   cancelStart: AbortController | undefined;
   readonly hurry: AbortController;
+  consuming?: Shift;
+  closeHealth?: () => void;
   stopped?: Promise<StopReport>;
   onStop?: (stopped: Promise<StopReport>) => void;
 }
@@ -27,7 +42,24 @@ const SIGNALS = ['SIGTERM', 'SIGINT'] as const;
 /** Checks the options and makes a worker. Nothing is connected until it starts. */
 export function createWorker(options: WorkerOptions): Worker {
   const config = resolveWorker(options);
+  const events = new Events((event, error) =>
+    withFields(config.log, {}).error({ event, reason: safeReason(messageOf(error), {}) }, 'a listener failed'),
+  );
   let current: Started | undefined;
+
+  function health(): Health {
+    return (
+      current?.consuming?.health() ?? healthOf([], current ? 'The worker is starting.' : 'The worker is not running.')
+    );
+  }
+
+  async function open(signal: AbortSignal): Promise<Shift> {
+    if (config.health.port !== undefined) {
+      const closeHealth = await serveHealth(config.health, health);
+      if (current) current.closeHealth = closeHealth;
+    }
+    return Shift.start(config, events, signal);
+  }
 
   function begin(): Started {
     if (current)
@@ -37,13 +69,15 @@ export function createWorker(options: WorkerOptions): Worker {
       );
     const cancelStart = new AbortController();
     const started: Started = {
-      shift: Shift.start(config, cancelStart.signal),
+      shift: open(cancelStart.signal),
       cancelStart,
       hurry: new AbortController(),
     };
     started.shift.then(
-      () => {
+      (shift) => {
         started.cancelStart = undefined;
+        started.consuming = shift;
+        events.emit('started', { consumers: config.consumers.map(({ name }) => name) });
       },
       () => forget(started),
     );
@@ -52,6 +86,7 @@ export function createWorker(options: WorkerOptions): Worker {
   }
 
   function forget(started: Started): void {
+    started.closeHealth?.();
     if (current === started) current = undefined;
   }
 
@@ -60,7 +95,11 @@ export function createWorker(options: WorkerOptions): Worker {
     if (!started) return Promise.resolve(NOTHING_LEFT);
     started.stopped ??= started.shift
       .then(
-        (shift) => shift.stop(config.shutdownGraceMs, started.hurry),
+        async (shift) => {
+          const report = await shift.stop(config.shutdownGraceMs, started.hurry);
+          events.emit('stopped', report);
+          return report;
+        },
         () => NOTHING_LEFT,
       )
       .finally(() => forget(started));
@@ -90,5 +129,13 @@ export function createWorker(options: WorkerOptions): Worker {
     }
   }
 
-  return { start, stop, run };
+  return {
+    start,
+    stop,
+    run,
+    health,
+    on: (event, listener) => events.on(event, listener),
+    diagnose: () => diagnose(config),
+    '~options': options,
+  };
 }

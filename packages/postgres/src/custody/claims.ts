@@ -22,6 +22,7 @@ interface ClaimedRow {
   readonly body: string | null;
   readonly encrypted: boolean;
   readonly waives_gap: boolean;
+  readonly separate_in: string[];
   readonly needed_by: string | null;
 }
 
@@ -50,9 +51,10 @@ export async function claim(books: Books, request: Parameters<Claim>[0]): Return
       ), claimed as (
         update ${s}.custody c set claim_token = $2, claimed_until = ${fromNow('$5')}
           from fitting where c.id = fitting.id and fits
-        returning c.id, c.envelope, c.body, c.encrypted, c.waives_gap, c.operation_id
+        returning c.id, c.envelope, c.body, c.encrypted, c.waives_gap, c.separate_in, c.operation_id
       )
       select id::text as id, encode(envelope, 'base64') as envelope, encode(body, 'base64') as body, encrypted, waives_gap,
+             to_json(separate_in) as separate_in,
              (select o.id::text from ${s}.operations o
                where o.id = claimed.operation_id and o.first_intent_at is not null
                  and o.state in ('received', 'reserved')) as needed_by
@@ -79,6 +81,7 @@ async function readRow(books: Books, row: ClaimedRow, token: string): Promise<Cl
       claim: held,
       message: await fromStored(books.bodies, stored, row.encrypted),
       waivesGap: row.waives_gap,
+      separateIn: row.separate_in,
       neededBy: row.needed_by ?? undefined,
     };
   } catch (error) {

@@ -1,11 +1,11 @@
-import type { CustodyReceipt, Identity, Intervention } from '@quittance/core';
+import type { CustodyReceipt, Identity, Redrive } from '@quittance/core';
 import type { Books, Query } from '../database/books.ts';
 import { interventionLock } from './parking.ts';
 
 export async function redrive(
   books: Books,
   target: Identity | CustodyReceipt,
-  { by, reason }: Intervention,
+  { by, reason, separately = false }: Redrive,
 ): Promise<number> {
   const s = books.schema.sql;
   const { letters, operation, values, lock } = 'custodyId' in target ? oneLetter(s, target) : oneOperation(s, target);
@@ -16,7 +16,10 @@ export async function redrive(
          where ${letters} and due_at is null
          order by id for no key update
       ), made_due as (
-        update ${s}.custody set due_at = clock_timestamp(), waives_gap = waives_gap or cause = 'retention-gap'
+        update ${s}.custody c
+           set due_at = clock_timestamp(), waives_gap = waives_gap or cause = 'retention-gap',
+               separate_in = separate_in || array(
+                 select workflow from ${s}.operations where id = c.operation_id and c.cause = 'conflict' and ${separately})
          where id in (select id from letter)
       ), reopened as (
         update ${s}.operations

@@ -103,7 +103,7 @@ function history(s: string): string {
 }
 
 function custody(s: string): string {
-  return `select c.id as position, ${custodyEntryJson} as item from ${s}.custody c where c.operation_id = o.id`;
+  return `select c.id as position, ${custodyEntryJson(s)} as item from ${s}.custody c where c.operation_id = o.id`;
 }
 
 function fingerprintJson(row: string): string {

@@ -22,6 +22,8 @@ create table ${s}.scopes (
 create table ${s}.operations (
   id                  bigint generated always as identity primary key,
   created_at          timestamptz not null,
+  workflow            text collate "C" not null,
+  state               text not null,
   lease_started_at    timestamptz not null,
   lease_expires_at    timestamptz not null,
   retained_until      timestamptz not null,
@@ -43,8 +45,6 @@ create table ${s}.operations (
   owner               uuid,
   alone               boolean not null default false,
   awaits_publication  boolean not null default false,
-  state               text not null,
-  workflow            text collate "C" not null,
   key                 text collate "C" not null,
   tenant              text collate "C" not null,
   fingerprint         bytea not null,

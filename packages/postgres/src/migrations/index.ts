@@ -3,9 +3,15 @@ import { quoted, type Schema, schemaNamed } from '../database/schema.ts';
 import { ledgerTables } from './001-ledger.ts';
 import { outboxTables } from './002-outbox.ts';
 import { retentionTables } from './003-retention.ts';
+import { operatingTables } from './004-operating.ts';
 
 /** A migration's version is its place here. Add to the end, and never edit one that has been released. */
-const MIGRATIONS: ReadonlyArray<(schema: string) => string> = [ledgerTables, outboxTables, retentionTables];
+const MIGRATIONS: ReadonlyArray<(schema: string) => string> = [
+  ledgerTables,
+  outboxTables,
+  retentionTables,
+  operatingTables,
+];
 
 export const SCHEMA_VERSION = MIGRATIONS.length;
 

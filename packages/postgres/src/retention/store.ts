@@ -12,7 +12,7 @@ const BATCH = `'quittance.pruning'`;
  * A pruner waits for no row that traffic can hold. It waits only for another pruner's watermarks, and those are taken
  * in one order, so it is never part of a deadlock.
  */
-export function retentionStore(books: Books): RetentionStore {
+export function retentionStore(books: Books, workflow?: string): RetentionStore {
   const s = books.schema.sql;
   // Where the last full batch ended, so that the next need not step over owned rows and dead index entries again.
   let resumeAtMs: number | undefined;
@@ -22,7 +22,7 @@ export function retentionStore(books: Books): RetentionStore {
       const fromMs = resumeAtMs;
       // Judged apart from the lock, because only a later snapshot shows all that was committed before it was taken.
       const [[batch], [removed], [entries]] = await books.transact([
-        lockExpired(s, limit, fromMs),
+        lockExpired(s, limit, fromMs, workflow),
         removeFinished(s),
         removeLoneEntries(s, limit),
       ]);
@@ -34,17 +34,35 @@ export function retentionStore(books: Books): RetentionStore {
   };
 }
 
+export async function countPrunable(books: Books, workflow: string | undefined, deadlineMs: number): Promise<number> {
+  const s = books.schema.sql;
+  const query: Query<{ count: number }> = {
+    text: `
+      select count(*)::int as count from ${s}.operations o
+       where retained_until <= now() and owner is null and ($1::text is null or workflow = $1) and ${isFinished(s)}`,
+    values: [workflow ?? null],
+  };
+  const [[row]] = await books.transact([query], { deadlineMs });
+  return row?.count ?? 0;
+}
+
 /** It leaves an owned row alone: a write there would fail its owner's REPEATABLE READ. */
-function lockExpired(s: string, limit: number, fromMs: number | undefined): Query<{ size: number; last_ms: number }> {
+function lockExpired(
+  s: string,
+  limit: number,
+  fromMs: number | undefined,
+  workflow: string | undefined,
+): Query<{ size: number; last_ms: number }> {
   return {
     text: `
       select count(*)::int as size, ${epochMs('max(retained_until)')} as last_ms,
              set_config(${BATCH}, coalesce(array_agg(id), '{}')::text, true) is null
         from (select id, retained_until from ${s}.operations
                where retained_until between to_timestamp($2::float8 / 1000) and now() and owner is null
+                 and ($3::text is null or workflow = $3)
                order by retained_until limit $1
                  for update skip locked) expired`,
-    values: [limit, fromMs ?? 0],
+    values: [limit, fromMs ?? 0, workflow ?? null],
   };
 }
 

@@ -77,6 +77,7 @@ export function workerIn(host: SimulatedProcess, options: WorkerOptions): Crasha
   }
 
   return {
+    ...worker,
     start: () => untilCrash(() => worker.start(), refuseStart),
     stop: () =>
       untilCrash(

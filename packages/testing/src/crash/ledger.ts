@@ -59,6 +59,7 @@ export function ledgerIn(host: SimulatedProcess, ledger: Ledger): Ledger {
       calls: portIn(host, 'calls', store.calls),
       custody: portIn(host, 'custody', store.custody),
       outbox: portIn(host, 'outbox', store.outbox),
+      operating: portIn(host, 'operating', store.operating),
       retention: portIn(host, 'retention', store.retention),
     },
   };

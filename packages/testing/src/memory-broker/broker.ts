@@ -102,6 +102,7 @@ export function memoryBroker(options: MemoryBrokerOptions = {}): MemoryBroker {
         subscriptions.add(subscription);
         return subscription;
       },
+      inlet: async () => ({ publisher: publisher(), destinations: [name] }),
       async describe(): Promise<BrokerFacts> {
         reach(name);
         queue.alarms.catchUp();

@@ -1,3 +1,5 @@
+import type { WeakLink } from '../weak-link.ts';
+
 /** How the broker decides that a consumer no longer holds a delivery. */
 export type LeaseKind =
   /** Each delivery expires unless it is extended. */
@@ -17,6 +19,9 @@ export interface ScopeLabel {
   /** A name for people, such as the product's. The core never branches on it. */
   readonly broker: string;
   readonly mode: string;
+  /** The names of the broker and the queue in telemetry: `messaging.system` and `messaging.destination.name`. */
+  readonly system?: string | undefined;
+  readonly queue?: string | undefined;
   readonly region?: string | undefined;
   /** The client library and its version. */
   readonly client: string;
@@ -49,6 +54,8 @@ export interface BrokerFacts {
   readonly backlog?: number | undefined;
   /** Further settings under the broker's own names. Never a credential. */
   readonly settings: Readonly<Record<string, string | number | boolean>>;
+  /** Dangers that only this kind of broker has. The core judges the fields above itself. */
+  readonly weakLinks?: readonly WeakLink[] | undefined;
   /** What could not be read, each with the reason. */
   readonly unknown: readonly string[];
 }

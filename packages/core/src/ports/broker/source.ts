@@ -1,4 +1,5 @@
 import type { Delivery } from './delivery.ts';
+import type { Publisher } from './publisher.ts';
 import type { BrokerFacts, ScopeLabel } from './scope.ts';
 
 /** Where a consumer's messages come from. An adapter translates; retries, backoff and renewal belong to the core. */
@@ -12,6 +13,8 @@ export interface Source {
   open(signal: AbortSignal, options: { readonly leaseMs: number }): Promise<Subscription>;
   /** Only reads, and needs no open subscription. */
   describe(): Promise<BrokerFacts>;
+  /** A publisher that reaches this source, and the destinations that lead to it, for `quittance send`. */
+  inlet?(): Promise<{ readonly publisher: Publisher; readonly destinations: readonly string[] }>;
 }
 
 /** An open source. It outlives outages: after a failure, the next call connects again. */

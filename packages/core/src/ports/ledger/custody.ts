@@ -1,25 +1,28 @@
 import type { Delivery } from '../broker/delivery.ts';
 
+export const CUSTODY_CAUSES = [
+  'malformed',
+  'oversized',
+  'invalid',
+  'no-key',
+  'unsupported-version',
+  'conflict',
+  'retention-gap',
+  'indeterminate',
+  'unrecorded',
+  'unpublished',
+  'unreadable',
+  'handoff',
+  'unknown-fingerprint-version',
+  'terminal-failure',
+  'retry',
+  'busy',
+  'near-limit',
+  'follower',
+] as const;
+
 /** Why the ledger holds a message. */
-export type CustodyCause =
-  | 'malformed'
-  | 'oversized'
-  | 'invalid'
-  | 'no-key'
-  | 'unsupported-version'
-  | 'conflict'
-  | 'retention-gap'
-  | 'indeterminate'
-  | 'unrecorded'
-  | 'unpublished'
-  | 'unreadable'
-  | 'handoff'
-  | 'unknown-fingerprint-version'
-  | 'terminal-failure'
-  | 'retry'
-  | 'busy'
-  | 'near-limit'
-  | 'follower';
+export type CustodyCause = (typeof CUSTODY_CAUSES)[number];
 
 /** On what terms the ledger takes over the duty to retry a message. */
 export interface CustodyTerms {
@@ -56,6 +59,8 @@ export interface ClaimedMessage {
   readonly message: Omit<Delivery, 'lost'>;
   /** Whether a person redrove it out of a retention gap. */
   readonly waivesGap: boolean;
+  /** The workflows in which a person has decided that its conflicting payload is an operation of its own. */
+  readonly separateIn: readonly string[];
   /** The operation at which it stopped, if that has called a provider and is not finished. It needs this message. */
   readonly neededBy: string | undefined;
 }

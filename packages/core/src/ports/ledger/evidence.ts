@@ -123,6 +123,8 @@ export interface CustodyEntry {
   readonly operation:
     | { readonly workflow: string; readonly key: string; readonly tenant: string | undefined }
     | undefined;
+  /** Who looks after it, as its handler's `owner` says. */
+  readonly owner: string | undefined;
   readonly cause: CustodyCause;
   readonly reason: string;
   readonly bytes: number;

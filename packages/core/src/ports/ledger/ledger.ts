@@ -1,6 +1,15 @@
 import type { Resolution } from './doubt.ts';
 import type { CustodyEntry, Evidence } from './evidence.ts';
 import type { OutboxActions } from './outbox.ts';
+import type {
+  ActionRecord,
+  CustodyFilter,
+  OperationFilter,
+  OperationSummary,
+  Page,
+  PauseTarget,
+  Status,
+} from './overview.ts';
 import type { LedgerStore } from './store.ts';
 
 /** Names one operation. */
@@ -16,24 +25,44 @@ export interface Intervention {
   readonly reason: string;
 }
 
+export interface Redrive extends Intervention {
+  /** Runs a conflicting payload as an operation of its own, whose key ends in `#` and the start of its fingerprint. */
+  readonly separately?: boolean | undefined;
+}
+
+/** How an action on many things is run. */
+export interface Bulk {
+  /** Counts what would be changed, and changes nothing. */
+  readonly dryRun?: boolean | undefined;
+  readonly onProgress?: ((progress: BulkResult) => void) | undefined;
+}
+
+export interface BulkResult {
+  readonly matched: number;
+  /** Fewer than `matched` where something else got there first. */
+  readonly done: number;
+}
+
 /** Where the evidence is kept. Make one with `postgresLedger` or `pgliteLedger`. */
 export interface Ledger extends OutboxActions {
   /** Brings the schema up to date. Safe to call from many processes at once. */
   migrate(): Promise<void>;
   /** All that is known of one operation, or `undefined` if it was never seen. */
   inspect(operation: OperationRef): Promise<Evidence | undefined>;
-  /** The messages in custody, oldest first and without their bodies: 100 by default, after the entry `after`. */
-  custody(filter?: {
-    readonly consumer?: string;
-    readonly after?: string;
-    readonly limit?: number;
-  }): Promise<CustodyEntry[]>;
+  /** Counts by state, what waits for a person or a broker, and the live workers. It reads every operation. */
+  status(): Promise<Status>;
+  /** Operations, the newest first. */
+  list(filter?: OperationFilter & Page): Promise<OperationSummary[]>;
+  /** The messages in custody, the oldest first and without their bodies. */
+  custody(filter?: CustodyFilter & Page): Promise<CustodyEntry[]>;
+  /** What people have done in bulk or to the workers, the newest first. */
+  actions(page?: Page): Promise<ActionRecord[]>;
   /**
    * Gives dead letters back to their consumer: those that stopped at an operation, or the one with a custody id. An
    * operation that had failed for good gets a fresh set of attempts. One whose outcome is unknown is
    * looked up again, and never repeated because of this. Resolves to how many messages became due.
    */
-  redrive(target: OperationRef | { readonly custodyId: string }, intervention: Intervention): Promise<number>;
+  redrive(target: OperationRef | { readonly custodyId: string }, decision: Redrive): Promise<number>;
   /**
    * Decides an operation whose outcome is unknown. After `happened`, a worker runs `record` and confirms it; after
    * `not-happened`, it calls the provider again; `abandoned` fails it for good. Rejects with `NOT_INDETERMINATE` if
@@ -42,8 +71,27 @@ export interface Ledger extends OutboxActions {
   resolve(operation: OperationRef, decision: Resolution & Intervention): Promise<void>;
   /** Deletes a dead letter for good, and says whether there was one. An unknown outcome must be resolved first. */
   discard(target: { readonly custodyId: string }, intervention: Intervention): Promise<boolean>;
+  /**
+   * Redrives each dead letter that matches. Retention gaps match only when the filter names their cause or their id,
+   * and conflicts only with `separately`.
+   */
+  redriveAll(filter: CustodyFilter, decision: Redrive & Bulk): Promise<BulkResult>;
+  /** Discards each dead letter that matches, but none whose outside effect exists or may exist. */
+  discardAll(filter: CustodyFilter, decision: Intervention & Bulk): Promise<BulkResult>;
+  /** Decides each unknown outcome that matches and waits for a person. */
+  resolveAll(
+    filter: CustodyFilter,
+    decision: Exclude<Resolution, { outcome: 'happened' }> & Intervention & Bulk,
+  ): Promise<BulkResult>;
   /** Removes finished evidence whose retention has passed, as workers do by themselves. Resolves to how much. */
-  prune(): Promise<number>;
+  prune(options?: { readonly workflow?: string | undefined } & Partial<Intervention> & Bulk): Promise<number>;
+  /**
+   * Stops intake on every worker within about five seconds, and on those that start later. What they hold is finished.
+   * Resolves to `false` if it was paused already. Rejects with `NOT_FOUND` if no worker has ever had that name.
+   */
+  pause(target: PauseTarget, intervention: Intervention): Promise<boolean>;
+  /** Resolves to `false` if it was not paused. */
+  resume(target: PauseTarget, intervention: Intervention): Promise<boolean>;
   /** Closes the connections that the ledger opened. A pool that you gave it stays open. */
   close(): Promise<void>;
   /** How a worker reaches the ledger. Not part of the public API. */

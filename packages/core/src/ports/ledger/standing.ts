@@ -11,16 +11,19 @@ export interface Fingerprint {
   readonly hash: string;
 }
 
-export type OperationState =
-  | 'received'
-  | 'conflicting'
-  | 'reserved'
-  | 'pending-effect'
-  | 'effect-indeterminate'
-  | 'effect-confirmed'
-  | 'ack-pending'
-  | 'acknowledged'
-  | 'terminal-failure';
+export const OPERATION_STATES = [
+  'received',
+  'conflicting',
+  'reserved',
+  'pending-effect',
+  'effect-indeterminate',
+  'effect-confirmed',
+  'ack-pending',
+  'acknowledged',
+  'terminal-failure',
+] as const;
+
+export type OperationState = (typeof OPERATION_STATES)[number];
 
 /** What the ledger knows of an operation's outside calls. Times are by its clock, as of the read. */
 export interface Calls {

@@ -2,6 +2,7 @@ import type { ScopeLabel } from '../broker/scope.ts';
 import type { AckResult } from '../broker/source.ts';
 import type { CustodyStore } from './custody.ts';
 import type { CallStore } from './doubt.ts';
+import type { OperatingStore } from './operating.ts';
 import type { OutboxStore } from './outbox.ts';
 import type { RetentionStore } from './retention.ts';
 import type { Fingerprint, Identity, Reservation, Standing } from './standing.ts';
@@ -157,4 +158,5 @@ export interface LedgerStore {
   readonly custody: CustodyStore;
   readonly outbox: OutboxStore;
   readonly retention: RetentionStore;
+  readonly operating: OperatingStore;
 }

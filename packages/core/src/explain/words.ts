@@ -1,5 +1,6 @@
-import type { DeliveryEvidence, OperationRef } from '@quittance/core';
-import { printable, quoted } from '../terminal.ts';
+import type { DeliveryEvidence } from '../ports/ledger/evidence.ts';
+import type { OperationRef } from '../ports/ledger/ledger.ts';
+import { printable, quoted } from '../privacy/printable.ts';
 
 export function nameOf({ workflow, key, tenant }: OperationRef): string {
   return `${printable(workflow)} ${quoted(key)}${tenant ? ` of tenant ${quoted(tenant)}` : ''}`;
@@ -21,4 +22,20 @@ export function messageName(messageId: string | undefined): string {
 /** Deliveries are numbered from 1 in the order they arrived. */
 export function deliveryName(delivery: DeliveryEvidence, all: readonly DeliveryEvidence[]): string {
   return `delivery ${all.indexOf(delivery) + 1}`;
+}
+
+/** A length of time in its two largest units, for reading. */
+export function ago(ms: number): string {
+  const seconds = Math.max(0, Math.floor(ms / 1000));
+  const parts = [
+    [seconds / 86_400, 'd'],
+    [(seconds / 3600) % 24, 'h'],
+    [(seconds / 60) % 60, 'm'],
+    [seconds % 60, 's'],
+  ] as const;
+  const first = parts.findIndex(([amount]) => amount >= 1);
+  return parts
+    .slice(first, first < 0 ? undefined : first + 2)
+    .map(([amount, unit]) => `${Math.floor(amount)}${unit}`)
+    .join(' ');
 }

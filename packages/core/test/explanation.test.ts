@@ -1,8 +1,8 @@
 import type { DeliveryEvidence, Evidence } from '@quittance/core';
 import { describe, expect, it } from 'vitest';
-import { explain } from '../src/explanation/explain.ts';
-import { statementOf } from '../src/explanation/statement.ts';
-import { printableJson } from '../src/terminal.ts';
+import { printableJson } from '../../cli/src/terminal.ts';
+import { explain } from '../src/explain/explain.ts';
+import { statementOf } from '../src/explain/statement.ts';
 
 const at = (second: number) => new Date(Date.UTC(2030, 0, 1, 0, 0, second));
 

@@ -1,5 +1,6 @@
-import type { CallEvidence, ConflictEvidence, DeliveryEvidence, Evidence, PublicationEvidence } from '@quittance/core';
-import { printable, quoted } from '../terminal.ts';
+import type { CallEvidence, ConflictEvidence, DeliveryEvidence, Evidence } from '../ports/ledger/evidence.ts';
+import type { PublicationEvidence } from '../ports/ledger/outbox.ts';
+import { printable, quoted } from '../privacy/printable.ts';
 import { whoActsNext } from './responsibility.ts';
 import { because, deliveryName, messageName, nameOf, short } from './words.ts';
 

@@ -1,5 +1,5 @@
-import type { CustodyEntry, Evidence } from '@quittance/core';
-import { printable, quoted } from '../terminal.ts';
+import type { CustodyEntry, Evidence } from '../ports/ledger/evidence.ts';
+import { printable, quoted } from '../privacy/printable.ts';
 import { because, messageName } from './words.ts';
 
 /** Who has the duty to move the operation on, and each of its messages that is in custody. */

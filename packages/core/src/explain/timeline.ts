@@ -4,14 +4,21 @@ import type {
   ConflictEvidence,
   DeliveryEvidence,
   Evidence,
-  PublicationEvidence,
   Transition,
-} from '@quittance/core';
-import { printable, quoted } from '../terminal.ts';
+} from '../ports/ledger/evidence.ts';
+import type { PublicationEvidence } from '../ports/ledger/outbox.ts';
+import { printable, quoted } from '../privacy/printable.ts';
 import { because, deliveryName, messageName, short } from './words.ts';
 
-interface Moment {
+/** Who is responsible for the operation. */
+export type Holder = 'broker' | 'worker' | 'provider' | 'custody' | 'person' | 'done';
+
+export interface Moment {
   readonly at: Date;
+  /** Who is responsible after it. Absent where it passes nothing on. */
+  readonly to?: Holder | undefined;
+  /** Whether it only moves a message, which does not end a person's turn. */
+  readonly onlyMoves?: boolean;
   readonly text: string;
 }
 
@@ -29,8 +36,24 @@ const TURNS: Record<Transition['kind'], string> = {
   confirmed: 'committed',
 };
 
-/** One line for each thing that the ledger recorded, oldest first. */
+const TURNS_TO: Partial<Record<Transition['kind'], Holder>> = {
+  reserved: 'worker',
+  failed: 'worker',
+  interrupted: 'worker',
+  inconclusive: 'worker',
+  review: 'person',
+  terminal: 'person',
+  resolved: 'custody',
+  redriven: 'custody',
+  confirmed: 'done',
+};
+
 export function timelineOf(evidence: Evidence): string[] {
+  return momentsOf(evidence).map(({ at, text }: Moment): string => `${at.toISOString()}  ${text}`);
+}
+
+/** Each thing that the ledger recorded, oldest first. */
+export function momentsOf(evidence: Evidence): Moment[] {
   const { deliveries, history, conflicts, calls, publications, anomalies } = evidence;
   // The sort is stable, so within one millisecond the lines keep this order, which is the order of cause.
   return [
@@ -41,9 +64,7 @@ export function timelineOf(evidence: Evidence): string[] {
     ...conflicts.map(conflict),
     ...anomalies.map(anomaly),
     ...deliveries.flatMap((delivery: DeliveryEvidence): Moment[] => settlement(delivery, deliveries)),
-  ]
-    .sort((a: Moment, b: Moment): number => a.at.getTime() - b.at.getTime())
-    .map(({ at, text }: Moment): string => `${at.toISOString()}  ${text}`);
+  ].sort((a: Moment, b: Moment): number => a.at.getTime() - b.at.getTime());
 }
 
 function arrival(delivery: DeliveryEvidence, all: readonly DeliveryEvidence[]): Moment {
@@ -51,22 +72,33 @@ function arrival(delivery: DeliveryEvidence, all: readonly DeliveryEvidence[]): 
   const count = (delivery.receiveCount ?? 1) > 1 ? `, receive ${delivery.receiveCount}` : '';
   return {
     at: delivery.receivedAt,
+    to: delivery.via,
+    onlyMoves: true,
     text: `${deliveryName(delivery, all)} arrived from ${from} (${messageName(delivery.messageId)}${count})`,
   };
 }
 
 function turn({ kind, at, fence, by, reason }: Transition): Moment {
-  return { at, text: `fence ${fence}: ${TURNS[kind]}${by ? ` by ${quoted(by)}` : ''}${because(reason)}` };
+  return {
+    at,
+    to: TURNS_TO[kind],
+    text: `fence ${fence}: ${TURNS[kind]}${by ? ` by ${quoted(by)}` : ''}${because(reason)}`,
+  };
 }
 
 function call({ fence, at, providerKey, answer }: CallEvidence): Moment[] {
-  const intent = { at, text: `fence ${fence}: intent to call the provider, with key ${printable(providerKey)}` };
+  const intent: Moment = {
+    at,
+    to: 'provider',
+    text: `fence ${fence}: intent to call the provider, with key ${printable(providerKey)}`,
+  };
   if (answer === undefined) return [intent];
   const source = { attempt: answer.late ? 'its late reply' : 'its reply', lookup: 'a lookup', person: 'a person' }[
     answer.from
   ];
   const result = answer.effectId === undefined ? 'had no effect' : `took effect as ${quoted(answer.effectId)}`;
-  return [intent, { at: answer.at, text: `fence ${fence}: the call ${result}, according to ${source}` }];
+  const to = answer.from === 'person' ? undefined : 'worker';
+  return [intent, { at: answer.at, to, text: `fence ${fence}: the call ${result}, according to ${source}` }];
 }
 
 function publication({ at, id, destination, state, reason }: PublicationEvidence): Moment {
@@ -92,5 +124,13 @@ function settlement(delivery: DeliveryEvidence, all: readonly DeliveryEvidence[]
     released: `released${late}`,
     lost: 'lease lost before any settlement',
   }[disposition];
-  return [{ at, text: `${deliveryName(delivery, all)}: ${outcome}${because(reason)}` }];
+  const to = { released: delivery.via, lost: delivery.via, 'handed-over': 'custody' as const }[disposition as string];
+  return [
+    {
+      at,
+      to,
+      onlyMoves: disposition === 'handed-over',
+      text: `${deliveryName(delivery, all)}: ${outcome}${because(reason)}`,
+    },
+  ];
 }

@@ -1,4 +1,4 @@
-import type { Evidence } from '@quittance/core';
+import type { Evidence } from '../ports/ledger/evidence.ts';
 import { statementOf } from './statement.ts';
 import { timelineOf } from './timeline.ts';
 import { nameOf } from './words.ts';

@@ -1,0 +1,38 @@
+import { messageOf } from '../errors.ts';
+import type { LedgerStore } from '../ports/ledger/store.ts';
+import { safeReason } from '../privacy/reason.ts';
+import type { WorkerConfig } from '../worker/options.ts';
+import { brokerLink } from './broker-link.ts';
+import { handlerLinks, personLink } from './handler-links.ts';
+import type { Link } from './link.ts';
+
+/** Who answers for a worker's messages, and where that could fail. */
+export interface Diagnosis {
+  /** Whether no weak link was found. What is unknown does not count against it. */
+  readonly sound: boolean;
+  /** For each consumer: its broker, its handlers and a person. Last, the ledger that they all rest on. */
+  readonly chain: readonly Link[];
+}
+
+/** Only reads, and never rejects. */
+export async function diagnose({ consumers, ledger, migrate }: WorkerConfig): Promise<Diagnosis> {
+  const chains = consumers.map(async (consumer) => [
+    await brokerLink(consumer),
+    ...consumer.handlers.flatMap(handlerLinks),
+    personLink(consumer),
+  ]);
+  const chain = (await Promise.all([...chains, ledgerLink(ledger['~store'], migrate)])).flat();
+  return { sound: chain.every(({ weakLinks }) => weakLinks.length === 0), chain };
+}
+
+async function ledgerLink(store: LedgerStore, migrates: boolean): Promise<Link> {
+  const link = { holder: 'ledger', name: undefined, duty: 'Keeps the evidence and custody.', unknown: [] } as const;
+  try {
+    const { durability, weakLinks, unknown } = await store.operating.facts();
+    const lasting = weakLinks.filter(({ code }) => !(migrates && code === 'schema-too-old'));
+    return { ...link, duty: `${link.duty} ${durability}.`, weakLinks: lasting, unknown };
+  } catch (error) {
+    const problem = safeReason(messageOf(error), {});
+    return { ...link, weakLinks: [{ code: 'ledger-unusable', problem, fix: 'Mend that, and run the doctor again.' }] };
+  }
+}

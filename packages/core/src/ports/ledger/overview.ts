@@ -1,0 +1,128 @@
+import type { Duration } from '../../options/duration.ts';
+import type { CustodyCause } from './custody.ts';
+import type { OperationState } from './standing.ts';
+import type { StoredScope } from './store.ts';
+
+/** The whole ledger at one moment, by its own clock. */
+export interface Status extends Attention {
+  readonly workflows: readonly WorkflowStatus[];
+  /** Those that have reported in the last twenty seconds. */
+  readonly workers: readonly WorkerStatus[];
+  readonly pauses: readonly Pause[];
+}
+
+/** What is waiting, for a person or for a broker. */
+export interface Attention {
+  readonly at: Date;
+  /** One for each cause, the oldest first. `blocked` stands for outbox entries. */
+  readonly needsPerson: ReadonlyArray<{
+    readonly cause: CustodyCause | 'blocked';
+    readonly count: number;
+    readonly since: Date;
+  }>;
+  /** One for each destination that has unconfirmed entries. `lagMs` is the age of the oldest. */
+  readonly outbox: ReadonlyArray<{
+    readonly destination: string;
+    readonly pending: number;
+    readonly blocked: number;
+    readonly lagMs: number;
+  }>;
+}
+
+export interface WorkflowStatus {
+  readonly workflow: string;
+  /** A state that no operation has is left out. `conflicting` counts the payloads that nobody has decided on. */
+  readonly counts: Readonly<Partial<Record<OperationState, number>>>;
+  /** The oldest operation that has neither succeeded nor failed for good. */
+  readonly oldestOpen: OperationSummary | undefined;
+}
+
+/** One line of a list. `inspect` has the rest. */
+export interface OperationSummary {
+  /** Give it as `after` for the next page. */
+  readonly cursor: string;
+  readonly workflow: string;
+  readonly key: string;
+  readonly tenant: string | undefined;
+  readonly state: OperationState;
+  readonly attempts: number;
+  readonly reason: string | undefined;
+  /** When its first message arrived. */
+  readonly since: Date;
+}
+
+export interface OperationFilter {
+  readonly workflow?: string | undefined;
+  readonly tenant?: string | undefined;
+  readonly keyPrefix?: string | undefined;
+  /** `conflicting` picks the operations that have an undecided conflict. */
+  readonly state?: OperationState | undefined;
+}
+
+/** Picks messages in custody. One that was refused before it had an operation has no workflow, key, tenant or owner. */
+export interface CustodyFilter {
+  readonly custodyId?: string | undefined;
+  readonly consumer?: string | undefined;
+  readonly workflow?: string | undefined;
+  readonly key?: string | undefined;
+  readonly tenant?: string | undefined;
+  readonly owner?: string | undefined;
+  readonly cause?: CustodyCause | undefined;
+  readonly olderThan?: Duration | undefined;
+  /** Whether no worker will take it up again. */
+  readonly needsPerson?: boolean | undefined;
+}
+
+export interface Page {
+  /** The cursor or the id of the last item of the page before. */
+  readonly after?: string | undefined;
+  /** Default: 100. */
+  readonly limit?: number | undefined;
+}
+
+/** What a worker says of itself. */
+export interface WorkerReport {
+  readonly id: string;
+  readonly host: string;
+  readonly pid: number;
+  readonly consumers: ReadonlyArray<{
+    readonly name: string;
+    readonly workflows: readonly string[];
+    readonly scope: StoredScope;
+    readonly state: ConsumerState;
+    readonly reason: string | undefined;
+  }>;
+  /** The outbox's destinations that it publishes to. */
+  readonly relays: readonly string[];
+}
+
+export type ConsumerState = 'consuming' | 'paused' | 'breaker-open' | 'failing' | 'stalled';
+
+export interface WorkerStatus extends WorkerReport {
+  readonly startedAt: Date;
+  readonly seenAt: Date;
+}
+
+/** A consumer, or every consumer that runs a workflow. */
+export type PauseTarget = { readonly workflow: string } | { readonly consumer: string };
+
+export interface Pause {
+  readonly kind: 'workflow' | 'consumer';
+  readonly name: string;
+  readonly by: string;
+  readonly reason: string;
+  readonly since: Date;
+}
+
+/** Something that a person did to many messages, or to the workers. */
+export interface ActionRecord {
+  readonly id: string;
+  readonly at: Date;
+  readonly action: 'redrive' | 'discard' | 'resolve' | 'prune' | 'pause' | 'resume';
+  readonly by: string;
+  readonly reason: string;
+  /** The filter, the target or the decision that it was given. */
+  readonly terms: Readonly<Record<string, unknown>>;
+  /** How many things it changed. Absent while it runs, and for good if it was cut short. */
+  readonly done: number | undefined;
+}

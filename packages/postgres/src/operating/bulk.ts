@@ -1,0 +1,138 @@
+import {
+  type Bulk,
+  type BulkResult,
+  type CustodyEntry,
+  type CustodyFilter,
+  checkFlag,
+  checkKeys,
+  hasCode,
+  type Intervention,
+  invalidOption,
+  type Ledger,
+  pruneAll,
+} from '@quittance/core';
+import { resolve } from '../calls/resolve.ts';
+import { discard } from '../custody/discard.ts';
+import { listCustody } from '../custody/entries.ts';
+import { redrive } from '../custody/redrive.ts';
+import { FILTER_KEYS, selectionOf } from '../custody/selection.ts';
+import type { Books, Query } from '../database/books.ts';
+import { checkIntervention } from '../evidence/intervention.ts';
+import { requireCurrentSchema } from '../migrations/version.ts';
+import { countPrunable, retentionStore } from '../retention/store.ts';
+import { recorded } from './actions.ts';
+import { SCAN_DEADLINE_MS } from './list.ts';
+
+const PAGE = 100;
+const KEYS = ['by', 'reason', 'dryRun', 'onProgress'];
+
+interface Sweep {
+  readonly action: 'redrive' | 'discard' | 'resolve';
+  /** SQL for the dead letters `c` that it can be done to. */
+  readonly applies: string;
+  readonly terms?: object;
+  /** Resolves to how many dead letters it has dealt with. */
+  each(entry: CustodyEntry): Promise<number>;
+}
+
+/** Each dead letter has a transaction of its own, so an action that is cut short can simply be run again. */
+export function bulkActions(books: Books): Pick<Ledger, 'redriveAll' | 'discardAll' | 'resolveAll' | 'prune'> {
+  return {
+    async redriveAll(filter, decision): Promise<BulkResult> {
+      checkKeys('redriveAll', decision, [...KEYS, 'separately']);
+      const separately = checkFlag('redriveAll: separately', decision.separately ?? false);
+      // Its message may have run already, so a wide filter must not take it along.
+      const namesGaps = filter?.cause !== undefined || filter?.custodyId !== undefined;
+      return sweep(books, filter, decision, {
+        action: 'redrive',
+        applies: separately
+          ? `c.cause = 'conflict'`
+          : `c.cause <> 'conflict' and (${namesGaps} or c.cause <> 'retention-gap')`,
+        terms: separately ? { separately } : {},
+        each: ({ custodyId }) => redrive(books, { custodyId }, decision),
+      });
+    },
+
+    async discardAll(filter, decision): Promise<BulkResult> {
+      checkKeys('discardAll', decision, KEYS);
+      return sweep(books, filter, decision, {
+        action: 'discard',
+        applies: `c.cause not in ('indeterminate', 'unrecorded')`,
+        each: async (entry) => Number(await discard(books, entry, decision)),
+      });
+    },
+
+    async resolveAll(filter, decision): Promise<BulkResult> {
+      checkKeys('resolveAll', decision, [...KEYS, 'outcome']);
+      if (decision.outcome !== 'not-happened' && decision.outcome !== 'abandoned') {
+        throw invalidOption(
+          "resolveAll: outcome must be 'not-happened' or 'abandoned'. An effect that happened has an id of its own.",
+        );
+      }
+      return sweep(books, filter, decision, {
+        action: 'resolve',
+        applies: `c.cause = 'indeterminate' and o.id is not null`,
+        terms: { outcome: decision.outcome },
+        async each({ operation }): Promise<number> {
+          const { workflow = '', key = '', tenant = '' } = operation ?? {};
+          try {
+            return await resolve(books, { workflow, key, tenant }, decision).then(() => 1);
+          } catch (error) {
+            if (hasCode(error, 'NOT_INDETERMINATE')) return 0;
+            throw error;
+          }
+        },
+      });
+    },
+
+    async prune(options = {}): Promise<number> {
+      checkKeys('prune', options, [...KEYS, 'workflow']);
+      const { workflow, by, reason, onProgress } = options;
+      const attributed = by !== undefined || reason !== undefined;
+      if (attributed) checkIntervention('prune', options as Intervention);
+      await requireCurrentSchema(books);
+      if (checkFlag('prune: dryRun', options.dryRun ?? false)) return countPrunable(books, workflow, SCAN_DEADLINE_MS);
+      const matched = onProgress ? await countPrunable(books, workflow, SCAN_DEADLINE_MS) : 0;
+      const work = (): Promise<number> =>
+        pruneAll(retentionStore(books, workflow), (done) => onProgress?.({ matched, done }));
+      return attributed
+        ? recorded(books, { action: 'prune', terms: { workflow }, ...(options as Intervention) }, work)
+        : work();
+    },
+  };
+}
+
+async function sweep(
+  books: Books,
+  filter: CustodyFilter,
+  decision: Intervention & Bulk,
+  { action, applies, terms, each }: Sweep,
+): Promise<BulkResult> {
+  const call = `${action}All`;
+  checkKeys(call, filter, FILTER_KEYS);
+  checkIntervention(call, decision);
+  const s = books.schema.sql;
+  const letters = selectionOf(s, call, filter, `c.due_at is null and ${applies}`);
+  await requireCurrentSchema(books);
+  const survey: Query<{ matched: number; last: string }> = {
+    text: `select count(*)::int as matched, max(c.id)::text as last ${letters.from}`,
+    values: letters.values,
+  };
+  const [[{ matched = 0, last = '0' } = {}]] = await books.transact([survey], { deadlineMs: SCAN_DEADLINE_MS });
+  if (checkFlag(`${call}: dryRun`, decision.dryRun ?? false) || matched === 0) return { matched, done: 0 };
+
+  // What becomes a dead letter from now on was not among what the person chose.
+  const chosen = { ...letters, from: `${letters.from} and c.id <= ${last}` };
+  const { by, reason } = decision;
+  const done = await recorded(books, { action, terms: { ...filter, ...terms }, by, reason }, async () => {
+    let count = 0;
+    for (let after: string | undefined = '0'; after !== undefined; ) {
+      const page = await listCustody(books, chosen, { after, limit: PAGE });
+      for (const entry of page) count += await each(entry);
+      decision.onProgress?.({ matched, done: count });
+      after = page[PAGE - 1]?.custodyId;
+    }
+    return count;
+  });
+  return { matched, done };
+}
