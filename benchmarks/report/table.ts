@@ -20,6 +20,7 @@ const IDLE_COLUMNS: typeof COLUMNS = {
 };
 
 export function markdownOf({ rows, notes = [] }: Table): string {
+  if (rows.length === 0) return notes.join('\n\n');
   const columns = Object.entries(rows.some(({ perSecond }) => perSecond > 0) ? COLUMNS : IDLE_COLUMNS);
   const lines = [
     columns.map(([title]) => title),

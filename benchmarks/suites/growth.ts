@@ -1,12 +1,12 @@
 import { ask } from '../trial/postgres.ts';
 import { type Figures, runTrial } from '../trial/trial.ts';
+import { fill } from './large-ledger.ts';
 import { compare, flood, freshTrial, type Suite } from './suite.ts';
 
 const OPERATIONS = 5_000_000;
 /** More than a worker can prune in one trial. */
 const EXPIRING = 400_000;
 
-/** The large ledger is filled with copies of an operation that a worker really made, under other keys. */
 export const growth: Suite = (bench) =>
   bench.postgres.withDatabase(async (databaseUrl) => {
     const onLarge = (): Promise<Figures> => runTrial(bench, { contender: 'writes', load: flood(bench), databaseUrl });
@@ -15,7 +15,7 @@ export const growth: Suite = (bench) =>
       `An operation with one delivery takes ${await bytesPerOperation(databaseUrl)} bytes, with its indexes.`,
     ];
     bench.say(`filling a ledger with ${OPERATIONS} operations`);
-    await fill(databaseUrl);
+    await fill(databaseUrl, OPERATIONS);
 
     const pruned: number[] = [];
     const rows = await compare(bench, {
@@ -43,27 +43,6 @@ async function bytesPerOperation(url: string): Promise<number> {
     `select pg_total_relation_size('quittance.operations') / count(*) as bytes from quittance.operations`,
   );
   return Number(row?.bytes);
-}
-
-async function fill(url: string): Promise<void> {
-  const changed: Record<string, string> = {
-    id: 'n',
-    key: 'md5(n::text)',
-    retained_until: `now() + interval '1 day' + n * interval '1 ms'`,
-  };
-  const columns = await ask<{ name: string }>(
-    url,
-    `select column_name as name from information_schema.columns
-      where table_schema = 'quittance' and table_name = 'operations' order by ordinal_position`,
-  );
-  await ask(
-    url,
-    `insert into quittance.operations overriding system value
-     select ${columns.map(({ name }) => changed[name] ?? `model.${name}`).join(', ')}
-       from (select * from quittance.operations limit 1) model, generate_series(-${OPERATIONS}, -1) n`,
-  );
-  await ask(url, 'vacuum analyze quittance.operations');
-  await ask(url, 'checkpoint');
 }
 
 async function retain(url: string, until: string, condition: string): Promise<void> {

@@ -1,6 +1,7 @@
 import { idle, memory, through } from './brokers.ts';
 import { growth } from './growth.ts';
 import { core, distance, latency, libraries, relay, workers } from './no-broker.ts';
+import { operating } from './operating.ts';
 import type { Suite } from './suite.ts';
 
 export const SUITES: Readonly<Record<string, Suite>> = {
@@ -17,4 +18,5 @@ export const SUITES: Readonly<Record<string, Suite>> = {
   memory,
   idle,
   growth,
+  operating,
 };

@@ -42,7 +42,7 @@ export async function compare(bench: Bench, entries: Entries, rounds: number = b
   return chosen.map(([name], index) => summarize(name, results[index] ?? [], results[0] ?? []));
 }
 
-export function summarize(name: string, rounds: readonly Figures[], baseline: readonly Figures[]): Row {
+function summarize(name: string, rounds: readonly Figures[], baseline: readonly Figures[]): Row {
   const fields = Object.keys(rounds[0] ?? {}) as Array<keyof Figures>;
   const medians = Object.fromEntries(fields.map((field) => [field, median(rounds.map((round) => round[field]))]));
   const ratios = rounds.map(({ perSecond }, round) => perSecond / (baseline[round]?.perSecond ?? Number.NaN));
@@ -66,7 +66,7 @@ export function freshTrial(rig: Rig, trial: Omit<Trial, 'databaseUrl'>): Promise
   return rig.postgres.withDatabase((databaseUrl) => runTrial(rig, { ...trial, databaseUrl }));
 }
 
-function median(numbers: readonly number[]): number {
+export function median(numbers: readonly number[]): number {
   const sorted = numbers.toSorted((a, b) => a - b);
   const middle = (sorted.length - 1) / 2;
   return ((sorted[Math.floor(middle)] ?? Number.NaN) + (sorted[Math.ceil(middle)] ?? Number.NaN)) / 2;

@@ -1,13 +1,15 @@
 import { readFile } from 'node:fs/promises';
+import type { Line } from '@quittance/cli';
 import { explain, printable, quoted } from '@quittance/cli';
-import { createWorker, type Logger } from 'quittance';
+import { createWorker, external, type Logger } from 'quittance';
 import type { PgliteLedger } from 'quittance/pglite';
+import { chargeCard } from '../src/charge-card.ts';
 import type { PaymentProvider } from '../src/payment-provider.ts';
+import { recordOrder } from '../src/record-order.ts';
 import type { DemoBroker } from './broker.ts';
 import { type Death, planDeaths, runDoomedWorkers } from './doomed-workers.ts';
 import { type Expectation, expectationsOf } from './expectation.ts';
 import { type Charge, startFlakyProvider } from './flaky-provider.ts';
-import type { Line } from './input.ts';
 import { idOf, lineOf, post } from './post.ts';
 import { allCustody, untilDone } from './progress.ts';
 import { collectReceipts, publisherTo } from './receipts.ts';
@@ -20,13 +22,15 @@ interface Demo {
   /** Makes the service's client for the provider at this URL. */
   connect(url: string): PaymentProvider;
   print(line: string): void;
+  /** Runs after the tally, beside a worker that is not doomed. */
+  readonly afterwards?: (() => Promise<void>) | undefined;
 }
 
 const WARNINGS_SHOWN = 5;
 
 /** Sends the lines through workers that keep dying, and resolves to the exit code: 1 if any was lost or doubled. */
 export async function runDemo(demo: Demo): Promise<0 | 1> {
-  const { lines, ledger, broker, connect, print } = demo;
+  const { lines, ledger, broker, print } = demo;
   print(`Sending ${lines.length} messages through ${broker.name}. Each order is recorded, charged and sent a receipt.`);
   print('The tables have no unique key. The provider charges for every request, and drops some of its replies.\n');
   await ledger.migrate();
@@ -35,9 +39,39 @@ export async function runDemo(demo: Demo): Promise<0 | 1> {
 
   const expected = expectationsOf(lines);
   const orderIds = expected.flatMap(({ kind, order }) => (kind === 'order' ? [order.id] : []));
-  const plan = planDeaths(orderIds);
   const provider = await startFlakyProvider(orderIds);
-  const { custody, warnings } = await serve(demo, expected, plan, connect(provider.url)).finally(provider.close);
+  try {
+    const code = await runAndTally(demo, expected, planDeaths(orderIds), provider);
+    if (demo.afterwards) await besideWorker(demo, demo.connect(provider.url), demo.afterwards);
+    return code;
+  } finally {
+    await provider.close();
+  }
+}
+
+async function besideWorker(
+  { ledger, broker }: Demo,
+  provider: PaymentProvider,
+  work: () => Promise<void>,
+): Promise<void> {
+  const worker = createWorker({
+    ledger,
+    consumers: [{ source: broker.orders.source, handler: [recordOrder, external(chargeCard(provider))] }],
+    destinations: { receipts: publisherTo(broker.receipts) },
+    logger: false,
+  });
+  await worker.start();
+  await work().finally(worker.stop);
+}
+
+async function runAndTally(
+  demo: Demo,
+  expected: readonly Expectation[],
+  plan: readonly Death[],
+  provider: Awaited<ReturnType<typeof startFlakyProvider>>,
+): Promise<0 | 1> {
+  const { ledger, broker, connect, print } = demo;
+  const { custody, warnings } = await serve(demo, expected, plan, connect(provider.url));
 
   // What the broker still has is not lost, so a tally would mislead.
   const backlog = await broker.orders.backlog();

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Line } from '@quittance/cli';
 import { OrderPlaced } from '../src/order-placed.ts';
-import type { Line } from './input.ts';
 import { payloadOf } from './payload.ts';
 
 /** What must become of a line: the first of an id makes a row, a duplicate makes nothing, and the rest are held. */

@@ -2,11 +2,11 @@ import { spawnSync } from 'node:child_process';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { splitLines } from '@quittance/cli';
 import { afterAll, describe, expect, it } from 'vitest';
 import { freshLedger } from '../../../packages/postgres/test/fresh-ledger.ts';
 import { inMemory } from '../demo/broker.ts';
 import { runDemo } from '../demo/demo.ts';
-import { splitLines } from '../demo/input.ts';
 import { type PaymentProvider, paymentProvider } from '../src/payment-provider.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'quittance-demo-'));

@@ -1,6 +1,6 @@
+import { splitLines } from '@quittance/cli';
 import { describe, expect, it } from 'vitest';
 import { expectationsOf } from '../demo/expectation.ts';
-import { splitLines } from '../demo/input.ts';
 
 const TEXT = '{"id":"é😀"}\n\n \t\n{"id":2}\n';
 const utf16 = (text: string) => Buffer.from(text, 'utf16le');

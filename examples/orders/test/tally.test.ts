@@ -1,6 +1,6 @@
+import { splitLines } from '@quittance/cli';
 import { describe, expect, it } from 'vitest';
 import { expectationsOf } from '../demo/expectation.ts';
-import { splitLines } from '../demo/input.ts';
 import { type Effects, type Held, tally } from '../demo/tally.ts';
 
 const expected = expectationsOf(splitLines(Buffer.from('{"id":"a","total":5}')));

@@ -5,6 +5,7 @@ export const EXIT = {
   usage: 2,
   notFound: 3,
   unfinished: 4,
+  needsAttention: 5,
 } as const;
 
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
@@ -14,8 +15,9 @@ Exit codes:
   0  done; for run, stopped cleanly
   1  failed; the last line of standard error says why
   2  the command line is wrong
-  3  the ledger has no such operation
-  4  run stopped with work left over, which will be delivered again`;
+  3  the ledger has nothing by that name that the command can act on
+  4  work is left over: run stopped with some, send had some refused, or dev ran out of time
+  5  status found something that has waited too long, or doctor found a weak link`;
 
 /** Ends a command with one line on standard error and an exit code of its own. */
 export class CommandError extends Error {

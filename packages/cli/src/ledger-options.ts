@@ -1,11 +1,14 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Ledger } from '@quittance/core';
+import { quoted } from '@quittance/core';
 import { type Command, Option } from 'commander';
 import { CommandError, EXIT } from './exit.ts';
-import { quoted } from './terminal.ts';
+import { loadWorker } from './load-worker.ts';
+import type { Printing } from './output.ts';
 
-export interface LedgerOptions {
+export interface LedgerOptions extends Printing {
+  readonly worker?: string;
   readonly databaseUrl?: string;
   readonly dataDir?: string;
   readonly schema: string;
@@ -16,7 +19,11 @@ export function addLedgerOptions(command: Command): Command {
   return command
     .option('--database-url <url>', 'the Postgres that holds the ledger (default: $DATABASE_URL)')
     .addOption(new Option('--data-dir <dir>', 'the folder of a PGlite ledger, instead').conflicts('databaseUrl'))
-    .option('--schema <name>', "the ledger's schema", 'quittance');
+    .addOption(
+      new Option('--worker <file>', "the ledger of a worker's file, instead").conflicts(['databaseUrl', 'dataDir']),
+    )
+    .option('--schema <name>', "the ledger's schema", 'quittance')
+    .option('--json', 'print the result as JSON');
 }
 
 /** Lends `work` the ledger that the options name. Only with `create` can that make a new PGlite folder. */
@@ -24,7 +31,7 @@ export async function withLedger<Result>(
   options: LedgerOptions & { readonly create?: boolean },
   work: (ledger: Ledger) => Promise<Result>,
 ): Promise<Result> {
-  const ledger = await (options.dataDir === undefined ? onServer(options) : embedded(options.dataDir, options));
+  const ledger = await ledgerOf(options);
   try {
     return await work(ledger);
   } finally {
@@ -32,10 +39,18 @@ export async function withLedger<Result>(
   }
 }
 
+async function ledgerOf(options: LedgerOptions & { readonly create?: boolean }): Promise<Ledger> {
+  if (options.worker !== undefined) return (await loadWorker(options.worker))['~options'].ledger;
+  return options.dataDir === undefined ? onServer(options) : embedded(options.dataDir, options);
+}
+
 async function onServer({ databaseUrl, schema }: LedgerOptions): Promise<Ledger> {
   const connectionString = databaseUrl ?? process.env.DATABASE_URL;
   if (!connectionString) {
-    throw new CommandError(EXIT.usage, 'No ledger was named. Set DATABASE_URL, or pass --database-url or --data-dir.');
+    throw new CommandError(
+      EXIT.usage,
+      'No ledger was named. Set DATABASE_URL, or pass --database-url, --data-dir or --worker.',
+    );
   }
   const { postgresLedger } = await import('quittance/postgres');
   return postgresLedger({ connectionString, schema });

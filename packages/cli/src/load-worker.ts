@@ -1,18 +1,20 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { messageOf, QuittanceError } from '@quittance/core';
+import { type ConsumerOptions, handlersIn, messageOf, QuittanceError, quoted } from '@quittance/core';
 import type { Worker } from 'quittance';
 import { CommandError, EXIT } from './exit.ts';
-import { quoted } from './terminal.ts';
+
+/** What some imports give in place of the real module. */
+export type StandIns = Record<string, unknown>;
 
 /** The worker that a TypeScript or JavaScript module, ESM or CommonJS, exports by default. */
-export async function loadWorker(file: string): Promise<Worker> {
+export async function loadWorker(file: string, standIns?: StandIns): Promise<Worker> {
   if (!statSync(file, { throwIfNoEntry: false })?.isFile()) {
     throw new CommandError(EXIT.failed, `${quoted(file)} is not a file. Name the module that exports your worker.`);
   }
 
   // CommonJS that was compiled from `export default` has it one level further down.
-  const exported = await importFile(file);
+  const exported = await importFile(file, standIns);
   const worker = [defaultOf(defaultOf(exported)), defaultOf(exported), exported].find(isWorker);
   if (worker === undefined) {
     throw new CommandError(
@@ -23,11 +25,16 @@ export async function loadWorker(file: string): Promise<Worker> {
   return worker;
 }
 
-async function importFile(file: string): Promise<unknown> {
+async function importFile(file: string, virtualModules: StandIns | undefined): Promise<unknown> {
   const { createJiti } = await import('jiti');
   const path = resolve(file);
   try {
-    return await createJiti(path, { interopDefault: false, sourceMaps: true, tsconfigPaths: true }).import(path);
+    return await createJiti(path, {
+      interopDefault: false,
+      sourceMaps: true,
+      tsconfigPaths: true,
+      virtualModules,
+    }).import(path);
   } catch (error) {
     if (error instanceof QuittanceError) throw error;
     throw new CommandError(EXIT.failed, `Could not load ${quoted(file)}: ${messageOf(error)}`);
@@ -42,4 +49,20 @@ function defaultOf(exported: unknown): unknown {
 function isWorker(value: unknown): value is Worker {
   if (typeof value !== 'object' || value === null) return false;
   return ['start', 'stop', 'run'].every((method: string): boolean => typeof Reflect.get(value, method) === 'function');
+}
+
+/** The consumer that has this name or runs this workflow. With one consumer, none need be named. */
+export function consumerOf(worker: Worker, wanted: string | undefined): ConsumerOptions {
+  const { consumers = [] } = worker['~options'];
+  const namesOf = ({ name, source, handler }: ConsumerOptions): string[] => [
+    name ?? source.name,
+    ...handlersIn(handler).map(({ policy }) => policy.workflow),
+  ];
+  const [found, another] = consumers.filter((consumer) => wanted === undefined || namesOf(consumer).includes(wanted));
+  if (found && !another) return found;
+  const choices = consumers.map((consumer) => namesOf(consumer).map(quoted).join(' or ')).join('; ');
+  throw new CommandError(
+    EXIT.usage,
+    consumers.length === 0 ? 'This worker has no consumer.' : `Choose one consumer with --consumer: ${choices}.`,
+  );
 }

@@ -1,11 +1,38 @@
-import { messageOf, QuittanceError } from '@quittance/core';
+import { hasCode, messageOf, printable, QuittanceError } from '@quittance/core';
 import { Command, CommanderError } from 'commander';
 import manifest from '../../../package.json' with { type: 'json' };
+import { addConsole } from './commands/console.ts';
+import { addDiscard, addRedrive } from './commands/dead-letters.ts';
+import { addDev } from './commands/dev.ts';
+import { addDoctor } from './commands/doctor.ts';
 import { addExplain } from './commands/explain.ts';
+import { addList } from './commands/list.ts';
 import { addMigrate } from './commands/migrate.ts';
+import { addPauseAndResume } from './commands/pause.ts';
+import { addPrune } from './commands/prune.ts';
+import { addResolve } from './commands/resolve.ts';
 import { addRun } from './commands/run.ts';
+import { addSend } from './commands/send.ts';
+import { addStatus } from './commands/status.ts';
 import { CommandError, EXIT, EXIT_HELP, type ExitCode } from './exit.ts';
-import { printable, type Terminal } from './terminal.ts';
+import type { Terminal } from './terminal.ts';
+
+const COMMANDS = [
+  addRun,
+  addDev,
+  addSend,
+  addMigrate,
+  addDoctor,
+  addStatus,
+  addList,
+  addExplain,
+  addResolve,
+  addRedrive,
+  addDiscard,
+  addPrune,
+  addPauseAndResume,
+  addConsole,
+];
 
 /** Runs one command line to its end. Never rejects: a failure is one line on `terminal.err` and the exit code. */
 export async function main(args: readonly string[], terminal: Terminal): Promise<ExitCode> {
@@ -16,9 +43,7 @@ export async function main(args: readonly string[], terminal: Terminal): Promise
     .configureOutput({ writeOut: terminal.out, writeErr: terminal.err })
     .exitOverride();
 
-  addRun(program);
-  addMigrate(program, terminal);
-  addExplain(program, terminal);
+  for (const add of COMMANDS) add(program, terminal);
 
   try {
     await program.parseAsync(args, { from: 'user' });
@@ -27,7 +52,8 @@ export async function main(args: readonly string[], terminal: Terminal): Promise
     // Commander has already printed its own.
     if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.usage;
     terminal.err(`quittance: ${failureLine(error)}\n`);
-    return error instanceof CommandError ? error.exitCode : EXIT.failed;
+    if (error instanceof CommandError) return error.exitCode;
+    return hasCode(error, 'NOT_FOUND') ? EXIT.notFound : EXIT.failed;
   }
 }
 

@@ -6,17 +6,11 @@ import { pgliteLedger } from 'quittance/pglite';
 import { memoryBroker } from 'quittance/testing';
 import { afterAll, describe, expect, it, vi } from 'vitest';
 import manifest from '../../../package.json' with { type: 'json' };
-import { main } from '../src/program.ts';
+import { quittance } from './terminal.ts';
 
 vi.stubEnv('DATABASE_URL', undefined);
 const folder = mkdtempSync(join(tmpdir(), 'quittance-cli-'));
 afterAll(() => rmSync(folder, { recursive: true }));
-
-async function quittance(...args: string[]) {
-  const written = { out: '', err: '' };
-  const code = await main(args, { out: (text) => (written.out += text), err: (text) => (written.err += text) });
-  return { code, ...written };
-}
 
 function run(name: string, text: string) {
   writeFileSync(join(folder, name), text);

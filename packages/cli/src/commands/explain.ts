@@ -1,15 +1,13 @@
 import type { Evidence, Ledger } from '@quittance/core';
+import { explain, nameOf, statementOf } from '@quittance/core';
 import type { Command } from 'commander';
 import { CommandError, EXIT } from '../exit.ts';
-import { explain } from '../explanation/explain.ts';
-import { statementOf } from '../explanation/statement.ts';
-import { nameOf } from '../explanation/words.ts';
 import { addLedgerOptions, type LedgerOptions, withLedger } from '../ledger-options.ts';
-import { printableJson, type Terminal } from '../terminal.ts';
+import { print } from '../output.ts';
+import type { Terminal } from '../terminal.ts';
 
 interface ExplainOptions extends LedgerOptions {
   readonly tenant?: string;
-  readonly json?: boolean;
 }
 
 export function addExplain(program: Command, terminal: Terminal): void {
@@ -18,7 +16,6 @@ export function addExplain(program: Command, terminal: Terminal): void {
     .argument('<workflow>', "the handler's workflow")
     .argument('<key>', "what the handler's key returned")
     .option('--tenant <tenant>', "what the handler's tenant returned")
-    .option('--json', 'print the evidence record and the statement as JSON')
     .action(async (workflow: string, key: string, options: ExplainOptions): Promise<void> => {
       const operation = { workflow, key, tenant: options.tenant };
       const evidence = await withLedger(
@@ -32,7 +29,6 @@ export function addExplain(program: Command, terminal: Terminal): void {
             'A message that is still at the broker, or was refused before it had a key, has no record.',
         );
       }
-      const text = options.json ? printableJson({ ...evidence, statement: statementOf(evidence) }) : explain(evidence);
-      terminal.out(`${text}\n`);
+      print(terminal, options, { ...evidence, statement: statementOf(evidence) }, () => [explain(evidence)]);
     });
 }

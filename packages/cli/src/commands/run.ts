@@ -1,15 +1,19 @@
 import type { Command } from 'commander';
 import { CommandError, EXIT } from '../exit.ts';
 import { loadWorker } from '../load-worker.ts';
+import type { Printing } from '../output.ts';
+import type { Terminal } from '../terminal.ts';
 
-export function addRun(program: Command): void {
+export function addRun(program: Command, terminal: Terminal): void {
   program
     .command('run')
     .description('run a worker until SIGTERM or SIGINT, then drain it')
     .argument('<file>', 'a TypeScript or JavaScript module whose default export is a worker')
-    .action(async (file: string): Promise<void> => {
+    .option('--json', 'end with one line of JSON that says what was left over')
+    .action(async (file: string, { json }: Printing): Promise<void> => {
       const worker = await loadWorker(file);
       const { aborted, unsettled } = await worker.run();
+      if (json) terminal.out(`${JSON.stringify({ aborted, unsettled })}\n`);
       if (aborted > 0 || unsettled > 0) {
         throw new CommandError(
           EXIT.unfinished,

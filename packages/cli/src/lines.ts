@@ -12,7 +12,7 @@ export async function readLines(path: string): Promise<Line[]> {
     throw new Error(`Cannot read --input ${path}: ${problem}.`);
   });
   const lines = splitLines(bytes);
-  if (lines.length === 0) throw new Error(`--input ${path} is empty. Give it lines like {"id":"a-1","total":42}.`);
+  if (lines.length === 0) throw new Error(`--input ${path} is empty. Give it one message on each line.`);
   return lines;
 }
 
@@ -33,15 +33,4 @@ function toUtf8(file: Buffer): Buffer {
   if (/^(fffe|..00)$/.test(start)) return Buffer.from(new TextDecoder('utf-16le').decode(file));
   if (/^(feff|00..)$/.test(start)) return Buffer.from(new TextDecoder('utf-16be').decode(file));
   return file;
-}
-
-/** 200 orders with every tenth sent twice, one sent again with another total, and one message cut short. */
-export function sampleLines(): Line[] {
-  const texts = Array.from({ length: 200 }, (_, index) => {
-    const text = JSON.stringify({ id: `order-${index + 1}`, total: 500 + ((index * 37) % 9500) });
-    return index % 10 === 0 ? [text, text] : [text];
-  }).flat();
-  texts.splice(100, 0, '{"id":"order-7","total":1}');
-  texts.splice(200, 0, '{"id":"order-201","tot');
-  return splitLines(Buffer.from(texts.join('\n')));
 }

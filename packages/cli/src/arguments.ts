@@ -1,0 +1,58 @@
+import { userInfo } from 'node:os';
+import { CUSTODY_CAUSES, type CustodyFilter, type Intervention, parseDuration } from '@quittance/core';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+
+/** In milliseconds. */
+export function duration(text: string): number {
+  try {
+    return parseDuration('It', text);
+  } catch {
+    throw new InvalidArgumentError('Give a number with its unit, such as 90s, 15m, 4h or 2d.');
+  }
+}
+
+export function wholeNumber(least: number, most: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`Give a whole number from ${least} to ${most}.`);
+  };
+}
+
+export function collect(value: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export function whoAmI(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    // A container's user may have no name.
+    return `uid ${process.getuid?.()}`;
+  }
+}
+
+/** Gives a command the options that are kept as an `Intervention`. */
+export function addIntervention(command: Command): Command {
+  return command
+    .requiredOption('--reason <text>', 'why, for the record')
+    .addOption(new Option('--by <name>', 'who, for the record').default(whoAmI(), 'your user name'));
+}
+
+export function interventionOf({ by, reason }: Intervention): Intervention {
+  return { by, reason };
+}
+
+export type FilterOptions = Pick<CustodyFilter, 'tenant' | 'consumer' | 'owner' | 'cause' | 'olderThan'>;
+
+export function addFilters(command: Command): Command {
+  return command
+    .option('--tenant <tenant>', "only this tenant's")
+    .option('--consumer <name>', "only this consumer's")
+    .option('--owner <name>', 'only those of handlers with this owner')
+    .addOption(new Option('--cause <cause>', 'only those held for this cause').choices(CUSTODY_CAUSES))
+    .option('--older-than <duration>', 'only those held for this long, such as 2h', duration);
+}
+
+export function filterOf({ tenant, consumer, owner, cause, olderThan }: FilterOptions): CustodyFilter {
+  return { tenant, consumer, owner, cause, olderThan };
+}

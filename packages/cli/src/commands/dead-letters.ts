@@ -1,0 +1,75 @@
+import type { BulkResult, Ledger } from '@quittance/core';
+import { type Command, Option } from 'commander';
+import { interventionOf } from '../arguments.ts';
+import { withLedger } from '../ledger-options.ts';
+import type { Terminal } from '../terminal.ts';
+import { addTargets, bulkOf, conclude, isNarrowed, type Target, type TargetOptions, targetOf } from './targets.ts';
+
+type Options = TargetOptions & { readonly entry?: string; readonly separately?: boolean };
+
+const NOT_WITH_AN_ENTRY = ['id', 'all', 'tenant', 'consumer', 'owner', 'cause', 'olderThan', 'separately'];
+
+function entryOption(): Option {
+  return new Option('--entry <id>', 'a blocked outbox entry, from `list outbox`, instead').conflicts(NOT_WITH_AN_ENTRY);
+}
+
+export function addRedrive(program: Command, terminal: Terminal): void {
+  addTargets(program.command('redrive'))
+    .description('give dead letters back to their consumer; an unknown outcome is looked up again, never repeated')
+    .option('--separately', 'run conflicting payloads, each as an operation of its own')
+    .addOption(entryOption())
+    .action(async (workflow: string | undefined, key: string | undefined, options: Options): Promise<void> => {
+      if (options.entry !== undefined) return unblock(terminal, 'retry', options.entry, options);
+      const target = targetOf(workflow, key, options);
+      await withLedger(options, async (ledger) => {
+        const result = await ledger.redriveAll(target.filter, {
+          ...bulkOf(terminal, options),
+          separately: options.separately,
+        });
+        const reopened = result.matched === 0 && !options.separately && (await reopen(ledger, target, options));
+        const hint =
+          'A conflict needs --separately, and a retention gap its --id or --cause. See: quittance list waiting';
+        const words = reopened
+          ? { thing: 'operation', done: 'reopened, to run when its message comes again', hint }
+          : { thing: 'message', done: 'redriven', hint };
+        conclude(terminal, options, target.named, reopened || result, words);
+      });
+    });
+}
+
+export function addDiscard(program: Command, terminal: Terminal): void {
+  addTargets(program.command('discard'))
+    .description('delete dead letters for good')
+    .addOption(entryOption())
+    .action(async (workflow: string | undefined, key: string | undefined, options: Options): Promise<void> => {
+      if (options.entry !== undefined) return unblock(terminal, 'discard', options.entry, options);
+      const { filter, named } = targetOf(workflow, key, options);
+      const result = await withLedger(options, (ledger) => ledger.discardAll(filter, bulkOf(terminal, options)));
+      const hint = 'A message whose outside effect may exist must be resolved first. See: quittance list waiting';
+      conclude(terminal, options, named, result, { thing: 'message', done: 'discarded', hint });
+    });
+}
+
+/** An operation that failed for good has no message here if its dead letter went elsewhere, or was discarded. */
+async function reopen(ledger: Ledger, target: Target, options: Options): Promise<BulkResult | undefined> {
+  const { workflow, key, tenant } = target.filter;
+  if (workflow === undefined || key === undefined || isNarrowed(target)) return undefined;
+  if ((await ledger.inspect({ workflow, key, tenant }))?.state !== 'terminal-failure') return undefined;
+  if (!options.dryRun) await ledger.redrive({ workflow, key, tenant }, interventionOf(options));
+  return { matched: 1, done: options.dryRun ? 0 : 1 };
+}
+
+async function unblock(terminal: Terminal, action: 'retry' | 'discard', id: string, options: Options): Promise<void> {
+  const blocked = await withLedger(options, async (ledger) =>
+    options.dryRun
+      ? (await ledger.outbox({ state: 'blocked', limit: 10_000 })).some((entry) => entry.id === id)
+      : ledger.unblock({ id }, { action, ...interventionOf(options) }),
+  );
+  const result = { matched: Number(blocked), done: Number(blocked && !options.dryRun) };
+  const done = action === 'retry' ? 'redriven' : 'discarded';
+  conclude(terminal, options, true, result, {
+    thing: 'outbox message',
+    done,
+    hint: 'Only a blocked entry can. See: quittance list outbox',
+  });
+}

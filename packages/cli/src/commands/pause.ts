@@ -1,0 +1,44 @@
+import { type Intervention, type PauseTarget, quoted } from '@quittance/core';
+import type { Command } from 'commander';
+import { addIntervention, interventionOf } from '../arguments.ts';
+import { CommandError, EXIT } from '../exit.ts';
+import { addLedgerOptions, type LedgerOptions, withLedger } from '../ledger-options.ts';
+import { print } from '../output.ts';
+import type { Terminal } from '../terminal.ts';
+
+const WORDS = {
+  pause: {
+    about: 'stop intake on every worker, until it is resumed',
+    changed: 'is paused. Workers stop taking its messages within about five seconds, and finish those that they hold.',
+    unchanged: 'was paused already.',
+  },
+  resume: { about: 'end a pause', changed: 'is no longer paused.', unchanged: 'was not paused.' },
+};
+
+export function addPauseAndResume(program: Command, terminal: Terminal): void {
+  for (const action of ['pause', 'resume'] as const) {
+    const command = program
+      .command(action)
+      .description(WORDS[action].about)
+      .argument('[workflow]', 'every consumer that runs this workflow')
+      .option('--consumer <name>', 'one consumer, instead');
+    addLedgerOptions(addIntervention(command)).action(
+      async (
+        workflow: string | undefined,
+        options: LedgerOptions & Intervention & { readonly consumer?: string },
+      ): Promise<void> => {
+        const target = targetOf(workflow, options.consumer);
+        const changed = await withLedger(options, (ledger) => ledger[action](target, interventionOf(options)));
+        print(terminal, options, { changed }, () => [
+          `${quoted(workflow ?? options.consumer ?? '')} ${WORDS[action][changed ? 'changed' : 'unchanged']}`,
+        ]);
+      },
+    );
+  }
+}
+
+function targetOf(workflow: string | undefined, consumer: string | undefined): PauseTarget {
+  if (workflow !== undefined && consumer === undefined) return { workflow };
+  if (consumer !== undefined && workflow === undefined) return { consumer };
+  throw new CommandError(EXIT.usage, 'Name either a workflow or a --consumer.');
+}

@@ -1,0 +1,61 @@
+import type { BulkResult, Resolution } from '@quittance/core';
+import { type Command, Option } from 'commander';
+import { interventionOf } from '../arguments.ts';
+import { CommandError, EXIT } from '../exit.ts';
+import { withLedger } from '../ledger-options.ts';
+import type { Terminal } from '../terminal.ts';
+import { addTargets, bulkOf, conclude, isNarrowed, type TargetOptions, targetOf } from './targets.ts';
+
+type Options = TargetOptions & {
+  readonly happened?: string;
+  readonly notHappened?: boolean;
+  readonly abandon?: boolean;
+};
+
+const WORDS = { thing: 'operation', done: 'resolved', hint: 'Only an unknown outcome can. See: quittance explain' };
+
+export function addResolve(program: Command, terminal: Terminal): void {
+  addTargets(program.command('resolve'))
+    .description('decide an outside call whose outcome is unknown, once you have asked the provider')
+    .addOption(
+      new Option('--happened <effect id>', "it took effect, under this id of the provider's").conflicts([
+        'notHappened',
+        'abandon',
+      ]),
+    )
+    .addOption(
+      new Option('--not-happened', 'it had no effect and never will, so the provider is called again').conflicts(
+        'abandon',
+      ),
+    )
+    .option('--abandon', 'give it up, with its outcome still unknown')
+    .action(async (workflow: string | undefined, key: string | undefined, options: Options): Promise<void> => {
+      const resolution = resolutionOf(options);
+      const target = targetOf(workflow, key, options);
+      const result = await withLedger(options, async (ledger): Promise<BulkResult> => {
+        if (workflow !== undefined && key !== undefined && !isNarrowed(target)) {
+          const operation = { workflow, key, tenant: options.tenant };
+          const matched = Number((await ledger.inspect(operation))?.state === 'effect-indeterminate');
+          if (matched === 0 || options.dryRun) return { matched, done: 0 };
+          await ledger.resolve(operation, { ...resolution, ...interventionOf(options) });
+          return { matched, done: 1 };
+        }
+        if (resolution.outcome !== 'happened')
+          return ledger.resolveAll(target.filter, { ...resolution, ...bulkOf(terminal, options) });
+        throw new CommandError(
+          EXIT.usage,
+          '--happened is for one operation. Give its workflow and its key, and no filter.',
+        );
+      });
+      conclude(terminal, options, target.named, result, WORDS);
+    });
+}
+
+function resolutionOf({ happened, notHappened, abandon }: Options): Resolution {
+  if (happened !== undefined) return { outcome: 'happened', evidenceId: happened };
+  if (notHappened || abandon) return { outcome: abandon ? 'abandoned' : 'not-happened' };
+  throw new CommandError(
+    EXIT.usage,
+    'Say what the provider told you: --happened <effect id>, --not-happened or --abandon.',
+  );
+}

@@ -1,0 +1,69 @@
+import { ago, OPERATION_STATES, quoted, type Status } from '@quittance/core';
+import type { Command } from 'commander';
+import { duration } from '../arguments.ts';
+import { CommandError, EXIT } from '../exit.ts';
+import { addLedgerOptions, type LedgerOptions, withLedger } from '../ledger-options.ts';
+import { print, table } from '../output.ts';
+import type { Terminal } from '../terminal.ts';
+
+export function addStatus(program: Command, terminal: Terminal): void {
+  addLedgerOptions(program.command('status'))
+    .description('count operations by state, and show what waits and which workers are live')
+    .option(
+      '--max-wait <duration>',
+      'exit with 5 if anything has waited for a person longer than this, such as 4h',
+      duration,
+    )
+    .action(async (options: LedgerOptions & { readonly maxWait?: number }): Promise<void> => {
+      const status = await withLedger(options, (ledger) => ledger.status());
+      print(terminal, options, status, () => statusLines(status));
+      const [oldest] = status.needsPerson;
+      const waitedMs = oldest ? status.at.getTime() - oldest.since.getTime() : 0;
+      if (oldest && waitedMs > (options.maxWait ?? waitedMs)) {
+        throw new CommandError(
+          EXIT.needsAttention,
+          `Something (${oldest.cause}) has waited ${ago(waitedMs)} for a person. Run: quittance list waiting`,
+        );
+      }
+    });
+}
+
+export function statusLines({ at, workflows, needsPerson, outbox, workers, pauses }: Status): string[] {
+  const since = (then: Date): string => ago(at.getTime() - then.getTime());
+  const states = OPERATION_STATES.filter((state) => workflows.some(({ counts }) => counts[state]));
+  const counted = workflows.map(({ workflow, counts, oldestOpen: open }) => [
+    workflow,
+    ...states.map((state) => counts[state] ?? 0),
+    open && `${quoted(open.key)}, ${open.state}, ${since(open.since)}`,
+  ]);
+  const working = workers.flatMap(({ host, pid, seenAt, consumers, relays }) => [
+    ...consumers.map(({ name, state, scope }) => [
+      `${host}:${pid}`,
+      since(seenAt),
+      name,
+      state,
+      `${[scope.broker, scope.mode, scope.region, scope.client].filter(Boolean).join(', ')}; acks are ${scope.ackProves}`,
+    ]),
+    ...relays.map((destination) => [`${host}:${pid}`, since(seenAt), destination, 'relaying', undefined]),
+  ]);
+  const sections: Array<[titles: string[], rows: Parameters<typeof table>[1], otherwise?: string]> = [
+    [['workflow', ...states, 'oldest open'], counted, 'The ledger has no operations.'],
+    [
+      ['needs a person', 'count', 'oldest'],
+      needsPerson.map((group) => [group.cause, group.count, since(group.since)]),
+      'Nothing needs a person.',
+    ],
+    [
+      ['outbox', 'pending', 'blocked', 'lag'],
+      outbox.map((to) => [to.destination, to.pending, to.blocked, ago(to.lagMs)]),
+    ],
+    [
+      ['paused', 'by', 'for', 'reason'],
+      pauses.map((pause) => [`${pause.kind} ${pause.name}`, pause.by, since(pause.since), pause.reason]),
+    ],
+    [['worker', 'silent for', 'name', 'state', 'scope'], working, 'No worker is live.'],
+  ];
+  return sections
+    .map(([titles, rows, otherwise]) => (rows.length > 0 ? table(titles, rows) : otherwise ? [otherwise] : []))
+    .flatMap((lines, index) => (index > 0 && lines.length > 0 ? ['', ...lines] : lines));
+}

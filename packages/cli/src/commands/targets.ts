@@ -1,0 +1,76 @@
+import type { Bulk, BulkResult, CustodyFilter, Intervention } from '@quittance/core';
+import type { Command } from 'commander';
+import { addFilters, addIntervention, type FilterOptions, filterOf, interventionOf } from '../arguments.ts';
+import { CommandError, EXIT } from '../exit.ts';
+import { addLedgerOptions, type LedgerOptions } from '../ledger-options.ts';
+import { count, print, progressOn } from '../output.ts';
+import type { Terminal } from '../terminal.ts';
+
+export type TargetOptions = LedgerOptions &
+  FilterOptions &
+  Intervention & {
+    readonly id?: string;
+    readonly all?: boolean;
+    readonly dryRun?: boolean;
+  };
+
+/** What a command is to act on. */
+export interface Target {
+  readonly filter: CustodyFilter;
+  /** Whether it names one thing, which it is then an error not to find. */
+  readonly named: boolean;
+}
+
+/** Gives a command the ways to choose what it acts on. */
+export function addTargets(command: Command): Command {
+  command
+    .argument('[workflow]', "only this workflow's")
+    .argument('[key]', 'only this operation')
+    .option('--id <custody id>', 'only this message, from `list waiting`');
+  addFilters(command)
+    .option('--all', 'everything that it can be done to')
+    .option('--dry-run', 'count what would be changed, and change nothing');
+  return addLedgerOptions(addIntervention(command));
+}
+
+export function targetOf(workflow: string | undefined, key: string | undefined, options: TargetOptions): Target {
+  const filter = { ...filterOf(options), workflow, key, custodyId: options.id };
+  if (!options.all && Object.values(filter).every((value) => value === undefined)) {
+    throw new CommandError(EXIT.usage, 'Name a workflow, an operation or an --id, give a filter, or say --all.');
+  }
+  return { filter, named: key !== undefined || options.id !== undefined };
+}
+
+/** Whether anything but the operation's own name narrows the choice. */
+export function isNarrowed({ filter: { workflow: _workflow, key: _key, tenant: _tenant, ...rest } }: Target): boolean {
+  return Object.values(rest).some((value) => value !== undefined);
+}
+
+export function bulkOf(terminal: Terminal, options: TargetOptions): Intervention & Bulk {
+  return { ...interventionOf(options), dryRun: options.dryRun, onProgress: progressOn(terminal) };
+}
+
+interface Wording {
+  readonly thing: string;
+  /** Such as `redriven`. */
+  readonly done: string;
+  /** Why a thing that was named may not have matched. */
+  readonly hint: string;
+}
+
+export function conclude(
+  terminal: Terminal,
+  options: TargetOptions,
+  named: boolean,
+  result: BulkResult,
+  words: Wording,
+): void {
+  const { dryRun = false } = options;
+  if (named && result.matched === 0)
+    throw new CommandError(EXIT.notFound, `Nothing by that name can be ${words.done}. ${words.hint}`);
+  print(terminal, options, { ...result, dryRun }, () => [
+    dryRun
+      ? `${count(result.matched, words.thing)} would be ${words.done}. Nothing was changed.`
+      : `${count(result.done, words.thing)} ${words.done}, of ${result.matched} that matched.`,
+  ]);
+}

@@ -1,0 +1,47 @@
+import { printable } from '@quittance/core';
+import { printableJson, type Terminal } from './terminal.ts';
+
+const PROGRESS_EVERY_MS = 1_000;
+
+export interface Printing {
+  readonly json?: boolean;
+}
+
+/** Prints a command's result: as JSON if that was asked for, and otherwise in words. */
+export function print(terminal: Terminal, { json }: Printing, result: unknown, words: () => readonly string[]): void {
+  terminal.out(`${json ? printableJson(result) : words().join('\n')}\n`);
+}
+
+/** Lines of aligned columns. Every cell is made printable here. */
+export function table(
+  titles: readonly string[],
+  rows: ReadonlyArray<ReadonlyArray<string | number | undefined>>,
+): string[] {
+  const cells = [
+    titles.map((title) => title.toUpperCase()),
+    ...rows.map((row) => row.map((cell) => printable(String(cell ?? '-')))),
+  ];
+  const widths = titles.map((_, column) =>
+    cells.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0),
+  );
+  return cells.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(Math.min(widths[column] ?? 0, 48)))
+      .join('  ')
+      .trimEnd(),
+  );
+}
+
+export function count(amount: number, thing: string): string {
+  return `${amount.toLocaleString('en-US')} ${thing}${amount === 1 ? '' : 's'}`;
+}
+
+/** Reports on standard error, once a second, so that quick work prints nothing. */
+export function progressOn(terminal: Terminal): (progress: { done: number; matched: number }) => void {
+  let reportedAt = performance.now();
+  return ({ done, matched }) => {
+    if (performance.now() - reportedAt < PROGRESS_EVERY_MS) return;
+    reportedAt = performance.now();
+    terminal.err(`${done} of ${matched} done\n`);
+  };
+}

@@ -1,0 +1,17 @@
+import type { Ledger } from '@quittance/core';
+
+export interface ConsoleOptions {
+  readonly ledger: Ledger;
+  /** The name that its forms offer for the record. */
+  readonly by: string;
+  /** Default: any free one. */
+  readonly port?: number | undefined;
+  /** Default: loopback. */
+  readonly host?: string | undefined;
+  /** The names that browsers reach it by, beside loopback's. */
+  readonly allowedHosts?: readonly string[] | undefined;
+  /** Default: random. */
+  readonly token?: string | undefined;
+  readonly readOnly?: boolean | undefined;
+  readonly showBodies?: boolean | undefined;
+}

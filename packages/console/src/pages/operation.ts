@@ -1,0 +1,63 @@
+import { type Evidence, statementOf } from '@quittance/core';
+import { type Html, href, html } from '../html.ts';
+import { Refusal } from '../refusal.ts';
+import { operationIn, type View, type Visit } from '../visit.ts';
+import { chain } from './chain.ts';
+import { letterForms, resolveForm } from './forms.ts';
+import { badge, facts, time } from './parts.ts';
+
+export async function operation(visit: Visit): Promise<View> {
+  const evidence = await visit.ledger.inspect(operationIn(visit));
+  if (!evidence) throw new Refusal(404, 'The ledger has no record of this operation. It may have been pruned.');
+  const { workflow, key, tenant, state, custody } = evidence;
+  const { proven, unproven, next, scope } = statementOf(evidence);
+  const letters = custody.map(
+    (entry) => html`<div class="letter">
+      <a href="${href('/message', { id: entry.custodyId })}">Message ${entry.custodyId}</a> <small>${entry.cause}</small>
+      <div class="decisions">${letterForms(visit, entry)}</div>
+    </div>`,
+  );
+  return {
+    title: `${workflow} ${key}`,
+    body: html`<div class="title">
+        <h1><small>${workflow}</small> <bdi class="key">${key}</bdi> ${tenant !== undefined && html`<small>of <bdi>${tenant}</bdi></small>`} ${badge(state)}</h1>
+      </div>
+      <div class="columns">
+        <section class="card ${custody.some(({ dueAt }) => !dueAt) && 'warn'}">
+          <h2>Who acts next</h2>${sentences(next)}
+          ${state === 'effect-indeterminate' && resolveForm(visit, evidence)}${letters}
+        </section>
+        <section class="card">
+          <h2>Proven</h2>${sentences(proven)}
+          ${unproven.length > 0 && html`<h2>Not proven</h2>${sentences(unproven)}`}
+        </section>
+      </div>
+      <section class="card"><h2>Chain of responsibility</h2>${chain(evidence)}</section>
+      <div class="columns">
+        <section class="card"><h2>Evidence</h2>${record(evidence)}</section>
+        <section class="card"><h2>Scope of these claims</h2>${sentences(scope)}</section>
+      </div>`,
+  };
+}
+
+function sentences(lines: readonly string[]): Html {
+  return lines.length === 0
+    ? html`<p><small>Nothing yet.</small></p>`
+    : html`<ul>${lines.map((line) => html`<li>${line}</li>`)}</ul>`;
+}
+
+function record({ contract, fence, attempts, lease, effect, fingerprint, calls, retryAt }: Evidence): Html {
+  const { effect: intended, owner } = contract.terms;
+  return facts({
+    'Must happen': typeof intended === 'string' && intended,
+    Owner: typeof owner === 'string' && owner,
+    Effect: effect && html`<code>${effect.id}</code>`,
+    'Provider key': calls[0] && html`<code>${calls[0].providerKey}</code>`,
+    Attempts: attempts,
+    Fence: fence,
+    'Latest lease': html`${time(lease.startedAt)} to ${time(lease.expiresAt)}, extended ${lease.extensions} times, ${lease.owner ? 'still held' : 'ended'}`,
+    'Next try': retryAt && time(retryAt),
+    Fingerprint: html`<code>${fingerprint.hash.slice(0, 16)}</code>, version ${fingerprint.version}`,
+    Contract: html`<code>${contract.hash}</code>`,
+  });
+}

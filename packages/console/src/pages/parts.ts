@@ -1,0 +1,51 @@
+import type { OperationRef } from '@quittance/core';
+import { type Content, type Html, href, html } from '../html.ts';
+
+const TONES: Readonly<Record<string, string>> = {
+  acknowledged: 'good',
+  'ack-pending': 'good',
+  'effect-confirmed': 'good',
+  consuming: 'good',
+  'effect-indeterminate': 'warn',
+  conflicting: 'warn',
+  paused: 'warn',
+  'breaker-open': 'warn',
+  'terminal-failure': 'bad',
+  failing: 'bad',
+  stalled: 'bad',
+};
+
+export function badge(state: string): Html {
+  return html`<span class="badge ${TONES[state]}">${state}</span>`;
+}
+
+export function number(value: number): string {
+  return value.toLocaleString('en-US', { maximumFractionDigits: 1 });
+}
+
+export function time(at: Date): Html {
+  return html`<time datetime="${at.toISOString()}">${at.toISOString().slice(0, 19).replace('T', ' ')}</time>`;
+}
+
+export function operationLink({ workflow, key, tenant }: OperationRef): Html {
+  return html`<a class="key" href="${href('/operation', { workflow, key, tenant })}"><bdi>${key}</bdi></a>${
+    tenant !== undefined && html` <small>of <bdi>${tenant}</bdi></small>`
+  }`;
+}
+
+export function empty(text: string): Html {
+  return html`<p class="empty">${text}</p>`;
+}
+
+export function table(titles: readonly string[], rows: ReadonlyArray<readonly Content[]>): Html {
+  return html`<div class="scroll"><table>
+    <thead><tr>${titles.map((title) => html`<th scope="col">${title}</th>`)}</tr></thead>
+    <tbody>${rows.map((cells) => html`<tr>${cells.map((cell) => html`<td>${cell}</td>`)}</tr>`)}</tbody>
+  </table></div>`;
+}
+
+/** A fact that has no value is left out. */
+export function facts(named: Readonly<Record<string, Content>>): Html {
+  const known = Object.entries(named).filter(([, value]) => value !== undefined && value !== false);
+  return html`<dl>${known.map(([name, value]) => html`<dt>${name}</dt><dd>${value}</dd>`)}</dl>`;
+}
