@@ -67,6 +67,7 @@ export class Epoch {
   take(capacity: number): Delivery[] {
     const deliveries: Delivery[] = [];
     if (!this.session.isLive()) return deliveries;
+    this.#fetcher.unpack();
     const severalTopics = this.#context.settings.topics.length > 1;
     for (let misses = 0; deliveries.length < capacity && misses < this.#windows.length; ) {
       this.#turn = (this.#turn + 1) % this.#windows.length;

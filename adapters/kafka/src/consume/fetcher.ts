@@ -1,5 +1,5 @@
 import { messageOf, QuittanceError } from '@quittance/core';
-import { readBatches } from '../log/batches.ts';
+import { type Batch, readBatches } from '../log/batches.ts';
 import { type LogSlice, readFetchReply } from '../log/fetch-reply.ts';
 import type { Cluster } from '../wire/cluster.ts';
 import { failureOfCode } from '../wire/failure.ts';
@@ -31,6 +31,8 @@ export class Fetcher {
   readonly #listener: FetchListener;
   readonly #busy = new Set<Window>();
   readonly #pausedUntil = new Map<Window, number>();
+  /** What was fetched and is still bytes. As objects, small records take far more memory. */
+  readonly #packed = new Map<Window, Iterator<Batch>>();
   #byLeader: Map<BrokerAddress | undefined, Window[]> | undefined;
   #locating = false;
 
@@ -41,13 +43,20 @@ export class Fetcher {
     this.#listener = listener;
   }
 
+  /** Moves fetched records into the windows that are running low. */
+  unpack(): void {
+    for (const [window, batches] of this.#packed) this.#unpack(window, batches);
+  }
+
   fill(): void {
     if (this.#windows.size === 0) return;
     if (!this.#byLeader) void this.#locate();
     for (const [leader, windows] of this.#byLeader ?? []) {
       if (windows.some((window) => this.#busy.has(window))) continue;
       const readable = windows.filter((window) => performance.now() >= (this.#pausedUntil.get(window) ?? 0));
-      const hungry = readable.filter((window) => window.hasRoom && window.waiting < ENOUGH_WAITING);
+      const hungry = readable.filter(
+        (window) => window.hasRoom && window.waiting < ENOUGH_WAITING && !this.#packed.has(window),
+      );
       if (hungry.length === 0) continue;
       void this.#fetch(leader, hungry, hungry.length < readable.length ? WAIT_MS.some : WAIT_MS.all);
     }
@@ -108,20 +117,27 @@ export class Fetcher {
       this.#fail(failureOfCode(slice.errorCode, nameOf(slice)));
       return;
     }
+    this.#unpack(window, readBatches(slice, window.position, this.#maxBatchBytes));
+  }
+
+  #unpack(window: Window, batches: Iterator<Batch>): void {
     try {
-      for (const batch of readBatches(slice, window.position, this.#maxBatchBytes)) {
-        window.append(batch);
-        if (!window.hasRoom) break;
-      }
+      do {
+        if (window.waiting >= ENOUGH_WAITING) return void this.#packed.set(window, batches);
+        const next = batches.next();
+        if (next.done) break;
+        window.append(next.value);
+      } while (window.hasRoom);
     } catch (error) {
       this.#pausedUntil.set(window, performance.now() + UNREADABLE_PAUSE_MS);
       this.#listener.onFailure(
         new QuittanceError(
           'SOURCE_UNREACHABLE',
-          `The batch at ${nameOf(slice)}:${window.position} cannot be read, and the partition waits there: ${messageOf(error)}.`,
+          `The batch at ${nameOf(window)}:${window.position} cannot be read, and the partition waits there: ${messageOf(error)}.`,
         ),
       );
     }
+    this.#packed.delete(window);
   }
 
   #fail(error: unknown): void {

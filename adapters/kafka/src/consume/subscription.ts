@@ -85,9 +85,9 @@ export class KafkaSubscription implements Subscription {
     const deadline = performance.now() + RECEIVE_WAIT_MS;
     while (!signal.aborted && !this.#closed && performance.now() < deadline) {
       this.#reportResets();
-      const failure = this.#failure;
-      const overdue = failure && performance.now() - failure.at > REPORT_WITHIN_MS;
+      const overdue = this.#failure && performance.now() - this.#failure.at > REPORT_WITHIN_MS;
       const deliveries = overdue ? [] : (this.#epoch?.take(capacity) ?? []);
+      const failure = this.#failure;
       if (deliveries.length === 0 && failure) {
         this.#failure = undefined;
         throw this.#explain(failure.error);
