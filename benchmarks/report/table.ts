@@ -34,6 +34,8 @@ function whole(value: number): string {
   return Number.isFinite(value) ? Math.round(value).toLocaleString('en-US') : 'unknown';
 }
 
+/** A relay has no latency to measure: its entries are counted as they leave. */
 function milliseconds(ms: number): string {
+  if (ms < 0.02) return '';
   return ms < 10 ? ms.toFixed(2) : whole(ms);
 }

@@ -31,7 +31,7 @@ export const memory: Suite = (bench) =>
       'backlog of 100,000': (): Promise<Figures> => measure('writes', { kind: 'backlog', messages: 100_000 }),
       'backlog of 1,000,000': (): Promise<Figures> => measure('writes', { kind: 'backlog', messages: 1_000_000 }),
     };
-    return { rows: await compare(bench, entries, 1) };
+    return { rows: await compare(bench, entries, { rounds: 1 }) };
   });
 
 export const idle: Suite = async (bench) => {
@@ -40,7 +40,7 @@ export const idle: Suite = async (bench) => {
     adapter,
     (): Promise<Figures> => withBroker(bench, adapter, (measure) => measure('writes', load)),
   ]);
-  return { rows: await compare(bench, Object.fromEntries(entries), 1) };
+  return { rows: await compare(bench, Object.fromEntries(entries), { rounds: 1 }) };
 };
 
 /** The server runs only meanwhile. Each trial has a new queue, which is filled before the consumer starts. */

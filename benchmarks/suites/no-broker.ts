@@ -36,12 +36,14 @@ export const relay: Suite = async (bench) => ({
   }),
 });
 
+/** The ratio is of the median latencies, so lower is better. */
 export const latency: Suite = async (bench) => {
   const load = { kind: 'one-by-one', ...bench.span } as const;
   return {
     rows: await compare(
       bench,
       entriesOf(['inbox', ...FORMS], (contender) => freshTrial(bench, { contender, load })),
+      { by: 'p50Ms' },
     ),
   };
 };
@@ -66,8 +68,8 @@ export const workers: Suite = async (bench) => {
     rows: await compare(bench, {
       '1 worker': () => freshTrial(bench, { contender: 'writes', load: flood(bench) }),
       '8 workers': () => freshTrial(bench, { contender: 'writes', load, workers: 8 }),
-      '8 workers, same orders': () =>
-        freshTrial(bench, { contender: 'writes', load: flood(bench), workers: 8, duplicates: true }),
+      '8 workers, each given every order': () =>
+        freshTrial(bench, { contender: 'writes', load, workers: 8, duplicates: true }),
     }),
   };
 };

@@ -13,7 +13,7 @@ export interface Bench extends Rig {
 /** The medians of one contender's rounds. */
 export interface Row extends Figures {
   readonly name: string;
-  /** Its rate over that of the table's first row in the same round: the median, the least and the most. */
+  /** Its rate, or the figure that is compared, over that of the table's first row in the same round: the median, the least and the most. */
   readonly ratio: number;
   readonly ratioRange: readonly [number, number];
 }
@@ -29,7 +29,11 @@ export type Suite = (bench: Bench) => Promise<Table>;
 export type Entries = Record<string, () => Promise<Figures>>;
 
 /** Runs every entry in turn, round after round, so that a slow spell of the machine falls on all alike. */
-export async function compare(bench: Bench, entries: Entries, rounds: number = bench.rounds): Promise<Row[]> {
+export async function compare(
+  bench: Bench,
+  entries: Entries,
+  { rounds = bench.rounds, by = 'perSecond' }: { rounds?: number; by?: keyof Figures } = {},
+): Promise<Row[]> {
   const chosen = Object.entries(entries).filter(([name]) => bench.only?.includes(name) ?? true);
   const results = chosen.map((): Figures[] => []);
   for (let round = 1; round <= rounds; round++) {
@@ -39,13 +43,13 @@ export async function compare(bench: Bench, entries: Entries, rounds: number = b
       bench.say(`round ${round} of ${rounds}, ${name}: ${Math.round(figures.perSecond)}/s`);
     }
   }
-  return chosen.map(([name], index) => summarize(name, results[index] ?? [], results[0] ?? []));
+  return chosen.map(([name], index) => summarize(name, results[index] ?? [], results[0] ?? [], by));
 }
 
-function summarize(name: string, rounds: readonly Figures[], baseline: readonly Figures[]): Row {
+function summarize(name: string, rounds: readonly Figures[], baseline: readonly Figures[], by: keyof Figures): Row {
   const fields = Object.keys(rounds[0] ?? {}) as Array<keyof Figures>;
   const medians = Object.fromEntries(fields.map((field) => [field, median(rounds.map((round) => round[field]))]));
-  const ratios = rounds.map(({ perSecond }, round) => perSecond / (baseline[round]?.perSecond ?? Number.NaN));
+  const ratios = rounds.map((figures, round) => figures[by] / (baseline[round]?.[by] ?? Number.NaN));
   const ratioRange = [Math.min(...ratios), Math.max(...ratios)] as const;
   return { name, ...(medians as unknown as Figures), ratio: median(ratios), ratioRange };
 }

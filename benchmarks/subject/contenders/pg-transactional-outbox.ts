@@ -6,7 +6,7 @@ import { feed } from '../clients/index.ts';
 import type { Contender } from '../contender.ts';
 
 /** Its defaults, 5 messages every 500 ms, are far slower. Its handlers' pool has ten connections. */
-const POLLING = { nextMessagesBatchSize: Number(process.env.X ?? 50), nextMessagesPollingIntervalInMs: 5 };
+const POLLING = { nextMessagesBatchSize: 50, nextMessagesPollingIntervalInMs: 5 };
 
 interface Box {
   readonly pool: pg.Pool;
