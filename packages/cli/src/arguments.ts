@@ -11,6 +11,11 @@ export function duration(text: string): number {
   }
 }
 
+export function utcTime(text: string): Date {
+  if (/^\d{4}-\d\d-\d\dT[\d:.]+Z$/.test(text) && Number.isFinite(Date.parse(text))) return new Date(text);
+  throw new InvalidArgumentError('Give a time such as 2030-01-31T03:15:00Z.');
+}
+
 export function wholeNumber(least: number, most: number): (text: string) => number {
   return (text) => {
     if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);

@@ -109,7 +109,7 @@ it('redrives in bulk after a dry run, records it, and repeats no unknown outcome
 it('resolves one call as having happened, without calling again', async () => {
   const { run, world, inspect } = await troubled();
   expect(await run('resolve', 'charge', 'ok', '--not-happened', ...WHY)).toMatchObject({ code: 3 });
-  expect(await run('resolve', 'charge', '--happened', 'ch-1', ...WHY)).toMatchObject({ code: 2 });
+  expect(await run('resolve', 'charge', '--all', '--happened', 'ch-1', ...WHY)).toMatchObject({ code: 2 });
   expect(await run('resolve', 'charge', 'silent', '--happened', 'ch-found', ...WHY)).toMatchObject({ code: 0 });
   await expect
     .poll(() => inspect('silent', 'charge'))
@@ -118,9 +118,13 @@ it('resolves one call as having happened, without calling again', async () => {
 });
 
 it('resolves in bulk as not having happened, and calls once more', async () => {
-  const { json, world, stateOf } = await troubled();
+  const { run, json, world, stateOf } = await troubled();
   world.mended = true;
-  expect(await json('resolve', 'charge', '--not-happened', ...WHY)).toMatchObject({ matched: 1, done: 1 });
+  expect(await run('resolve', 'charge', '--not-happened', ...WHY)).toMatchObject({ code: 2 });
+  expect(
+    await run('resolve', 'charge', 'silent', '--not-happened', '--as-of', '2020-01-01T00:00:00Z', ...WHY),
+  ).toMatchObject({ code: 1, err: expect.stringContaining('since you looked') });
+  expect(await json('resolve', 'charge', '--all', '--not-happened', ...WHY)).toMatchObject({ matched: 1, done: 1 });
   await expect.poll(() => stateOf('silent', 'charge')).toBe('acknowledged');
   expect(world.charges).toEqual(['ok', 'silent', 'silent']);
 });
@@ -169,8 +173,20 @@ it('prunes on request, and redrives a retention gap only when that is asked for 
   send({ id: 'ok' });
   await drained();
   expect(await json('redrive', '--consumer', 'memory:orders', '--dry-run', ...WHY)).toMatchObject({ matched: 1 });
-  expect(await json('redrive', '--cause', 'retention-gap', ...WHY)).toMatchObject({ done: 1 });
+  expect(await json('redrive', '--all', '--cause', 'retention-gap', ...WHY)).toMatchObject({ done: 1 });
   await expect.poll(async () => (await rows()).filter((id) => id === 'ok')).toHaveLength(2);
+});
+
+it("redrives a workflow's refused messages with it, but not what a person has abandoned", async () => {
+  const { run, json, ledger } = await troubled();
+  await run('resolve', 'charge', 'silent', '--abandon', ...WHY);
+  await expect
+    .poll(() => ledger.custody({ key: 'silent', cause: 'terminal-failure', needsPerson: true }))
+    .toHaveLength(1);
+  expect(await json('redrive', 'charge', '--dry-run', ...WHY)).toMatchObject({ matched: 1 });
+  expect(await json('redrive', 'charge', '--cause', 'malformed', '--dry-run', ...WHY)).toMatchObject({ matched: 1 });
+  expect(await json('redrive', 'charge', 'silent', '--dry-run', ...WHY)).toMatchObject({ matched: 1 });
+  expect(await run('redrive', 'chrage', '--all', ...WHY)).toMatchObject({ code: 3 });
 });
 
 it('pauses only what exists', async () => {

@@ -11,7 +11,7 @@ export const NOTICES: ReadonlyMap<string, string> = new Map([
   ['resolved', 'Resolved. A worker takes it from here.'],
   ['redriven', 'Redriven. A worker takes it from here.'],
   ['discarded', 'Discarded.'],
-  ['paused', 'Paused. Workers stop taking its messages within about five seconds.'],
+  ['paused', 'Paused. Workers hear of it within five seconds, and finish what they hold or have asked for.'],
   ['resumed', 'Resumed.'],
 ]);
 
@@ -36,7 +36,11 @@ async function resolve(visit: Visit, form: URLSearchParams): Promise<string> {
       "You gave the provider's id for the effect, but did not choose that it happened. Nothing was changed.",
     );
   }
-  await visit.ledger.resolve(operation, { ...resolution, ...interventionIn(form) });
+  await visit.ledger.resolve(operation, {
+    ...resolution,
+    ...interventionIn(form),
+    asOf: new Date(visit.asked('asOf') ?? ''),
+  });
   return href('/operation', { ...operation, done: 'resolved' });
 }
 

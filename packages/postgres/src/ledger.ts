@@ -14,8 +14,8 @@ import {
   type OperationSummary,
   type PauseTarget,
   type Redrive,
-  type Resolution,
   type Status,
+  type Verdict,
 } from '@quittance/core';
 import { notIndeterminate, resolve } from './calls/resolve.ts';
 import { discard } from './custody/discard.ts';
@@ -88,7 +88,7 @@ export function ledgerOn(books: Books): Ledger {
       return found ? redrive(books, found, decision) : 0;
     },
 
-    async resolve(operation: OperationRef, decision: Resolution & Intervention): Promise<void> {
+    async resolve(operation: OperationRef, decision: Verdict): Promise<void> {
       checkIntervention('resolve', decision);
       checkResolution(decision);
       const identity = identityOf('resolve', operation);
@@ -120,7 +120,9 @@ function identityOf(call: string, operation: OperationRef | undefined): Identity
   return Object.values(identity).every(isStorable) ? (identity as Identity) : undefined;
 }
 
-function checkResolution(decision: Resolution): void {
+function checkResolution(decision: Verdict): void {
+  if (decision.asOf !== undefined && !Number.isFinite(decision.asOf?.getTime?.()))
+    throw invalidOption('resolve: asOf must be a valid Date.');
   if (!['happened', 'not-happened', 'abandoned'].includes(decision.outcome)) {
     throw invalidOption("resolve: outcome must be 'happened', 'not-happened' or 'abandoned'.");
   }

@@ -15,7 +15,7 @@ function entryOption(): Option {
 
 export function addRedrive(program: Command, terminal: Terminal): void {
   addTargets(program.command('redrive'))
-    .description('give dead letters back to their consumer; an unknown outcome is looked up again, never repeated')
+    .description('give dead letters back to their consumer; an unknown outcome is only reconciled again')
     .option('--separately', 'run conflicting payloads, each as an operation of its own')
     .addOption(entryOption())
     .action(async (workflow: string | undefined, key: string | undefined, options: Options): Promise<void> => {

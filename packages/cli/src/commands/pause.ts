@@ -9,7 +9,7 @@ import type { Terminal } from '../terminal.ts';
 const WORDS = {
   pause: {
     about: 'stop intake on every worker, until it is resumed',
-    changed: 'is paused. Workers stop taking its messages within about five seconds, and finish those that they hold.',
+    changed: 'is paused. Workers hear of it within five seconds, and finish what they hold or have asked for.',
     unchanged: 'was paused already.',
   },
   resume: { about: 'end a pause', changed: 'is no longer paused.', unchanged: 'was not paused.' },

@@ -1,6 +1,6 @@
 import type { BulkResult, Resolution } from '@quittance/core';
 import { type Command, Option } from 'commander';
-import { interventionOf } from '../arguments.ts';
+import { interventionOf, utcTime } from '../arguments.ts';
 import { CommandError, EXIT } from '../exit.ts';
 import { withLedger } from '../ledger-options.ts';
 import type { Terminal } from '../terminal.ts';
@@ -10,6 +10,7 @@ type Options = TargetOptions & {
   readonly happened?: string;
   readonly notHappened?: boolean;
   readonly abandon?: boolean;
+  readonly asOf?: Date;
 };
 
 const WORDS = { thing: 'operation', done: 'resolved', hint: 'Only an unknown outcome can. See: quittance explain' };
@@ -29,6 +30,7 @@ export function addResolve(program: Command, terminal: Terminal): void {
       ),
     )
     .option('--abandon', 'give it up, with its outcome still unknown')
+    .option('--as-of <time>', 'when you asked the provider, in UTC; it is refused if a call was made since', utcTime)
     .action(async (workflow: string | undefined, key: string | undefined, options: Options): Promise<void> => {
       const resolution = resolutionOf(options);
       const target = targetOf(workflow, key, options);
@@ -37,14 +39,14 @@ export function addResolve(program: Command, terminal: Terminal): void {
           const operation = { workflow, key, tenant: options.tenant };
           const matched = Number((await ledger.inspect(operation))?.state === 'effect-indeterminate');
           if (matched === 0 || options.dryRun) return { matched, done: 0 };
-          await ledger.resolve(operation, { ...resolution, ...interventionOf(options) });
+          await ledger.resolve(operation, { ...resolution, ...interventionOf(options), asOf: options.asOf });
           return { matched, done: 1 };
         }
-        if (resolution.outcome !== 'happened')
+        if (resolution.outcome !== 'happened' && !options.asOf)
           return ledger.resolveAll(target.filter, { ...resolution, ...bulkOf(terminal, options) });
         throw new CommandError(
           EXIT.usage,
-          '--happened is for one operation. Give its workflow and its key, and no filter.',
+          '--happened and --as-of are for one operation. Give its workflow and its key, and no filter.',
         );
       });
       conclude(terminal, options, target.named, result, WORDS);

@@ -28,17 +28,21 @@ export function addTargets(command: Command): Command {
     .argument('[key]', 'only this operation')
     .option('--id <custody id>', 'only this message, from `list waiting`');
   addFilters(command)
-    .option('--all', 'everything that it can be done to')
+    .option('--all', 'everything that matches')
     .option('--dry-run', 'count what would be changed, and change nothing');
   return addLedgerOptions(addIntervention(command));
 }
 
+/** A key that was left out by mistake must not widen a command to a whole workflow, so more than one needs `--all`. */
 export function targetOf(workflow: string | undefined, key: string | undefined, options: TargetOptions): Target {
-  const filter = { ...filterOf(options), workflow, key, custodyId: options.id };
-  if (!options.all && Object.values(filter).every((value) => value === undefined)) {
-    throw new CommandError(EXIT.usage, 'Name a workflow, an operation or an --id, give a filter, or say --all.');
+  const named = key !== undefined || options.id !== undefined;
+  if (!named && !options.all && !options.dryRun) {
+    throw new CommandError(
+      EXIT.usage,
+      'Name an operation or an --id, or say --all for everything that matches. --dry-run counts it.',
+    );
   }
-  return { filter, named: key !== undefined || options.id !== undefined };
+  return { filter: { ...filterOf(options), workflow, key, custodyId: options.id }, named };
 }
 
 /** Whether anything but the operation's own name narrows the choice. */

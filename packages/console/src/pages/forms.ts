@@ -1,4 +1,4 @@
-import type { CustodyCause, CustodyEntry, OperationRef, OutboxEntry } from '@quittance/core';
+import type { CustodyCause, CustodyEntry, Evidence, OutboxEntry } from '@quittance/core';
 import { type Content, href, html } from '../html.ts';
 import type { Visit } from '../visit.ts';
 
@@ -28,9 +28,9 @@ export function decision({ readOnly, by }: Visit, { to, button, warning, fields,
   );
 }
 
-export function resolveForm(visit: Visit, { workflow, key, tenant }: OperationRef): Content {
+export function resolveForm(visit: Visit, { workflow, key, tenant, calls }: Evidence): Content {
   return decision(visit, {
-    to: href('/resolve', { workflow, key, tenant }),
+    to: href('/resolve', { workflow, key, tenant, asOf: calls.at(-1)?.at.toISOString() }),
     button: 'Resolve',
     warning: 'Ask the provider first. A wrong answer here loses the effect or repeats it.',
     fields: html`<fieldset>
@@ -52,7 +52,11 @@ const REDRIVES: Partial<Record<CustodyCause, Pick<Decision, 'button' | 'warning'
     button: 'Redrive',
     warning: 'If it ran before its evidence was pruned, its effect will happen twice.',
   },
-  indeterminate: { button: 'Look it up again', warning: 'The call is not repeated because of this.' },
+  indeterminate: {
+    button: 'Reconcile again',
+    warning:
+      'Workers ask the provider again. They make the call only if its window or a proven absence makes that safe.',
+  },
 };
 
 /** What can be done with a message that waits for a person. */

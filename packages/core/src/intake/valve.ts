@@ -13,7 +13,7 @@ export class Valve {
   readonly breaker: Breaker | undefined;
   readonly #rate: ValveConfig['rate'];
   readonly #runtime: Runtime;
-  readonly #waiting = new Set<(woken: true) => void>();
+  readonly #waiting = new Map<() => void, { readonly tried: boolean }>();
   /** The last starts that the rate allows, as a ring whose oldest is at `#next`. */
   readonly #starts: number[] = [];
   #next = 0;
@@ -41,8 +41,8 @@ export class Valve {
   }
 
   /** Calls back when it is worth asking again, and returns what cancels that. */
-  wait(wake: (woken: true) => void): () => void {
-    this.#waiting.add(wake);
+  wait(wake: () => void, tried: boolean): () => void {
+    this.#waiting.set(wake, { tried });
     this.#schedule();
     return (): void => void this.#waiting.delete(wake);
   }
@@ -60,15 +60,21 @@ export class Valve {
     return ahead < attempts ? startedAt + perMs - this.#runtime.now() : perMs;
   }
 
+  /** A message that has failed may be bad in itself, so one that has not makes the better probe. */
+  #inTurn(): Iterable<() => void> {
+    const untried = this.breaker?.tripped && [...this.#waiting].find(([, { tried }]) => !tried);
+    return untried ? [untried[0]] : this.#waiting.keys();
+  }
+
   #schedule(): void {
     if (this.#waiting.size === 0 || this.breaker?.room === 0) return;
     this.#cancel ??= this.#runtime.after(Math.max(WAKE_EVERY_MS, Math.ceil(this.#waitMs(0))), () => {
       this.#cancel = undefined;
       let woken = 0;
-      for (const wake of this.#waiting) {
+      for (const wake of this.#inTurn()) {
         if (woken === this.breaker?.room || this.#waitMs(woken++) > 0) break;
         this.#waiting.delete(wake);
-        wake(true);
+        wake();
       }
       this.#schedule();
     });

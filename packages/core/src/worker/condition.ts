@@ -50,8 +50,10 @@ export class Condition {
     const { config, room } = this.#pipeline;
     const known = { name: config.name, held: room.held.size };
     if (this.#pause) return { ...known, state: 'paused', reason: `${this.#pause.by}: ${this.#pause.reason}` };
-    if (this.#tripped) return { ...known, state: 'breaker-open', reason: 'A handler keeps failing.' };
-    return { ...known, ...(this.#ailment(stallAfterMs) ?? { state: 'consuming', reason: undefined }) };
+    const well = this.#tripped
+      ? ({ state: 'breaker-open', reason: 'A handler keeps failing.' } as const)
+      : ({ state: 'consuming', reason: undefined } as const);
+    return { ...known, ...(this.#ailment(stallAfterMs) ?? well) };
   }
 
   #ailment(stallAfterMs: number): Ailment | undefined {
@@ -64,7 +66,7 @@ export class Condition {
     }
     const longestMs = config.handlers.reduce(
       (sum, { policy }) => sum + policy.retry.attempts * policy.lease.capMs,
-      stallAfterMs + (config.valve.rate?.perMs ?? 0),
+      stallAfterMs + (config.valve.rate?.perMs ?? 0) + (config.valve.breaker?.pauseMs ?? 0),
     );
     if (runtime.now() - this.#movedAt <= longestMs) return undefined;
     return {
@@ -77,6 +79,7 @@ export class Condition {
   #review(): void {
     const { room, handlers } = this.#pipeline;
     this.moved();
+    for (const { vitals } of this.#feeds) vitals.excuse();
     room.setShut(this.#pause !== undefined || handlers.some(({ valve }) => valve?.breaker?.resting));
   }
 

@@ -88,7 +88,7 @@ describe('the breaker', () => {
     };
     const { deliver, advance, count, ledger } = await harnessOf(
       transactional({ workflow: 'record', key, retry, run }),
-      consumer,
+      { ...consumer, concurrency: 1 },
     );
     await deliver('hopeless-1', 'hopeless-2', 'hopeless-3', 'a');
     expect(await count()).toBe(1);

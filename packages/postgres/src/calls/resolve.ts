@@ -1,15 +1,11 @@
-import { type Identity, type Intervention, QuittanceError, type Resolution } from '@quittance/core';
+import { type Identity, QuittanceError, type Verdict } from '@quittance/core';
 import { interventionLock, wakeMessages } from '../custody/parking.ts';
 import type { Books, Query } from '../database/books.ts';
 import { callInFlight, publicState } from '../operations/state.ts';
-import { inDoubt } from './doubt.ts';
+import { hasOpenCall, inDoubt } from './doubt.ts';
 
 /** Raises the fence, so that a reconciler who is at work can no longer act on what it finds. */
-export async function resolve(
-  books: Books,
-  { workflow, key, tenant }: Identity,
-  decision: Resolution & Intervention,
-): Promise<void> {
+export async function resolve(books: Books, { workflow, key, tenant }: Identity, decision: Verdict): Promise<void> {
   const s = books.schema.sql;
   const named = 'o.workflow = $1 and o.key = $2 and o.tenant = $3';
   const identity = [workflow, key, tenant];
@@ -23,6 +19,7 @@ export async function resolve(
                fence = o.fence + 1, owner = null, review_since = null, retry_at = null,
                attempts = 0, interruptions = 0, lookups = 0, alone = false
          where ${named} and o.state <> 'terminal-failure' and ${inDoubt(s)} and not ${callInFlight(s)}
+           and not ${hasOpenCall(s, `date_trunc('milliseconds', k.at) > $8::timestamptz`)}
         returning o.id, o.fence
       ), answered as (
         update ${s}.calls
@@ -41,6 +38,7 @@ export async function resolve(
       decision.outcome === 'happened' ? decision.evidenceId : null,
       decision.by,
       decision.reason,
+      decision.asOf?.toISOString() ?? null,
     ],
   };
   const [, , [found]] = await books.transact([lock, { text: `select ${interventionLock(s)}` }, decide]);
@@ -51,6 +49,6 @@ export function notIndeterminate(state: string | undefined): QuittanceError {
   const why =
     state === undefined
       ? 'the ledger has no such operation. Check the workflow, the key and the tenant'
-      : `the operation is ${state}, and has no call that a person can decide now. ${state === 'terminal-failure' ? 'Redrive it first' : 'Inspect it again'}`;
+      : `the operation is ${state}, and has no call that a person can decide now, or one made since you looked. ${state === 'terminal-failure' ? 'Redrive it first' : 'Inspect it again'}`;
   return new QuittanceError('NOT_INDETERMINATE', `Nothing was resolved: ${why}.`);
 }

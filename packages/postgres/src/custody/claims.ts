@@ -7,7 +7,7 @@ import {
   messageOf,
   safeReason,
 } from '@quittance/core';
-import { type Books, fromNow, type Query } from '../database/books.ts';
+import { type Books, epochMs, fromNow, type Query } from '../database/books.ts';
 import { columns } from '../database/columns.ts';
 import { fromStored } from './envelope.ts';
 import { stepsLiteral } from './hand-over.ts';
@@ -21,6 +21,7 @@ interface ClaimedRow {
   readonly envelope: string;
   readonly body: string | null;
   readonly encrypted: boolean;
+  readonly held_ms: number;
   readonly waives_gap: boolean;
   readonly separate_in: string[];
   readonly needed_by: string | null;
@@ -51,10 +52,10 @@ export async function claim(books: Books, request: Parameters<Claim>[0]): Return
       ), claimed as (
         update ${s}.custody c set claim_token = $2, claimed_until = ${fromNow('$5')}
           from fitting where c.id = fitting.id and fits
-        returning c.id, c.envelope, c.body, c.encrypted, c.waives_gap, c.separate_in, c.operation_id
+        returning c.id, c.envelope, c.body, c.encrypted, c.stored_at, c.waives_gap, c.separate_in, c.operation_id
       )
       select id::text as id, encode(envelope, 'base64') as envelope, encode(body, 'base64') as body, encrypted, waives_gap,
-             to_json(separate_in) as separate_in,
+             ${epochMs('clock_timestamp() - stored_at')} as held_ms, to_json(separate_in) as separate_in,
              (select o.id::text from ${s}.operations o
                where o.id = claimed.operation_id and o.first_intent_at is not null
                  and o.state in ('received', 'reserved')) as needed_by
@@ -80,6 +81,7 @@ async function readRow(books: Books, row: ClaimedRow, token: string): Promise<Cl
     return {
       claim: held,
       message: await fromStored(books.bodies, stored, row.encrypted),
+      heldMs: row.held_ms,
       waivesGap: row.waives_gap,
       separateIn: row.separate_in,
       neededBy: row.needed_by ?? undefined,

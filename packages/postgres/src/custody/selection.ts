@@ -37,7 +37,12 @@ export function selectionOf(s: string, call: string, filter: CustodyFilter, also
   if (needsPerson !== undefined)
     where.add(`c.due_at is ${checkFlag(`${call}: needsPerson`, needsPerson) ? '' : 'not'} null`);
   where.text('consumer', filter.consumer, (name) => `c.consumer = ${name}`);
-  where.text('workflow', filter.workflow, (name) => `o.workflow = ${name}`);
+  where.text(
+    'workflow',
+    filter.workflow,
+    (name) => `o.workflow = ${name} or o.id is null and c.consumer in (
+    select terms ->> 'consumer' from ${s}.contracts where terms ->> 'workflow' = ${name})`,
+  );
   where.text('key', key, (text) => `o.key = ${text}`);
   where.text('tenant', tenant, (name) => `o.tenant = ${name}`);
   where.text('owner', filter.owner, (name) => `${ownerOf(s)} = ${name}`);

@@ -1,6 +1,7 @@
 import type { SettlementRecord } from '@quittance/core';
 import { type Books, fromNow } from '../database/books.ts';
 import { columns, compareIds } from '../database/columns.ts';
+import { keptFromPruning } from '../retention/prunable.ts';
 
 /**
  * One statement, in which each acked operation is updated once, in the order of the index, which is the same for every
@@ -40,6 +41,8 @@ export async function recordSettlements(books: Books, records: readonly Settleme
     select d.operation_id, d.id, d.position, d.received_at, d.receive_count, d.consumer, d.via, d.message_id,
            d.scope, clock_timestamp(), r.disposition, r.result, r.reason, r.extensions, r.lease_lost
       from rest r, lateral (select * from ${s}.deliveries where operation_id = r.operation_id and id = r.id offset 0) d
+     where r.operation_id in (select id from acknowledged)
+        or exists (select from ${s}.operations o where o.id = r.operation_id and ${keptFromPruning(s)} offset 0)
         on conflict (operation_id, id) do update
        set settled_at = excluded.settled_at, disposition = excluded.disposition, result = excluded.result,
            reason = excluded.reason, extensions = excluded.extensions, lease_lost = excluded.lease_lost`;

@@ -9,19 +9,23 @@ import {
   type Intervention,
   invalidOption,
   type Ledger,
+  parseDuration,
   pruneAll,
 } from '@quittance/core';
+import { hasOpenCall } from '../calls/doubt.ts';
 import { resolve } from '../calls/resolve.ts';
 import { discard } from '../custody/discard.ts';
 import { listCustody } from '../custody/entries.ts';
 import { redrive } from '../custody/redrive.ts';
 import { FILTER_KEYS, selectionOf } from '../custody/selection.ts';
 import type { Books, Query } from '../database/books.ts';
+import { epochMs } from '../database/books.ts';
 import { checkIntervention } from '../evidence/intervention.ts';
 import { requireCurrentSchema } from '../migrations/version.ts';
 import { countPrunable, retentionStore } from '../retention/store.ts';
 import { recorded } from './actions.ts';
 import { SCAN_DEADLINE_MS } from './list.ts';
+import { requireKnown } from './names.ts';
 
 const PAGE = 100;
 const KEYS = ['by', 'reason', 'dryRun', 'onProgress'];
@@ -31,23 +35,26 @@ interface Sweep {
   /** SQL for the dead letters `c` that it can be done to. */
   readonly applies: string;
   readonly terms?: object;
-  /** Resolves to how many dead letters it has dealt with. */
-  each(entry: CustodyEntry): Promise<number>;
+  /** Resolves to how many dead letters it has dealt with. `chosenAt` is by the ledger's clock. */
+  each(entry: CustodyEntry, chosenAt: Date): Promise<number>;
 }
 
-/** Each dead letter has a transaction of its own, so an action that is cut short can simply be run again. */
+/** Each dead letter has a transaction of its own, so an action that is cut short has simply done fewer. */
 export function bulkActions(books: Books): Pick<Ledger, 'redriveAll' | 'discardAll' | 'resolveAll' | 'prune'> {
   return {
     async redriveAll(filter, decision): Promise<BulkResult> {
       checkKeys('redriveAll', decision, [...KEYS, 'separately']);
       const separately = checkFlag('redriveAll: separately', decision.separately ?? false);
-      // Its message may have run already, so a wide filter must not take it along.
+      // These may have had their effect already, so a wide filter must not take them along.
+      const namesOne = filter?.key !== undefined || filter?.custodyId !== undefined;
+      const abandoned = `o.state = 'terminal-failure' and ${hasOpenCall(books.schema.sql)}`;
       const namesGaps = filter?.cause !== undefined || filter?.custodyId !== undefined;
       return sweep(books, filter, decision, {
         action: 'redrive',
         applies: separately
           ? `c.cause = 'conflict'`
-          : `c.cause <> 'conflict' and (${namesGaps} or c.cause <> 'retention-gap')`,
+          : `c.cause <> 'conflict' and (${namesGaps} or c.cause <> 'retention-gap')
+             and (${namesOne} or (${abandoned}) is not true)`,
         terms: separately ? { separately } : {},
         each: ({ custodyId }) => redrive(books, { custodyId }, decision),
       });
@@ -73,10 +80,11 @@ export function bulkActions(books: Books): Pick<Ledger, 'redriveAll' | 'discardA
         action: 'resolve',
         applies: `c.cause = 'indeterminate' and o.id is not null`,
         terms: { outcome: decision.outcome },
-        async each({ operation }): Promise<number> {
+        async each({ operation }, chosenAt): Promise<number> {
           const { workflow = '', key = '', tenant = '' } = operation ?? {};
+          const asOf = new Date(chosenAt.getTime() - parseDuration('olderThan', filter.olderThan ?? 0));
           try {
-            return await resolve(books, { workflow, key, tenant }, decision).then(() => 1);
+            return await resolve(books, { workflow, key, tenant }, { ...decision, asOf }).then(() => 1);
           } catch (error) {
             if (hasCode(error, 'NOT_INDETERMINATE')) return 0;
             throw error;
@@ -114,11 +122,14 @@ async function sweep(
   const s = books.schema.sql;
   const letters = selectionOf(s, call, filter, `c.due_at is null and ${applies}`);
   await requireCurrentSchema(books);
-  const survey: Query<{ matched: number; last: string }> = {
-    text: `select count(*)::int as matched, max(c.id)::text as last ${letters.from}`,
+  const survey: Query<{ matched: number; last: string; now: number }> = {
+    text: `select count(*)::int as matched, max(c.id)::text as last, ${epochMs('now()')} as now ${letters.from}`,
     values: letters.values,
   };
-  const [[{ matched = 0, last = '0' } = {}]] = await books.transact([survey], { deadlineMs: SCAN_DEADLINE_MS });
+  const [[{ matched = 0, last = '0', now = 0 } = {}]] = await books.transact([survey], {
+    deadlineMs: SCAN_DEADLINE_MS,
+  });
+  if (matched === 0 && filter.workflow !== undefined) await requireKnown(books, 'workflow', filter.workflow);
   if (checkFlag(`${call}: dryRun`, decision.dryRun ?? false) || matched === 0) return { matched, done: 0 };
 
   // What becomes a dead letter from now on was not among what the person chose.
@@ -128,7 +139,7 @@ async function sweep(
     let count = 0;
     for (let after: string | undefined = '0'; after !== undefined; ) {
       const page = await listCustody(books, chosen, { after, limit: PAGE });
-      for (const entry of page) count += await each(entry);
+      for (const entry of page) count += await each(entry, new Date(now));
       decision.onProgress?.({ matched, done: count });
       after = page[PAGE - 1]?.custodyId;
     }

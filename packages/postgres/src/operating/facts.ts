@@ -19,7 +19,7 @@ const SERVER: Query<Server> = {
     select current_setting('fsync')::boolean as fsync, current_setting('full_page_writes')::boolean as full_page_writes,
            (select reset_val from pg_settings where name = 'synchronous_commit') as synchronous_commit,
            current_setting('synchronous_standby_names') <> '' as waits_for_standbys,
-           count(*)::int as standbys, (count(*) filter (where sync_state = 'async'))::int as asynchronous,
+           count(*)::int as standbys, (count(*) filter (where sync_state in ('async', 'potential')))::int as asynchronous,
            (count(*) filter (where sync_state is null))::int as hidden
       from pg_stat_replication r
      where not exists (select from pg_replication_slots where active_pid = r.pid and slot_type = 'logical')

@@ -1,14 +1,7 @@
-import {
-  checkKeys,
-  checkText,
-  type Intervention,
-  invalidOption,
-  type Pause,
-  type PauseTarget,
-  QuittanceError,
-} from '@quittance/core';
+import { checkKeys, checkText, type Intervention, invalidOption, type Pause, type PauseTarget } from '@quittance/core';
 import { type Books, epochMs, type Query } from '../database/books.ts';
 import { revive, type Stored } from '../evidence/stored.ts';
+import { requireKnown } from './names.ts';
 
 export function pausesQuery(s: string): Query<{ pause: Stored<Pause> }> {
   return {
@@ -23,7 +16,7 @@ export function toPauses(rows: ReadonlyArray<{ pause: Stored<Pause> }>): Pause[]
   return rows.map((row) => revive(row.pause));
 }
 
-/** Says whether it changed anything. A misspelt name would leave someone believing that the workers had stopped. */
+/** Says whether it changed anything. */
 export async function setPaused(
   books: Books,
   action: 'pause' | 'resume',
@@ -32,26 +25,22 @@ export async function setPaused(
 ): Promise<boolean> {
   const s = books.schema.sql;
   const { kind, name } = nameOf(action, target);
-  const known = `exists (select from ${s}.contracts where terms ->> $1::text = $2::text)`;
+  await requireKnown(books, kind, name);
   const change = {
-    pause: `insert into ${s}.pauses (kind, name, actor, reason) select $1, $2, $3, $4 where ${known} on conflict do nothing`,
+    pause: `insert into ${s}.pauses (kind, name, actor, reason) values ($1, $2, $3, $4) on conflict do nothing`,
     resume: `delete from ${s}.pauses where kind = $1 and name = $2`,
   }[action];
-  const query: Query<{ known: boolean; changed: boolean }> = {
+  const query: Query<{ changed: boolean }> = {
     text: `
       with changed as (${change} returning 1), recorded as (
         insert into ${s}.actions (action, actor, reason, terms, done)
         select '${action}', $3::text, $4::text, json_build_object($1::text, $2::text), 1 from changed
       )
-      select ${known} as known, exists (select from changed) as changed`,
+      select exists (select from changed) as changed`,
     values: [kind, name, by, reason],
   };
   const [[row]] = await books.transact([query]);
-  if (row?.known) return row.changed;
-  throw new QuittanceError(
-    'NOT_FOUND',
-    `No worker on this ledger has had the ${kind} ${JSON.stringify(name)}. Check its name.`,
-  );
+  return row?.changed === true;
 }
 
 function nameOf(call: string, target: PauseTarget): Pick<Pause, 'kind' | 'name'> {

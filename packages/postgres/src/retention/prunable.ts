@@ -29,3 +29,12 @@ export function locksEvidence(s: string): string {
     return `(select count(*) from (${rows}) stored) = (select count(*) from (${rows} for update skip locked) locked)`;
   }).join('\n and ');
 }
+
+/**
+ * SQL for whether operation `o` will outlast this short transaction. One that is near its expiry is held with the
+ * weakest lock, which conflicts only with a prune's: either the prune passes it by, or this is false.
+ */
+export function keptFromPruning(s: string): string {
+  return `(o.retained_until > now() + interval '1 minute'
+           or exists (select from ${s}.operations kept where kept.id = o.id for key share))`;
+}

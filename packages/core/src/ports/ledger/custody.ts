@@ -6,6 +6,8 @@ export const CUSTODY_CAUSES = [
   'invalid',
   'no-key',
   'unsupported-version',
+  'unrouted',
+  'codec-unavailable',
   'conflict',
   'retention-gap',
   'indeterminate',
@@ -57,6 +59,8 @@ export interface CustodyClaim extends CustodyReceipt {
 export interface ClaimedMessage {
   readonly claim: CustodyClaim;
   readonly message: Omit<Delivery, 'lost'>;
+  /** How long ago it was first stored. */
+  readonly heldMs: number;
   /** Whether a person redrove it out of a retention gap. */
   readonly waivesGap: boolean;
   /** The workflows in which a person has decided that its conflicting payload is an operation of its own. */

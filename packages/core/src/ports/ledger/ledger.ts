@@ -26,9 +26,15 @@ export interface Intervention {
 }
 
 export interface Redrive extends Intervention {
-  /** Runs a conflicting payload as an operation of its own, whose key ends in `#` and the start of its fingerprint. */
+  /** Runs a conflicting payload as an operation of its own, whose key ends in `#` and a hash of the body. */
   readonly separately?: boolean | undefined;
 }
+
+export type Verdict = Resolution &
+  Intervention & {
+    /** When the provider was asked. The verdict is refused if a call has been made since. */
+    readonly asOf?: Date | undefined;
+  };
 
 /** How an action on many things is run. */
 export interface Bulk {
@@ -60,7 +66,7 @@ export interface Ledger extends OutboxActions {
   /**
    * Gives dead letters back to their consumer: those that stopped at an operation, or the one with a custody id. An
    * operation that had failed for good gets a fresh set of attempts. One whose outcome is unknown is
-   * looked up again, and never repeated because of this. Resolves to how many messages became due.
+   * reconciled afresh, so its call is made again only where the provider's window or a proven absence makes that safe. Resolves to how many messages became due.
    */
   redrive(target: OperationRef | { readonly custodyId: string }, decision: Redrive): Promise<number>;
   /**
@@ -68,17 +74,17 @@ export interface Ledger extends OutboxActions {
    * `not-happened`, it calls the provider again; `abandoned` fails it for good. Rejects with `NOT_INDETERMINATE` if
    * there is nothing to decide, or a call is in flight.
    */
-  resolve(operation: OperationRef, decision: Resolution & Intervention): Promise<void>;
+  resolve(operation: OperationRef, decision: Verdict): Promise<void>;
   /** Deletes a dead letter for good, and says whether there was one. An unknown outcome must be resolved first. */
   discard(target: { readonly custodyId: string }, intervention: Intervention): Promise<boolean>;
   /**
    * Redrives each dead letter that matches. Retention gaps match only when the filter names their cause or their id,
-   * and conflicts only with `separately`.
+   * abandoned operations only by their key or id, and conflicts only with `separately`.
    */
   redriveAll(filter: CustodyFilter, decision: Redrive & Bulk): Promise<BulkResult>;
   /** Discards each dead letter that matches, but none whose outside effect exists or may exist. */
   discardAll(filter: CustodyFilter, decision: Intervention & Bulk): Promise<BulkResult>;
-  /** Decides each unknown outcome that matches and waits for a person. */
+  /** Decides each unknown outcome that matches and waits for a person, and whose last call is past `olderThan`. */
   resolveAll(
     filter: CustodyFilter,
     decision: Exclude<Resolution, { outcome: 'happened' }> & Intervention & Bulk,
@@ -86,7 +92,7 @@ export interface Ledger extends OutboxActions {
   /** Removes finished evidence whose retention has passed, as workers do by themselves. Resolves to how much. */
   prune(options?: { readonly workflow?: string | undefined } & Partial<Intervention> & Bulk): Promise<number>;
   /**
-   * Stops intake on every worker within about five seconds, and on those that start later. What they hold is finished.
+   * Stops intake on every worker, which hears of it within five seconds, and finishes what it holds or has asked for.
    * Resolves to `false` if it was paused already. Rejects with `NOT_FOUND` if no worker has ever had that name.
    */
   pause(target: PauseTarget, intervention: Intervention): Promise<boolean>;
@@ -94,6 +100,6 @@ export interface Ledger extends OutboxActions {
   resume(target: PauseTarget, intervention: Intervention): Promise<boolean>;
   /** Closes the connections that the ledger opened. A pool that you gave it stays open. */
   close(): Promise<void>;
-  /** How a worker reaches the ledger. Not part of the public API. */
+  /** @internal How a worker reaches the ledger. */
   readonly '~store': LedgerStore;
 }

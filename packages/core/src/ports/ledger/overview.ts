@@ -59,7 +59,7 @@ export interface OperationFilter {
   readonly state?: OperationState | undefined;
 }
 
-/** Picks messages in custody. One that was refused before it had an operation has no workflow, key, tenant or owner. */
+/** Picks messages in custody. One that has no operation matches every workflow of its consumer, and no key or owner. */
 export interface CustodyFilter {
   readonly custodyId?: string | undefined;
   readonly consumer?: string | undefined;
