@@ -35,8 +35,8 @@ export default {
       to: { path: 'node_modules/', pathNot: installed('pino', '@opentelemetry/api', '@standard-schema/spec') },
     },
     {
-      name: 'broker-clients-stay-in-adapters',
-      from: { path: '^packages/[^/]+/src/' },
+      name: 'peers-stay-in-adapters-and-orms',
+      from: { path: '^packages/[^/]+/src/', pathNot: '^packages/orms/' },
       to: { path: installed(...Object.keys(manifest.peerDependencies)) },
     },
     {

@@ -33,3 +33,9 @@ it.each([false, true])(
     expect(await stored()).toEqual([]);
   },
 );
+
+it('refuses COPY FROM STDIN, and goes on answering', async () => {
+  const { connection } = await connected(false);
+  await expect(connection.send([{ text: 'copy rows from stdin' }])).rejects.toThrow('cannot send data to COPY');
+  expect(await connection.send([insert(1)])).toMatchObject([{ rowCount: 1 }]);
+});

@@ -21,6 +21,13 @@ const ADAPTERS = [
   ['amqp', 'rhea'],
   ['kafka', 'kafkajs'],
 ] as const;
+const ORMS = [
+  ['drizzle', 'drizzle-orm'],
+  ['kysely', 'kysely'],
+  ['knex', 'knex'],
+  ['prisma', '@prisma/adapter-pg'],
+] as const;
+const PEERS = [...ADAPTERS, ...ORMS];
 const INSTALLED = ADAPTERS.filter(([adapter]) => fullSize || adapter === 'sqs');
 const CLIENTS = ADAPTERS.map(([, client]) => client);
 const AS_COMMONJS = '--no-experimental-require-module';
@@ -110,9 +117,9 @@ describe('the installed package', () => {
     await expect(tsc('--noEmit', '--skipLibCheck', 'mistyped.mts')).rejects.toThrow("'absent' does not exist");
   });
 
-  it('has types that need nothing else installed, at every entry point that is not an adapter', async () => {
+  it('has types that need nothing else installed, at every entry point that has no peer', async () => {
     const imports = Object.keys(manifest.exports)
-      .filter((path) => path !== './package.json' && !ADAPTERS.some(([adapter]) => path === `./${adapter}`))
+      .filter((path) => path !== './package.json' && !PEERS.some(([name]) => path === `./${name}`))
       .map((path, index) => `export * as entry${index} from 'quittance${path.slice(1)}';\n`);
     expect(imports).not.toHaveLength(0);
     for (const file of ['all.mts', 'all.cts']) await writeFile(join(bare, file), imports.join(''));

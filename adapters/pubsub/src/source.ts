@@ -31,7 +31,7 @@ export type PubsubSourceOptions = PubsubClientOptions & {
   readonly pull?: 'unary' | 'streaming' | undefined;
   /** Says that you count on exactly-once delivery. The doctor checks it; the worker is safe either way. */
   readonly exactlyOnce?: boolean | undefined;
-  /** The clock that leases are measured on. Not part of the public API. */
+  /** @internal The clock that leases are measured on. */
   readonly '~runtime'?: Runtime;
 };
 

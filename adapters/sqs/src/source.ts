@@ -22,7 +22,7 @@ export interface SqsSourceOptions extends SqsClientOptions {
   readonly queueUrl: string;
   /** How long one poll waits for a message, from 1 to 20. A graceful stop lets open polls end. Default: 5. */
   readonly waitTimeSeconds?: number | undefined;
-  /** The clock that leases are measured on. Not part of the public API. */
+  /** @internal The clock that leases are measured on. */
   readonly '~runtime'?: Runtime;
 }
 

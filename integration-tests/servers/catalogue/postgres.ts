@@ -9,12 +9,15 @@ const debianRoot = '/usr/lib/postgresql';
 /** Postgres refuses to run as root, so root runs it as `nobody`. */
 const user = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : undefined;
 
+/** The major version in `QUITTANCE_POSTGRES`, or else the newest that is installed. */
 async function binaries(): Promise<string> {
+  const wanted = process.env.QUITTANCE_POSTGRES;
   const newest = (existsSync(debianRoot) ? readdirSync(debianRoot) : [])
+    .filter((version) => !wanted || version === wanted)
     .sort((a, b) => Number(b) - Number(a))
     .map((version) => join(debianRoot, version, 'bin'))
     .find((bin) => existsSync(join(bin, 'initdb')));
-  return newest ?? (await condaPackages(['postgresql=18'], { debian: 'postgresql' }));
+  return newest ?? (await condaPackages([`postgresql=${wanted || 18}`], { debian: 'postgresql' }));
 }
 
 export default {

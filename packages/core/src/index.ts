@@ -1,10 +1,13 @@
+export type { Codec } from './decode/codec.ts';
 export type { Diagnosis } from './doctor/diagnose.ts';
 export { type ErrorCode, PermanentError, QuittanceError } from './errors.ts';
 export { type Absent, absent, type Confirmed, confirmed, type NotApplied, notApplied } from './external/answers.ts';
 export type { DeliveryInfo, HandlerContext } from './handler/context.ts';
+export type { Driver } from './handler/driver.ts';
 export { type ExternalContext, type ExternalHandler, type ExternalOptions, external } from './handler/external.ts';
 export type { Handler } from './handler/handler.ts';
 export { type ReproducibleHandler, type ReproducibleOptions, reproducible } from './handler/reproducible.ts';
+export { type Route, route } from './handler/route.ts';
 export type { BatchContext, BatchMember, WritesContext } from './handler/shared-commit.ts';
 export { type Skipped, skipped } from './handler/skipped.ts';
 export {
@@ -16,7 +19,7 @@ export {
 export type { WorkerEvents } from './observe/events.ts';
 export type { Health } from './observe/health.ts';
 export type { Duration } from './options/duration.ts';
-export { createOutbox } from './outbox/create-outbox.ts';
+export { createOutbox, type ServiceOutbox } from './outbox/create-outbox.ts';
 export type { Delivery, Header, Message } from './ports/broker/delivery.ts';
 export type { OutgoingMessage, Publisher, PublishResult } from './ports/broker/publisher.ts';
 export type { BrokerFacts, ScopeLabel } from './ports/broker/scope.ts';

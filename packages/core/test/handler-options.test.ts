@@ -88,6 +88,8 @@ describe('the contract', () => {
     });
     expect(contract).toStrictEqual({
       kind: 'transactional',
+      driver: null,
+      isolationLevel: null,
       workflow: 'w',
       schema: 'zod',
       tenant: 'function',

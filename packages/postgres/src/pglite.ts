@@ -17,7 +17,7 @@ export interface PgliteLedgerOptions {
   readonly schema?: string | undefined;
   /** Encrypts the messages that wait in custody and in the outbox. */
   readonly encryption?: Encryption | undefined;
-  /** Postgres's clock, for simulations. Not part of the public API. */
+  /** @internal Postgres's clock, for simulations. */
   readonly '~runtime'?: Runtime | undefined;
 }
 

@@ -1,4 +1,4 @@
-import { ID_HEADER } from '../decode/delivery-info.ts';
+import { ID_HEADER, idOf } from '../decode/delivery-info.ts';
 import { messageOf } from '../errors.ts';
 import type { Held } from '../intake/held.ts';
 import { checkChoice, checkKeys, checkText, invalidOption } from '../options/check.ts';
@@ -50,7 +50,8 @@ export async function publishCopy(
 ): Promise<PublishResult> {
   const { body, headers, orderingKey } = held.delivery;
   const marks: Header[] = [[CAUSE_HEADER, cause]];
-  if (held.info.id !== '') marks.push([ID_HEADER, held.info.id]);
+  const id = idOf(held.delivery);
+  if (id !== '') marks.push([ID_HEADER, id]);
   const kept = headers.filter(([name]) => name !== CAUSE_HEADER && name !== ID_HEADER);
   // Sent under the arrival's id: under the message's, a broker could take its next failure for a repeat and drop it.
   const copy = { id: held.arrival.id, destination, body, orderingKey, headers: [...kept, ...marks] };

@@ -8,14 +8,22 @@ export const ID_HEADER = 'quittance-id';
 const NO_HEADERS: DeliveryInfo['headers'] = Object.freeze(Object.create(null));
 
 /** The message's id: the one that it carries, or else the broker's. Empty where it has none. */
-function idOf({ id, headers }: Delivery): string {
+export function idOf({ id, headers }: Delivery): string {
   const carried = headers.findLast(([name]) => name === ID_HEADER);
   return (carried && textOf(carried[1])) || id || '';
 }
 
 export function deliveryInfo(delivery: Delivery): DeliveryInfo {
   const { headers: rawHeaders, orderingKey, receiveCount, enqueuedAt } = delivery;
-  return { id: idOf(delivery), headers: byName(rawHeaders), rawHeaders, orderingKey, receiveCount, enqueuedAt };
+  return {
+    id: idOf(delivery),
+    headers: byName(rawHeaders),
+    rawHeaders,
+    orderingKey,
+    receiveCount,
+    enqueuedAt,
+    occurredAt: undefined,
+  };
 }
 
 /** The bytes of a message's body and headers. */
@@ -25,7 +33,7 @@ export function sizeOf(message: Message): number {
   return bytes;
 }
 
-function byName(rawHeaders: readonly Header[]): DeliveryInfo['headers'] {
+export function byName(rawHeaders: readonly Header[]): DeliveryInfo['headers'] {
   if (rawHeaders.length === 0) return NO_HEADERS;
   const headers: Record<string, string> = Object.create(null);
   for (const [name, value] of rawHeaders) headers[name] = textOf(value);
@@ -33,6 +41,6 @@ function byName(rawHeaders: readonly Header[]): DeliveryInfo['headers'] {
 }
 
 /** Bytes that are not UTF-8 become base64. Replacement characters would give two binary ids the same key. */
-function textOf(value: Header[1]): string {
+export function textOf(value: Header[1]): string {
   return typeof value === 'string' ? value : Buffer.from(value).toString(isUtf8(value) ? 'utf8' : 'base64');
 }

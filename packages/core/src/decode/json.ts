@@ -1,20 +1,11 @@
-import { TextDecoder } from 'node:util';
 import { messageOf } from '../errors.ts';
 import { type Findings, MAX_DEPTH, scanJson } from './json-scan.ts';
 import { Refusal } from './refusal.ts';
-
-const MAX_BYTES = 32 * 1024 * 1024;
-
-const UTF_8 = new TextDecoder('utf-8', { fatal: true });
+import { decodeText } from './text.ts';
 
 /** Reads a body exactly or returns a `Refusal`, whose reason quotes none of it. Never throws. */
 export function decodeJson(body: Uint8Array | null): unknown | Refusal {
-  if (body === null) return new Refusal('malformed', 'The message has no body.');
-  if (body.length === 0) return new Refusal('malformed', 'The body is empty.');
-  if (body.length > MAX_BYTES) {
-    return new Refusal('oversized', `The body is ${body.length} bytes long, above the limit of ${MAX_BYTES}.`);
-  }
-  const text = textOf(body);
+  const text = body?.length === 0 ? new Refusal('malformed', 'The body is empty.') : decodeText(body);
   if (text instanceof Refusal) return text;
 
   const { tooDeep, ambiguity, bigIntegers } = scanJson(text);
@@ -26,16 +17,6 @@ export function decodeJson(body: Uint8Array | null): unknown | Refusal {
     return bigIntegers.length === 0 ? decoded : JSON.parse(quoteIntegers(text, bigIntegers));
   } catch (error) {
     return new Refusal('malformed', `The body is not valid JSON${whereOf(error)}.`);
-  }
-}
-
-function textOf(body: Uint8Array): string | Refusal {
-  const mark = ((body[0] ?? 0) << 8) | (body[1] ?? 0);
-  const utf16 = mark === 0xfffe ? 'UTF-16LE' : mark === 0xfeff ? 'UTF-16BE' : undefined;
-  try {
-    return (utf16 === undefined ? UTF_8 : new TextDecoder(utf16, { fatal: true })).decode(body);
-  } catch {
-    return new Refusal('malformed', `The body is not valid ${utf16 ?? 'UTF-8'}.`);
   }
 }
 

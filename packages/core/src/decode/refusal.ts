@@ -1,12 +1,16 @@
-export type RefusalCause = 'malformed' | 'oversized' | 'invalid' | 'no-key' | 'unsupported-version';
+export type RefusalCause =
+  'malformed' | 'oversized' | 'invalid' | 'no-key' | 'unsupported-version' | 'unrouted' | 'codec-unavailable';
 
-/** Why a message cannot be handled, however often it is tried. It is a result: returned, never thrown. */
+/** Why a message cannot be handled as things are. It is a result: returned, never thrown. */
 export class Refusal {
   readonly cause: RefusalCause;
   /** May quote a validator or the user's own code, so it goes through `safeReason` before it is stored or logged. */
   readonly reason: string;
+  /** Set where it is worth trying again by itself. */
+  readonly retryInMs: number | undefined;
 
-  constructor(cause: RefusalCause, reason: string) {
+  constructor(cause: RefusalCause, reason: string, retryInMs?: number) {
+    this.retryInMs = retryInMs;
     this.cause = cause;
     this.reason = reason;
   }

@@ -16,6 +16,8 @@ export const ADVICE: Readonly<Partial<Record<CustodyCause | 'blocked', string>>>
   invalid: `It does not match the schema. ${REFUSED}`,
   'no-key': `It has no usable key. ${REFUSED}`,
   'unsupported-version': `The handler does not accept its version. ${REFUSED}`,
+  unrouted: `Its route has no handler for its type. ${REFUSED}`,
+  'codec-unavailable': 'Its codec kept failing. Mend that or what it fetches from, then redrive it.',
   blocked:
     'A broker will not take this outbox entry, and its ordering key waits. Mend that and redrive it, or discard it.',
 };

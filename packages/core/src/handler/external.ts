@@ -3,8 +3,10 @@ import type { Absent, Confirmed, NotApplied } from '../external/answers.ts';
 import type { Provider } from '../external/doubt.ts';
 import { checkCount, checkFunction, invalidOption } from '../options/check.ts';
 import { type Duration, formatDuration, parseDuration } from '../options/duration.ts';
+import type { Transaction } from '../ports/ledger/transaction.ts';
 import { type AckAfterOption, completeContract } from './ack-after.ts';
 import type { HandlerContext } from './context.ts';
+import type { TransactionSettings } from './driver.ts';
 import { type HandlerOptions, type PayloadOf, resolvePolicy } from './options.ts';
 import type { HandlerPolicy } from './policy.ts';
 import type { RecordEffect } from './transactional.ts';
@@ -16,8 +18,9 @@ export type ExternalContext = HandlerContext & {
 };
 
 /** The options of `external`. */
-export interface ExternalOptions<Schema extends StandardSchemaV1 | undefined = undefined>
+export interface ExternalOptions<Schema extends StandardSchemaV1 | undefined = undefined, Tx = Transaction>
   extends HandlerOptions<Schema>,
+    TransactionSettings<Tx>,
     AckAfterOption {
   /** Calls the provider. A throw, a timeout or any other result means that the outcome is unknown. */
   readonly attempt: (
@@ -29,7 +32,7 @@ export interface ExternalOptions<Schema extends StandardSchemaV1 | undefined = u
     | ((payload: PayloadOf<Schema>, context: ExternalContext) => Confirmed | Absent | Promise<Confirmed | Absent>)
     | undefined;
   /** A local write that commits together with the evidence. */
-  readonly record?: RecordEffect<PayloadOf<Schema>> | undefined;
+  readonly record?: RecordEffect<PayloadOf<Schema>, Tx> | undefined;
   /** For how long the provider suppresses a repeat of `idempotencyKey`. Leave it out where it does not. */
   readonly idempotencyWindow?: Duration | undefined;
   /** Declares that a call has landed this long after its deadline or never will, so that `absent()` then allows a repeat. */
@@ -41,11 +44,17 @@ export interface ExternalOptions<Schema extends StandardSchemaV1 | undefined = u
 /** A handler made by `external`, ready for a consumer. */
 export interface ExternalHandler {
   readonly kind: 'external';
+  /** @internal */
   readonly policy: HandlerPolicy;
+  /** @internal */
   readonly awaitsPublication: boolean;
+  /** @internal */
   readonly provider: Provider;
+  /** @internal */
   attempt(payload: unknown, context: ExternalContext): unknown;
+  /** @internal */
   lookup?(payload: unknown, context: ExternalContext): unknown;
+  /** @internal */
   readonly record: RecordEffect<never> | undefined;
 }
 
@@ -53,8 +62,8 @@ export interface ExternalHandler {
  * Makes a handler whose effect is a call to another system. The intent commits before the call, and a call whose
  * outcome is unknown is repeated only where the provider's guarantees make that safe. Otherwise a person decides.
  */
-export function external<Schema extends StandardSchemaV1 | undefined = undefined>(
-  options: ExternalOptions<Schema>,
+export function external<Schema extends StandardSchemaV1 | undefined = undefined, Tx = Transaction>(
+  options: ExternalOptions<Schema, Tx>,
 ): ExternalHandler {
   const own = ['attempt', 'lookup', 'record', 'idempotencyWindow', 'absentAfter', 'lookups', 'ackAfter'];
   const policy = resolvePolicy('external', options, own);
@@ -69,7 +78,14 @@ export function external<Schema extends StandardSchemaV1 | undefined = undefined
     absentAfterMs: provider.absentAfterMs,
     lookups: provider.maxLookups,
   };
-  return { kind: 'external', ...completeContract(policy, options, terms), provider, attempt, lookup, record };
+  return {
+    kind: 'external',
+    ...completeContract(policy, options, terms),
+    provider,
+    attempt,
+    lookup,
+    record: record as RecordEffect<never> | undefined,
+  };
 }
 
 function resolveProvider(

@@ -17,8 +17,3 @@ export function isHandler(value: unknown): value is Handler {
   const handler = value as Partial<Handler> | null | undefined;
   return KINDS.includes(handler?.kind) && typeof handler?.policy?.workflow === 'string';
 }
-
-/** Every handler that a consumer's `handler` option can run. */
-export function handlersIn(option: Handler | readonly Handler[]): Handler[] {
-  return [option].flat();
-}

@@ -3,6 +3,7 @@ import { MAX_IDENTITY_BYTES } from '../identify/identify.ts';
 import { checkKeys, checkSyncFunction, checkText, invalidOption, kindOf } from '../options/check.ts';
 import { type Duration, formatDuration, parseDuration } from '../options/duration.ts';
 import type { DeliveryInfo } from './context.ts';
+import { checkTransactionSettings, TRANSACTION_SETTINGS, type TransactionSettings } from './driver.ts';
 import { type FingerprintOptions, resolveFingerprint } from './fingerprint-options.ts';
 import { type LeaseOptions, resolveLease } from './lease-options.ts';
 import type { HandlerPolicy } from './policy.ts';
@@ -68,10 +69,12 @@ const SHARED_OPTIONS = [
 /** Checks the shared options of a handler of this `kind`, which checks the values of its `ownOptions` itself. */
 export function resolvePolicy<Schema extends StandardSchemaV1 | undefined>(
   kind: string,
-  typed: HandlerOptions<Schema>,
+  typed: HandlerOptions<Schema> & TransactionSettings<unknown>,
   ownOptions: readonly string[],
 ): HandlerPolicy {
-  checkKeys(`${kind}()`, typed, [...SHARED_OPTIONS, ...ownOptions]);
+  checkKeys(`${kind}()`, typed, [...SHARED_OPTIONS, ...TRANSACTION_SETTINGS, ...ownOptions]);
+  checkTransactionSettings(typed);
+  const { driver, isolationLevel } = typed;
   // The payload's type ends here. It holds because these functions are only ever given the schema's output.
   const options = typed as HandlerOptions<StandardSchemaV1 | undefined>;
   const { schema, key, tenant, effect, owner, occurredAt, retention = '30d', redact } = options;
@@ -99,6 +102,8 @@ export function resolvePolicy<Schema extends StandardSchemaV1 | undefined>(
     fingerprint: fingerprint.policy,
     lease,
     retry: retry.policy,
+    driver,
+    isolationLevel,
     longestRunMs,
     retentionMs,
     redact,
@@ -117,6 +122,8 @@ export function resolvePolicy<Schema extends StandardSchemaV1 | undefined>(
       retry: retry.terms,
       retentionMs,
       redact: redact !== undefined,
+      driver: driver?.name ?? null,
+      isolationLevel: isolationLevel ?? null,
     },
   };
 }

@@ -1,5 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { DeliveryInfo } from './context.ts';
+import type { TransactionSettings } from './driver.ts';
 
 export interface LeasePolicy {
   readonly durationMs: number;
@@ -25,7 +26,7 @@ export interface VersionPolicy {
 }
 
 /** The options that every kind of handler has, checked and with their defaults filled in. */
-export interface HandlerPolicy {
+export interface HandlerPolicy extends TransactionSettings<unknown> {
   readonly workflow: string;
   readonly schema: StandardSchemaV1 | undefined;
   readonly key: (payload: unknown, delivery: DeliveryInfo) => unknown;

@@ -1,7 +1,9 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { checkFunction, checkKeys, checkSyncFunction } from '../options/check.ts';
+import type { Transaction } from '../ports/ledger/transaction.ts';
 import { type AckAfterOption, completeContract } from './ack-after.ts';
 import type { HandlerContext } from './context.ts';
+import type { TransactionSettings } from './driver.ts';
 import { type HandlerOptions, type PayloadOf, resolvePolicy } from './options.ts';
 import type { HandlerPolicy } from './policy.ts';
 import type { RecordEffect } from './transactional.ts';
@@ -14,8 +16,9 @@ interface OutputOptions<Payload> {
 }
 
 /** The options of `reproducible`. */
-export interface ReproducibleOptions<Schema extends StandardSchemaV1 | undefined = undefined>
+export interface ReproducibleOptions<Schema extends StandardSchemaV1 | undefined = undefined, Tx = Transaction>
   extends HandlerOptions<Schema>,
+    TransactionSettings<Tx>,
     AckAfterOption {
   /**
    * Makes the output and returns a reference to it, such as a path. It may run any number of times, even twice at once,
@@ -29,7 +32,7 @@ export interface ReproducibleOptions<Schema extends StandardSchemaV1 | undefined
     context: HandlerContext,
   ) => boolean | Promise<boolean>;
   /** Points your own tables at the output, in the transaction that commits the reference. */
-  readonly record?: RecordEffect<PayloadOf<Schema>> | undefined;
+  readonly record?: RecordEffect<PayloadOf<Schema>, Tx> | undefined;
   /** Needed where different operations rebuild one thing. `record` does not run for an output that is outdated. */
   readonly output?: OutputOptions<PayloadOf<Schema>> | undefined;
 }
@@ -37,17 +40,23 @@ export interface ReproducibleOptions<Schema extends StandardSchemaV1 | undefined
 /** A handler made by `reproducible`, ready for a consumer. */
 export interface ReproducibleHandler {
   readonly kind: 'reproducible';
+  /** @internal */
   readonly policy: HandlerPolicy;
+  /** @internal */
   readonly awaitsPublication: boolean;
+  /** @internal */
   run(payload: unknown, context: HandlerContext): unknown;
+  /** @internal */
   validate(payload: unknown, reference: string, context: HandlerContext): unknown;
+  /** @internal */
   readonly record: RecordEffect<never> | undefined;
+  /** @internal */
   readonly output: { name(payload: unknown): unknown; version(payload: unknown): unknown } | undefined;
 }
 
 /** Makes a handler whose work is safe to repeat. The message is acknowledged once a validated output is on record. */
-export function reproducible<Schema extends StandardSchemaV1 | undefined = undefined>(
-  options: ReproducibleOptions<Schema>,
+export function reproducible<Schema extends StandardSchemaV1 | undefined = undefined, Tx = Transaction>(
+  options: ReproducibleOptions<Schema, Tx>,
 ): ReproducibleHandler {
   const policy = resolvePolicy('reproducible', options, ['run', 'validate', 'record', 'output', 'ackAfter']);
   const { run, validate, record, output } = options;
@@ -60,5 +69,12 @@ export function reproducible<Schema extends StandardSchemaV1 | undefined = undef
     checkSyncFunction('output.version', output.version);
   }
   const terms = { versionedOutput: output !== undefined };
-  return { kind: 'reproducible', ...completeContract(policy, options, terms), run, validate, record, output };
+  return {
+    kind: 'reproducible',
+    ...completeContract(policy, options, terms),
+    run,
+    validate,
+    record: record as RecordEffect<never> | undefined,
+    output,
+  };
 }

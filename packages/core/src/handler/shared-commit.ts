@@ -6,8 +6,14 @@ import type { Skipped } from './skipped.ts';
 /** What `writes` is given. What it adds to `outbox` commits with its statements. */
 export type WritesContext = HandlerContext & { readonly outbox: Outbox };
 
+/** One statement: as `tx.query` takes it, as Drizzle's `toSQL()` gives it, or as Kysely's `compile()` does. */
+type Written =
+  | Statement
+  | { readonly sql: string; readonly params: readonly unknown[] }
+  | { readonly sql: string; readonly parameters: readonly unknown[] };
+
 /** What `writes` returns. Nothing at all is allowed only where it has added to the outbox. */
-export type Writes = Statement | readonly Statement[] | Skipped | undefined;
+export type Writes = Written | readonly Written[] | Skipped | undefined;
 
 /** What `runBatch` knows of one of its messages. */
 export interface BatchMember extends Pick<HandlerContext, 'delivery' | 'fence' | 'attemptNumber' | 'log'> {
@@ -16,8 +22,8 @@ export interface BatchMember extends Pick<HandlerContext, 'delivery' | 'fence' |
 }
 
 /** What `runBatch` is given. */
-export interface BatchContext extends Pick<HandlerContext, 'signal' | 'log'> {
-  readonly tx: Transaction;
+export interface BatchContext<Tx = Transaction> extends Pick<HandlerContext, 'signal' | 'log'> {
+  readonly tx: Tx;
   /** For entries that belong to the batch, and to none of its messages. */
   readonly outbox: Outbox;
   /** One for each payload, in the same order. */

@@ -4,66 +4,76 @@ import type { Outbox } from '../ports/ledger/outbox.ts';
 import type { Transaction } from '../ports/ledger/transaction.ts';
 import { type AckAfterOption, completeContract } from './ack-after.ts';
 import type { HandlerContext } from './context.ts';
+import type { TransactionSettings } from './driver.ts';
 import { type HandlerOptions, type PayloadOf, resolvePolicy } from './options.ts';
 import type { HandlerPolicy } from './policy.ts';
 import type { BatchContext, Writes, WritesContext } from './shared-commit.ts';
 
 /** What an attempt is given when its effect is one transaction. */
-export type TransactionalContext = HandlerContext & { readonly tx: Transaction; readonly outbox: Outbox };
+export type TransactionalContext<Tx = Transaction> = HandlerContext & { readonly tx: Tx; readonly outbox: Outbox };
 
 /** A local write that commits together with the evidence of an effect made elsewhere. A throw is retried. */
-export type RecordEffect<Payload> = (
+export type RecordEffect<Payload, Tx = Transaction> = (
   payload: Payload,
   evidence: { readonly id: string },
-  context: TransactionalContext,
+  context: TransactionalContext<Tx>,
 ) => unknown;
 
 /** The three ways to make the effect. Each can run more than once for an operation, but only one run commits. */
-interface Forms<Payload> {
+interface Forms<Payload, Tx> {
   /**
    * Makes the effect through `tx` and `outbox`, in a transaction of its own, or returns `skipped(reason)`. It must have
    * no effect outside `tx`. A throw rolls back and is retried.
    */
-  run: (payload: Payload, context: TransactionalContext) => unknown;
+  run: (payload: Payload, context: TransactionalContext<Tx>) => unknown;
   /** Returns the statements that make the effect, or `skipped(reason)`. Those of many messages share one commit. */
   writes: (payload: Payload, context: WritesContext) => Writes | Promise<Writes>;
   /**
    * Like `run`, for all the messages that are ready at once. After a failure it is called again with each half, and
    * only a message that fails alone spends an attempt.
    */
-  runBatch: (payloads: Payload[], context: BatchContext) => unknown;
+  runBatch: (payloads: Payload[], context: BatchContext<Tx>) => unknown;
 }
 
-type Form = keyof Forms<unknown>;
+type Form = keyof Forms<unknown, unknown>;
 
 const FORMS = ['run', 'writes', 'runBatch'] satisfies Form[];
 
-type OneForm<Payload> = {
-  [Name in Form]: Readonly<Pick<Forms<Payload>, Name> & Partial<Record<Exclude<Form, Name>, undefined>>>;
+type OneForm<Payload, Tx> = {
+  [Name in Form]: Readonly<Pick<Forms<Payload, Tx>, Name> & Partial<Record<Exclude<Form, Name>, undefined>>>;
 }[Form];
 
 /** The options of `transactional`, with exactly one of `run`, `writes` and `runBatch`. */
-export type TransactionalOptions<Schema extends StandardSchemaV1 | undefined = undefined> = HandlerOptions<Schema> &
-  AckAfterOption &
-  OneForm<PayloadOf<Schema>>;
+export type TransactionalOptions<
+  Schema extends StandardSchemaV1 | undefined = undefined,
+  Tx = Transaction,
+> = HandlerOptions<Schema> & AckAfterOption & TransactionSettings<Tx> & OneForm<PayloadOf<Schema>, Tx>;
 
 /** A handler made by `transactional`, ready for a consumer. */
-export type TransactionalHandler = {
+export interface TransactionalHandler {
   readonly kind: 'transactional';
+  /** @internal */
   readonly policy: HandlerPolicy;
+  /** @internal */
   readonly awaitsPublication: boolean;
-} & OneForm<unknown>;
+  /** @internal It has exactly one of these three. */
+  readonly run?: Forms<unknown, Transaction>['run'];
+  /** @internal */
+  readonly writes?: Forms<unknown, Transaction>['writes'];
+  /** @internal */
+  readonly runBatch?: Forms<unknown, Transaction>['runBatch'];
+}
 
 /**
  * Makes a handler whose effect is one transaction in the ledger's database. Its writes and the evidence of them commit
  * together, and only then is the message acknowledged. Throws `INVALID_OPTION` if an option is wrong.
  */
-export function transactional<Schema extends StandardSchemaV1 | undefined = undefined>(
-  options: TransactionalOptions<Schema>,
+export function transactional<Schema extends StandardSchemaV1 | undefined = undefined, Tx = Transaction>(
+  options: TransactionalOptions<Schema, Tx>,
 ): TransactionalHandler {
   const policy = resolvePolicy('transactional', options, [...FORMS, 'ackAfter']);
   const [form = 'run', another] = FORMS.filter((name) => options[name] !== undefined);
   if (another) throw invalidOption(`transactional() has both ${form} and ${another}. Keep one of them.`);
   checkFunction(form, options[form]);
-  return { kind: 'transactional', ...completeContract(policy, options), [form]: options[form] } as TransactionalHandler;
+  return { kind: 'transactional', ...completeContract(policy, options), [form]: options[form] };
 }

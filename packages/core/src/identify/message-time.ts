@@ -22,6 +22,10 @@ export function readTime(
   } catch (error) {
     return new Refusal('invalid', `The occurredAt function threw: ${messageOf(error)}`);
   }
+  return parseTime(value);
+}
+
+export function parseTime(value: unknown): Date | Refusal {
   const time = timeOf(value);
   if (time instanceof Refusal) return time;
   const year = time.getUTCFullYear();

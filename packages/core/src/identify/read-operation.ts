@@ -1,4 +1,6 @@
-import { decodeJson } from '../decode/json.ts';
+import { hash } from 'node:crypto';
+import { decode } from '../decode/decode.ts';
+import { bytesOf, type Content } from '../decode/envelopes/envelope.ts';
 import { Refusal } from '../decode/refusal.ts';
 import { messageOf } from '../errors.ts';
 import type { Held } from '../intake/held.ts';
@@ -19,9 +21,10 @@ export async function readOperation(
   pipeline: Pipeline,
 ): Promise<Operation | Refusal> {
   const { policy } = handler;
-  const isTombstone = held.delivery.body === null && pipeline.config.tombstones === 'handle';
-  const decoded = isTombstone ? undefined : decodeJson(held.delivery.body);
-  if (decoded instanceof Refusal) return new Refusal(decoded.cause, safeReason(decoded.reason, {}));
+  const decoding = decode(held, pipeline);
+  const read = decoding instanceof Promise ? await decoding : decoding;
+  if (read instanceof Refusal) return read;
+  const decoded = read.value;
 
   let identifying: Promise<Identified | Refusal> = identify(policy, decoded, held.info);
   if (policy.schema) {
@@ -34,14 +37,17 @@ export async function readOperation(
     const { fingerprint, payload, occurredAt, messageVersion } = identified;
     const separate =
       held.arrival.via === 'custody' && pipeline.custody.rowOf(held.delivery).separateIn.includes(policy.workflow);
-    const identity = separate ? identityApart(identified) : identified.identity;
+    const identity = separate ? identityApart(identified.identity, held.content as Content) : identified.identity;
     return { identity, fingerprint, payload, occurredAt, messageVersion, held, handler, contract, valve, decoded };
   }
   const reason = `${policy.workflow}: ${identified.reason}`;
   return new Refusal(identified.cause, safeReason(reason, { decoded, delivery: held.info, redact: policy.redact }));
 }
 
-/** The same for every copy of a conflicting payload, so that deciding it twice has one effect. It may never change. */
-function identityApart({ identity, fingerprint }: Identified): Identity {
-  return { ...identity, key: `${identity.key}#${fingerprint.hash.slice(0, 16)}` };
+/**
+ * Taken from the bytes, and so the same for every copy and under every version of the fingerprint: another key would
+ * be another effect. It may never change.
+ */
+function identityApart(identity: Identity, content: Content): Identity {
+  return { ...identity, key: `${identity.key}#${hash('sha256', bytesOf(content) ?? '').slice(0, 16)}` };
 }

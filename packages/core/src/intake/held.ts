@@ -1,4 +1,7 @@
 import { deliveryInfo, sizeOf } from '../decode/delivery-info.ts';
+import type { Content } from '../decode/envelopes/envelope.ts';
+import { type EnvelopeName, unwrap } from '../decode/envelopes/unwrap.ts';
+import type { Refusal } from '../decode/refusal.ts';
 import type { DeliveryInfo } from '../handler/context.ts';
 import type { Traced } from '../observe/tracing.ts';
 import type { Delivery } from '../ports/broker/delivery.ts';
@@ -9,6 +12,8 @@ import { storable } from '../privacy/reason.ts';
 export class Held {
   readonly delivery: Delivery;
   readonly info: DeliveryInfo;
+  /** What is inside its envelopes, or why they cannot be opened. */
+  readonly content: Content | Refusal;
   readonly arrival: Arrival;
   readonly receivedAt: number;
   readonly bytes: number;
@@ -25,9 +30,17 @@ export class Held {
   #recalled = false;
   #wake: (() => void) | undefined;
 
-  constructor(delivery: Delivery, receivedAt: number, arrival: Omit<Arrival, 'messageId' | 'receiveCount'>) {
+  constructor(
+    delivery: Delivery,
+    receivedAt: number,
+    arrival: Omit<Arrival, 'messageId' | 'receiveCount'>,
+    envelopes: readonly EnvelopeName[],
+  ) {
     this.delivery = delivery;
-    this.info = deliveryInfo(delivery);
+    const outside = deliveryInfo(delivery);
+    const { content, info } = unwrap(envelopes, delivery.body, outside);
+    this.content = content;
+    this.info = info;
     this.receivedAt = receivedAt;
     this.bytes = sizeOf(delivery);
     this.arrival = {
@@ -35,7 +48,7 @@ export class Held {
       consumer: arrival.consumer,
       via: arrival.via,
       scope: arrival.scope,
-      messageId: this.info.id === '' ? undefined : storable(this.info.id),
+      messageId: outside.id === '' ? undefined : storable(outside.id),
       receiveCount: delivery.receiveCount,
     };
   }

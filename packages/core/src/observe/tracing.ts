@@ -56,7 +56,7 @@ export class Tracing {
   }
 
   /** Custody keeps a message's headers, so a delivery from there joins the same trace. */
-  process({ headers }: Message, attributes: Attributes): Traced {
+  process(headers: readonly Header[], attributes: Attributes): Traced {
     const name = `process ${attributes['messaging.destination.name']}`;
     const parent = contextIn(headers);
     return this.#start(name, { kind: SpanKind.CONSUMER, attributes, links: linksTo([parent]) }, parent);
@@ -95,7 +95,7 @@ export class Tracing {
   }
 }
 
-/** Google's clients put a prefix before the standard names. */
+/** Some clients put a prefix before the standard names. */
 function contextIn(headers: readonly Header[]): Context {
   const named = headers.map(([name, value]) => [name.toLowerCase().replace(/^googclient_/, ''), value] as const);
   return propagation.extract(ROOT_CONTEXT, new Map(named), {

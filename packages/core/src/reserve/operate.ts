@@ -6,6 +6,7 @@ import type { Feed } from '../intake/feed.ts';
 import type { Held } from '../intake/held.ts';
 import type { Valve } from '../intake/valve.ts';
 import type { Outcome } from '../settle/outcome.ts';
+import { refused } from '../settle/outcome.ts';
 import { whereToWait } from '../settle/where-to-wait.ts';
 import { backoff } from '../time/waiting.ts';
 import type { Pipeline, Step } from '../worker/services.ts';
@@ -20,9 +21,7 @@ export async function operate(held: Held, step: Step, feed: Feed, pipeline: Pipe
 
   for (let turns = 1; !held.recalled; turns++) {
     const operation = await readOperation(held, step, pipeline);
-    if (operation instanceof Refusal) {
-      return { kind: 'hand-over', terms: { cause: operation.cause, reason: operation.reason, holdsFollowers: false } };
-    }
+    if (operation instanceof Refusal) return refused(operation);
     const freeSlot = await (step.valve ? slotBeyond(step.valve, held, alone, pipeline) : slot(held, alone, pipeline));
     if (!freeSlot) break;
     let turn: TurnResult;
@@ -79,7 +78,13 @@ async function slotBeyond(valve: Valve, held: Held, alone: boolean, pipeline: Pi
       };
     }
     freeSlot();
-    await held.wait((wake) => valve.wait(wake));
+    // Resting makes room for others, or bad messages alone could fill the consumer and keep the breaker open.
+    const rests = valve.breaker?.tripped;
+    const tried =
+      held.operationIds.length > 0 || held.arrival.via === 'custody' || (held.delivery.receiveCount ?? 1) > 1;
+    if (rests) pipeline.room.rest();
+    await held.wait<void>((wake) => valve.wait(wake, tried));
+    if (rests) pipeline.room.resume();
   }
 }
 

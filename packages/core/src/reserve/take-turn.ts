@@ -1,4 +1,5 @@
-import { decodeJson } from '../decode/json.ts';
+import { decode } from '../decode/decode.ts';
+import { Refusal } from '../decode/refusal.ts';
 import { sharesCommits } from '../handler/handler.ts';
 import { fingerprintOf } from '../identify/fingerprint.ts';
 import type { Fingerprint, Standing } from '../ports/ledger/standing.ts';
@@ -38,7 +39,11 @@ export async function takeTurn(operation: Operation, alone: boolean, pipeline: P
   if (!seen) return { decision: { next: 'hand-over', cause: gap ? 'retention-gap' : 'follower' }, standing: undefined };
   if (!held.operationIds.includes(seen.operationId)) held.operationIds.push(seen.operationId);
 
-  const payload = comparePayload(operation, seen.fingerprint);
+  const comparable =
+    seen.fingerprint.version === fingerprint.version
+      ? fingerprint
+      : await fingerprintAs(seen.fingerprint, operation, pipeline);
+  const payload = comparePayload(comparable, seen.fingerprint);
   const claimant: Claimant = { owner: bid.owner, payload, behindCustody, alone, maxAttempts: policy.retry.attempts };
 
   let standing = seen;
@@ -59,16 +64,24 @@ export async function takeTurn(operation: Operation, alone: boolean, pipeline: P
   return { decision: decide(standing, claimant), standing };
 }
 
-function comparePayload({ handler, held, decoded, fingerprint }: Operation, stored: Fingerprint): Claimant['payload'] {
-  if (stored.version === fingerprint.version) return stored.hash === fingerprint.hash ? 'same' : 'different';
+/** The payload's fingerprint under a stored version, or its current one where that version is not known. */
+async function fingerprintAs(
+  { version }: Fingerprint,
+  { handler, held, fingerprint }: Operation,
+  pipeline: Pipeline,
+): Promise<Fingerprint> {
+  // Decoded afresh, since a schema may have changed the first copy.
+  const sent = await decode(held, pipeline);
+  if (sent instanceof Refusal) throw new Error(sent.reason);
   try {
-    // Decoded afresh, since a schema may have changed the first copy.
-    const sent = decoded === undefined ? undefined : decodeJson(held.delivery.body);
-    const ours = fingerprintOf(handler.policy.fingerprint, sent, stored.version);
-    if (ours) return ours.hash === stored.hash ? 'same' : 'different';
+    return fingerprintOf(handler.policy.fingerprint, sent.value, version) ?? fingerprint;
   } catch {
     // The stored version could read the first payload, so one that it cannot read is another.
-    return 'different';
+    return { version, hash: '' };
   }
-  return stored.version > fingerprint.version ? 'newer-version' : 'retired-version';
+}
+
+function comparePayload(ours: Fingerprint, stored: Fingerprint): Claimant['payload'] {
+  if (stored.version === ours.version) return stored.hash === ours.hash ? 'same' : 'different';
+  return stored.version > ours.version ? 'newer-version' : 'retired-version';
 }

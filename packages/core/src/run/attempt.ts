@@ -1,4 +1,5 @@
 import type { HandlerContext } from '../handler/context.ts';
+import { withTx } from '../handler/driver.ts';
 import type { RecordEffect, TransactionalContext } from '../handler/transactional.ts';
 import { AttemptLease } from '../lease/attempt-lease.ts';
 import type { Traced } from '../observe/tracing.ts';
@@ -78,6 +79,7 @@ export class Attempt {
     this.#transaction = this.stake = books.store.begin({
       reservation: lease.reservation,
       leaseMs: lease.policy.durationMs,
+      isolationLevel: this.operation.handler.policy.isolationLevel,
       onProgress: () => lease.advance(),
       onQueued: (queued): void => {
         lease.setQueued(queued);
@@ -101,16 +103,19 @@ export class Attempt {
     return handlerContext(this.operation, this.standing, this.lease, this.pipeline.log, extra);
   }
 
-  transactionalContext(): TransactionalContext {
+  /** Calls one of the handler's functions that is given `tx`. */
+  inTransaction(call: (context: TransactionalContext) => unknown): unknown {
     const { tx } = this.transaction;
     this.#outbox ??= new LazyOutbox(() => tx, this.pipeline, this);
-    return this.context({ tx, outbox: this.#outbox.outbox });
+    const { outbox } = this.#outbox;
+    return withTx(this.operation.handler.policy, tx, (own) => call(this.context({ tx: own, outbox })));
   }
 
   /** Runs a handler's `record`, if it has one, and commits it together with the evidence. */
   async commitEffect(effectId: string, record: RecordEffect<never> | undefined): Promise<Standing> {
     this.lease.throwIfEnded();
-    await record?.(this.operation.payload as never, { id: effectId }, this.transactionalContext());
+    if (record)
+      await this.inTransaction((context) => record(this.operation.payload as never, { id: effectId }, context));
     return this.commit({ effectId });
   }
 

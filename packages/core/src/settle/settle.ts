@@ -26,7 +26,8 @@ export interface Leaving {
 /** Carries out an outcome. */
 export function settle(leaving: Leaving, outcome: Outcome): Promise<Settled> {
   // Worth sending even for a lost delivery: the effect is durable, and the broker may still take it.
-  if (outcome.kind === 'ack') return send(leaving, 'acked', ackOf(leaving, outcome.proofs));
+  if (outcome.kind === 'ack')
+    return send(leaving, 'acked', acknowledge(leaving.held.delivery, outcome.proofs, outcome.handlers));
   if (outcome.kind === 'hand-over' && !leaving.held.lost) {
     return isDeadLetter(outcome.terms) ? deadLetter(leaving, outcome.terms) : handOver(leaving, outcome.terms);
   }
@@ -66,7 +67,7 @@ async function deadLetter(leaving: Leaving, terms: CustodyTerms): Promise<Settle
   const copy = await publishCopy(held, terms.cause, target, pipeline.runtime);
   if (copy.status === 'confirmed') {
     pipeline.log.error(fields, 'a message was published as a dead letter, and needs a person');
-    return send(leaving, 'dead-lettered', ackOf(leaving, [Proof.ofCopy(copy)]));
+    return send(leaving, 'dead-lettered', acknowledge(held.delivery, [Proof.ofCopy(copy)], 0));
   }
   const trouble = safeReason(copy.reason, { delivery: held.info });
   pipeline.log.warn({ ...fields, trouble }, 'a dead letter could not be published, so it goes into custody');
@@ -96,7 +97,11 @@ async function handOver(leaving: Leaving, asked: CustodyTerms): Promise<Settled>
       needsPerson: dueInMs === undefined,
     });
     if (dueInMs === undefined) log.error(fields, 'a message is in custody, and needs a person');
-    else log[cause === 'unknown-fingerprint-version' ? 'warn' : 'debug'](fields, 'a message waits in custody');
+    else
+      log[cause === 'unknown-fingerprint-version' || cause === 'codec-unavailable' ? 'warn' : 'debug'](
+        fields,
+        'a message waits in custody',
+      );
   };
 
   if (feed.via === 'custody') {
@@ -108,11 +113,7 @@ async function handOver(leaving: Leaving, asked: CustodyTerms): Promise<Settled>
   }
   const receipt = await books.handovers.add({ consumer: held.arrival.consumer, message: held.delivery, terms });
   stored();
-  return send(leaving, 'handed-over', ackOf(leaving, [Proof.ofCustody(receipt)]));
-}
-
-function ackOf({ held, pipeline }: Leaving, proofs: readonly Proof[]): Sendable {
-  return acknowledge(held.delivery, proofs, pipeline.handlers.length);
+  return send(leaving, 'handed-over', acknowledge(held.delivery, [Proof.ofCustody(receipt)], 0));
 }
 
 async function send(

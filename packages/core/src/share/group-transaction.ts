@@ -11,11 +11,12 @@ export class GroupTransaction {
   readonly #cut = new AbortController();
 
   constructor(attempts: readonly [Attempt, ...Attempt[]]) {
-    const [{ lease, pipeline }] = attempts;
+    const [{ lease, pipeline, operation }] = attempts;
     this.#attempts = attempts;
     this.transaction = pipeline.books.store.begin({
       reservation: lease.reservation,
       leaseMs: lease.policy.durationMs,
+      isolationLevel: operation.handler.policy.isolationLevel,
       onProgress: () => this.advance(),
       onQueued: (queued) => this.#setQueued(queued),
     });

@@ -1,5 +1,6 @@
 import { Refusal } from '../decode/refusal.ts';
 import { PermanentError } from '../errors.ts';
+import { withTx } from '../handler/driver.ts';
 import type { BatchContext, BatchMember } from '../handler/shared-commit.ts';
 import { skipReason } from '../handler/skipped.ts';
 import type { TransactionalHandler } from '../handler/transactional.ts';
@@ -40,8 +41,7 @@ async function runAll(parts: Batched[], group: GroupTransaction): Promise<Confir
   const outboxes: LazyOutbox[] = [];
   let members: BatchMember[] | undefined;
 
-  const context: BatchContext = {
-    tx,
+  const context: Omit<BatchContext, 'tx'> = {
     outbox: common.outbox,
     signal: group.signal,
     log: withFields(pipeline.log, { workflow: operation.identity.workflow }),
@@ -54,7 +54,9 @@ async function runAll(parts: Batched[], group: GroupTransaction): Promise<Confir
       return members;
     },
   };
-  const skipped = skipReason(await first.runBatch(payloads, context));
+  const skipped = skipReason(
+    await withTx(operation.handler.policy, tx, (own) => first.runBatch(payloads, Object.assign(context, { tx: own }))),
+  );
 
   const used = [common, ...outboxes].filter((outbox) => outbox.used);
   await Promise.all(used.map((outbox) => outbox.finished()));

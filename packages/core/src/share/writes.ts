@@ -30,7 +30,9 @@ export async function runWrites(
   const { operation, pipeline } = attempt;
   const entries: EntryStatement[] = [];
   const outbox = new LazyOutbox((entry) => collecting(entry, entries), pipeline, attempt);
-  const result = await writes(operation.payload, attempt.context({ outbox: outbox.outbox }));
+  const returned = writes(operation.payload, attempt.context({ outbox: outbox.outbox }));
+  // To await a query builder would run it, outside the transaction.
+  const result = returned instanceof Object && 'toSQL' in returned ? returned : await returned;
   if (outbox.used) await outbox.finished();
 
   const skipped = skipReason(result);
@@ -61,10 +63,16 @@ async function writeAll(parts: Planned[], { transaction }: GroupTransaction): Pr
 /** They are copied, since they wait for their commit while the handler goes on to other messages. */
 function statementsOf(result: unknown): Statement[] {
   return (Array.isArray(result) ? result : result === undefined ? [] : [result]).map((statement) => {
-    const { text, values = [] } = statement ?? {};
+    const {
+      sql,
+      params,
+      parameters,
+      text = (params ?? parameters) && sql,
+      values = params ?? parameters ?? [],
+    } = statement ?? {};
     if (typeof text === 'string' && Array.isArray(values)) return { text, values: [...values] };
     throw new PermanentError(
-      `writes must return { text, values }, a list of them or skipped(reason), but it gave ${kindOf(statement)} that is none of these.`,
+      `writes must return { text, values }, a list of them or skipped(reason), but it gave ${kindOf(statement)} that is none of these. Compile a query first, with toSQL() or compile().`,
     );
   });
 }

@@ -1,5 +1,8 @@
 import { type DeadLetterOption, type DeadLetterTarget, resolveDeadLetter } from '../custody/dead-letter.ts';
+import { type CodecConfig, type CodecOption, resolveCodec } from '../decode/codec.ts';
+import { type EnvelopeName, resolveEnvelopes } from '../decode/envelopes/unwrap.ts';
 import { type Handler, isHandler, sharesCommits } from '../handler/handler.ts';
+import { type HandlerOption, handlersIn, isRoute, type Route } from '../handler/route.ts';
 import type { RoomLimits } from '../intake/room.ts';
 import { type BreakerOptions, type RateLimitOptions, resolveValve, type ValveConfig } from '../intake/valve-options.ts';
 import { checkChoice, checkCount, checkFlag, checkKeys, firstRepeated, invalidOption } from '../options/check.ts';
@@ -10,8 +13,12 @@ import { storable } from '../privacy/reason.ts';
 /** One source, and what is done with its messages. */
 export interface ConsumerOptions {
   readonly source: Source;
-  /** In a list each handler is its own operation. They run in turn, and the ack waits for all of them. */
-  readonly handler: Handler | readonly Handler[];
+  /** One handler, a list or a route. In a list each handler is its own operation. They run in turn, and the ack waits for all of them. */
+  readonly handler: HandlerOption;
+  /** How a body becomes a payload. Default: `json`. */
+  readonly codec?: CodecOption | undefined;
+  /** What the payload comes wrapped in. A list goes from the outside in. Nothing is ever unwrapped unasked. */
+  readonly envelope?: EnvelopeName | readonly EnvelopeName[] | undefined;
   /** Custody is kept under this name, so it must stay the same across deploys. Default: the source's name. */
   readonly name?: string | undefined;
   /** How many messages are handled at once. Default: 10, or 500 where every handler has `writes` or `runBatch`. */
@@ -37,7 +44,11 @@ export interface ConsumerOptions {
 export interface ConsumerConfig {
   readonly name: string;
   readonly source: Source;
+  /** All that it can run: in order, unless it has a route. */
   readonly handlers: readonly Handler[];
+  readonly route: Route | undefined;
+  readonly codec: CodecConfig;
+  readonly envelopes: readonly EnvelopeName[];
   readonly limits: RoomLimits;
   readonly valve: ValveConfig;
   readonly ackAfter: 'commit' | 'publication' | 'handoff';
@@ -52,6 +63,8 @@ export function resolveConsumer(options: ConsumerOptions, where: string): Consum
   checkKeys(where, options, [
     'source',
     'handler',
+    'codec',
+    'envelope',
     'name',
     'concurrency',
     'ackAfter',
@@ -70,9 +83,11 @@ export function resolveConsumer(options: ConsumerOptions, where: string): Consum
     throw invalidOption(`${where}.name must be 1 to 500 characters of printable text.`);
   }
 
-  const handlers = [options.handler].flat();
+  const handlers = handlersIn(options.handler);
   if (handlers.length === 0 || !handlers.every(isHandler)) {
-    throw invalidOption(`${where}.handler must be a handler, such as transactional() makes, or a list of them.`);
+    throw invalidOption(
+      `${where}.handler must be a handler, such as transactional() makes, a list of them or a route.`,
+    );
   }
   const twin = firstRepeated(handlers.map(({ policy }) => policy.workflow));
   if (twin !== undefined) {
@@ -97,13 +112,30 @@ export function resolveConsumer(options: ConsumerOptions, where: string): Consum
   const tombstones = checkChoice(`${where}.tombstones`, options.tombstones, ['dead-letter', 'handle']);
   const settling = resolveSettling(options, where);
   const { ackAfter, deadLetter, holdFollowers } = settling;
+  const codec = resolveCodec(`${where}.codec`, options.codec);
+  const envelopes = resolveEnvelopes(`${where}.envelope`, options.envelope);
+  const route = isRoute(options.handler) ? options.handler : undefined;
   const contract = {
+    codec: typeof codec === 'string' ? codec : 'own',
+    envelopes,
     consumer: name,
     deadLetter: typeof deadLetter === 'string' ? deadLetter : 'publisher',
     holdFollowers,
     ...(ackAfter !== 'commit' && { ackAfter }),
   };
-  return { name, source, handlers, limits: { concurrency, messages, bytes }, valve, tombstones, contract, ...settling };
+  return {
+    name,
+    source,
+    handlers,
+    route,
+    codec,
+    envelopes,
+    limits: { concurrency, messages, bytes },
+    valve,
+    tombstones,
+    contract,
+    ...settling,
+  };
 }
 
 function resolveSettling(

@@ -140,14 +140,19 @@ export class Consumer {
   }
 
   #take(delivery: Delivery, feed: Feed, lanes: Lanes): void {
-    const { runtime, room, tracing } = this.#pipeline;
-    const held = new Held(delivery, runtime.now(), {
-      id: runtime.uuid(),
-      consumer: this.name,
-      via: feed.via,
-      scope: feed.scopeHash,
-    });
-    held.traced = tracing?.process(delivery, {
+    const { runtime, room, tracing, config } = this.#pipeline;
+    const held = new Held(
+      delivery,
+      runtime.now(),
+      {
+        id: runtime.uuid(),
+        consumer: this.name,
+        via: feed.via,
+        scope: feed.scopeHash,
+      },
+      config.envelopes,
+    );
+    held.traced = tracing?.process(held.info.rawHeaders, {
       ...this.attributes,
       'messaging.message.id': held.arrival.messageId,
       'quittance.via': feed.via,

@@ -1,5 +1,7 @@
+import { Refusal } from '../decode/refusal.ts';
 import { hasCode, messageOf } from '../errors.ts';
 import { Proof } from '../gate/proof.ts';
+import { stepsFor } from '../identify/steps.ts';
 import type { Feed } from '../intake/feed.ts';
 import type { Held } from '../intake/held.ts';
 import type { Turn } from '../intake/lanes.ts';
@@ -7,6 +9,7 @@ import { safeReason } from '../privacy/reason.ts';
 import type { Recorder, Settled } from '../record/recorder.ts';
 import { operate } from '../reserve/operate.ts';
 import type { Outcome } from '../settle/outcome.ts';
+import { refused } from '../settle/outcome.ts';
 import { settle } from '../settle/settle.ts';
 import { canRunAtBroker } from '../settle/where-to-wait.ts';
 import type { Pipeline } from './services.ts';
@@ -69,7 +72,10 @@ async function handle(held: Held, feed: Feed, pipeline: Pipeline): Promise<Outco
     return viaCustody('handoff', 'Its consumer stores every message before it works on it.');
   }
   const proofs: Proof[] = [];
-  for (const step of pipeline.handlers) {
+  const { route } = pipeline.config;
+  const steps = route ? await stepsFor(route, held, pipeline) : pipeline.handlers;
+  if (steps instanceof Refusal) return refused(steps);
+  for (const step of steps) {
     const heldForMs = pipeline.runtime.now() - held.receivedAt + step.handler.policy.lease.capMs;
     if (!held.recalled && !canRunAtBroker(feed.subscription.scope, held.delivery, heldForMs)) {
       return viaCustody('near-limit', 'The broker is close to giving up on it, so it is run from custody.');
@@ -78,7 +84,7 @@ async function handle(held: Held, feed: Feed, pipeline: Pipeline): Promise<Outco
     if (!(result instanceof Proof)) return result;
     proofs.push(result);
   }
-  return { kind: 'ack', proofs };
+  return { kind: 'ack', proofs, handlers: steps.length };
 }
 
 function viaCustody(cause: 'handoff' | 'near-limit', reason: string): Outcome {

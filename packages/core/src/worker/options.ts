@@ -23,7 +23,7 @@ export interface WorkerOptions {
   /** How long `stop` lets running handlers finish before it aborts them. Default: 25 seconds. */
   readonly shutdownGrace?: Duration | undefined;
   readonly health?: HealthOptions | undefined;
-  /** Time and chance, for simulations. Not part of the public API. */
+  /** @internal Time and chance, for simulations. */
   readonly '~runtime'?: Runtime | undefined;
 }
 

@@ -21,7 +21,7 @@ export interface Worker {
   on<Event extends keyof WorkerEvents>(event: Event, listener: Listener<Event>): () => void;
   /** Reads the brokers' and the ledger's settings, and judges them against its handlers. It need not have started. */
   diagnose(): Promise<Diagnosis>;
-  /** What it was made from, for the command. Not part of the public API. */
+  /** @internal What it was made from, for the command. */
   readonly '~options': WorkerOptions;
 }
 

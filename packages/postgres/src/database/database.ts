@@ -1,8 +1,9 @@
+import type { PgDialect } from '@quittance/core';
 import type { Cutoff } from './deadline.ts';
 
 export type Row = Record<string, unknown>;
 
-export interface Statement {
+export interface Statement extends PgDialect {
   /** A single statement. Only PGlite takes several, where there are no values. */
   readonly text: string;
   readonly values?: readonly unknown[];
@@ -22,14 +23,13 @@ export interface Reply {
   readonly command: string;
   readonly rows: Row[];
   readonly rowCount: number;
+  readonly fields?: readonly unknown[] | undefined;
 }
 
 /** One connection, held by one caller until it calls `release` or `destroy`. Only the first of those counts. */
 export interface Connection {
   /** What broke the connection, once something has. */
   readonly failure: Error | undefined;
-  /** Whether the statements given to `begin` have succeeded. */
-  readonly begun: boolean;
   /**
    * Puts these ahead of the next flight. If one of them fails, the connection is broken, so that nothing can run
    * outside the transaction that they were to open.

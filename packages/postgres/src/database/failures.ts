@@ -1,7 +1,8 @@
 import { hasCode, messageOf, QuittanceError } from '@quittance/core';
 
 export const IN_FAILED_TRANSACTION = '25P02';
-export const DEADLOCK = '40P01';
+/** A deadlock or a serialization failure: it lost to another transaction, and may well succeed next time. */
+export const LOST_A_RACE: readonly unknown[] = ['40P01', '40001'];
 export const SILENT_TOO_LONG = '25P03';
 
 /** The SQLSTATE of an error that Postgres sent. A socket's error has a `code` too, but no severity. */

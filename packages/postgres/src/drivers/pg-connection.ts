@@ -5,10 +5,10 @@ import { fly } from './pg-flight.ts';
 /** A client checked out of a pg pool. */
 export class PgConnection implements Connection {
   failure: Error | undefined;
-  begun = false;
   readonly #client: PoolClient;
   readonly #onReturn: (() => void) | undefined;
   #opening: readonly Statement[] = [];
+  #begun = false;
   #returned = false;
 
   constructor(client: PoolClient, onReturn?: () => void) {
@@ -25,12 +25,12 @@ export class PgConnection implements Connection {
   async send(statements: readonly Statement[]): Promise<Reply[]> {
     if (this.failure !== undefined) throw this.failure;
     if (this.#returned) throw new Error('The connection has been given up');
-    const opening = this.begun ? [] : this.#opening;
+    const opening = this.#begun ? [] : this.#opening;
     const { replies, error } = await fly(this.#client, [...opening, ...statements]);
-    this.begun ||= replies.length >= opening.length;
+    this.#begun ||= replies.length >= opening.length;
     if (error === undefined) return replies.slice(opening.length);
     // The server's last words come before the socket closes, and say more.
-    if (!this.begun || ('severity' in error && error.severity === 'FATAL')) this.#fail(error);
+    if (!this.#begun || ('severity' in error && error.severity === 'FATAL')) this.#fail(error);
     // Its own stack leads only to the socket.
     Error.captureStackTrace(error);
     throw error;

@@ -10,6 +10,7 @@ const MOST_VALUES = 65_535;
 /** pg exports this, but its types do not. */
 const { prepareValue } = (pg as unknown as { utils: { prepareValue(value: unknown): Buffer | string | null } }).utils;
 
+export const NO_COPY = Buffer.concat([serialize.copyFail('tx cannot send data to COPY'), serialize.sync()]);
 const BIND_NOTHING = serialize.bind();
 const DESCRIBE = serialize.describe({ type: 'P' });
 

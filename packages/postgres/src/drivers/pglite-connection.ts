@@ -2,6 +2,7 @@ import type { PGlite, QueryOptions, Results } from '@electric-sql/pglite';
 import type { Runtime } from '@quittance/core';
 import type { Connection, Reply, Row, Statement } from '../database/database.ts';
 import { SILENT_TOO_LONG } from '../database/failures.ts';
+import { runAsPg } from './pglite-as-pg.ts';
 import type { PreparedStatements } from './pglite-statements.ts';
 
 const OID = { bytea: 17, int8: 20 };
@@ -20,7 +21,6 @@ export interface Started {
 /** One turn at PGlite's only connection. */
 export class PgliteConnection implements Connection {
   failure: Error | undefined;
-  begun = false;
   readonly #engine: PGlite;
   readonly #onReturn: () => void;
   readonly #prepared: PreparedStatements;
@@ -28,6 +28,7 @@ export class PgliteConnection implements Connection {
   #endWatch: (() => void) | undefined;
   #running: Promise<unknown> = Promise.resolve();
   #opening: readonly Statement[] = [];
+  #begun = false;
   #returned = false;
 
   /** `silenceMs` stands in for `idle_in_transaction_session_timeout`, which would end PGlite itself. */
@@ -68,14 +69,14 @@ export class PgliteConnection implements Connection {
   async #runAll(statements: readonly Statement[]): Promise<Reply[]> {
     try {
       // One call into the engine costs more than all of these statements.
-      if (!this.begun && this.#opening.length > 0)
+      if (!this.#begun && this.#opening.length > 0)
         await this.#run({ text: this.#opening.map(({ text }) => text).join(';') });
-      this.begun = true;
+      this.#begun = true;
       const replies: Reply[] = [];
       for (const statement of statements) replies.push(await this.#run(statement));
       return replies;
     } catch (error) {
-      if (!this.begun) this.failure ??= error as Error;
+      if (!this.#begun) this.failure ??= error as Error;
       throw error;
     } finally {
       this.#endWatch?.();
@@ -83,11 +84,12 @@ export class PgliteConnection implements Connection {
     }
   }
 
-  async #run({ text, values, forUser }: Statement): Promise<Reply> {
+  async #run(statement: Statement): Promise<Reply> {
+    const { text, values, forUser } = statement;
     let result: Results<Row> | undefined;
     try {
       if (!values) result = (await this.#engine.exec(text, LIKE_PG)).at(-1);
-      else if (forUser) result = await this.#engine.query<Row>(text, [...values], LIKE_PG);
+      else if (forUser) return await runAsPg(this.#engine, statement);
       else result = await this.#prepared.run(text, values, LIKE_PG);
     } catch (error) {
       // PGlite hangs the statement and its values on the error, from where they would reach a log.

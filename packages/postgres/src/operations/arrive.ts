@@ -1,16 +1,11 @@
 import type { Admission, Standing } from '@quittance/core';
 import type { Books, Query } from '../database/books.ts';
 import { columns } from '../database/columns.ts';
+import { keptFromPruning } from '../retention/prunable.ts';
 import { recordRedeliveries } from '../retention/redelivery.ts';
 import { type StandingRow, standingColumns, toStanding } from './standing.ts';
 
-/** Far longer than this transaction can last, so no prune reaches an operation that is kept beyond it. */
-const OUT_OF_PRUNING_REACH = `now() + interval '1 minute'`;
-
-/**
- * Records deliveries of operations that exist, and returns where each stands. One that is near its expiry is held with
- * the weakest lock, which conflicts only with a prune's: either the prune passes it by, or it is not found here.
- */
+/** Records deliveries of operations that exist, and returns where each stands. */
 export async function recordArrivals(
   books: Books,
   admissions: readonly Admission[],
@@ -27,8 +22,7 @@ export async function recordArrivals(
                lateral (select o.id as operation_id, o.delivery_id as first_id, o.created_at, o.effect_at
                           from ${s}.operations o
                          where o.workflow = a.workflow and o.key = a.key and o.tenant = a.tenant
-                           and (o.retained_until > ${OUT_OF_PRUNING_REACH}
-                                or exists (select from ${s}.operations kept where kept.id = o.id for key share))
+                           and ${keptFromPruning(s)}
                         offset 0) found
       ), recorded as (
         insert into ${s}.further_deliveries (operation_id, id, consumer, via, message_id, receive_count, scope, received_at)

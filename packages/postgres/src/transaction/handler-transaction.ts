@@ -99,8 +99,8 @@ export class HandlerTransaction implements OwnedTransaction {
     this.used = true;
     this.#pending++;
     try {
-      const { rows, rowCount } = await this.#enqueue(() => this.#savepoints.run(statement, (next) => this.#send(next)));
-      return { rows, rowCount };
+      const reply = await this.#enqueue(() => this.#savepoints.run(statement, (next) => this.#send(next)));
+      return 'rowMode' in Object(first) ? reply : { rows: reply.rows, rowCount: reply.rowCount };
     } finally {
       this.#pending--;
     }

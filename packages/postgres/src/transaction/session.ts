@@ -2,7 +2,7 @@ import { QuittanceError, type TransactionOptions } from '@quittance/core';
 import { type Books, committed, rollBackAndRelease } from '../database/books.ts';
 import { COMMIT, type Connection, type Reply, type Statement } from '../database/database.ts';
 import { Cutoff, within } from '../database/deadline.ts';
-import { DEADLOCK, explainFailure, isOutage, SILENT_TOO_LONG, sqlState } from '../database/failures.ts';
+import { explainFailure, isOutage, LOST_A_RACE, SILENT_TOO_LONG, sqlState } from '../database/failures.ts';
 import { endTransaction } from '../operations/release.ts';
 import { MAX_TIMEOUT_MS, opening } from './statements.ts';
 
@@ -81,8 +81,8 @@ export class Session {
     } catch (error) {
       abandoned.throwIfCut();
       if (sqlState(connection.failure ?? error) === SILENT_TOO_LONG) throw silentTooLong(this.#options.leaseMs);
-      if (isOutage(error) || isBroken(connection) || sqlState(error) === DEADLOCK) this.#noteInterruption();
-      throw isBroken(connection) && !connection.begun ? explainFailure(error, this.#books.database.setting) : error;
+      if (isOutage(error) || isBroken(connection) || LOST_A_RACE.includes(sqlState(error))) this.#noteInterruption();
+      throw error;
     } finally {
       this.#inFlight = false;
     }

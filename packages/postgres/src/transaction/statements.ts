@@ -1,6 +1,7 @@
 import {
   type Confirmation,
   messageOf,
+  type PgDialect,
   QuittanceError,
   type Reservation,
   type TransactionOptions,
@@ -17,10 +18,13 @@ export const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 export const KEEP_ALIVE: Statement = { text: ';' };
 
 /** None of these takes a snapshot, so the handler can still choose its isolation level. */
-export function opening({ database }: Books, { reservation: { owner }, leaseMs }: TransactionOptions): Statement[] {
+export function opening(
+  { database }: Books,
+  { reservation: { owner }, leaseMs, isolationLevel }: TransactionOptions,
+): Statement[] {
   const silenceMs = Math.min(Math.ceil(leaseMs), MAX_TIMEOUT_MS);
   return [
-    'begin',
+    isolationLevel ? `begin isolation level ${isolationLevel}` : 'begin',
     ...(database.embedded ? [] : [`set local idle_in_transaction_session_timeout = ${silenceMs}`]),
     `set local quittance.owner = ${quoted(owner)}`,
     `set local application_name = ${quoted(`quittance:${owner}`)}`,
@@ -70,10 +74,10 @@ export function explainRefusal(error: unknown, swallowed: unknown): unknown {
 
 /** Reads the arguments of `tx.query`. The values are copied, since the statement may wait for its turn. */
 export function handlerStatement(first: unknown, second: unknown): Statement {
-  const given: { text?: unknown; values?: unknown } = first instanceof Object ? first : { text: first };
+  const given: { text?: unknown; values?: unknown } & PgDialect = first instanceof Object ? first : { text: first };
   const values = second ?? given.values ?? [];
   if (typeof given.text !== 'string' || given.text.includes('\0') || !Array.isArray(values)) {
     throw new TypeError('tx.query takes SQL text with no NUL in it and an array of values, or { text, values }.');
   }
-  return { text: given.text, values: [...values], forUser: true };
+  return { text: given.text, values: [...values], forUser: true, rowMode: given.rowMode, types: given.types };
 }

@@ -133,7 +133,7 @@ export function custodySuite(fresh: () => Promise<Bench>) {
 
     it('names the argument that it cannot use', async () => {
       const { ledger } = await fresh();
-      await expect(ledger.custody({ limit: 0 })).rejects.toThrow(/limit \(0\)/);
+      await expect(ledger.custody({ limit: 0 })).rejects.toThrow(/limit must be .* but it is 0/);
       await expect(ledger.redrive({ custodyId: 'x' }, ANN)).rejects.toThrow(/custodyId \("x"\)/);
       await expect(ledger.redrive({ custodyId: '1' }, { ...ANN, by: ' ' })).rejects.toThrow(/by must be/);
       await expect(ledger.inspect({ workflow: 'w' } as never)).rejects.toThrow(/key must be a string/);

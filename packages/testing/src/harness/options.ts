@@ -1,4 +1,12 @@
-import { checkKeys, createWorker, type Duration, invalidOption, type Logger, parseDuration } from '@quittance/core';
+import {
+  checkKeys,
+  createWorker,
+  type Duration,
+  handlersIn,
+  invalidOption,
+  type Logger,
+  parseDuration,
+} from '@quittance/core';
 import type { ConsumerOptions, Handler } from 'quittance';
 import { pgliteLedger } from 'quittance/pglite';
 import { memoryBroker } from '../memory-broker/broker.ts';
@@ -7,7 +15,7 @@ import type { Sandbox } from './sandbox.ts';
 
 /** The options of `createHarness`. */
 export interface HarnessOptions {
-  /** The handler under test, or a list of them, as a consumer takes it. */
+  /** The handler under test, a list or a route, as a consumer takes it. */
   readonly handler: ConsumerOptions['handler'];
   /** Prepares the empty database: SQL, or a function, which can also reset your mocks. */
   readonly setup?: string | ((sandbox: Sandbox) => unknown) | undefined;
@@ -22,6 +30,8 @@ export interface HarnessOptions {
 }
 
 export interface StageConfig {
+  readonly handler: HarnessOptions['handler'];
+  /** All that it can run. */
   readonly handlers: readonly Handler[];
   readonly setup: (sandbox: Sandbox) => unknown;
   readonly destinations: readonly string[];
@@ -49,7 +59,8 @@ export function resolveStage(where: string, options: HarnessOptions, ownKeys: re
   if (taken) throw invalidOption(`consumer.${taken} is set by ${where}. Leave it out.`);
 
   const config: StageConfig = {
-    handlers: [handler].flat(),
+    handler,
+    handlers: handlersIn(handler),
     setup: typeof setup === 'string' ? ({ ledger }: Sandbox): unknown => ledger.query(setup) : setup,
     destinations,
     consumer,
@@ -62,12 +73,12 @@ export function resolveStage(where: string, options: HarnessOptions, ownKeys: re
 }
 
 /** The core has the last word on handlers and consumers. Neither the worker nor its ledger is started. */
-function checkAsWorker({ handlers, consumer, destinations, logger }: StageConfig): void {
+function checkAsWorker({ handler, consumer, destinations, logger }: StageConfig): void {
   try {
     createWorker({
       ledger: pgliteLedger(),
       logger,
-      consumers: [{ ...consumer, source: memoryBroker().source('unused'), handler: handlers }],
+      consumers: [{ ...consumer, source: memoryBroker().source('unused'), handler }],
       destinations: new Publications(destinations).asOption(),
     });
   } catch (error) {

@@ -1,4 +1,4 @@
-import { deliveryInfo, type Standing, type Worker } from '@quittance/core';
+import { deliveryInfo, mapHandlers, type Standing, type Worker } from '@quittance/core';
 import { workerIn } from '../crash/crashable-worker.ts';
 import { type MemoryBroker, memoryBroker } from '../memory-broker/broker.ts';
 import { type SendOptions, toMessage } from '../memory-broker/message.ts';
@@ -67,16 +67,17 @@ export class Stage {
   }
 
   async startWorker({ faultAt, onDeed }: Direction = {}): Promise<WatchedProcess> {
-    const { handlers, consumer, logger } = this.#config;
+    const { consumer, logger } = this.#config;
     const surroundings: Surroundings = { clock: this.clock, faultAt: (at) => faultAt?.(at), latencyMs: () => 0 };
     const host = new WatchedProcess(surroundings, this.code, (deed) => {
       this.#note(deed);
       onDeed?.(deed);
     });
-    const handler = handlers.map((each) => host.watchHandler(each));
+    const handler = mapHandlers(this.#config.handler, (each) => host.watchHandler(each));
+    const codec = typeof consumer.codec === 'object' ? host.watchCodec(consumer.codec) : consumer.codec;
     const worker = workerIn(host, {
       ledger: host.watchLedger(this.#database.forWorker(this.#config)),
-      consumers: [{ ...consumer, source: this.broker.source(QUEUE), handler }],
+      consumers: [{ ...consumer, source: this.broker.source(QUEUE), handler, codec }],
       destinations: this.#publications.asOption(),
       logger,
       shutdownGrace: 0,

@@ -1,5 +1,5 @@
 import type { Admission, Admitted, Ledger } from '@quittance/core';
-import type { Handler } from 'quittance';
+import type { Codec, Handler } from 'quittance';
 import { FaultyProcess, type Surroundings } from '../simulation/faulty-process.ts';
 import { type HandlerFunction, intercepted, SCHEMA_FUNCTION } from './handlers.ts';
 import type { RunningCode } from './running-code.ts';
@@ -46,6 +46,16 @@ export class WatchedProcess extends FaultyProcess {
       if (called.name !== SCHEMA_FUNCTION) this.#tell({ kind: 'invoked', ...called });
       return this.#code.track(this, called, args, proceed);
     });
+  }
+
+  watchCodec(codec: Codec): Codec {
+    const called = { workflow: 'the codec', name: 'decode' };
+    const { timeout, retryFor } = codec;
+    return {
+      timeout,
+      retryFor,
+      decode: (...args): unknown => this.#code.track(this, called, args, () => codec.decode(...args)),
+    };
   }
 
   /** Admissions are the one place that shows which operations a message is. */

@@ -22,7 +22,7 @@ export interface MemoryBrokerOptions {
   readonly maxReceive?: number;
   /** With `false`, ordering keys are dropped. Default: `true`. */
   readonly ordered?: boolean;
-  /** The broker's clock. Not part of the public API. */
+  /** @internal The broker's clock. */
   readonly '~runtime'?: Runtime;
 }
 

@@ -18,7 +18,18 @@ export interface Transaction {
   query<Row = Record<string, unknown>>(statement: Statement): Promise<QueryResult<Row>>;
 }
 
+/** What a library built on pg may add to a statement. With the key `rowMode`, the result also has pg's `command` and `fields`. */
+export interface PgDialect {
+  readonly rowMode?: 'array' | undefined;
+  readonly types?: object | undefined;
+}
+
+export const ISOLATION_LEVELS = ['read committed', 'repeatable read', 'serializable'] as const;
+export type IsolationLevel = (typeof ISOLATION_LEVELS)[number];
+
 export interface TransactionOptions {
+  /** Absent, it is the database's default. */
+  readonly isolationLevel?: IsolationLevel | undefined;
   /** Names the transaction, so that a takeover of this reservation can end it. Others may share its commit. */
   readonly reservation: Reservation;
   /** The database ends the transaction when its owner has been silent for this long. */
@@ -45,7 +56,7 @@ export interface OwnedTransaction {
   readonly tx: Transaction;
   /** Whether the handler has asked for a statement. */
   readonly used: boolean;
-  /** Whether the database or the connection to it failed, or it lost a deadlock, whatever the handler made of that. */
+  /** Whether the database or the connection to it failed, or it lost to another transaction, whatever the handler made of that. */
   readonly interrupted: boolean;
   /** Shows the database that the owner is alive. Does nothing before the first statement, during one, or after the end. */
   keepAlive(): void;

@@ -1,0 +1,36 @@
+import type { DeliveryInfo } from '../handler/context.ts';
+import { checkChoice, checkFunction } from '../options/check.ts';
+import { type Duration, parseDuration } from '../options/duration.ts';
+
+/** Your own way from a body to a payload. */
+export interface Codec {
+  /**
+   * Returns plain data, and the same for the same body, since the fingerprint is taken from it. It may be async, and is
+   * called again for each attempt. Throw `PermanentError` for a body that is malformed. Any other throw is an outage.
+   */
+  decode(body: Uint8Array, context: { readonly delivery: DeliveryInfo; readonly signal: AbortSignal }): unknown;
+  /** How long one call may take. Default: `'30s'`. */
+  readonly timeout?: Duration | undefined;
+  /** For how long a message is tried again through an outage, before it waits for a person. Default: `'24h'`. */
+  readonly retryFor?: Duration | undefined;
+}
+
+export type CodecOption = 'json' | 'text' | 'bytes' | Codec;
+
+export interface OwnCodec {
+  readonly codec: Codec;
+  readonly timeoutMs: number;
+  readonly retryForMs: number;
+}
+
+export type CodecConfig = 'json' | 'text' | 'bytes' | OwnCodec;
+
+export function resolveCodec(where: string, option: CodecOption | undefined): CodecConfig {
+  if (typeof option !== 'object' || option === null) return checkChoice(where, option, ['json', 'text', 'bytes']);
+  checkFunction(`${where}.decode`, option.decode);
+  return {
+    codec: option,
+    timeoutMs: parseDuration(`${where}.timeout`, option.timeout ?? '30s', { minMs: 1, maxMs: 3_600_000 }),
+    retryForMs: parseDuration(`${where}.retryFor`, option.retryFor ?? '24h'),
+  };
+}

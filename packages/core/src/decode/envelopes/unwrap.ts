@@ -1,0 +1,40 @@
+import type { DeliveryInfo } from '../../handler/context.ts';
+import { checkChoice } from '../../options/check.ts';
+import { byName } from '../delivery-info.ts';
+import { Refusal } from '../refusal.ts';
+import { cloudevents } from './cloudevents.ts';
+import type { Content } from './envelope.ts';
+import { eventbridge } from './eventbridge.ts';
+import { s3 } from './s3.ts';
+import { sns } from './sns.ts';
+
+const ENVELOPES = { sns, eventbridge, s3, cloudevents };
+
+export type EnvelopeName = 'sns' | 'eventbridge' | 's3' | 'cloudevents';
+
+export function resolveEnvelopes(where: string, option: EnvelopeName | readonly EnvelopeName[] = []): EnvelopeName[] {
+  return [option].flat().map((name) => checkChoice(where, name ?? '', Object.keys(ENVELOPES) as EnvelopeName[]));
+}
+
+/** Opens them from the outside in. The innermost has the last word on the id and the time. Never throws. */
+export function unwrap(
+  envelopes: readonly EnvelopeName[],
+  body: Content,
+  outside: DeliveryInfo,
+): { content: Content | Refusal; info: DeliveryInfo } {
+  let [content, info] = [body, outside];
+  try {
+    for (const name of envelopes) {
+      const inside = ENVELOPES[name](content, info.rawHeaders);
+      const rawHeaders = [...info.rawHeaders, ...inside.headers];
+      content = inside.content;
+      info = { ...info, id: inside.id, occurredAt: inside.occurredAt, rawHeaders, headers: byName(rawHeaders) };
+    }
+    return { content, info };
+  } catch (error) {
+    return {
+      content: error instanceof Refusal ? error : new Refusal('malformed', 'Its envelope cannot be read.'),
+      info,
+    };
+  }
+}

@@ -1,0 +1,116 @@
+import fc from 'fast-check';
+import { describe, expect, it } from 'vitest';
+import { unwrap } from '../../src/decode/envelopes/unwrap.ts';
+import { Refusal } from '../../src/decode/refusal.ts';
+import { delivered } from './delivered.ts';
+
+const order = { id: 'a', total: 5 };
+const time = '2025-03-01T12:00:00.000Z';
+const occurredAt = new Date(time);
+
+const notification = (Message, more = {}) => ({
+  Type: 'Notification',
+  MessageId: 'n-1',
+  Timestamp: time,
+  Message,
+  ...more,
+});
+const s3Event = (object) => ({
+  Records: [{ eventName: 'ObjectCreated:Put', eventTime: time, s3: { bucket: { name: 'in' }, object } }],
+});
+const attributes = { specversion: '1.0', id: 'e-1', source: '/shop', type: 'order.placed', time };
+
+describe('SNS', () => {
+  it('gives the payload and the attributes that raw delivery gives, and one effect for two copies', async () => {
+    const MessageAttributes = { kind: { Type: 'String', Value: 'placed' }, seal: { Type: 'Binary', Value: '/wA=' } };
+    const body = notification(JSON.stringify(order), { MessageAttributes });
+    const wrapped = await delivered({ envelope: 'sns' }, [body], [body]);
+    const raw = await delivered({}, [order, { kind: 'placed', seal: Buffer.from([255, 0]) }]);
+
+    const [{ payload, headers, rawHeaders }] = raw.seen;
+    expect(wrapped.seen).toMatchObject([{ payload, headers, id: 'n-1', occurredAt }]);
+    expect(wrapped.seen[0].rawHeaders.map(([, value]) => Buffer.from(value))).toEqual(
+      rawHeaders.map(([, value]) => Buffer.from(value)),
+    );
+    expect((await wrapped.shop.inspect('n-1')).deliveries).toHaveLength(2);
+  });
+
+  it('keeps every digit of a large id inside', async () => {
+    const { payloads } = await delivered({ envelope: 'sns' }, [notification('{"id":9007199254740993}')]);
+    expect(payloads).toEqual([{ id: '9007199254740993' }]);
+  });
+
+  it('opens the envelope again after a redrive', async () => {
+    let ready = false;
+    const key = (_, { id }) => (ready ? id : undefined);
+    const { shop, seen } = await delivered({ envelope: 'sns', key }, [notification('5')]);
+    ready = true;
+    await shop.ledger.redriveAll({}, { by: 'ann', reason: 'mended' });
+    await expect.poll(() => seen).toMatchObject([{ payload: 5, id: 'n-1', occurredAt }]);
+  });
+});
+
+it('reads an EventBridge event', async () => {
+  const event = { id: 'e-1', 'detail-type': 'Order Placed', source: 'shop', time, detail: order };
+  expect((await delivered({ envelope: 'eventbridge' }, [event])).seen).toMatchObject([
+    { payload: order, id: 'e-1', occurredAt, headers: { 'detail-type': 'Order Placed', source: 'shop' } },
+  ]);
+});
+
+it('gives an S3 event the same id directly and through SNS, and each write of a key its own', async () => {
+  const [first, second] = ['0A', '0B'].map((sequencer) => s3Event({ key: 'my+caf%C3%A9%2B.csv', size: 3, sequencer }));
+  const direct = await delivered({ envelope: 's3' }, [first], [first], [second]);
+  const fanned = await delivered({ envelope: ['sns', 's3'] }, [notification(JSON.stringify(first))]);
+
+  expect(direct.payloads).toMatchObject([{ bucket: 'in', key: 'my café+.csv', size: 3 }, { sequencer: '0B' }]);
+  // SHA-256 of ["ObjectCreated:Put","in","my café+.csv",null,"0A"]. Stored keys rest on it.
+  const id = '70c2907249c3eb23270005b38f5f421adc633434f76ddcef76551dd3253dfd9f';
+  expect([direct.seen[0], fanned.seen[0]]).toMatchObject([
+    { id, occurredAt },
+    { id, occurredAt },
+  ]);
+});
+
+it('takes a CloudEvent in any mode and binding for the same operation, and another source for another', async () => {
+  const binary = (prefix) => [
+    order,
+    Object.fromEntries(Object.entries(attributes).map(([name, value]) => [prefix + name, value])),
+  ];
+  const { seen, refused } = await delivered(
+    { envelope: 'cloudevents' },
+    [{ ...attributes, data: order }],
+    [{ ...attributes, data_base64: btoa(JSON.stringify(order)) }],
+    ...['ce-', 'ce_', 'cloudEvents:', 'cloudEvents_'].map(binary),
+    [{ ...attributes, source: '/till', data: order }],
+  );
+  expect(refused).toEqual([]);
+  expect(seen).toMatchObject([
+    { payload: order, id: '/shop e-1', occurredAt, headers: { 'ce-type': 'order.placed' } },
+    { id: '/till e-1' },
+  ]);
+});
+
+it.each([
+  ['sns', [order], /With raw message delivery, leave envelope out/],
+  ['sns', [notification('{}', { Timestamp: '2025-03-01 12:00' })], /Timestamp is not a time with an offset/],
+  ['eventbridge', [order], /not an EventBridge event: it has no detail-type/],
+  ['s3', [{ Event: 's3:TestEvent' }], /the test that S3 sends/],
+  ['s3', [{ Records: [...s3Event({}).Records, {}] }], /exactly one of Records/],
+  ['cloudevents', [[attributes]], /a JSON object was expected/],
+  ['cloudevents', [{ ...attributes, data: 1, data_base64: 'AA==' }], /both data and data_base64/],
+  ['cloudevents', [order, { 'ce-id': 'x', ce_id: 'y' }], /one attribute two values/],
+])('refuses what is no %s envelope, and says why (%#)', async (envelope, message, reason) => {
+  expect(await delivered({ envelope }, message)).toMatchObject({ seen: [], refused: [expect.stringMatching(reason)] });
+});
+
+it('opens or refuses an envelope whatever one of its fields holds', () => {
+  const whole = { ...notification('{}'), ...attributes, ...s3Event({ key: 'k' }), 'detail-type': 't', detail: {} };
+  const field = fc.constantFrom(...Object.keys(whole), 'MessageAttributes', 'data', 'data_base64', 'datacontenttype');
+  const name = fc.constantFrom('sns', 'eventbridge', 's3', 'cloudevents');
+  const property = fc.property(name, field, fc.jsonValue(), (envelope, changed, value) => {
+    const body = Buffer.from(JSON.stringify({ ...whole, [changed]: value }));
+    const { content, info } = unwrap([envelope], body, { id: '', rawHeaders: [] });
+    expect(content instanceof Refusal ? content.reason : info.id).not.toMatch(/^$|cannot be read/);
+  });
+  fc.assert(property, { seed: 1, numRuns: 1000 });
+});

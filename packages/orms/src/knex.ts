@@ -1,0 +1,24 @@
+import type { Driver, Transaction } from '@quittance/core';
+import knex, { type Knex } from 'knex';
+import { PgClient } from './pg-client.ts';
+
+/**
+ * Makes `tx` a Knex transaction. It takes what you give to `knex()`, apart from the client and the connection. Do not
+ * commit it or roll it back: return, or throw.
+ */
+export function knexDriver(
+  config: Pick<Knex.Config, 'wrapIdentifier' | 'postProcessResponse' | 'log' | 'debug' | 'asyncStackTraces'> = {},
+): Driver<Knex.Transaction> {
+  // Knex would otherwise write a failed statement's values into its error.
+  const builder = knex({ ...config, client: 'pg', compileSqlOnError: false });
+  return {
+    name: 'knex',
+    async '~lend'<Result>(tx: Transaction, work: (own: Knex.Transaction) => Promise<Result>): Promise<Result> {
+      const connection = new PgClient(tx);
+      const own = await builder.transaction({ connection });
+      // A handler that ends it after all fails its attempt, and must not also end the process.
+      own.executionPromise.catch(() => {});
+      return connection.during(() => work(own));
+    },
+  };
+}
