@@ -20,4 +20,5 @@ export default createWorker({
   ledger: postgresLedger({ connectionString: process.env.DATABASE_URL }),
   consumers: [{ source, handler: [recordOrder, external(chargeCard(provider))], concurrency: 32 }],
   destinations: { receipts },
+  health: process.env.HEALTH_PORT ? { port: Number(process.env.HEALTH_PORT), host: '0.0.0.0' } : undefined,
 });

@@ -1,0 +1,4 @@
+create table if not exists checkouts (
+  id    text    primary key,
+  total numeric not null
+);
