@@ -1,9 +1,11 @@
 import { randomUUID } from 'node:crypto';
+import { PrismaPg } from '@prisma/adapter-pg';
 import { eq, sql } from 'drizzle-orm';
 import { drizzle } from 'drizzle-orm/node-postgres';
 import { jsonb, pgTable, text, timestamp } from 'drizzle-orm/pg-core';
-import { Kysely, sql as kyselySql, PostgresDialect } from 'kysely';
-import { confirmed, createWorker, external, transactional } from 'quittance';
+import knex from 'knex';
+import { CompiledQuery, Kysely, sql as kyselySql, PostgresDialect } from 'kysely';
+import { confirmed, createOutbox, createWorker, external, QuittanceError, transactional } from 'quittance';
 import { drizzleDriver } from 'quittance/drizzle';
 import { knexDriver } from 'quittance/knex';
 import { kyselyDriver } from 'quittance/kysely';
@@ -12,7 +14,7 @@ import { createHarness, memoryBroker } from 'quittance/testing';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { latch } from '../../packages/core/test/worker/shop.ts';
 import { pgbouncerBefore } from '../ledger/pgbouncer.ts';
-import { ledgerFor } from '../ledger/subject.ts';
+import { ledgerFor, userPool } from '../ledger/subject.ts';
 import { freshDatabase } from '../servers/index.ts';
 import { generatePrismaClient } from './prisma/generate.ts';
 
@@ -133,6 +135,18 @@ describe.each(Object.entries(LIBRARIES))('%s', (_, { driver, insert, find, raw, 
     expect(await shop.evidence('swallows')).toMatchObject({ state: 'terminal-failure', effect: undefined });
   });
 
+  it("stores Postgres's reason for a failed statement, and none of its values", async () => {
+    const shop = await openShop();
+    await shop.database.query("alter table orders add constraint known_tags check (tags <@ '{gift}')");
+    shop.broker.send('orders', { id: 'a', tags: ['zq7'] });
+    await shop.start({ driver, run: (order, { tx }) => insert(tx, order) });
+    await shop.broker.drained('orders');
+
+    const { reason } = await shop.evidence();
+    expect(reason).toContain('violates check constraint "known_tags"');
+    expect(reason).not.toMatch(/zq7|redacted|params/);
+  });
+
   it('commits nothing once its reservation has passed to another owner', async () => {
     const shop = await openShop();
     const [written, wake] = [latch(), latch()];
@@ -225,6 +239,25 @@ describe.each(Object.entries(LIBRARIES))('%s', (_, { driver, insert, find, raw, 
     expect(read).toEqual([row, row]);
   });
 
+  it('commits all or nothing when the handler forgets to await', async () => {
+    const shop = await openShop();
+    const run = async (order, { tx }) => {
+      await insert(tx, order);
+      const lines = async () => {
+        for (const id of ['b', 'c']) await insert(tx, { id });
+      };
+      lines().catch(() => {});
+    };
+    await shop.handle({ driver, run });
+    expect(await shop.rows()).toEqual((await shop.evidence()).effect ? ['a', 'b', 'c'] : []);
+  });
+
+  it('lets the worker see that no connection was to be had', async () => {
+    const outage = new QuittanceError('LEDGER_UNAVAILABLE', 'Too many connections.');
+    const tx = { query: () => Promise.reject(outage) };
+    await expect(driver['~lend'](tx, async (own) => insert(own, { id: 'a' }))).rejects.toBe(outage);
+  });
+
   it('fails a handler that wrote nothing through it', async () => {
     const shop = await openShop();
     await shop.handle({ driver, run: () => {} });
@@ -253,4 +286,45 @@ it('takes compiled Drizzle and Kysely queries from writes, and refuses one that 
     { id: 'a kysely', facts: { n: 1 } },
   ]);
   expect((await shop.evidence('b')).reason).toContain('toSQL()');
+});
+
+it.each(
+  Object.entries({
+    async Drizzle(connectionString, work) {
+      const client = await userPool({ connectionString }).connect();
+      await drizzle(client)
+        .transaction(() => work(client))
+        .finally(() => client.release());
+    },
+    Kysely: (connectionString, work) =>
+      new Kysely({ dialect: new PostgresDialect({ pool: userPool({ connectionString }) }) })
+        .transaction()
+        .execute((tx) => work({ query: (text, values) => tx.executeQuery(CompiledQuery.raw(text, values)) })),
+    async Knex(connection, work) {
+      const db = knex({ client: 'pg', connection });
+      await db.transaction(async (tx) => work(await tx.client.acquireConnection())).finally(() => db.destroy());
+    },
+    async Prisma(connectionString, work) {
+      const db = new PrismaClient({ adapter: new PrismaPg({ connectionString }) });
+      await db
+        .$transaction((tx) => work({ query: (text, values) => tx.$executeRawUnsafe(text, ...values) }))
+        .finally(() => db.$disconnect());
+    },
+  }),
+)("adds to the outbox in a service's own transaction of %s, as the manual says", async (_, transact) => {
+  const shop = await openShop();
+  await shop.start({ run: () => {} });
+  const outbox = createOutbox({
+    ledger: ledgerFor({ connectionString: shop.database.url }),
+    destinations: ['receipts'],
+  });
+  const add = (client, body) => outbox.add(client, 'receipts', { body, orderingKey: 'k' });
+  const undone = transact(shop.database.url, (client) =>
+    add(client, 'undone').then(() => Promise.reject(new Error('No.'))),
+  );
+  await expect(undone).rejects.toThrow('No.');
+  await transact(shop.database.url, (client) => add(client, 'kept'));
+
+  await expect.poll(() => shop.broker.inspect('receipts').ready).toBe(1);
+  expect(await shop.entries()).toBe(1);
 });

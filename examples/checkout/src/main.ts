@@ -6,7 +6,9 @@ const { DATABASE_URL, QUEUE_URL = '', PORT = '3000' } = process.env;
 
 const pool = new pg.Pool({ connectionString: DATABASE_URL });
 const app = checkout(pool, sqsPublisher({ queueUrl: QUEUE_URL }));
-pool.on('error', ({ message }) => app.log.warn(`An idle connection broke: ${message}`));
+// Without these, a connection that breaks would end the process. A statement on it fails by itself.
+pool.on('connect', (client) => client.on('error', ({ message }) => app.log.warn(`A connection broke: ${message}`)));
+pool.on('error', () => {});
 
 // The signals stay the application's: worker.start() listens for none.
 for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => app.close().then(() => pool.end()));

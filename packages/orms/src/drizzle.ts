@@ -30,7 +30,13 @@ export function drizzleDriver<Schema extends Record<string, unknown> = Record<st
     ): Promise<Result> {
       const client = new PgClient(tx);
       const session = new NodePgSession(client as unknown as NodePgClient, dialect, schema, { logger });
-      return client.during(() => work(new NodePgTransaction(dialect, session, schema)));
+      return client.during(() => work(new NodePgTransaction(dialect, session, schema))).catch(throwCause);
     },
   };
+}
+
+/** Drizzle's error lists the statement's values, which must not reach the evidence, and leaves out what went wrong. */
+function throwCause(error: unknown): never {
+  const wraps = error instanceof Error && 'params' in error && error.message.startsWith('Failed query');
+  throw (wraps && error.cause) || error;
 }

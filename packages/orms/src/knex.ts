@@ -1,14 +1,17 @@
 import type { Driver, Transaction } from '@quittance/core';
+import { checkKeys } from '@quittance/core';
 import knex, { type Knex } from 'knex';
 import { PgClient } from './pg-client.ts';
 
+const OPTIONS = ['wrapIdentifier', 'postProcessResponse', 'log', 'debug', 'asyncStackTraces'] as const;
+
 /**
- * Makes `tx` a Knex transaction. It takes what you give to `knex()`, apart from the client and the connection. Do not
+ * Makes `tx` a Knex transaction. It takes those options of `knex()` that are not about the connection. Do not
  * commit it or roll it back: return, or throw.
  */
-export function knexDriver(
-  config: Pick<Knex.Config, 'wrapIdentifier' | 'postProcessResponse' | 'log' | 'debug' | 'asyncStackTraces'> = {},
-): Driver<Knex.Transaction> {
+export function knexDriver(config: Pick<Knex.Config, (typeof OPTIONS)[number]> = {}): Driver<Knex.Transaction> {
+  // A `searchPath` that was ignored would send writes to another schema's tables.
+  checkKeys('knexDriver', config, OPTIONS);
   // Knex would otherwise write a failed statement's values into its error.
   const builder = knex({ ...config, client: 'pg', compileSqlOnError: false });
   return {

@@ -40,7 +40,14 @@ export function prismaDriver<Client extends { $transaction: unknown }>(
     name: 'prisma',
     '~lend'<Result>(tx: Transaction, work: (own: TransactionOf<Client>) => Promise<Result>): Promise<Result> {
       const client = new PgClient(tx);
-      return lent.run(client, () => prisma.$transaction((own) => client.during(() => work(own)), UNLIMITED));
+      // Prisma would refuse a late statement by itself, and the worker would then commit the rest without it.
+      const whole = (own: TransactionOf<Client>): Promise<Result> =>
+        client.during(async () => {
+          const result = await work(own);
+          await client.drained();
+          return result;
+        });
+      return lent.run(client, () => prisma.$transaction(whole, UNLIMITED)).catch(throwSummary);
     },
   };
 }
@@ -50,4 +57,11 @@ function refuse(): never {
     'TRANSACTION_CONTROL',
     "The client that was made for prismaDriver works only as a handler's tx.",
   );
+}
+
+/** Prisma's message starts with source code and the call's arguments. Only its last line says what went wrong. */
+function throwSummary(error: unknown): never {
+  if (error instanceof Error && error.name.startsWith('PrismaClient'))
+    error.message = error.message.trim().split('\n').at(-1) ?? '';
+  throw error;
 }
