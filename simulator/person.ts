@@ -47,7 +47,7 @@ export class Person {
     if (!happened && this.#provider.expects(name)) return;
     this.#note(`a person says that ${name} ${happened ? 'happened' : 'did not happen'}`);
     const verdict = happened
-      ? ({ outcome: 'happened', evidenceId: name } as const)
+      ? ({ outcome: 'happened', effectId: name } as const)
       : ({ outcome: 'not-happened' } as const);
     await this.#ledger.resolve(operation, { ...verdict, ...SIGNED }).catch((error: unknown) => {
       if (!(error instanceof QuittanceError && error.code === 'NOT_INDETERMINATE')) throw error;

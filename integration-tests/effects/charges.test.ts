@@ -147,8 +147,8 @@ describe.for(faults)('a worker $name at every step of a charge', (fault) => {
     expect((await payments()).filter((row) => fault.doubtful.includes(row.order_id))).toEqual([]);
 
     for (const key of fault.doubtful) {
-      const [evidenceId] = provider.chargesOf(key);
-      const verdict = evidenceId ? { outcome: 'happened', evidenceId } : { outcome: 'not-happened' };
+      const [effectId] = provider.chargesOf(key);
+      const verdict = effectId ? { outcome: 'happened', effectId } : { outcome: 'not-happened' };
       await shop.ledger.resolve({ workflow, key }, { ...verdict, by: 'on-call', reason: 'asked the provider' });
     }
     await expectChargedOnce(scene, fault);

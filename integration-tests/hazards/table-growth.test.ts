@@ -72,9 +72,11 @@ test('three pruners under traffic and a short statement timeout leave unresolved
   const expired = 3_000;
   await query(`
     insert into quittance.operations (workflow, key, tenant, state, retained_until, created_at, lease_started_at,
-                                      lease_expires_at, retention_ms, fingerprint_version, fingerprint, contract)
+                                      lease_expires_at, retention_ms, fingerprint_version, fingerprint, contract,
+                                      delivery_id, consumer, via, scope)
     select workflow, key || n, tenant, state, retained_until + (n - ${expired / 2}) * interval '1 ms', created_at,
-           lease_started_at, lease_expires_at, retention_ms, fingerprint_version, fingerprint, contract
+           lease_started_at, lease_expires_at, retention_ms, fingerprint_version, fingerprint, contract,
+           delivery_id, consumer, via, scope
       from quittance.operations, generate_series(2, ${expired}) n where key = 'done';
     analyze`);
   const unresolved = async () =>

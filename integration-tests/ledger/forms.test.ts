@@ -92,3 +92,18 @@ it('ends a shared transaction when any of its members is taken over', async () =
   await store.reserve(standing, bid(1), { alone: false });
   await expect.poll(() => sessionsWaitingOn(database, 'Timeout')).toBe(0);
 });
+
+it('stops excusing a first statement that breaks its own connection every time', async () => {
+  const database = await freshDatabase();
+  const broker = memoryBroker();
+  broker.send('orders', { id: 'a' });
+  const run = (_, { tx }) => tx.query('select pg_terminate_backend(pg_backend_pid())');
+  const ledger = await workerOn(database, broker, { run });
+  await expect.poll(async () => (await ledger.inspect({ workflow: 'w', key: 'a' }))?.fence).toBeGreaterThan(2);
+  await expect
+    .poll(async () => {
+      await database.query("update quittance.operations set interruptions = 20 where state = 'received'");
+      return (await ledger.inspect({ workflow: 'w', key: 'a' })).state;
+    })
+    .toBe('terminal-failure');
+});

@@ -50,7 +50,7 @@ it('works, and is operated, as a role with only the grants that the manual gives
 
   mended = true;
   await ledger.redriveAll({ cause: 'terminal-failure' }, ANN);
-  await ledger.resolve({ workflow: 'charge', key: 'lost' }, { outcome: 'happened', evidenceId: 'ch-1', ...ANN });
+  await ledger.resolve({ workflow: 'charge', key: 'lost' }, { outcome: 'happened', effectId: 'ch-1', ...ANN });
   await expect.poll(() => broker.inspect('receipts').ready).toBe(3);
   await ledger.discardAll({}, ANN);
   await expect.poll(() => ledger.custody()).toEqual([]);

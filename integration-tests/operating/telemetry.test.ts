@@ -1,5 +1,7 @@
+import { readFile } from 'node:fs/promises';
 import { inspect } from 'node:util';
 import { metrics, trace } from '@opentelemetry/api';
+import { PrometheusExporter, PrometheusSerializer } from '@opentelemetry/exporter-prometheus';
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import { createWorker, external, PermanentError, transactional } from 'quittance';
@@ -19,7 +21,8 @@ const reader = new (class extends MetricReader {
   async onForceFlush() {}
   async onShutdown() {}
 })();
-metrics.setGlobalMeterProvider(new MeterProvider({ readers: [reader] }));
+const prometheus = new PrometheusExporter({ preventServerStart: true });
+metrics.setGlobalMeterProvider(new MeterProvider({ readers: [reader, prometheus] }));
 beforeEach(() => exporter.reset());
 
 const TRACE = '0af7651916cd43dd8448eb211c80319c';
@@ -94,6 +97,16 @@ it('carries a trace from the headers through the handler, custody and the outbox
     'quittance.needs_person.messages': [{ value: 0 }],
     'quittance.worker.ready': [{ value: 1 }],
   });
+});
+
+it("gives Prometheus every name that the manual's alert rules use", async () => {
+  const ledger = ledgerFor({ connectionString: (await freshDatabase()).url });
+  const handler = transactional({ workflow: 'record', key, run: () => {} });
+  await started({ ledger, consumers: [{ source: memoryBroker().source('orders'), handler }] });
+  const page = new PrometheusSerializer().serialize((await prometheus.collect()).resourceMetrics);
+
+  const used = (await readFile(new URL('../../docs/monitoring.md', import.meta.url), 'utf8')).match(/quittance_\w+/g);
+  expect(page.match(/quittance_\w+/g)).toEqual(expect.arrayContaining(used));
 });
 
 it('lets a secret in bodies, headers and connection strings into no log, span, metric, event or evidence row', async () => {

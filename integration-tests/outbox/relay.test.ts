@@ -108,11 +108,11 @@ describe('the outbox on Postgres', () => {
     expect(out.arrived).toEqual(['b1']);
 
     lost = false;
-    await ledger.unblock(blocked, { action: 'retry', by: 'ann', reason: 'the key is back' });
+    await ledger.unblock(blocked, { action: 'redrive', by: 'ann', reason: 'the key is back' });
     await until(() => expect(out.arrived).toEqual(['b1', 'a1-secret', 'a2']));
     expect(
       await database.query('select interventions from quittance.outbox where id = $1', [blocked.id]),
-    ).toMatchObject([{ interventions: [{ action: 'retry', by: 'ann', reason: 'the key is back' }] }]);
+    ).toMatchObject([{ interventions: [{ action: 'redrive', by: 'ann', reason: 'the key is back' }] }]);
   });
 
   it('refuses a pool, which would commit the message by itself', async () => {

@@ -128,9 +128,10 @@ describe('the installed package', () => {
 
   it.each([
     ['quittance', []],
-    ['quittance/testing', []],
+    ['quittance/testing', ['pg']],
     ['quittance/postgres', ['pg']],
-    ['quittance/pglite', ['@electric-sql/pglite']],
+    // It writes values and reads rows with pg's own code.
+    ['quittance/pglite', ['@electric-sql/pglite', 'pg']],
   ])('loads no client but its own from %s', async (entry, own: string[]) => {
     const loaded = await nodeIn(bare, ['-p', `require('${entry}'); Object.keys(require.cache).join()`]);
     const others = ['pg', '@electric-sql/pglite'].filter((name) => !own.includes(name));

@@ -1,7 +1,7 @@
-import { type BrokerFacts, messageOf, type WeakLink } from '@quittance/core';
+import { type BrokerFacts, groupBy, messageOf, type WeakLink } from '@quittance/core';
 import type { Coordinator } from './group/coordinator.ts';
 import type { Cluster } from './wire/cluster.ts';
-import { groupBy, nameOf, type PartitionLayout } from './wire/link.ts';
+import { nameOf, type PartitionLayout } from './wire/link.ts';
 import { byPartition, readExtents, resumeAt } from './wire/offsets.ts';
 
 const TOPIC_SETTINGS = [

@@ -1,3 +1,2 @@
-export type { KafkaConnectionOptions } from './options.ts';
 export { type KafkaPublisherOptions, kafkaPublisher } from './publish/publisher.ts';
 export { type KafkaSourceOptions, kafkaSource } from './source.ts';

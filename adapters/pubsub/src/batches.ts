@@ -20,15 +20,3 @@ export function batches<Item>(items: readonly Item[], limits: BatchLimits, bytes
   }
   return all;
 }
-
-/** Groups keep the order of their items. */
-export function groups<Item, Key>(items: readonly Item[], keyOf: (item: Item) => Key): Map<Key, Item[]> {
-  const all = new Map<Key, Item[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = all.get(key);
-    if (group) group.push(item);
-    else all.set(key, [item]);
-  }
-  return all;
-}

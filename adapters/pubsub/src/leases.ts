@@ -1,6 +1,6 @@
 import type { AckResult, Delivery, LeaseResult, Runtime, Settlement } from '@quittance/core';
+import { groupBy } from '@quittance/core';
 import { applyChange, type Change, type Verdict } from './ack-ids.ts';
-import { groups } from './batches.ts';
 import { CALL_DEADLINE_MS, type Subscriber } from './connection.ts';
 import type { ExactlyOnce } from './exactly-once.ts';
 
@@ -80,7 +80,7 @@ export class Leases {
     const deadline = performance.now() + CALL_DEADLINE_MS;
     const judged = (await this.#parts.exactlyOnce?.isOn()) ?? false;
     const results = new Map<Settlement, AckResult>();
-    const byChange = groups(settlements, changeOf);
+    const byChange = groupBy(settlements, changeOf);
     const send = async (change: Change): Promise<void> => {
       const group = byChange.get(change) ?? [];
       const deliveries = group.map(({ delivery }) => delivery);

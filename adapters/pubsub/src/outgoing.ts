@@ -1,5 +1,5 @@
 import { Buffer, isUtf8 } from 'node:buffer';
-import { type Header, ID_HEADER, type OutgoingMessage, sizeOf } from '@quittance/core';
+import { headersWithId, ID_HEADER, type OutgoingMessage, sizeOf } from '@quittance/core';
 
 /** A message as Pub/Sub takes it. */
 export interface Encoded {
@@ -10,13 +10,9 @@ export interface Encoded {
 
 const LIMITS = { messageBytes: 10_000_000, attributes: 100, nameBytes: 256, valueBytes: 1024, keyBytes: 1024 };
 
-function headersOf({ headers, id }: OutgoingMessage): readonly Header[] {
-  return headers.some(([name]) => name === ID_HEADER) ? headers : [...headers, [ID_HEADER, id]];
-}
-
 /** An upper bound, framing included. */
 export function bytesOf(message: OutgoingMessage): number {
-  const headers = headersOf(message);
+  const headers = headersWithId(message);
   return sizeOf({ ...message, headers }) + Buffer.byteLength(message.orderingKey ?? '') + 10 * headers.length + 16;
 }
 
@@ -30,7 +26,7 @@ function textFlaw(what: string, text: string | Uint8Array, limit: number): strin
 
 /** Why Pub/Sub cannot carry the message unchanged, if it cannot. Headers go by position, as names can be private. */
 export function flawOf(message: OutgoingMessage): string | undefined {
-  const headers = headersOf(message);
+  const headers = headersWithId(message);
   if (headers.length > LIMITS.attributes) {
     return `it has ${headers.length} headers with ${ID_HEADER}, above Pub/Sub's limit of ${LIMITS.attributes}`;
   }
@@ -55,7 +51,9 @@ export function flawOf(message: OutgoingMessage): string | undefined {
 export function encode(message: OutgoingMessage): Encoded {
   return {
     data: message.body ?? Buffer.alloc(0),
-    attributes: Object.fromEntries(headersOf(message).map(([name, value]) => [name, Buffer.from(value).toString()])),
+    attributes: Object.fromEntries(
+      headersWithId(message).map(([name, value]) => [name, Buffer.from(value).toString()]),
+    ),
     orderingKey: message.orderingKey ?? '',
   };
 }

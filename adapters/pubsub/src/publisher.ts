@@ -1,5 +1,4 @@
-import { messageOf, type OutgoingMessage, type Publisher, type PublishResult } from '@quittance/core';
-import { groups } from './batches.ts';
+import { groupBy, messageOf, type OutgoingMessage, type Publisher, type PublishResult } from '@quittance/core';
 import { publisherAt } from './connection.ts';
 import { type Entry, Publication } from './publication.ts';
 import { parseResource } from './resource.ts';
@@ -44,10 +43,10 @@ export function pubsubPublisher(options: PubsubPublisherOptions = {}): Publisher
       const deadline = performance.now() + PUBLISH_DEADLINE_MS;
       const entries = messages.map((message): Entry => ({ message }));
       const sending = Promise.all(
-        [...groups(entries, topicOf)].flatMap(([topic, ofTopic]) =>
+        [...groupBy(entries, topicOf)].flatMap(([topic, ofTopic]) =>
           topic === undefined
             ? []
-            : [...groups(ofTopic, ({ message }) => message.orderingKey ?? '')].map(([key, ofKey]) =>
+            : [...groupBy(ofTopic, ({ message }) => message.orderingKey ?? '')].map(([key, ofKey]) =>
                 new Publication({ connection, route, topic, deadline, ordered: key !== '' }).send(ofKey),
               ),
         ),

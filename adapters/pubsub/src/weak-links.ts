@@ -30,8 +30,10 @@ export async function withWeakLinks(
 
 async function hasSubscriber(route: Route, topic: string): Promise<boolean> {
   const publisher = publisherAt(route);
+  // With bundling off, the client would also stop unpacking its pages.
+  const onePage = { isBundling: true, autoPaginate: false };
   const [names] = await publisher
-    .call(CALL_DEADLINE_MS, (client, options) => client.listTopicSubscriptions({ topic }, options))
+    .call(CALL_DEADLINE_MS, (client, options) => client.listTopicSubscriptions({ topic }, { ...options, ...onePage }))
     .finally(() => publisher.close());
   return names.length > 0;
 }

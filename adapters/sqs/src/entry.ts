@@ -1,7 +1,7 @@
 import { Buffer, isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import type { MessageAttributeValue, SendMessageBatchRequestEntry } from '@aws-sdk/client-sqs';
-import { type Header, ID_HEADER, type OutgoingMessage } from '@quittance/core';
+import { type Header, headersWithId, ID_HEADER, type OutgoingMessage } from '@quittance/core';
 
 /** The most for one message, and for one batch. */
 export const MAX_BYTES = 1024 * 1024;
@@ -47,8 +47,7 @@ export function toEntry(message: OutgoingMessage, fifo: boolean): Entry | string
   if (!isUtf8(body) || FORBIDDEN_CHARACTER.test(MessageBody)) {
     return 'SQS carries only UTF-8 text, with no control character but tab, line feed and carriage return';
   }
-  const carriesId = message.headers.some(([name]) => name === ID_HEADER);
-  const headers: readonly Header[] = carriesId ? message.headers : [...message.headers, [ID_HEADER, id]];
+  const headers = headersWithId(message);
   const problem = headerProblem(headers);
   if (problem) return problem;
 

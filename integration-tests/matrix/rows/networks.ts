@@ -87,7 +87,7 @@ const capReached: Row = {
     });
     expect((await scene.evidence())?.lease.extensions).toBeGreaterThan(0);
 
-    const decision = { outcome: 'happened', evidenceId: chargeId, by: 'on-call', reason: 'Asked them.' } as const;
+    const decision = { outcome: 'happened', effectId: chargeId, by: 'on-call', reason: 'Asked them.' } as const;
     await shop.ledger.resolve(scene.operation, decision);
 
     await expectPaid(scene, 'person');

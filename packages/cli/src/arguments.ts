@@ -1,6 +1,7 @@
 import { userInfo } from 'node:os';
 import { CUSTODY_CAUSES, type CustodyFilter, type Intervention, parseDuration } from '@quittance/core';
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { CommandError, EXIT } from './exit.ts';
 
 /** In milliseconds. */
 export function duration(text: string): number {
@@ -39,11 +40,16 @@ export function whoAmI(): string {
 /** Gives a command the options that are kept as an `Intervention`. */
 export function addIntervention(command: Command): Command {
   return command
-    .requiredOption('--reason <text>', 'why, for the record')
+    .option('--reason <text>', 'why, for the record; every change needs one')
+    .hook('preAction', (): void => {
+      const { reason, dryRun } = command.opts();
+      if (reason === undefined && !dryRun) throw new CommandError(EXIT.usage, 'Say why, with --reason.');
+    })
     .addOption(new Option('--by <name>', 'who, for the record').default(whoAmI(), 'your user name'));
 }
 
-export function interventionOf({ by, reason }: Intervention): Intervention {
+/** Only a dry run can lack a reason, and it is not recorded. */
+export function interventionOf({ by, reason = 'A dry run.' }: Intervention): Intervention {
   return { by, reason };
 }
 

@@ -20,7 +20,12 @@ export function addLedgerOptions(command: Command): Command {
     .option('--database-url <url>', 'the Postgres that holds the ledger (default: $DATABASE_URL)')
     .addOption(new Option('--data-dir <dir>', 'the folder of a PGlite ledger, instead').conflicts('databaseUrl'))
     .addOption(
-      new Option('--worker <file>', "the ledger of a worker's file, instead").conflicts(['databaseUrl', 'dataDir']),
+      new Option('--worker <file>', "the ledger of a worker's file, instead").conflicts([
+        'databaseUrl',
+        'dataDir',
+        'schema',
+        'print',
+      ]),
     )
     .option('--schema <name>', "the ledger's schema", 'quittance')
     .option('--json', 'print the result as JSON');

@@ -177,7 +177,7 @@ it('prunes on request, and redrives a retention gap only when that is asked for 
   await expect.poll(async () => (await rows()).filter((id) => id === 'ok')).toHaveLength(2);
 });
 
-it("redrives a workflow's refused messages with it, but not what a person has abandoned", async () => {
+it("redrives a workflow's refused messages with it, but sweeps up nothing that a person has abandoned", async () => {
   const { run, json, ledger } = await troubled();
   await run('resolve', 'charge', 'silent', '--abandon', ...WHY);
   await expect
@@ -186,6 +186,11 @@ it("redrives a workflow's refused messages with it, but not what a person has ab
   expect(await json('redrive', 'charge', '--dry-run', ...WHY)).toMatchObject({ matched: 1 });
   expect(await json('redrive', 'charge', '--cause', 'malformed', '--dry-run', ...WHY)).toMatchObject({ matched: 1 });
   expect(await json('redrive', 'charge', 'silent', '--dry-run', ...WHY)).toMatchObject({ matched: 1 });
+  expect(await json('discard', 'charge', '--cause', 'terminal-failure', '--dry-run')).toMatchObject({ matched: 0 });
+  expect(await json('discard', 'charge', 'silent', '--dry-run')).toMatchObject({ matched: 1 });
+  await expect(ledger.discard({ custodyId: '1' }, { by: 'ann', reason: 'try', dryRun: true })).rejects.toThrow(
+    'dryRun',
+  );
   expect(await run('redrive', 'chrage', '--all', ...WHY)).toMatchObject({ code: 3 });
 });
 

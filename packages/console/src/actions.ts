@@ -28,9 +28,9 @@ export const ACTIONS: ReadonlyMap<string, Action> = new Map<string, Action>([
 
 async function resolve(visit: Visit, form: URLSearchParams): Promise<string> {
   const operation = operationIn(visit);
-  const evidenceId = form.get('evidenceId')?.trim() ?? '';
-  const resolution = { outcome: form.get('outcome'), evidenceId } as Resolution;
-  if (resolution.outcome !== 'happened' && evidenceId !== '') {
+  const effectId = form.get('effectId')?.trim() ?? '';
+  const resolution = { outcome: form.get('outcome'), effectId } as Resolution;
+  if (resolution.outcome !== 'happened' && effectId !== '') {
     throw new Refusal(
       400,
       "You gave the provider's id for the effect, but did not choose that it happened. Nothing was changed.",
@@ -58,7 +58,7 @@ async function discard(visit: Visit, form: URLSearchParams): Promise<string> {
 }
 
 async function unblock({ ledger, asked }: Visit, form: URLSearchParams): Promise<string> {
-  const action = asked('action') === 'discard' ? 'discard' : 'retry';
+  const action = asked('action') === 'discard' ? 'discard' : 'redrive';
   if (!(await ledger.unblock({ id: asked('id') ?? '' }, { action, ...interventionIn(form) })))
     throw new Refusal(409, GONE);
   return href('/waiting', { done: action === 'discard' ? 'discarded' : 'redriven' });

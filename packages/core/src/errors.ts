@@ -1,3 +1,4 @@
+/** What a `QuittanceError` is about. Later releases may add codes. */
 export type ErrorCode =
   | 'INVALID_OPTION'
   | 'SOURCE_UNREACHABLE'
@@ -18,6 +19,7 @@ export type ErrorCode =
   | 'NOT_INDETERMINATE'
   | 'UNKNOWN_DESTINATION'
   | 'INVALID_MESSAGE'
+  | 'CODEC_UNAVAILABLE'
   | 'STOPPING'
   | 'TIMEOUT'
   | 'WORKER_STATE';
@@ -28,6 +30,10 @@ const PERMANENT_ERROR = Symbol.for('quittance.PermanentError');
 
 function isMarked(value: unknown, mark: symbol): boolean {
   return value instanceof Object && mark in value;
+}
+
+function descends(value: unknown, from: object): boolean {
+  return Function.prototype[Symbol.hasInstance].call(from, value);
 }
 
 /** An error raised by Quittance itself. Its `code` is stable; its message names the cause and the fix. */
@@ -42,7 +48,8 @@ export class QuittanceError extends Error {
   }
 
   static override [Symbol.hasInstance](value: unknown): boolean {
-    return isMarked(value, QUITTANCE_ERROR);
+    // biome-ignore lint/complexity/noThisInStatic: a subclass inherits this, and must not match every such error.
+    return this === QuittanceError ? isMarked(value, QUITTANCE_ERROR) : descends(value, this);
   }
 }
 
@@ -53,6 +60,11 @@ export class PermanentError extends Error {
   constructor(message?: string, options?: ErrorOptions) {
     super(message, options);
     Object.defineProperty(this, PERMANENT_ERROR, {});
+  }
+
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    // biome-ignore lint/complexity/noThisInStatic: as above.
+    return this === PermanentError ? isPermanent(value) : descends(value, this);
   }
 }
 

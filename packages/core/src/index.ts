@@ -6,8 +6,9 @@ export type { DeliveryInfo, HandlerContext } from './handler/context.ts';
 export type { Driver } from './handler/driver.ts';
 export { type ExternalContext, type ExternalHandler, type ExternalOptions, external } from './handler/external.ts';
 export type { Handler } from './handler/handler.ts';
+export type { Route } from './handler/handler-option.ts';
 export { type ReproducibleHandler, type ReproducibleOptions, reproducible } from './handler/reproducible.ts';
-export { type Route, route } from './handler/route.ts';
+export { route } from './handler/route.ts';
 export type { BatchContext, BatchMember, WritesContext } from './handler/shared-commit.ts';
 export { type Skipped, skipped } from './handler/skipped.ts';
 export {

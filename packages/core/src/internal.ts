@@ -1,6 +1,6 @@
 // What the other packages of this workspace may import. `index.ts` is what users see.
 
-export { deliveryInfo, ID_HEADER, sizeOf } from './decode/delivery-info.ts';
+export { deliveryInfo, headersWithId, ID_HEADER, sizeOf } from './decode/delivery-info.ts';
 export { decodeJson } from './decode/json.ts';
 export { Refusal } from './decode/refusal.ts';
 export type { Diagnosis } from './doctor/diagnose.ts';
@@ -8,14 +8,15 @@ export * from './errors.ts';
 export { ADVICE } from './explain/advice.ts';
 export { explain } from './explain/explain.ts';
 export { statementOf } from './explain/statement.ts';
-export { type Holder, type Moment, momentsOf } from './explain/timeline.ts';
+export { type Holder, momentsOf } from './explain/timeline.ts';
 export { ago, nameOf } from './explain/words.ts';
-export { evidenceIdFlaw } from './external/answers.ts';
+export { effectIdFlaw } from './external/answers.ts';
 export type { Driver } from './handler/driver.ts';
-export { handlersIn, mapHandlers } from './handler/route.ts';
+export { handlersIn, mapHandlers } from './handler/handler-option.ts';
 export { checkChoice, checkCount, checkFlag, checkKeys, checkText, invalidOption } from './options/check.ts';
 export { type Duration, formatDuration, parseDuration } from './options/duration.ts';
 export * from './ports/broker/delivery.ts';
+export { groupBy } from './ports/broker/group-by.ts';
 export * from './ports/broker/publisher.ts';
 export * from './ports/broker/scope.ts';
 export * from './ports/broker/source.ts';
@@ -34,7 +35,8 @@ export * from './ports/logger.ts';
 export * from './ports/runtime.ts';
 export * from './ports/weak-link.ts';
 export { printable, quoted } from './privacy/printable.ts';
-export { safeReason, storable } from './privacy/reason.ts';
+export { safeReason } from './privacy/reason.ts';
+export { storable } from './privacy/text.ts';
 export { pruneAll } from './retention/prune-all.ts';
 export type { ConsumerOptions } from './worker/consumer-options.ts';
 export type { WorkerOptions } from './worker/options.ts';

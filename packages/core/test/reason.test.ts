@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { deliveryInfo } from '../src/decode/delivery-info.ts';
-import { safeReason, storable } from '../src/privacy/reason.ts';
+import { safeReason } from '../src/privacy/reason.ts';
+import { storable } from '../src/privacy/text.ts';
 
 describe('storable text', () => {
   test('is one line with nothing that Postgres refuses or a terminal obeys', () => {

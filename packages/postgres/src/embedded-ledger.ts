@@ -1,9 +1,9 @@
 import { type Ledger, type QueryResult, QuittanceError } from '@quittance/core';
 import type { Encryption } from './database/bodies.ts';
-import { Books } from './database/books.ts';
 import type { Statement } from './database/database.ts';
 import { withDeadline } from './database/deadline.ts';
 import type { Schema } from './database/schema.ts';
+import { Tables } from './database/tables.ts';
 import type { PgliteDatabase } from './drivers/pglite-database.ts';
 import { ledgerOn } from './ledger.ts';
 
@@ -18,7 +18,7 @@ export interface PgliteLedger extends Ledger {
 
 export function embeddedLedger(database: PgliteDatabase, schema: Schema, encryption?: Encryption): PgliteLedger {
   return {
-    ...ledgerOn(new Books(database, schema, encryption)),
+    ...ledgerOn(new Tables(database, schema, encryption)),
     query: <Row>(text: string, values?: readonly unknown[]) =>
       queryAlone(database, values?.length ? { text, values, forUser: true } : { text }) as Promise<QueryResult<Row>>,
   };

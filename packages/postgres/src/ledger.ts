@@ -5,7 +5,7 @@ import {
   checkFlag,
   checkKeys,
   type Evidence,
-  evidenceIdFlaw,
+  effectIdFlaw,
   type Identity,
   type Intervention,
   invalidOption,
@@ -22,8 +22,8 @@ import { discard } from './custody/discard.ts';
 import { listCustody } from './custody/entries.ts';
 import { redrive } from './custody/redrive.ts';
 import { FILTER_KEYS, selectionOf } from './custody/selection.ts';
-import type { Books } from './database/books.ts';
 import { isStorable } from './database/schema.ts';
+import type { Tables } from './database/tables.ts';
 import { inspect } from './evidence/inspect.ts';
 import { checkIntervention } from './evidence/intervention.ts';
 import { migrate, requireCurrentSchema } from './migrations/version.ts';
@@ -37,77 +37,81 @@ import { outboxActions } from './outbox/operator.ts';
 import { storeOn } from './store.ts';
 
 /** The ledger as people use it. Their arguments are checked here; a worker's arrive checked. */
-export function ledgerOn(books: Books): Ledger {
+export function ledgerOn(tables: Tables): Ledger {
   async function pause(action: 'pause' | 'resume', target: PauseTarget, intervention: Intervention): Promise<boolean> {
     checkIntervention(action, intervention);
-    await requireCurrentSchema(books);
-    return setPaused(books, action, target, intervention);
+    checkKeys(action, intervention, ['by', 'reason']);
+    await requireCurrentSchema(tables);
+    return setPaused(tables, action, target, intervention);
   }
 
   return {
-    ...outboxActions(books),
-    ...bulkActions(books),
-    migrate: () => migrate(books),
+    ...outboxActions(tables),
+    ...bulkActions(tables),
+    migrate: () => migrate(tables),
 
     async inspect(operation: OperationRef): Promise<Evidence | undefined> {
       const identity = identityOf('inspect', operation);
-      await requireCurrentSchema(books);
-      return identity && inspect(books, identity);
+      await requireCurrentSchema(tables);
+      return identity && inspect(tables, identity);
     },
 
     async status(): Promise<Status> {
-      await requireCurrentSchema(books);
-      return status(books);
+      await requireCurrentSchema(tables);
+      return status(tables);
     },
 
     async list(filter = {}): Promise<OperationSummary[]> {
       checkKeys('list', filter, ['workflow', 'tenant', 'keyPrefix', 'state', ...PAGE_KEYS]);
-      await requireCurrentSchema(books);
-      return list(books, filter, pagingOf('list', filter));
+      await requireCurrentSchema(tables);
+      return list(tables, filter, pagingOf('list', filter));
     },
 
     async custody(filter = {}): Promise<CustodyEntry[]> {
       checkKeys('custody', filter, [...FILTER_KEYS, ...PAGE_KEYS]);
-      await requireCurrentSchema(books);
-      return listCustody(books, selectionOf(books.schema.sql, 'custody', filter), pagingOf('custody', filter));
+      await requireCurrentSchema(tables);
+      return listCustody(tables, selectionOf(tables.schema.sql, 'custody', filter), pagingOf('custody', filter));
     },
 
     async actions(page = {}): Promise<ActionRecord[]> {
       checkKeys('actions', page, PAGE_KEYS);
-      await requireCurrentSchema(books);
-      return listActions(books, pagingOf('actions', page));
+      await requireCurrentSchema(tables);
+      return listActions(tables, pagingOf('actions', page));
     },
 
     async redrive(target: OperationRef | CustodyReceipt, decision: Redrive): Promise<number> {
       checkIntervention('redrive', decision);
+      checkKeys('redrive', decision, ['by', 'reason', 'separately']);
       checkFlag('redrive: separately', decision.separately ?? false);
       const byId = target instanceof Object && 'custodyId' in target;
       if (byId) checkId('redrive: custodyId', target.custodyId);
       const found = byId ? target : identityOf('redrive', target);
-      await requireCurrentSchema(books);
-      return found ? redrive(books, found, decision) : 0;
+      await requireCurrentSchema(tables);
+      return found ? redrive(tables, found, decision) : 0;
     },
 
     async resolve(operation: OperationRef, decision: Verdict): Promise<void> {
       checkIntervention('resolve', decision);
+      checkKeys('resolve', decision, ['by', 'reason', 'outcome', 'effectId', 'asOf']);
       checkResolution(decision);
       const identity = identityOf('resolve', operation);
       if (!identity) throw notIndeterminate(undefined);
-      await requireCurrentSchema(books);
-      await resolve(books, identity, decision);
+      await requireCurrentSchema(tables);
+      await resolve(tables, identity, decision);
     },
 
     async discard(target: CustodyReceipt, intervention: Intervention): Promise<boolean> {
       checkIntervention('discard', intervention);
+      checkKeys('discard', intervention, ['by', 'reason']);
       checkId('discard: custodyId', target?.custodyId);
-      await requireCurrentSchema(books);
-      return discard(books, target, intervention);
+      await requireCurrentSchema(tables);
+      return discard(tables, target, intervention);
     },
 
     pause: (target, intervention) => pause('pause', target, intervention),
     resume: (target, intervention) => pause('resume', target, intervention),
-    close: () => books.database.close(),
-    '~store': storeOn(books),
+    close: () => tables.database.close(),
+    '~store': storeOn(tables),
   };
 }
 
@@ -126,7 +130,7 @@ function checkResolution(decision: Verdict): void {
   if (!['happened', 'not-happened', 'abandoned'].includes(decision.outcome)) {
     throw invalidOption("resolve: outcome must be 'happened', 'not-happened' or 'abandoned'.");
   }
-  const flaw = decision.outcome === 'happened' ? evidenceIdFlaw(decision.evidenceId) : undefined;
+  const flaw = decision.outcome === 'happened' ? effectIdFlaw(decision.effectId) : undefined;
   if (flaw !== undefined)
-    throw invalidOption(`resolve: evidenceId must be the provider's id for the effect, but it ${flaw}.`);
+    throw invalidOption(`resolve: effectId must be the provider's id for the effect, but it ${flaw}.`);
 }

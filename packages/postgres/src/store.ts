@@ -3,7 +3,7 @@ import { intend } from './calls/intend.ts';
 import { learn } from './calls/learn.ts';
 import { claim, extend, giveBack, remove } from './custody/claims.ts';
 import { handOver } from './custody/hand-over.ts';
-import type { Books } from './database/books.ts';
+import type { Tables } from './database/tables.ts';
 import { describeDurability } from './evidence/durability.ts';
 import { recordConflict, register } from './evidence/record.ts';
 import { recordSettlements } from './evidence/settlements.ts';
@@ -19,36 +19,36 @@ import { retentionStore } from './retention/store.ts';
 import { HandlerTransaction } from './transaction/handler-transaction.ts';
 
 /** The ledger as a worker uses it. */
-export function storeOn(books: Books): LedgerStore {
+export function storeOn(tables: Tables): LedgerStore {
   return {
     async open(options: { readonly migrate: boolean }): Promise<{ readonly durability: string }> {
-      const durability = await describeDurability(books);
-      await (options.migrate ? migrate(books) : requireCurrentSchema(books));
+      const durability = await describeDurability(tables);
+      await (options.migrate ? migrate(tables) : requireCurrentSchema(tables));
       return { durability };
     },
-    register: (contracts, scopes) => register(books, contracts, scopes),
-    admit: (admissions) => admit(books, admissions),
-    reserve: (seen, bid, { alone }) => reserve(books, seen, bid, alone),
-    exhaust: (seen, reason) => exhaust(books, seen, reason),
-    renew: (renewals) => renew(books, renewals),
-    begin: (options) => new HandlerTransaction(books, options),
-    release: (reservation, ending, checkpoint) => release(books, reservation, ending, checkpoint),
-    recordConflict: (operationId, fingerprint, arrival) => recordConflict(books, operationId, fingerprint, arrival),
-    recordSettlements: (records) => recordSettlements(books, records),
-    claimOutput: (tx, output) => claimOutput(books, tx, output),
+    register: (contracts, scopes) => register(tables, contracts, scopes),
+    admit: (admissions) => admit(tables, admissions),
+    reserve: (seen, bid, { alone }) => reserve(tables, seen, bid, alone),
+    exhaust: (seen, reason) => exhaust(tables, seen, reason),
+    renew: (renewals) => renew(tables, renewals),
+    begin: (options) => new HandlerTransaction(tables, options),
+    release: (reservation, ending, checkpoint) => release(tables, reservation, ending, checkpoint),
+    recordConflict: (operationId, fingerprint, arrival) => recordConflict(tables, operationId, fingerprint, arrival),
+    recordSettlements: (records) => recordSettlements(tables, records),
+    claimOutput: (tx, output) => claimOutput(tables, tx, output),
     calls: {
-      intend: (reservation, intent) => intend(books, reservation, intent),
-      learn: (reservation, finding) => learn(books, reservation, finding),
+      intend: (reservation, intent) => intend(tables, reservation, intent),
+      learn: (reservation, finding) => learn(tables, reservation, finding),
     },
-    outbox: outboxStore(books),
-    retention: retentionStore(books),
-    operating: operatingStore(books),
+    outbox: outboxStore(tables),
+    retention: retentionStore(tables),
+    operating: operatingStore(tables),
     custody: {
-      store: (handovers) => handOver(books, handovers),
-      claim: (request) => claim(books, request),
-      extend: (claims, leaseMs) => extend(books, claims, leaseMs),
-      giveBack: (held, terms) => giveBack(books, held, terms),
-      remove: (rows) => remove(books, rows),
+      store: (handovers) => handOver(tables, handovers),
+      claim: (request) => claim(tables, request),
+      extend: (claims, leaseMs) => extend(tables, claims, leaseMs),
+      giveBack: (held, terms) => giveBack(tables, held, terms),
+      remove: (rows) => remove(tables, rows),
     },
   };
 }

@@ -36,6 +36,12 @@ describe('deliver', () => {
     expect(await rows()).toBe(1);
   });
 
+  it('spends an attempt on a swallowed error, as a real worker does', async () => {
+    const run = (_, { tx }) => tx.query('select 1 / 0').catch(() => {});
+    const { deliver } = await open(recording({ run, retry: { attempts: 1 } }));
+    expect(await deliver(order)).toMatchObject({ evidence: { state: 'terminal-failure', fence: 1 } });
+  });
+
   it('acks two copies that arrive together', async () => {
     const { deliver, rows } = await open(recording());
     const outcomes = await Promise.all([deliver(order), deliver(order)]);

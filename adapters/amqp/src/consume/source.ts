@@ -98,9 +98,10 @@ export function amqpSource(options: AmqpSourceOptions): Source {
   return {
     name: checkText('name', name),
     async describe(): Promise<BrokerFacts> {
-      const read = await readFacts(endpoint, address);
+      const found = await readFacts(endpoint, address);
+      const read = { ...found, deliveryLimit: deliveryLimit ?? found.deliveryLimit };
       const { keepsRejected: _keeps, presumedDeliveryLimit: _presumed, unfit: _unfit, ...facts } = read;
-      return { ...facts, deliveryLimit: deliveryLimit ?? facts.deliveryLimit, weakLinks: [...judge(read)] };
+      return { ...facts, weakLinks: [...judge(read)] };
     },
     async inlet(): Promise<{ publisher: Publisher; destinations: string[] }> {
       const { address: _address, name: _name, deliveryLimit: _limit, lockDuration: _lock, ...access } = options;

@@ -96,7 +96,7 @@ export function textOf(value: Value): string {
   return stringOf(value) ?? jsonOf(value);
 }
 
-export function jsonOf(typed: Value): string {
+function jsonOf(typed: Value): string {
   const { type, value } = typed;
   if (type.name.startsWith('Map')) {
     const members = entriesOf(typed).map(([key, member]) => `${JSON.stringify(key)}:${jsonOf(member)}`);

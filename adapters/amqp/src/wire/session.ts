@@ -28,16 +28,16 @@ export class Session {
     return this.#attached(link, 'receiver', () => link.source?.address, signal);
   }
 
-  sender(options: SenderOptions, signal?: AbortSignal): Promise<Sender> {
+  sender(options: SenderOptions): Promise<Sender> {
     const link = this.rhea.open_sender(options);
-    return this.#attached(link, 'sender', () => link.target?.address, signal);
+    return this.#attached(link, 'sender', () => link.target?.address);
   }
 
   async #attached<Link extends Sender | Receiver>(
     link: Link,
     role: 'sender' | 'receiver',
     grantedAddress: () => string | undefined,
-    signal: AbortSignal | undefined,
+    signal?: AbortSignal,
   ): Promise<Link> {
     link.on(`${role}_open`, () => this.life.changed());
     link.on(`${role}_close`, () => this.life.end(conditionOf(link.error, 'the broker closed the link')));

@@ -1,9 +1,9 @@
-import { messageOf, QuittanceError } from '@quittance/core';
+import { groupBy, messageOf, QuittanceError } from '@quittance/core';
 import { type Batch, readBatches } from '../log/batches.ts';
 import { type LogSlice, readFetchReply } from '../log/fetch-reply.ts';
 import type { Cluster } from '../wire/cluster.ts';
 import { failureOfCode } from '../wire/failure.ts';
-import { type BrokerAddress, groupBy, nameOf } from '../wire/link.ts';
+import { type BrokerAddress, nameOf } from '../wire/link.ts';
 import { readExtents, resumeAt } from '../wire/offsets.ts';
 import type { Window } from './window.ts';
 

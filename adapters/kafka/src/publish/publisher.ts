@@ -1,5 +1,7 @@
 import {
   checkKeys,
+  groupBy,
+  headersWithId,
   ID_HEADER,
   messageOf,
   type OutgoingMessage,
@@ -10,7 +12,7 @@ import {
 import { CONNECTION_KEYS, checkConnection, checkTopic, isTopicName, type KafkaConnectionOptions } from '../options.ts';
 import { Cluster } from '../wire/cluster.ts';
 import { createPartitioner } from '../wire/kafkajs.ts';
-import { groupBy, type PartitionLayout } from '../wire/link.ts';
+import type { PartitionLayout } from '../wire/link.ts';
 import { type Parcel, PartitionWriter, refused } from './partition-writer.ts';
 
 /** A cluster to publish to. */
@@ -24,13 +26,13 @@ const START_WITHIN_MS = 20_000;
 const LAYOUT_LIFE_MS = 30_000;
 
 function parcelOf(message: OutgoingMessage): Parcel {
-  const { id, body, headers, orderingKey } = message;
+  const { id, body, orderingKey } = message;
   const key = orderingKey === undefined ? null : Buffer.from(orderingKey);
   return {
     orderingKey,
     key,
     body,
-    headers: headers.some(([name]) => name === ID_HEADER) ? headers : [...headers, [ID_HEADER, id]],
+    headers: headersWithId(message),
     bytes: sizeOf(message) + (key?.length ?? 0) + ID_HEADER.length + id.length,
   };
 }

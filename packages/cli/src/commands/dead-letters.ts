@@ -19,7 +19,7 @@ export function addRedrive(program: Command, terminal: Terminal): void {
     .option('--separately', 'run conflicting payloads, each as an operation of its own')
     .addOption(entryOption())
     .action(async (workflow: string | undefined, key: string | undefined, options: Options): Promise<void> => {
-      if (options.entry !== undefined) return unblock(terminal, 'retry', options.entry, options);
+      if (options.entry !== undefined) return unblock(terminal, 'redrive', options.entry, options);
       const target = targetOf(workflow, key, options);
       await withLedger(options, async (ledger) => {
         const result = await ledger.redriveAll(target.filter, {
@@ -59,14 +59,14 @@ async function reopen(ledger: Ledger, target: Target, options: Options): Promise
   return { matched: 1, done: options.dryRun ? 0 : 1 };
 }
 
-async function unblock(terminal: Terminal, action: 'retry' | 'discard', id: string, options: Options): Promise<void> {
+async function unblock(terminal: Terminal, action: 'redrive' | 'discard', id: string, options: Options): Promise<void> {
   const blocked = await withLedger(options, async (ledger) =>
     options.dryRun
       ? (await ledger.outbox({ state: 'blocked', limit: 10_000 })).some((entry) => entry.id === id)
       : ledger.unblock({ id }, { action, ...interventionOf(options) }),
   );
   const result = { matched: Number(blocked), done: Number(blocked && !options.dryRun) };
-  const done = action === 'retry' ? 'redriven' : 'discarded';
+  const done = action === 'redrive' ? 'redriven' : 'discarded';
   conclude(terminal, options, true, result, {
     thing: 'outbox message',
     done,

@@ -54,7 +54,7 @@ export function addResolve(program: Command, terminal: Terminal): void {
 }
 
 function resolutionOf({ happened, notHappened, abandon }: Options): Resolution {
-  if (happened !== undefined) return { outcome: 'happened', evidenceId: happened };
+  if (happened !== undefined) return { outcome: 'happened', effectId: happened };
   if (notHappened || abandon) return { outcome: abandon ? 'abandoned' : 'not-happened' };
   throw new CommandError(
     EXIT.usage,

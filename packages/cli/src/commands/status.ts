@@ -22,7 +22,7 @@ export function addStatus(program: Command, terminal: Terminal): void {
       if (oldest && waitedMs > (options.maxWait ?? waitedMs)) {
         throw new CommandError(
           EXIT.needsAttention,
-          `Something (${oldest.cause}) has waited ${ago(waitedMs)} for a person. Run: quittance list waiting`,
+          `Something (${oldest.cause}) has waited ${ago(waitedMs)} for a person. Run: quittance list ${oldest.cause === 'blocked' ? 'outbox' : 'waiting'}`,
         );
       }
     });
@@ -37,11 +37,11 @@ export function statusLines({ at, workflows, needsPerson, outbox, workers, pause
     open && `${quoted(open.key)}, ${open.state}, ${since(open.since)}`,
   ]);
   const working = workers.flatMap(({ host, pid, seenAt, consumers, relays }) => [
-    ...consumers.map(({ name, state, scope }) => [
+    ...consumers.map(({ name, state, reason, scope }) => [
       `${host}:${pid}`,
       since(seenAt),
       name,
-      state,
+      reason === undefined ? state : `${state}: ${reason}`,
       `${[scope.broker, scope.mode, scope.region, scope.client].filter(Boolean).join(', ')}; acks are ${scope.ackProves}`,
     ]),
     ...relays.map((destination) => [`${host}:${pid}`, since(seenAt), destination, 'relaying', undefined]),

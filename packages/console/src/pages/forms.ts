@@ -39,7 +39,7 @@ export function resolveForm(visit: Visit, { workflow, key, tenant, calls }: Evid
       <label><input type="radio" name="outcome" value="not-happened"> It did not happen, and never will. Call again</label>
       <label><input type="radio" name="outcome" value="abandoned"> Give it up, with its outcome unknown</label>
     </fieldset>
-    <label>The provider's id, if it happened <input name="evidenceId" autocomplete="off"></label>`,
+    <label>The provider's id, if it happened <input name="effectId" autocomplete="off"></label>`,
   });
 }
 

@@ -8,7 +8,7 @@ import type { Runtime } from '../ports/runtime.ts';
 const POLL_MS = 500;
 const CLAIM_LOST = 'Another worker has claimed this custody row.';
 
-export const CUSTODY_SCOPE: ScopeLabel = {
+const CUSTODY_SCOPE: ScopeLabel = {
   broker: 'custody',
   mode: 'ledger table',
   client: 'quittance',

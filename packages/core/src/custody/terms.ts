@@ -22,7 +22,7 @@ function causeOf(
   cause: Cause,
   { fingerprint, identity }: Operation,
   standing: Standing | undefined,
-): Pick<CustodyTerms, 'cause' | 'reason' | 'dueInMs'> {
+): Pick<CustodyTerms, 'cause' | 'reason' | 'dueInMs' | 'gapIn'> {
   const stored = `Its operation was fingerprinted under version ${standing?.fingerprint.version}`;
   switch (cause) {
     case 'conflict':
@@ -43,6 +43,7 @@ function causeOf(
     case 'retention-gap':
       return {
         cause,
+        gapIn: identity.workflow,
         reason: storable(
           `Its evidence may have been pruned, so it may have run already: ${identity.workflow} ${JSON.stringify(identity.key)}.`,
         ),

@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { waitedMs } from '../custody/stranded.ts';
 import { isPermanent, messageOf } from '../errors.ts';
 import type { Held } from '../intake/held.ts';
 import { safeReason } from '../privacy/reason.ts';
@@ -15,7 +17,6 @@ export interface Decoded {
 }
 
 const RETRY_MS = { least: 1_000, most: 300_000 };
-const ECHO_BYTES = 4096;
 
 /** A copy of the payload that nobody else has. A refusal's reason is fit to store. Never throws or rejects. */
 export function decode(held: Held, pipeline: Pipeline): Decoded | Refusal | Promise<Decoded | Refusal> {
@@ -33,34 +34,37 @@ export function decode(held: Held, pipeline: Pipeline): Decoded | Refusal | Prom
   return value instanceof Refusal ? value : { value };
 }
 
-async function decodeWith(
-  { codec, timeoutMs, retryForMs }: OwnCodec,
-  body: Buffer,
-  held: Held,
-  { runtime, custody }: Pipeline,
-): Promise<Decoded | Refusal> {
-  const over = new AbortController();
-  const call = async (): Promise<Decoded> => ({
-    value: await codec.decode(body, { delivery: held.info, signal: over.signal }),
-  });
-  try {
-    return await withDeadline(runtime, timeoutMs, 'decode', call());
-  } catch (error) {
-    over.abort(error);
-    // A parser's error quotes the text that it was given.
-    const said = error instanceof SyntaxError ? 'a SyntaxError' : messageOf(error);
-    const reason = safeReason(`The codec failed: ${said}`, { decoded: echoesOf(body), delivery: held.info });
-    if (isPermanent(error)) return new Refusal('malformed', reason);
-    const heldMs = held.arrival.via === 'custody' ? custody.rowOf(held.delivery).heldMs : 0;
-    const retryInMs = Math.min(Math.max(heldMs / 2, RETRY_MS.least), RETRY_MS.most);
-    return new Refusal('codec-unavailable', reason, heldMs < retryForMs ? retryInMs : undefined);
-  }
+async function decodeWith(own: OwnCodec, body: Buffer, held: Held, pipeline: Pipeline): Promise<Decoded | Refusal> {
+  const result = await callCodec(own, body, held, pipeline);
+  if (result && 'value' in result) return result;
+  const error = result ? result.error : 'the delivery was recalled';
+  // A parser's error quotes the text that it was given.
+  const said = error instanceof SyntaxError ? 'a SyntaxError' : messageOf(error);
+  const { redact } = pipeline.config;
+  const reason = safeReason(`The codec failed: ${said}`, { decoded: body, delivery: held.info, redact });
+  if (isPermanent(error)) return new Refusal('malformed', reason);
+  const downMs = waitedMs(held, 'codec-unavailable', pipeline);
+  const retryInMs = Math.min(Math.max(downMs / 2, RETRY_MS.least), RETRY_MS.most);
+  return new Refusal('codec-unavailable', reason, downMs < own.retryForMs ? retryInMs : undefined);
 }
 
-/** The runs of a body that could be quoted in an error. */
-function echoesOf(body: Buffer): string[] {
-  return body
-    .subarray(0, ECHO_BYTES)
-    .toString()
-    .split(/[\p{C}\ufffd"]+/u);
+/** Gives `undefined` if the delivery is recalled first. */
+function callCodec(
+  { codec, timeoutMs }: OwnCodec,
+  body: Buffer,
+  held: Held,
+  { runtime }: Pipeline,
+): Promise<Decoded | { readonly error: unknown } | undefined> {
+  return held.wait((done) => {
+    const over = new AbortController();
+    const call = async (): Promise<Decoded> => ({
+      value: await codec.decode(body, { delivery: held.info, signal: over.signal }),
+    });
+    const answer = Promise.race([call(), once(over.signal, 'abort').then(() => Promise.reject(over.signal.reason))]);
+    withDeadline(runtime, timeoutMs, 'decode', answer).then(done, (error) => {
+      over.abort(error);
+      done({ error });
+    });
+    return (): void => over.abort();
+  });
 }

@@ -1,6 +1,7 @@
 import { Buffer, isUtf8 } from 'node:buffer';
 import type { DeliveryInfo } from '../handler/context.ts';
 import type { Delivery, Header, Message } from '../ports/broker/delivery.ts';
+import type { OutgoingMessage } from '../ports/broker/publisher.ts';
 
 /** Carries a message's id across a publication, where the broker would give each copy an id of its own. */
 export const ID_HEADER = 'quittance-id';
@@ -11,6 +12,11 @@ const NO_HEADERS: DeliveryInfo['headers'] = Object.freeze(Object.create(null));
 export function idOf({ id, headers }: Delivery): string {
   const carried = headers.findLast(([name]) => name === ID_HEADER);
   return (carried && textOf(carried[1])) || id || '';
+}
+
+/** The headers with which a publisher sends a message. */
+export function headersWithId({ id, headers }: OutgoingMessage): readonly Header[] {
+  return headers.some(([name]) => name === ID_HEADER) ? headers : [...headers, [ID_HEADER, id]];
 }
 
 export function deliveryInfo(delivery: Delivery): DeliveryInfo {

@@ -33,8 +33,6 @@ function forOperation({ state, lease, fence, retryAt, custody, contract, effect,
       return [`${person}, unless reconciliation shows whether it happened. Until then it is not repeated.`];
     case 'terminal-failure':
       return [`${person}. It runs again only by a redrive.`];
-    case 'conflicting':
-      return [`${person}, who must decide which payload was meant.`];
     case 'effect-confirmed':
     case 'ack-pending':
     case 'acknowledged':

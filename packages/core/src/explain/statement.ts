@@ -5,7 +5,7 @@ import { whoActsNext } from './responsibility.ts';
 import { because, deliveryName, messageName, nameOf, short } from './words.ts';
 
 /** What can be said of an operation, in sentences that are safe to print. */
-export interface Statement {
+export interface Claims {
   readonly proven: readonly string[];
   readonly unproven: readonly string[];
   readonly next: readonly string[];
@@ -18,7 +18,7 @@ interface Claim {
   readonly text: string;
 }
 
-export function statementOf(evidence: Evidence): Statement {
+export function statementOf(evidence: Evidence): Claims {
   const ack = strongestAck(evidence.deliveries);
   const claims = [
     effectClaim(evidence),

@@ -105,8 +105,8 @@ function publication({ at, id, destination, state, reason }: PublicationEvidence
   return { at, text: `outbox entry ${printable(id)} for ${quoted(destination)} is ${state}${because(reason)}` };
 }
 
-function anomaly({ at, withinScope, reason }: Anomaly): Moment {
-  return { at, text: `anomaly, ${withinScope ? 'within' : 'outside'} what was promised${because(reason)}` };
+function anomaly({ at, kind, withinScope, reason }: Anomaly): Moment {
+  return { at, text: `anomaly (${kind}), ${withinScope ? 'within' : 'outside'} what was promised${because(reason)}` };
 }
 
 function conflict({ at, fingerprint, messageId }: ConflictEvidence): Moment {

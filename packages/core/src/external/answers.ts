@@ -30,7 +30,7 @@ export type Answer = Confirmed | NotApplied | Absent;
 
 /** Says that the effect exists. `id` is the provider's own name for it, and becomes the evidence. */
 export function confirmed(id: string | number | bigint): Confirmed {
-  const flaw = evidenceIdFlaw(id);
+  const flaw = effectIdFlaw(id);
   if (flaw !== undefined) throw new TypeError(`confirmed() needs the provider's id for the effect, but it ${flaw}.`);
   return { [ANSWER]: true, outcome: 'confirmed', id: String(id) };
 }
@@ -53,7 +53,7 @@ export function asAnswer(value: unknown): Answer | undefined {
 }
 
 /** What keeps a value from being stored as the name of an effect, if anything does. */
-export function evidenceIdFlaw(id: unknown): string | undefined {
+export function effectIdFlaw(id: unknown): string | undefined {
   if (typeof id === 'string' || typeof id === 'bigint' || Number.isSafeInteger(id))
     return textFlaw(String(id), MAX_ID_BYTES);
   return id === undefined || id === null ? 'is missing' : 'is not a string or a whole number';

@@ -28,6 +28,8 @@ export interface VersionPolicy {
 /** The options that every kind of handler has, checked and with their defaults filled in. */
 export interface HandlerPolicy extends TransactionSettings<unknown> {
   readonly workflow: string;
+  /** Set where nothing is to be decoded, and the payload is `undefined`. */
+  readonly ignoresBody?: true;
   readonly schema: StandardSchemaV1 | undefined;
   readonly key: (payload: unknown, delivery: DeliveryInfo) => unknown;
   readonly tenant: ((payload: unknown, delivery: DeliveryInfo) => unknown) | undefined;

@@ -1,27 +1,10 @@
-import { randomUUID } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { checkKeys, checkSyncFunction, checkText, invalidOption } from '../options/check.ts';
-import type { DeliveryInfo } from './context.ts';
 import { type Handler, isHandler } from './handler.ts';
+import type { By, Handlers, Route } from './handler-option.ts';
 import { skipped } from './skipped.ts';
 import { transactional } from './transactional.ts';
-
-type Handlers = Handler | readonly Handler[];
-type By =
-  { readonly header: string } | { readonly field: string } | ((decoded: unknown, delivery: DeliveryInfo) => unknown);
-
-/** What a consumer's `handler` can be. */
-export type HandlerOption = Handlers | Route;
-
-/** Made by `route`, ready for a consumer. */
-export interface Route {
-  /** Not part of the public API. */
-  readonly '~route': {
-    readonly by: By;
-    readonly to: ReadonlyMap<string, readonly Handler[]>;
-    readonly otherwise: readonly Handler[] | undefined;
-  };
-}
 
 interface Fallback {
   /**
@@ -86,32 +69,6 @@ export function route(options: Fallback & { by: string | By; to: object; schema?
   };
 }
 
-export function isRoute(value: unknown): value is Route {
-  return value instanceof Object && '~route' in value;
-}
-
-/** Every handler that the option can run, each once. */
-export function handlersIn(option: HandlerOption): Handler[] {
-  if (!isRoute(option)) return [option].flat();
-  const { to, otherwise = [] } = option['~route'];
-  return [...new Set([...to.values(), otherwise].flat())];
-}
-
-/** The same option, with each handler replaced. */
-export function mapHandlers(option: HandlerOption, replace: (handler: Handler) => Handler): HandlerOption {
-  const replaced = new Map(handlersIn(option).map((handler) => [handler, replace(handler)]));
-  const map = (handlers: readonly Handler[]): Handler[] => handlers.map((handler) => replaced.get(handler) ?? handler);
-  if (!isRoute(option)) return map([option].flat());
-  const { by, to, otherwise } = option['~route'];
-  return {
-    '~route': {
-      by,
-      to: new Map([...to].map(([type, handlers]) => [type, map(handlers)])),
-      otherwise: otherwise && map(otherwise),
-    },
-  };
-}
-
 function checkHandlers(where: string, given: unknown): Handler[] {
   const handlers = [given].flat();
   if (handlers.length > 0 && handlers.every(isHandler)) return handlers;
@@ -132,11 +89,14 @@ function checkBy(by: string | By): By {
 
 /** Nothing is acknowledged without evidence, so a message that is passed over is an operation too. */
 function skipper(others: readonly Handler[]): Handler {
-  return transactional({
+  const handler = transactional({
     workflow: 'unrouted',
-    key: (_, { id }) => (id === '' || id.length > 500 ? randomUUID() : id),
+    // Those with no id share a day's operation. One key for ever would be pruned, and then meet its own tombstone.
+    key: (_, { id }) =>
+      id.length > 500 ? hash('sha256', id) : id.trim() || `no id, ${new Date().toISOString().slice(0, 10)}`,
     fingerprint: { pick: () => null },
     retention: Math.max(86_400_000, ...others.map(({ policy }) => policy.retentionMs)),
     writes: () => skipped('Its route has no handler for its type.'),
   });
+  return { ...handler, policy: { ...handler.policy, ignoresBody: true } };
 }

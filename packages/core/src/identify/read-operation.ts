@@ -21,7 +21,7 @@ export async function readOperation(
   pipeline: Pipeline,
 ): Promise<Operation | Refusal> {
   const { policy } = handler;
-  const decoding = decode(held, pipeline);
+  const decoding = policy.ignoresBody ? { value: undefined } : decode(held, pipeline);
   const read = decoding instanceof Promise ? await decoding : decoding;
   if (read instanceof Refusal) return read;
   const decoded = read.value;

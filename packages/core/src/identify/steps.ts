@@ -1,9 +1,10 @@
 import { decode } from '../decode/decode.ts';
 import { Refusal } from '../decode/refusal.ts';
 import { messageOf } from '../errors.ts';
-import type { Route } from '../handler/route.ts';
+import type { Route } from '../handler/handler-option.ts';
 import type { Held } from '../intake/held.ts';
-import { safeReason, storable } from '../privacy/reason.ts';
+import { safeReason } from '../privacy/reason.ts';
+import { storable } from '../privacy/text.ts';
 import type { Pipeline, Step } from '../worker/services.ts';
 
 /** The handlers that a route has for a message. A refusal's reason is fit to store, and so does not give the type. */
@@ -22,12 +23,16 @@ export async function stepsFor(
   } catch (error) {
     return new Refusal(
       'unrouted',
-      safeReason(`The route's by threw: ${messageOf(error)}`, { decoded, delivery: held.info }),
+      safeReason(`The route's by threw: ${messageOf(error)}`, {
+        decoded: decoded.value,
+        delivery: held.info,
+        redact: pipeline.config.redact,
+      }),
     );
   }
   const named = typeof type === 'string' || typeof type === 'number';
   const handlers = (named && to.get(String(type))) || otherwise;
-  if (handlers) return handlers.flatMap((handler) => pipeline.handlers.filter((step) => step.handler === handler));
+  if (handlers) return handlers.flatMap((handler) => pipeline.steps.filter((step) => step.handler === handler));
   const found = named ? 'another type' : 'no type';
   return new Refusal(
     'unrouted',

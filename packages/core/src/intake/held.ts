@@ -2,11 +2,12 @@ import { deliveryInfo, sizeOf } from '../decode/delivery-info.ts';
 import type { Content } from '../decode/envelopes/envelope.ts';
 import { type EnvelopeName, unwrap } from '../decode/envelopes/unwrap.ts';
 import type { Refusal } from '../decode/refusal.ts';
+import { inflatedSize } from '../decode/text.ts';
 import type { DeliveryInfo } from '../handler/context.ts';
 import type { Traced } from '../observe/tracing.ts';
 import type { Delivery } from '../ports/broker/delivery.ts';
 import type { Arrival } from '../ports/ledger/store.ts';
-import { storable } from '../privacy/reason.ts';
+import { storable } from '../privacy/text.ts';
 
 /** A delivery in this worker's care, from its receipt to its settlement. */
 export class Held {
@@ -42,7 +43,7 @@ export class Held {
     this.content = content;
     this.info = info;
     this.receivedAt = receivedAt;
-    this.bytes = sizeOf(delivery);
+    this.bytes = sizeOf(delivery) + (inflatedSize(delivery.body) || inflatedSize(content));
     this.arrival = {
       id: arrival.id,
       consumer: arrival.consumer,

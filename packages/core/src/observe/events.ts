@@ -1,8 +1,7 @@
 import { invalidOption } from '../options/check.ts';
 import type { AckResult } from '../ports/broker/source.ts';
 import type { CustodyCause } from '../ports/ledger/custody.ts';
-import type { SendRecord } from '../ports/ledger/outbox.ts';
-import type { Ending, SettlementRecord } from '../ports/ledger/store.ts';
+import type { SettlementRecord } from '../ports/ledger/store.ts';
 
 /** What a worker tells its listeners. None of it holds a body or a header's value, and none of it is evidence. */
 export interface WorkerEvents {
@@ -16,7 +15,7 @@ export interface WorkerEvents {
     readonly key: string;
     readonly tenant: string | undefined;
     readonly attemptNumber: number;
-    readonly outcome: 'confirmed' | Ending['kind'];
+    readonly outcome: 'confirmed' | 'failed' | 'interrupted' | 'inconclusive' | 'review' | 'terminal';
     readonly reason: string | undefined;
     readonly durationMs: number;
   };
@@ -42,7 +41,7 @@ export interface WorkerEvents {
   sent: {
     readonly destination: string;
     readonly id: string;
-    readonly result: Exclude<SendRecord['kind'], 'untouched'>;
+    readonly result: 'published' | 'unknown' | 'refused' | 'blocked';
     readonly reason: string | undefined;
   };
   /** A receive failed or timed out. It is tried again. */

@@ -5,7 +5,7 @@ import { Bell } from '../time/bell.ts';
 import { backoff, sleep } from '../time/waiting.ts';
 import type { Services } from '../worker/services.ts';
 import { ClaimLease, LEASE_MS } from './claim-lease.ts';
-import { type Route, send } from './send.ts';
+import { type Outlet, send } from './send.ts';
 
 const LIMITS = { entries: 500, perKey: 100, bytes: 8 * 1024 * 1024, leaseMs: LEASE_MS };
 /** More than one, so that a slow send holds up only its own batch. */
@@ -14,7 +14,7 @@ const REMINDER_MS = 30_000;
 
 /** Claims, sends and marks the entries of one destination. It shares no queue and no limit with another. */
 export class Courier {
-  readonly #route: Route;
+  readonly #outlet: Outlet;
   readonly #services: Services;
   readonly #stopping: AbortSignal;
   readonly #bell = new Bell();
@@ -24,8 +24,8 @@ export class Courier {
   #setbacks = 0;
   #warnedAt = Number.NEGATIVE_INFINITY;
 
-  constructor(route: Route, services: Services, stopping: AbortSignal) {
-    this.#route = route;
+  constructor(outlet: Outlet, services: Services, stopping: AbortSignal) {
+    this.#outlet = outlet;
     this.#services = services;
     this.#stopping = stopping;
     stopping.addEventListener('abort', () => this.#bell.ring());
@@ -55,7 +55,7 @@ export class Courier {
 
   async #claim(): Promise<void> {
     const { runtime, books } = this.#services;
-    const claim = { destination: this.#route.destination, token: runtime.uuid() };
+    const claim = { destination: this.#outlet.destination, token: runtime.uuid() };
     const lease = new ClaimLease(claim, this.#services);
     try {
       const { entries, more } = await books.store.outbox.claim(claim, LIMITS);
@@ -77,7 +77,7 @@ export class Courier {
 
   async #carry(claim: OutboxClaim, lease: ClaimLease, entries: ClaimedEntry[], backlog: boolean): Promise<void> {
     const { books, log } = this.#services;
-    const records = await send(this.#route, entries, () => lease.held && !this.#stopping.aborted);
+    const records = await send(this.#outlet, entries, () => lease.held && !this.#stopping.aborted);
     if (records.some(({ kind }) => kind === 'published')) this.#setbacks = 0;
     else if (backlog) this.#setbacks++;
     // The write fails only when the worker has stopped. The claim then runs out, and its sends are repeated.
@@ -90,7 +90,7 @@ export class Courier {
   }
 
   #report(records: readonly SendRecord[]): void {
-    const { destination } = this.#route;
+    const { destination } = this.#outlet;
     for (const record of records) {
       if (record.kind === 'untouched') continue;
       const reason = record.kind === 'published' ? undefined : record.reason;
@@ -113,6 +113,6 @@ export class Courier {
     const { runtime, log } = this.#services;
     if (runtime.now() - this.#warnedAt < REMINDER_MS) return;
     this.#warnedAt = runtime.now();
-    log.warn({ destination: this.#route.destination, ...fields }, message);
+    log.warn({ destination: this.#outlet.destination, ...fields }, message);
   }
 }

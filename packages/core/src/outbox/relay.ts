@@ -29,8 +29,8 @@ export class Relay {
     setMaxListeners(0, this.#stopping.signal, this.#abandoned.signal);
     for (const [destination, publisher] of destinations) {
       const { runtime, tracing } = services;
-      const route = { destination, publisher, runtime, tracing, abandoned: this.#abandoned.signal };
-      this.#couriers.set(destination, new Courier(route, this.#services, this.#stopping.signal));
+      const outlet = { destination, publisher, runtime, tracing, abandoned: this.#abandoned.signal };
+      this.#couriers.set(destination, new Courier(outlet, this.#services, this.#stopping.signal));
     }
   }
 

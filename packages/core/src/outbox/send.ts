@@ -6,7 +6,8 @@ import type { Message } from '../ports/broker/delivery.ts';
 import type { OutgoingMessage, Publisher, PublishResult } from '../ports/broker/publisher.ts';
 import type { ClaimedEntry, SendRecord } from '../ports/ledger/outbox.ts';
 import type { Runtime } from '../ports/runtime.ts';
-import { safeReason, storable } from '../privacy/reason.ts';
+import { safeReason } from '../privacy/reason.ts';
+import { storable } from '../privacy/text.ts';
 import { backoff, sleep } from '../time/waiting.ts';
 
 /** A publisher owes its answer within 30 seconds. */
@@ -19,7 +20,7 @@ const ECHO_BYTES = 4096;
 
 type Readable = Extract<ClaimedEntry, { readonly message: Message }>;
 
-export interface Route {
+export interface Outlet {
   readonly destination: string;
   readonly publisher: Publisher;
   readonly runtime: Runtime;
@@ -32,13 +33,17 @@ export interface Route {
  * Sends a claim's entries in waves of one entry per key, and gives a record for each. A broker may refuse one message
  * of a batch and take the next, so a key's next entry leaves only when the one before is confirmed.
  */
-export async function send(route: Route, entries: readonly ClaimedEntry[], may: () => boolean): Promise<SendRecord[]> {
+export async function send(
+  outlet: Outlet,
+  entries: readonly ClaimedEntry[],
+  may: () => boolean,
+): Promise<SendRecord[]> {
   const records = new Map<string, SendRecord>();
-  const lastWaveAt = route.runtime.now() + WAVES_MS;
+  const lastWaveAt = outlet.runtime.now() + WAVES_MS;
   let lines = linesOf(entries);
-  for (let step = 0; lines.length > 0 && may() && (step === 0 || route.runtime.now() < lastWaveAt); step++) {
+  for (let step = 0; lines.length > 0 && may() && (step === 0 || outlet.runtime.now() < lastWaveAt); step++) {
     const wave = lines.flatMap((line) => line[step] ?? []);
-    for (const record of await sendWave(route, wave)) records.set(record.id, record);
+    for (const record of await sendWave(outlet, wave)) records.set(record.id, record);
     lines = lines.filter((line) => step + 1 < line.length && records.get(line[step]?.id ?? '')?.kind === 'published');
   }
   return entries.map(({ id }) => records.get(id) ?? { id, kind: 'untouched' });
@@ -50,35 +55,35 @@ function linesOf(entries: readonly ClaimedEntry[]): ClaimedEntry[][] {
   return [...lines.values()];
 }
 
-async function sendWave(route: Route, wave: readonly ClaimedEntry[]): Promise<SendRecord[]> {
+async function sendWave(outlet: Outlet, wave: readonly ClaimedEntry[]): Promise<SendRecord[]> {
   const readable = wave.filter((entry) => 'message' in entry);
   const messages = readable.map(({ id, message: { body, headers, orderingKey } }): OutgoingMessage => {
-    return { id, destination: route.destination, body, headers: [...headers, [ID_HEADER, id]], orderingKey };
+    return { id, destination: outlet.destination, body, headers: [...headers, [ID_HEADER, id]], orderingKey };
   });
-  const traced = messages.length === 0 ? undefined : route.tracing?.send(route.destination, messages);
-  const results = messages.length === 0 ? [] : await publish(route, messages);
+  const traced = messages.length === 0 ? undefined : outlet.tracing?.send(outlet.destination, messages);
+  const results = messages.length === 0 ? [] : await publish(outlet, messages);
   const unconfirmed = results.find((result) => result?.status !== 'confirmed');
   traced?.end({}, unconfirmed && { type: unconfirmed.status });
   return [
-    ...readable.map((entry, index) => recordOf(route.runtime, entry, results[index])),
-    ...wave.flatMap((entry) => ('unreadable' in entry ? unsent(route.runtime, entry, entry.unreadable) : [])),
+    ...readable.map((entry, index) => recordOf(outlet.runtime, entry, results[index])),
+    ...wave.flatMap((entry) => ('unreadable' in entry ? unsent(outlet.runtime, entry, entry.unreadable) : [])),
   ];
 }
 
 /** Never rejects. Whatever is not one verdict per message leaves them all unknown. */
-async function publish(route: Route, messages: readonly OutgoingMessage[]): Promise<PublishResult[]> {
+async function publish(outlet: Outlet, messages: readonly OutgoingMessage[]): Promise<PublishResult[]> {
   const answered = new AbortController();
   const giveUp = (): void => answered.abort();
-  route.abandoned.addEventListener('abort', giveUp);
+  outlet.abandoned.addEventListener('abort', giveUp);
   try {
-    const silence = sleep(route.runtime, PUBLISH_DEADLINE_MS, answered.signal);
-    const results = await Promise.race([route.publisher.publish(messages), silence]);
+    const silence = sleep(outlet.runtime, PUBLISH_DEADLINE_MS, answered.signal);
+    const results = await Promise.race([outlet.publisher.publish(messages), silence]);
     if (Array.isArray(results) && results.length === messages.length) return results;
     throw new Error('The publisher did not give one result for each message in time.');
   } catch (error) {
     return messages.map(() => ({ status: 'unknown', reason: messageOf(error) }));
   } finally {
-    route.abandoned.removeEventListener('abort', giveUp);
+    outlet.abandoned.removeEventListener('abort', giveUp);
     giveUp();
   }
 }

@@ -2,8 +2,6 @@ import type { DeliveryInfo } from '../handler/context.ts';
 import { valuesOf } from './message-values.ts';
 import { storable } from './text.ts';
 
-export { storable };
-
 /** How much of a reason is read. It is more than is stored, because redacting shortens it. */
 const WINDOW = 2048;
 

@@ -21,7 +21,7 @@ export async function operate(held: Held, step: Step, feed: Feed, pipeline: Pipe
 
   for (let turns = 1; !held.recalled; turns++) {
     const operation = await readOperation(held, step, pipeline);
-    if (operation instanceof Refusal) return refused(operation);
+    if (operation instanceof Refusal) return refused(operation, held);
     const freeSlot = await (step.valve ? slotBeyond(step.valve, held, alone, pipeline) : slot(held, alone, pipeline));
     if (!freeSlot) break;
     let turn: TurnResult;

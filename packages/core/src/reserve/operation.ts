@@ -11,7 +11,7 @@ export interface Operation extends Identified {
   /** The hash of the handler's contract in this consumer. */
   readonly contract: string;
   readonly valve: Valve | undefined;
-  /** The payload before any schema transform. */
+  /** The payload as decoded, though a schema may have changed it in place. It is only for redaction. */
   readonly decoded: unknown;
 }
 

@@ -43,7 +43,7 @@ export async function runAttempt(attempt: Attempt): Promise<Standing> {
   } catch (error) {
     const interrupted = lease.ended
       ? isInterruption(lease.ended) || attempt.inCompany
-      : attempt.stake?.interrupted || hasCode(error, 'LEDGER_MISCONFIGURED');
+      : attempt.stake?.interrupted || hasCode(error, 'LEDGER_MISCONFIGURED') || hasCode(error, 'CODEC_UNAVAILABLE');
     ending = attempt.endingIfCut?.(reasonFor(operation, messageOf(error))) ?? endingOf({ error, interrupted }, attempt);
     stack = framesOf(error);
     if (!interrupted && !isPermanent(error)) attempt.sign = 'down';

@@ -1,6 +1,6 @@
 import { types } from 'node:util';
 import { PermanentError } from '../errors.ts';
-import { evidenceIdFlaw } from '../external/answers.ts';
+import { effectIdFlaw } from '../external/answers.ts';
 import type { ReproducibleHandler } from '../handler/reproducible.ts';
 import type { Standing } from '../ports/ledger/standing.ts';
 import type { Attempt } from './attempt.ts';
@@ -28,7 +28,7 @@ export async function runReproducible(handler: ReproducibleHandler, attempt: Att
 }
 
 function textOf(what: string, value: unknown): string {
-  const flaw = evidenceIdFlaw(value);
+  const flaw = effectIdFlaw(value);
   if (flaw !== undefined) throw new PermanentError(`${what} ${flaw}.`);
   return String(value);
 }

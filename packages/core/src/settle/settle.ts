@@ -1,10 +1,12 @@
 import { isDeadLetter, publishCopy } from '../custody/dead-letter.ts';
+import { strandedBy } from '../custody/stranded.ts';
 import { acknowledge, surrender } from '../gate/gate.ts';
 import { Proof } from '../gate/proof.ts';
 import type { Feed } from '../intake/feed.ts';
 import type { Held } from '../intake/held.ts';
 import type { CustodyTerms } from '../ports/ledger/custody.ts';
-import { safeReason, storable } from '../privacy/reason.ts';
+import { safeReason } from '../privacy/reason.ts';
+import { storable } from '../privacy/text.ts';
 import type { Settled } from '../record/recorder.ts';
 import type { Pipeline } from '../worker/services.ts';
 import type { Outcome } from './outcome.ts';
@@ -50,10 +52,10 @@ async function deadLetter(leaving: Leaving, terms: CustodyTerms): Promise<Settle
   const fields = { messageId: held.arrival.messageId, cause: terms.cause, reason: terms.reason };
 
   // This worker cannot read a message for which another has called a provider, as during a rolling deploy.
-  const neededBy = feed.via === 'custody' ? pipeline.custody.rowOf(held.delivery).neededBy : undefined;
-  if (neededBy !== undefined && !held.operationIds.includes(neededBy)) {
+  const stranded = strandedBy(held, pipeline);
+  if (stranded?.hasCalled) {
     pipeline.log.warn(fields, 'a message with an unfinished outside call was refused, and waits for another worker');
-    return handOver(leaving, { ...terms, operationId: neededBy, dueInMs: AGAIN_MS });
+    return handOver(leaving, { ...terms, operationId: stranded.operationId, dueInMs: AGAIN_MS });
   }
   // A message that was run from custody has left its broker, which can no longer be asked to take it.
   if (target === 'custody' || (target === 'broker' && feed.via === 'custody')) {

@@ -1,5 +1,5 @@
 import { Refusal } from '../decode/refusal.ts';
-import { PermanentError } from '../errors.ts';
+import { PermanentError, QuittanceError } from '../errors.ts';
 import { withTx } from '../handler/driver.ts';
 import type { BatchContext, BatchMember } from '../handler/shared-commit.ts';
 import { skipReason } from '../handler/skipped.ts';
@@ -79,6 +79,8 @@ function giveAway(part: Batched): unknown {
 
 async function readAfresh({ attempt: { operation, pipeline } }: Batched): Promise<unknown> {
   const again = await readOperation(operation.held, operation, pipeline);
-  if (again instanceof Refusal) throw new Error(again.reason);
-  return again.payload;
+  if (!(again instanceof Refusal)) return again.payload;
+  throw again.cause === 'codec-unavailable'
+    ? new QuittanceError('CODEC_UNAVAILABLE', again.reason)
+    : new Error(again.reason);
 }

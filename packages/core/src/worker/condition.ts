@@ -40,7 +40,7 @@ export class Condition {
   }
 
   breakerMoved(): void {
-    const tripped = this.#pipeline.handlers.some(({ valve }) => valve?.breaker?.tripped);
+    const tripped = this.#pipeline.steps.some(({ valve }) => valve?.breaker?.tripped);
     if (tripped !== this.#tripped) this.#announce(tripped, 'breaker');
     this.#tripped = tripped;
     this.#review();
@@ -77,10 +77,10 @@ export class Condition {
 
   /** Intake goes on between a breaker's pauses, or bad messages alone could keep it open. */
   #review(): void {
-    const { room, handlers } = this.#pipeline;
+    const { room, steps } = this.#pipeline;
     this.moved();
     for (const { vitals } of this.#feeds) vitals.excuse();
-    room.setShut(this.#pause !== undefined || handlers.some(({ valve }) => valve?.breaker?.resting));
+    room.setShut(this.#pause !== undefined || steps.some(({ valve }) => valve?.breaker?.resting));
   }
 
   #announce(paused: boolean, by: 'person' | 'breaker'): void {

@@ -2,13 +2,13 @@ import { type DeadLetterOption, type DeadLetterTarget, resolveDeadLetter } from 
 import { type CodecConfig, type CodecOption, resolveCodec } from '../decode/codec.ts';
 import { type EnvelopeName, resolveEnvelopes } from '../decode/envelopes/unwrap.ts';
 import { type Handler, isHandler, sharesCommits } from '../handler/handler.ts';
-import { type HandlerOption, handlersIn, isRoute, type Route } from '../handler/route.ts';
+import { type HandlerOption, handlersIn, isRoute, type Route } from '../handler/handler-option.ts';
 import type { RoomLimits } from '../intake/room.ts';
 import { type BreakerOptions, type RateLimitOptions, resolveValve, type ValveConfig } from '../intake/valve-options.ts';
 import { checkChoice, checkCount, checkFlag, checkKeys, firstRepeated, invalidOption } from '../options/check.ts';
 import type { Source } from '../ports/broker/source.ts';
 import type { Contract } from '../ports/ledger/store.ts';
-import { storable } from '../privacy/reason.ts';
+import { storable } from '../privacy/text.ts';
 
 /** One source, and what is done with its messages. */
 export interface ConsumerOptions {
@@ -49,6 +49,8 @@ export interface ConsumerConfig {
   readonly route: Route | undefined;
   readonly codec: CodecConfig;
   readonly envelopes: readonly EnvelopeName[];
+  /** Every handler's `redact`, for a reason that comes before any one of them. */
+  readonly redact: (reason: string) => string;
   readonly limits: RoomLimits;
   readonly valve: ValveConfig;
   readonly ackAfter: 'commit' | 'publication' | 'handoff';
@@ -121,7 +123,8 @@ export function resolveConsumer(options: ConsumerOptions, where: string): Consum
     consumer: name,
     deadLetter: typeof deadLetter === 'string' ? deadLetter : 'publisher',
     holdFollowers,
-    ...(ackAfter !== 'commit' && { ackAfter }),
+    handoff: ackAfter === 'handoff',
+    ...(ackAfter === 'publication' && { ackAfter }),
   };
   return {
     name,
@@ -130,6 +133,8 @@ export function resolveConsumer(options: ConsumerOptions, where: string): Consum
     route,
     codec,
     envelopes,
+    redact: (reason): string =>
+      handlers.reduce((text, { policy: { redact } }) => (redact ? redact(text) : text), reason),
     limits: { concurrency, messages, bytes },
     valve,
     tombstones,

@@ -14,8 +14,9 @@ import { ReservationKeeper } from '../lease/reservation-keeper.ts';
 import { consumerAttributes } from '../observe/attributes.ts';
 import { Vitals } from '../observe/vitals.ts';
 import type { Delivery } from '../ports/broker/delivery.ts';
+import type { StoredScope } from '../ports/broker/scope.ts';
 import type { Subscription } from '../ports/broker/source.ts';
-import type { Contract, StoredScope } from '../ports/ledger/store.ts';
+import type { Contract } from '../ports/ledger/store.ts';
 import { Recorder } from '../record/recorder.ts';
 import type { Slots } from '../reserve/slots.ts';
 import { Settler } from '../settle/settler.ts';
@@ -76,7 +77,7 @@ export class Consumer {
       commitQueues: new CommitQueues(runtime),
       requestSlot: slots.share(config.limits.concurrency),
       reservations: new ReservationKeeper(books.store, runtime, leases),
-      handlers: config.handlers.map((handler) => {
+      steps: config.handlers.map((handler) => {
         const terms = { ...handler.policy.contract, ...config.contract };
         const { rate, breaker } = config.valve;
         const valve = (rate || breaker) && new Valve(config.valve, runtime, () => this.condition.breakerMoved());
@@ -131,7 +132,7 @@ export class Consumer {
 
   async close(): Promise<void> {
     this.#pipeline.reservations.close();
-    for (const { valve } of this.#pipeline.handlers) valve?.close();
+    for (const { valve } of this.#pipeline.steps) valve?.close();
     for (const { keeper } of this.#feeds) keeper.close();
     await Promise.all(this.#feeds.map(({ subscription }) => subscription.close()));
     await this.#recorder.flushed();

@@ -1,3 +1,4 @@
+import { termsIfStranded } from '../custody/stranded.ts';
 import { Refusal } from '../decode/refusal.ts';
 import { hasCode, messageOf } from '../errors.ts';
 import { Proof } from '../gate/proof.ts';
@@ -73,8 +74,8 @@ async function handle(held: Held, feed: Feed, pipeline: Pipeline): Promise<Outco
   }
   const proofs: Proof[] = [];
   const { route } = pipeline.config;
-  const steps = route ? await stepsFor(route, held, pipeline) : pipeline.handlers;
-  if (steps instanceof Refusal) return refused(steps);
+  const steps = route ? await stepsFor(route, held, pipeline) : pipeline.steps;
+  if (steps instanceof Refusal) return refused(steps, held);
   for (const step of steps) {
     const heldForMs = pipeline.runtime.now() - held.receivedAt + step.handler.policy.lease.capMs;
     if (!held.recalled && !canRunAtBroker(feed.subscription.scope, held.delivery, heldForMs)) {
@@ -84,7 +85,8 @@ async function handle(held: Held, feed: Feed, pipeline: Pipeline): Promise<Outco
     if (!(result instanceof Proof)) return result;
     proofs.push(result);
   }
-  return { kind: 'ack', proofs, handlers: steps.length };
+  const terms = termsIfStranded(held, pipeline);
+  return terms ? { kind: 'hand-over', terms } : { kind: 'ack', proofs, handlers: steps.length };
 }
 
 function viaCustody(cause: 'handoff' | 'near-limit', reason: string): Outcome {

@@ -8,6 +8,7 @@ import { type Runtime, systemRuntime } from '../ports/runtime.ts';
 import { type ConsumerConfig, type ConsumerOptions, resolveConsumer } from './consumer-options.ts';
 import { resolveLogger } from './logging.ts';
 
+/** What `createWorker` takes. */
 export interface WorkerOptions {
   readonly ledger: Ledger;
   /** Leave it out for a worker that only relays the outbox. */

@@ -41,7 +41,7 @@ export interface Step {
 export interface Pipeline extends Services, Outgoing {
   readonly config: ConsumerConfig;
   /** In the order they run. */
-  readonly handlers: readonly Step[];
+  readonly steps: readonly Step[];
   readonly room: Room;
   readonly requestSlot: RequestSlot;
   readonly reservations: ReservationKeeper;

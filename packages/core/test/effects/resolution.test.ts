@@ -20,7 +20,7 @@ test('happened: record runs with the given id, the key moves on, and who and why
   shop.send({ id: 'b' }, { orderingKey: 'customer' });
   await expect.poll(shop.causes).toEqual(['indeterminate', 'follower']);
 
-  await shop.ledger.resolve(A, { outcome: 'happened', evidenceId: 'ch_1', ...BY });
+  await shop.ledger.resolve(A, { outcome: 'happened', effectId: 'ch_1', ...BY });
   await expect.poll(shop.rows).toEqual(['ch_1', 'ch_2']);
   expect(bank.charges).toHaveLength(2);
   expect((await shop.inspect('a')).history).toContainEqual(
@@ -79,7 +79,7 @@ test('a decision made just before the message reaches custody is not missed', as
   const custody = {
     ...store.custody,
     async store(handovers) {
-      await shop.ledger.resolve(A, { outcome: 'happened', evidenceId: 'ch_1', ...BY });
+      await shop.ledger.resolve(A, { outcome: 'happened', effectId: 'ch_1', ...BY });
       return store.custody.store(handovers);
     },
   };
@@ -116,7 +116,7 @@ test('late evidence against what a person concluded is an anomaly', async () => 
 test('a decision needs a name, a reason and, if it happened, an id', async () => {
   const { ledger } = await openShop();
   await expect(ledger.resolve(A, { outcome: 'abandoned', by: 'on-call' })).rejects.toThrow('reason must be');
-  await expect(ledger.resolve(A, { outcome: 'happened', ...BY })).rejects.toThrow('evidenceId');
+  await expect(ledger.resolve(A, { outcome: 'happened', ...BY })).rejects.toThrow('effectId');
   await expect(ledger.resolve(A, { outcome: 'abandoned', ...BY })).rejects.toThrow('no such operation');
 });
 

@@ -2,7 +2,7 @@ import { gzipSync } from 'node:zlib';
 import protobuf from 'protobufjs';
 import { PermanentError } from 'quittance';
 import { expect, it } from 'vitest';
-import { aborted } from '../worker/shop.ts';
+import { aborted, insert, latch, openShop } from '../worker/shop.ts';
 import { delivered } from './delivered.ts';
 
 const key = (order) => order.id;
@@ -82,4 +82,67 @@ it('takes a PermanentError for a malformed body, and keeps the body out of the r
   };
   const { refused } = await delivered({ codec: { decode } }, ['card 4111111111111111']);
   expect(refused).toEqual(['malformed: The codec failed: Cannot read [redacted]']);
+});
+
+it.each(['text', 'bytes'])('keeps the cells of a %s payload out of a reason', async (codec) => {
+  const shop = await openShop();
+  const run = (line) => Promise.reject(new Error(`No card ${String(line).split(',')[2]} for ann@example.com`));
+  await shop.start(shop.handler({ key: () => 'a', retry: { attempts: 1 }, run }), { codec });
+  shop.send('o-1,ann@example.com,4111111111111111');
+  await shop.drained();
+  expect((await shop.inspect('a')).reason).toBe('No card [redacted] for [redacted]');
+});
+
+it('counts retryFor from the first failure of the codec, however long the message was in custody', async () => {
+  let error = new PermanentError('Unknown schema.');
+  const { shop } = await delivered({ codec: { decode: () => Promise.reject(error) } }, ['a']);
+  await shop.ledger.query(
+    `update ${shop.ledger.schema}.custody set (stored_at, cause_since) = ('2020-01-01', '2020-01-01')`,
+  );
+  error = new Error('The bucket is down.');
+  await shop.ledger.redriveAll({}, { by: 'ann', reason: 'mended' });
+  await expect
+    .poll(() => shop.ledger.custody())
+    .toMatchObject([{ cause: 'codec-unavailable', dueAt: expect.any(Date) }]);
+});
+
+it('spends no attempt when the codec fails while a batch is being halved', async () => {
+  const shop = await openShop();
+  let state = 'first';
+  const decode = (body) => (state === 'down' ? Promise.reject(new Error('The bucket is down.')) : { id: String(body) });
+  const runBatch = async (orders, { tx }) => {
+    if (state === 'first' && orders.length > 1) state = 'down';
+    if (state === 'down') throw new Error('One of them is bad.');
+    for (const order of orders) await insert(tx, order);
+  };
+  for (const id of 'abcd') shop.send(id);
+  await shop.start(shop.handler({ run: undefined, runBatch, retry: { attempts: 1 } }), { codec: { decode } });
+  await shop.drained();
+  expect(new Set(await shop.causes())).toEqual(new Set(['codec-unavailable']));
+  state = 'up';
+  await expect.poll(async () => (await shop.rows()).sort()).toEqual([...'abcd']);
+});
+
+it('aborts a codec when the worker stops, and gives the message back', async () => {
+  const shop = await openShop();
+  const called = latch();
+  const decode = (_, { signal }) => new Promise(() => called.open(signal));
+  const worker = await shop.start(shop.handler(), { codec: { decode, timeout: '1h' } });
+  shop.send('a');
+  const signal = await called.opened;
+  await worker.stop();
+  expect([signal.aborted, shop.queue().ready, await shop.causes()]).toEqual([true, 1, []]);
+});
+
+it('counts a compressed body against buffer.bytes at the size that it grows to', async () => {
+  const shop = await openShop();
+  const held = [];
+  const run = (order, { tx }) => {
+    held.push(shop.queue().inFlight);
+    return insert(tx, order);
+  };
+  for (const id of 'abcdef') shop.send(gzipSync(JSON.stringify({ id, pad: ' '.repeat(300_000) })));
+  await shop.start(shop.handler({ run }), { buffer: { bytes: 100_000 } });
+  await shop.drained();
+  expect(held).toEqual([1, 1, 1, 1, 1, 1]);
 });

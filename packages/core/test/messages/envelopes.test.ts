@@ -81,6 +81,10 @@ it('takes a CloudEvent in any mode and binding for the same operation, and anoth
     [{ ...attributes, data: order }],
     [{ ...attributes, data_base64: btoa(JSON.stringify(order)) }],
     ...['ce-', 'ce_', 'cloudEvents:', 'cloudEvents_'].map(binary),
+    [
+      { ...attributes, data: order },
+      { ...binary('ce_')[1], 'content-type': 'application/cloudevents+json' },
+    ],
     [{ ...attributes, source: '/till', data: order }],
   );
   expect(refused).toEqual([]);

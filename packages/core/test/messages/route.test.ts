@@ -43,6 +43,35 @@ it('acknowledges a skipped type with a record that says so, and never a body tha
   );
 });
 
+it('skips a type in a header whatever its body', async () => {
+  const shop = await routed({ by: { header: 'type' }, to, otherwise: 'skip' });
+  for (const body of ['<xml/>', '']) shop.send(body, { headers: { type: 'shipped' } });
+  await shop.drained();
+  expect([(await shop.ledger.list()).length, await shop.causes()]).toEqual([2, []]);
+});
+
+it('never skips a message in custody that an unfinished operation needs, as after a rollback', async () => {
+  const shop = await openShop();
+  const routeTo = (known) => route({ by: 'type', to: known, otherwise: 'skip' });
+  const newer = await shop.start(routeTo({ shipped: shop.handler({ retry: { attempts: 1 }, run: () => {} }) }));
+  shop.send({ id: 'a', type: 'shipped' });
+  await shop.drained();
+  await newer.stop();
+  await shop.ledger.redriveAll({}, { by: 'ann', reason: 'mended' });
+
+  const older = await shop.start(routeTo({ cancelled: to.cancelled }));
+  await expect.poll(() => shop.ledger.custody({ needsPerson: false })).toMatchObject([{ cause: 'unrouted' }]);
+  await shop.ledger.query(
+    `update ${shop.ledger.schema}.custody set due_at = now(), cause_since = now() - interval '2 hours'`,
+  );
+  await expect.poll(() => shop.ledger.custody({ needsPerson: true })).toHaveLength(1);
+  await older.stop();
+
+  await shop.ledger.redriveAll({}, { by: 'ann', reason: 'deployed again' });
+  await shop.start(routeTo({ shipped: shop.handler() }));
+  await expect.poll(shop.rows).toEqual(['a']);
+});
+
 it('gives other types to a handler of last resort', async () => {
   const shop = await routed({ by: 'type', to, otherwise: writer('archive') }, 'shipped');
   expect(await shop.rows()).toEqual(['archive 0']);

@@ -28,7 +28,7 @@ describe('the relay', () => {
   });
 
   it.each([
-    ['retry', 'redriven', ['b1', 'a1', 'a2']],
+    ['redrive', 'redriven', ['b1', 'a1', 'a2']],
     ['discard', 'discarded', ['b1', 'a2']],
   ] as const)('blocks one key on a permanent refusal, until a person says %s', async (action, kind, arrivals) => {
     const shop = await openShop();
@@ -57,10 +57,10 @@ describe('the relay', () => {
   it('refuses a decision that names no entry, action or person', async () => {
     const { ledger } = await openShop();
     const entry = { id: randomUUID() };
-    await expect(ledger.unblock({ id: '7' }, { action: 'retry', ...person })).rejects.toThrow('UUID');
-    await expect(ledger.unblock(entry, person as never)).rejects.toThrow("'retry' or 'discard'");
-    await expect(ledger.unblock(entry, { action: 'retry', ...person, by: ' ' })).rejects.toThrow('by is blank');
-    expect(await ledger.unblock(entry, { action: 'retry', ...person })).toBe(false);
+    await expect(ledger.unblock({ id: '7' }, { action: 'redrive', ...person })).rejects.toThrow('UUID');
+    await expect(ledger.unblock(entry, person as never)).rejects.toThrow("'redrive' or 'discard'");
+    await expect(ledger.unblock(entry, { action: 'redrive', ...person, by: ' ' })).rejects.toThrow('by must be text');
+    expect(await ledger.unblock(entry, { action: 'redrive', ...person })).toBe(false);
   });
 
   it('serves one destination while another hangs, and leaves those of other relays alone', async () => {

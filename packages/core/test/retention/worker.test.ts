@@ -27,6 +27,27 @@ describe('retention', () => {
     expect(await shop.rows()).toEqual(['a', 'b', 'b']);
   });
 
+  test('a redrive waives the gap of one handler, and the next of the list asks again', async () => {
+    const shop = await openShop();
+    await shop.start([shop.handler(), shop.handler({ workflow: 'charge' })]);
+    shop.send({ id: 'a' });
+    await expect.poll(() => shop.stateOf('a', 'charge')).toBe('acknowledged');
+    await shop.ledger.query(`update ${shop.ledger.schema}.operations set retained_until = now() - interval '1 day'`);
+    await expect.poll(() => shop.ledger.prune().then(() => shop.ledger.list())).toEqual([]);
+    shop.send({ id: 'a' });
+
+    for (const [workflow, rows] of [
+      ['record', 2],
+      ['charge', 3],
+    ]) {
+      const reason = expect.stringContaining(`${workflow} "a"`);
+      await expect.poll(() => shop.ledger.custody({ needsPerson: true })).toMatchObject([{ reason }]);
+      expect(await shop.rows()).toHaveLength(rows);
+      await shop.ledger.redriveAll({ cause: 'retention-gap' }, PERSON);
+    }
+    await expect.poll(shop.rows).toHaveLength(4);
+  });
+
   test('a watermark holds what is as old as pruned work, and lets later backlog run', async () => {
     const shop = await openShop();
     await shop.start(shop.handler({ ...BRIEF, occurredAt: (order) => order.at }));

@@ -1,14 +1,15 @@
 import type { Intent, Reservation } from '@quittance/core';
-import { type Books, fromNow, type Query } from '../database/books.ts';
+import type { Query, Tables } from '../database/tables.ts';
+import { fromNow } from '../database/time.ts';
 import { lockOperation, waitsUntil } from '../operations/standing.ts';
 import { knownEffect } from './doubt.ts';
 
 export async function intend(
-  books: Books,
+  tables: Tables,
   { operationId, fence, owner }: Reservation,
   intent: Intent,
 ): Promise<boolean> {
-  const s = books.schema.sql;
+  const s = tables.schema.sql;
   // Unlike a commit, a call cannot be refused afterwards, so an expired lease stops it even if nobody has taken over.
   const record: Query = {
     text: `
@@ -27,6 +28,6 @@ export async function intend(
       select fence from owned`,
     values: [operationId, fence, owner, intent.providerKey, intent.deadlineMs, intent.windowMs ?? null],
   };
-  const [, rows] = await books.transact([lockOperation(s, operationId), record]);
+  const [, rows] = await tables.transact([lockOperation(s, operationId), record]);
   return rows.length > 0;
 }

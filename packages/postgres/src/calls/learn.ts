@@ -1,17 +1,21 @@
 import type { Finding, Reservation } from '@quittance/core';
 import { interventionLock, wakeMessages } from '../custody/parking.ts';
-import type { Books, Query } from '../database/books.ts';
+import type { Query, Tables } from '../database/tables.ts';
 import { lockOperation } from '../operations/standing.ts';
 import { inDoubt, knownEffect } from './doubt.ts';
 
 /** Every statement here takes the same values: operation, fence, owner, result and effect id. */
-export async function learn(books: Books, { operationId, fence, owner }: Reservation, finding: Finding): Promise<void> {
-  const s = books.schema.sql;
+export async function learn(
+  tables: Tables,
+  { operationId, fence, owner }: Reservation,
+  finding: Finding,
+): Promise<void> {
+  const s = tables.schema.sql;
   const values = [operationId, fence, owner, finding.result, finding.result === 'confirmed' ? finding.effectId : null];
   const statements = statementsFor(s, finding);
   const named = `with finding as (select $1::bigint as id, $2::int as fence, $3::uuid as owner, $4::text as result, $5::text as effect_id)`;
   const queries = statements.map((text): Query => ({ text: `${named} ${text}`, values }));
-  await books.transact([lockOperation(s, operationId), ...queries]);
+  await tables.transact([lockOperation(s, operationId), ...queries]);
 }
 
 function statementsFor(s: string, { from, result }: Finding): string[] {

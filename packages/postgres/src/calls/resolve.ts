@@ -1,12 +1,12 @@
 import { type Identity, QuittanceError, type Verdict } from '@quittance/core';
 import { interventionLock, wakeMessages } from '../custody/parking.ts';
-import type { Books, Query } from '../database/books.ts';
+import type { Query, Tables } from '../database/tables.ts';
 import { callInFlight, publicState } from '../operations/state.ts';
 import { hasOpenCall, inDoubt } from './doubt.ts';
 
 /** Raises the fence, so that a reconciler who is at work can no longer act on what it finds. */
-export async function resolve(books: Books, { workflow, key, tenant }: Identity, decision: Verdict): Promise<void> {
-  const s = books.schema.sql;
+export async function resolve(tables: Tables, { workflow, key, tenant }: Identity, decision: Verdict): Promise<void> {
+  const s = tables.schema.sql;
   const named = 'o.workflow = $1 and o.key = $2 and o.tenant = $3';
   const identity = [workflow, key, tenant];
   const lock: Query = { text: `select from ${s}.operations o where ${named} for no key update`, values: identity };
@@ -35,13 +35,13 @@ export async function resolve(books: Books, { workflow, key, tenant }: Identity,
     values: [
       ...identity,
       decision.outcome,
-      decision.outcome === 'happened' ? decision.evidenceId : null,
+      decision.outcome === 'happened' ? decision.effectId : null,
       decision.by,
       decision.reason,
       decision.asOf?.toISOString() ?? null,
     ],
   };
-  const [, , [found]] = await books.transact([lock, { text: `select ${interventionLock(s)}` }, decide]);
+  const [, , [found]] = await tables.transact([lock, { text: `select ${interventionLock(s)}` }, decide]);
   if (!found?.resolved) throw notIndeterminate(found?.state);
 }
 

@@ -1,3 +1,4 @@
+import type { CustodyCause } from '@quittance/core';
 import {
   type ClaimedMessage,
   type CustodyClaim,
@@ -7,8 +8,9 @@ import {
   messageOf,
   safeReason,
 } from '@quittance/core';
-import { type Books, epochMs, fromNow, type Query } from '../database/books.ts';
 import { columns } from '../database/columns.ts';
+import type { Query, Tables } from '../database/tables.ts';
+import { epochMs, fromNow } from '../database/time.ts';
 import { fromStored } from './envelope.ts';
 import { stepsLiteral } from './hand-over.ts';
 import { makesFollowersWait } from './order.ts';
@@ -21,17 +23,18 @@ interface ClaimedRow {
   readonly envelope: string;
   readonly body: string | null;
   readonly encrypted: boolean;
-  readonly held_ms: number;
-  readonly waives_gap: boolean;
+  readonly cause: CustodyCause;
+  readonly since_ms: number;
+  readonly waived_in: string[];
   readonly separate_in: string[];
-  readonly needed_by: string | null;
+  readonly unfinished: ClaimedMessage['unfinished'] | null;
 }
 
 /** How long a row that cannot be decrypted is left alone. */
 const UNREADABLE_MS = 30_000;
 
-export async function claim(books: Books, request: Parameters<Claim>[0]): ReturnType<Claim> {
-  const s = books.schema.sql;
+export async function claim(tables: Tables, request: Parameters<Claim>[0]): ReturnType<Claim> {
+  const s = tables.schema.sql;
   const { consumer, token, limit, maxBytes, leaseMs } = request;
   const take: Query<ClaimedRow> = {
     text: `
@@ -52,18 +55,20 @@ export async function claim(books: Books, request: Parameters<Claim>[0]): Return
       ), claimed as (
         update ${s}.custody c set claim_token = $2, claimed_until = ${fromNow('$5')}
           from fitting where c.id = fitting.id and fits
-        returning c.id, c.envelope, c.body, c.encrypted, c.stored_at, c.waives_gap, c.separate_in, c.operation_id
+        returning c.id, c.envelope, c.body, c.encrypted, c.cause, c.cause_since, c.waived_in,
+                  c.separate_in, c.operation_id
       )
-      select id::text as id, encode(envelope, 'base64') as envelope, encode(body, 'base64') as body, encrypted, waives_gap,
-             ${epochMs('clock_timestamp() - stored_at')} as held_ms, to_json(separate_in) as separate_in,
-             (select o.id::text from ${s}.operations o
-               where o.id = claimed.operation_id and o.first_intent_at is not null
-                 and o.state in ('received', 'reserved')) as needed_by
+      select id::text as id, encode(envelope, 'base64') as envelope, encode(body, 'base64') as body, encrypted,
+             cause, ${epochMs('clock_timestamp() - cause_since')} as since_ms, to_json(waived_in) as waived_in,
+             to_json(separate_in) as separate_in,
+             (select json_build_object('operationId', o.id::text, 'hasCalled', o.first_intent_at is not null)
+                from ${s}.operations o
+               where o.id = claimed.operation_id and o.state in ('received', 'reserved') and cause <> 'conflict') as unfinished
         from claimed order by claimed.id`,
     values: [consumer, token, limit, maxBytes, leaseMs],
   };
-  const [rows] = await books.transact([take]);
-  const read = await Promise.allSettled(rows.map((row) => readRow(books, row, token)));
+  const [rows] = await tables.transact([take]);
+  const read = await Promise.allSettled(rows.map((row) => readRow(tables, row, token)));
   const claimed = read.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []));
   const failure = read.find((result) => result.status === 'rejected');
   if (failure && claimed.length === 0) throw failure.reason;
@@ -71,7 +76,7 @@ export async function claim(books: Books, request: Parameters<Claim>[0]): Return
 }
 
 /** A row that cannot be read is put off with the reason, so that it holds up only its own key. */
-async function readRow(books: Books, row: ClaimedRow, token: string): Promise<ClaimedMessage> {
+async function readRow(tables: Tables, row: ClaimedRow, token: string): Promise<ClaimedMessage> {
   const held = { custodyId: row.id, token };
   const stored = {
     envelope: Buffer.from(row.envelope, 'base64'),
@@ -80,22 +85,22 @@ async function readRow(books: Books, row: ClaimedRow, token: string): Promise<Cl
   try {
     return {
       claim: held,
-      message: await fromStored(books.bodies, stored, row.encrypted),
-      heldMs: row.held_ms,
-      waivesGap: row.waives_gap,
+      message: await fromStored(tables.bodies, stored, row.encrypted),
+      waivedIn: row.waived_in,
       separateIn: row.separate_in,
-      neededBy: row.needed_by ?? undefined,
+      waited: { cause: row.cause, ms: row.since_ms },
+      unfinished: row.unfinished ?? undefined,
     };
   } catch (error) {
     const reason = safeReason(messageOf(error), {});
-    await giveBack(books, held, { cause: 'unreadable', reason, dueInMs: UNREADABLE_MS, holdsFollowers: true });
+    await giveBack(tables, held, { cause: 'unreadable', reason, dueInMs: UNREADABLE_MS, holdsFollowers: true });
     throw error;
   }
 }
 
-export async function extend(books: Books, claims: readonly CustodyClaim[], leaseMs: number): Promise<boolean[]> {
+export async function extend(tables: Tables, claims: readonly CustodyClaim[], leaseMs: number): Promise<boolean[]> {
   if (claims.length === 0) return [];
-  const s = books.schema.sql;
+  const s = tables.schema.sql;
   const update: Query<{ id: string; token: string }> = {
     text: `
       update ${s}.custody set claimed_until = ${fromNow('$3')}
@@ -110,21 +115,22 @@ export async function extend(books: Books, claims: readonly CustodyClaim[], leas
       leaseMs,
     ],
   };
-  const [, rows] = await books.transact([lockRows(s, claims), update], { lane: 'renewals' });
+  const [, rows] = await tables.transact([lockRows(s, claims), update], { lane: 'renewals' });
   const tokens = new Map(rows.map(({ id, token }) => [id, token]));
   return claims.map(({ custodyId, token }) => tokens.get(custodyId) === token);
 }
 
 /** The token stays on the row, so that a repeat is told `true` and changes nothing. */
-export async function giveBack(books: Books, held: CustodyClaim, terms: CustodyTerms | undefined): Promise<boolean> {
-  const s = books.schema.sql;
+export async function giveBack(tables: Tables, held: CustodyClaim, terms: CustodyTerms | undefined): Promise<boolean> {
+  const s = tables.schema.sql;
   const ours = [held.custodyId, held.token];
   const lock: Query = {
     text: `select 1 from ${s}.custody where id = $1 and claim_token = $2 for no key update`,
     values: ours,
   };
   const due = dueAt(s, { cause: '$3::text', dueInMs: '$5::float8', operationId: '$7::bigint' });
-  const newTerms = `, cause = $3, reason = $4, due_at = ${due}, holds_followers = $6, 
+  const newTerms = `, cause = $3, reason = $4, due_at = ${due}, holds_followers = $6, gap_in = $9,
+    cause_since = case when cause = $3 then cause_since else clock_timestamp() end,
     operation_id = coalesce($7, operation_id), earlier_steps = coalesce($8::bigint[], earlier_steps)`;
   const update: Query = {
     text: `
@@ -139,18 +145,19 @@ export async function giveBack(books: Books, held: CustodyClaim, terms: CustodyT
           terms.holdsFollowers,
           terms.operationId ?? null,
           stepsLiteral(terms),
+          terms.gapIn ?? null,
         ]
       : ours,
   };
-  const [, found] = await books.transact([parkingLock(s), lock, update]);
+  const [, found] = await tables.transact([parkingLock(s), lock, update]);
   return found.length > 0;
 }
 
-export async function remove(books: Books, rows: readonly CustodyReceipt[]): Promise<void> {
+export async function remove(tables: Tables, rows: readonly CustodyReceipt[]): Promise<void> {
   if (rows.length === 0) return;
-  const s = books.schema.sql;
+  const s = tables.schema.sql;
   const lock = lockRows(s, rows);
-  await books.transact([lock, { text: `delete from ${s}.custody where id = any($1::bigint[])`, values: lock.values }]);
+  await tables.transact([lock, { text: `delete from ${s}.custody where id = any($1::bigint[])`, values: lock.values }]);
 }
 
 function lockRows(s: string, rows: readonly CustodyReceipt[]): Query {

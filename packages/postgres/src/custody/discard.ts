@@ -1,17 +1,18 @@
 import type { CustodyReceipt, Intervention } from '@quittance/core';
-import type { Books, Query } from '../database/books.ts';
+import type { Query, Tables } from '../database/tables.ts';
+import { UNFINISHED_EFFECTS } from './parking.ts';
 
 /** It spares a message whose effect exists or may exist, since that could not be recorded without it. */
 export async function discard(
-  books: Books,
+  tables: Tables,
   { custodyId }: CustodyReceipt,
   { by, reason }: Intervention,
 ): Promise<boolean> {
-  const s = books.schema.sql;
+  const s = tables.schema.sql;
   const query: Query = {
     text: `
       with discarded as (
-        delete from ${s}.custody where id = $1 and due_at is null and cause not in ('indeterminate', 'unrecorded')
+        delete from ${s}.custody where id = $1 and due_at is null and cause not in ${UNFINISHED_EFFECTS}
         returning id, operation_id
       )
       insert into ${s}.transitions (operation_id, custody_id, fence, kind, actor, reason)
@@ -20,6 +21,6 @@ export async function discard(
       returning id`,
     values: [custodyId, by, reason],
   };
-  const [rows] = await books.transact([query]);
+  const [rows] = await tables.transact([query]);
   return rows.length > 0;
 }

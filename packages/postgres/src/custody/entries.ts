@@ -1,5 +1,6 @@
 import type { CustodyEntry } from '@quittance/core';
-import { type Books, epochMs, type Query } from '../database/books.ts';
+import type { Query, Tables } from '../database/tables.ts';
+import { epochMs } from '../database/time.ts';
 import { revive, type Stored } from '../evidence/stored.ts';
 import type { Paging } from '../operating/paging.ts';
 import { ownerOf, type Selection } from './selection.ts';
@@ -16,14 +17,14 @@ export function custodyEntryJson(s: string): string {
 }
 
 export async function listCustody(
-  books: Books,
+  tables: Tables,
   { from, values }: Selection,
   { after = '0', limit }: Paging,
 ): Promise<CustodyEntry[]> {
   const page: Query<{ entry: Stored<CustodyEntry> }> = {
-    text: `select ${custodyEntryJson(books.schema.sql)} as entry ${from} and c.id > ${after} order by c.id limit ${limit}`,
+    text: `select ${custodyEntryJson(tables.schema.sql)} as entry ${from} and c.id > ${after} order by c.id limit ${limit}`,
     values,
   };
-  const [rows] = await books.transact([page]);
+  const [rows] = await tables.transact([page]);
   return rows.map((row) => revive(row.entry));
 }

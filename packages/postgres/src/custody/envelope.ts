@@ -1,5 +1,5 @@
 import { createHash, hash } from 'node:crypto';
-import { type Delivery, deliveryInfo, type Header } from '@quittance/core';
+import { type Delivery, deliveryInfo, type Header, storable } from '@quittance/core';
 import type { Bodies } from '../database/bodies.ts';
 
 export type HeldMessage = Omit<Delivery, 'lost'>;
@@ -14,8 +14,6 @@ interface Envelope {
   readonly receiveCount: number | undefined;
   readonly enqueuedAt: number | null | undefined;
 }
-
-const MAX_LABEL_LENGTH = 512;
 
 /** A message as its row holds it, encrypted if the ledger encrypts. */
 export interface StoredMessage {
@@ -77,11 +75,7 @@ export function orderingHash(orderingKey: string | undefined): Buffer | undefine
 
 /** The id as handlers and the evidence know it. */
 export function idLabel(message: HeldMessage): string | undefined {
-  const { id } = deliveryInfo(message);
-  return (id || undefined)
-    ?.slice(0, MAX_LABEL_LENGTH)
-    .replaceAll('\0', '\uFFFD')
-    .replace(/\p{Surrogate}/gu, '\uFFFD');
+  return storable(deliveryInfo(message).id) || undefined;
 }
 
 function storeHeader([name, value]: Header): StoredHeader {

@@ -1,12 +1,12 @@
 import type { CustodyReceipt, CustodyTerms, Handover } from '@quittance/core';
-import type { Books, Query } from '../database/books.ts';
 import { columns } from '../database/columns.ts';
+import type { Query, Tables } from '../database/tables.ts';
 import { contentHash, idLabel, orderingHash, type StoredMessage, toStored } from './envelope.ts';
 import { dueAt, parkingLock } from './parking.ts';
 
-export async function handOver(books: Books, handovers: readonly Handover[]): Promise<CustodyReceipt[]> {
+export async function handOver(tables: Tables, handovers: readonly Handover[]): Promise<CustodyReceipt[]> {
   if (handovers.length === 0) return [];
-  const s = books.schema.sql;
+  const s = tables.schema.sql;
   const names = columns(
     handovers,
     ({ consumer }) => consumer,
@@ -27,19 +27,19 @@ export async function handOver(books: Books, handovers: readonly Handover[]): Pr
        order by id for no key update`,
     values: names,
   };
-  const stored = await Promise.all(handovers.map(({ message }) => toStored(books.bodies, message)));
-  const insert = insertRows(books, names, handovers, stored);
-  const [, , , rows] = await books.transact([parkingLock(s), takeTurn, lockExisting, insert]);
+  const stored = await Promise.all(handovers.map(({ message }) => toStored(tables.bodies, message)));
+  const insert = insertRows(tables, names, handovers, stored);
+  const [, , , rows] = await tables.transact([parkingLock(s), takeTurn, lockExisting, insert]);
   return rows.map(({ id }) => ({ custodyId: id }));
 }
 
 function insertRows(
-  books: Books,
+  tables: Tables,
   names: unknown[][],
   handovers: readonly Handover[],
   stored: readonly StoredMessage[],
 ): Query<{ id: string }> {
-  const s = books.schema.sql;
+  const s = tables.schema.sql;
   const due = dueAt(s, { cause: 'handover.cause', dueInMs: 'soonest_ms', operationId: 'handover.operation_id' });
   // Bodies go as one binary value and are cut apart by the server: in an array they would travel as hex.
   const bodies = stored.map(({ body }) => body ?? new Uint8Array());
@@ -49,15 +49,15 @@ function insertRows(
         select h.*, (sum(bytes) over (order by n) - bytes + 1)::int as body_start,
                min(n) over same as first_n, min(due_in_ms) over same as soonest_ms
           from unnest($1::text[], $2::bytea[], $3::bytea[], $4::text[], $5::bytea[], $6::int[], $7::text[], $8::text[],
-                      $9::float8[], $10::boolean[], $11::bigint[], $12::text[]) with ordinality
+                      $9::float8[], $10::boolean[], $11::bigint[], $12::text[], $13::text[]) with ordinality
             as h (consumer, content_hash, ordering_hash, message_id, envelope, bytes, cause, reason, due_in_ms,
-                  holds_followers, operation_id, earlier_steps, n)
+                  holds_followers, operation_id, earlier_steps, gap_in, n)
         window same as (partition by consumer, content_hash)
       ), stored as (
         insert into ${s}.custody as c (consumer, content_hash, ordering_hash, message_id, envelope, body, cause, reason,
-                                       due_at, holds_followers, operation_id, earlier_steps, encrypted)
-        select consumer, content_hash, ordering_hash, message_id, envelope, substring($13::bytea, body_start, bytes),
-               cause, reason, ${due}, holds_followers, operation_id, earlier_steps::bigint[], $14
+                                       due_at, holds_followers, operation_id, earlier_steps, gap_in, encrypted)
+        select consumer, content_hash, ordering_hash, message_id, envelope, substring($14::bytea, body_start, bytes),
+               cause, reason, ${due}, holds_followers, operation_id, earlier_steps::bigint[], gap_in, $15
           from handover where n = first_n order by n
             on conflict (consumer, content_hash) do update
            -- A row that waits on terms that no longer hold is made due, so that a worker writes the new ones.
@@ -88,9 +88,10 @@ function insertRows(
         ({ terms }) => terms.holdsFollowers,
         ({ terms }) => terms.operationId,
         ({ terms }) => stepsLiteral(terms),
+        ({ terms }) => terms.gapIn,
       ),
       Buffer.concat(bodies),
-      books.bodies.encrypted,
+      tables.bodies.encrypted,
     ],
   };
 }

@@ -1,10 +1,14 @@
 import { inDoubt } from '../calls/doubt.ts';
-import { fromNow, type Query } from '../database/books.ts';
-import { quoted } from '../database/schema.ts';
+import { dollarQuoted } from '../database/schema.ts';
+import type { Query } from '../database/tables.ts';
+import { fromNow } from '../database/time.ts';
 
 // A worker may be storing a message to wait for a person just as that person acts. Workers share a lock that the
 // person takes alone, so either the person finds the row, or the worker finds that there is nothing left to wait for.
 // The order of locks is: the operation, this one, custody rows.
+
+/** SQL for the causes of messages that an outside effect still needs, to be settled or recorded. */
+export const UNFINISHED_EFFECTS = `('indeterminate', 'unrecorded')`;
 
 export function parkingLock(s: string): Query {
   return { text: `select pg_advisory_xact_lock_shared(${lockKey(s)})` };
@@ -37,5 +41,5 @@ export function wakeMessages(s: string, operationId: string): string {
 }
 
 function lockKey(s: string): string {
-  return `hashtextextended(${quoted(`${s} parking`)}, 0)`;
+  return `hashtextextended(${dollarQuoted(`${s} parking`)}, 0)`;
 }

@@ -1,13 +1,13 @@
 import type { CustodyReceipt, Identity, Redrive } from '@quittance/core';
-import type { Books, Query } from '../database/books.ts';
-import { interventionLock } from './parking.ts';
+import type { Query, Tables } from '../database/tables.ts';
+import { interventionLock, UNFINISHED_EFFECTS } from './parking.ts';
 
 export async function redrive(
-  books: Books,
+  tables: Tables,
   target: Identity | CustodyReceipt,
   { by, reason, separately = false }: Redrive,
 ): Promise<number> {
-  const s = books.schema.sql;
+  const s = tables.schema.sql;
   const { letters, operation, values, lock } = 'custodyId' in target ? oneLetter(s, target) : oneOperation(s, target);
   const query: Query<{ due: number }> = {
     text: `
@@ -17,7 +17,8 @@ export async function redrive(
          order by id for no key update
       ), made_due as (
         update ${s}.custody c
-           set due_at = clock_timestamp(), waives_gap = waives_gap or cause = 'retention-gap',
+           set due_at = clock_timestamp(), cause_since = clock_timestamp(),
+               waived_in = waived_in || array(select gap_in where cause = 'retention-gap'),
                separate_in = separate_in || array(
                  select workflow from ${s}.operations where id = c.operation_id and c.cause = 'conflict' and ${separately})
          where id in (select id from letter)
@@ -37,7 +38,7 @@ export async function redrive(
       select count(*)::int as due from letter`,
     values: [by, reason, ...values],
   };
-  const [, , [row]] = await books.transact([
+  const [, , [row]] = await tables.transact([
     { text: `select from ${s}.operations where ${lock} for no key update`, values },
     { text: `select ${interventionLock(s)}` },
     query,
@@ -58,7 +59,7 @@ function oneLetter(s: string, { custodyId }: CustodyReceipt): Selection {
   // A conflicting payload never alters the operation whose key it shares.
   const operation = `(select operation_id from letter where id = $3 and cause <> 'conflict')`;
   // Other messages that wait for the same review would be left waiting for one that is over.
-  const letters = `(id = $3 or cause in ('indeterminate', 'unrecorded') and operation_id =
+  const letters = `(id = $3 or cause in ${UNFINISHED_EFFECTS} and operation_id =
                       (select operation_id from ${s}.custody where id = $3 and cause <> 'conflict'))`;
   return {
     letters,

@@ -1,5 +1,5 @@
 import { CUSTODY_CAUSES, type CustodyFilter, checkChoice, checkFlag, parseDuration } from '@quittance/core';
-import { fromNow } from '../database/books.ts';
+import { fromNow } from '../database/time.ts';
 import { Conditions, checkId } from '../operating/paging.ts';
 
 export const FILTER_KEYS = [

@@ -27,7 +27,7 @@ export function isStorable(value: unknown): value is string {
 }
 
 /** Quotes text for the places that take no parameter, with a tag that the text cannot close. */
-export function quoted(text: string): string {
+export function dollarQuoted(text: string): string {
   let tag = '$q$';
   for (let n = 1; `${text}$`.includes(tag); n += 1) tag = `$q${n}$`;
   return `${tag}${text}${tag}`;

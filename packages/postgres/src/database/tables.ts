@@ -37,7 +37,7 @@ const KEPT_PLANS = { plan_cache_mode: 'force_generic_plan', enable_seqscan: 'off
 const SESSION_CHANGED = '26000';
 
 /** The ledger's tables, and the one way in which bookkeeping reaches them. */
-export class Books {
+export class Tables {
   readonly database: Database;
   readonly schema: Schema;
   readonly bodies: Bodies;
@@ -123,14 +123,4 @@ export async function rollBackAndRelease(connection: Connection): Promise<boolea
     connection.destroy();
     return false;
   }
-}
-
-/** SQL for the moment that lies some milliseconds ahead, by the clock as it is when the expression runs. */
-export function fromNow(ms: string): string {
-  return `clock_timestamp() + (${ms})::float8 * interval '1 millisecond'`;
-}
-
-/** SQL for a timestamp as milliseconds since 1970, which no setting of the session can change. */
-export function epochMs(timestamp: string): string {
-  return `floor(extract(epoch from ${timestamp}) * 1000)::float8`;
 }

@@ -1,5 +1,5 @@
 import { QuittanceError } from '@quittance/core';
-import type { Books, Query } from '../database/books.ts';
+import type { Query, Tables } from '../database/tables.ts';
 
 interface Server {
   readonly version: string;
@@ -19,15 +19,15 @@ const SERVER: Query<Server> = {
 };
 
 /** Says what a commit survives, as far as the server's settings show. Rejects if nothing can be committed there. */
-export async function describeDurability(books: Books): Promise<string> {
-  const [[server]] = await books.transact([SERVER]);
+export async function describeDurability(tables: Tables): Promise<string> {
+  const [[server]] = await tables.transact([SERVER]);
   if (server === undefined || server.read_only) {
     throw new QuittanceError(
       'LEDGER_MISCONFIGURED',
-      `The database in ${books.database.setting} is read-only. Point it at the primary, as a user who may write.`,
+      `The database in ${tables.database.setting} is read-only. Point it at the primary, as a user who may write.`,
     );
   }
-  if (books.database.embedded) {
+  if (tables.database.embedded) {
     return (
       `PGlite (Postgres ${server.version}) in this process, without fsync: ` +
       'a commit outlives the process only with a dataDir, and may not survive a crash of the machine'

@@ -1,6 +1,7 @@
 import type { Evidence, Identity } from '@quittance/core';
 import { custodyEntryJson } from '../custody/entries.ts';
-import { type Books, epochMs, type Query } from '../database/books.ts';
+import type { Query, Tables } from '../database/tables.ts';
+import { epochMs } from '../database/time.ts';
 import { extended } from '../operations/standing.ts';
 import { publicState } from '../operations/state.ts';
 import { publications } from '../outbox/evidence.ts';
@@ -10,8 +11,8 @@ import { revive, type Stored } from './stored.ts';
 const LIST_LIMIT = 1000;
 
 /** One statement, so that all of it comes from one snapshot. */
-export async function inspect(books: Books, { workflow, key, tenant }: Identity): Promise<Evidence | undefined> {
-  const s = books.schema.sql;
+export async function inspect(tables: Tables, { workflow, key, tenant }: Identity): Promise<Evidence | undefined> {
+  const s = tables.schema.sql;
   const query: Query<{ evidence: Stored<Evidence> }> = {
     text: `
       select json_build_object(
@@ -45,7 +46,7 @@ export async function inspect(books: Books, { workflow, key, tenant }: Identity)
        where o.workflow = $1 and o.key = $2 and o.tenant = $3`,
     values: [workflow, key, tenant],
   };
-  const [[row]] = await books.transact([query]);
+  const [[row]] = await tables.transact([query]);
   return row && revive(row.evidence);
 }
 

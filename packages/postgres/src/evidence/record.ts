@@ -1,31 +1,31 @@
 import type { Arrival, Contract, Fingerprint, StoredScope } from '@quittance/core';
-import type { Books, Query } from '../database/books.ts';
+import type { Query, Tables } from '../database/tables.ts';
 
 export async function register(
-  books: Books,
+  tables: Tables,
   contracts: ReadonlyMap<string, Contract>,
   scopes: ReadonlyMap<string, StoredScope>,
 ): Promise<void> {
   const keep = (table: string, entries: ReadonlyMap<string, object>): Query => ({
     text: `
-      insert into ${books.schema.sql}.${table}
+      insert into ${tables.schema.sql}.${table}
       select hash, content::json from unnest($1::text[], $2::text[]) as entry (hash, content) order by hash
           on conflict do nothing`,
     values: [[...entries.keys()], [...entries.values()].map((content) => JSON.stringify(content))],
   });
-  await books.transact([keep('contracts', contracts), keep('scopes', scopes)]);
+  await tables.transact([keep('contracts', contracts), keep('scopes', scopes)]);
 }
 
 export async function recordConflict(
-  books: Books,
+  tables: Tables,
   operationId: string,
   fingerprint: Fingerprint,
   arrival: Arrival,
 ): Promise<void> {
-  await books.transact([
+  await tables.transact([
     {
       text: `
-        insert into ${books.schema.sql}.conflicts
+        insert into ${tables.schema.sql}.conflicts
                (operation_id, fingerprint_version, fingerprint, delivery_id, message_id)
         values ($1, $2, decode($3, 'hex'), $4, $5)
             on conflict do nothing`,

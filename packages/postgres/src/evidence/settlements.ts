@@ -1,6 +1,7 @@
 import type { SettlementRecord } from '@quittance/core';
-import { type Books, fromNow } from '../database/books.ts';
 import { columns, compareIds } from '../database/columns.ts';
+import type { Tables } from '../database/tables.ts';
+import { fromNow } from '../database/time.ts';
 import { keptFromPruning } from '../retention/prunable.ts';
 
 /**
@@ -8,9 +9,9 @@ import { keptFromPruning } from '../retention/prunable.ts';
  * worker. It leaves alone any operation that is not confirmed: a write there would fail its owner's REPEATABLE READ.
  * A plain ack of the first delivery fits in that update. Any other settlement gets a row of its own.
  */
-export async function recordSettlements(books: Books, records: readonly SettlementRecord[]): Promise<void> {
+export async function recordSettlements(tables: Tables, records: readonly SettlementRecord[]): Promise<void> {
   if (records.length === 0) return;
-  const s = books.schema.sql;
+  const s = tables.schema.sql;
   const strongest = strongestAcks(records);
   const acks = [...strongest.values()].sort((a, b) => compareIds(a.operationId, b.operationId));
   const others = records.filter((record) => !isPlain(record) || strongest.get(record.operationId) !== record);
@@ -64,7 +65,7 @@ export async function recordSettlements(books: Books, records: readonly Settleme
       (record) => record.leaseLost,
     ),
   ];
-  await books.transact([{ text, values }], { hot: true });
+  await tables.transact([{ text, values }], { hot: true });
 }
 
 /** For each operation, the ack that says most about it. */

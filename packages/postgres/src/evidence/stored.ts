@@ -12,7 +12,6 @@ const TIMES = new Set([
   'retainedUntil',
   'deadline',
   'since',
-  'seenAt',
 ]);
 
 /** They travel as text, so that a field of theirs is never taken for a time. */

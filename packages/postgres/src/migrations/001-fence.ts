@@ -1,4 +1,4 @@
-import { quoted } from '../database/schema.ts';
+import { dollarQuoted } from '../database/schema.ts';
 
 /**
  * The fence. It raises, so that a COMMIT sent right behind it can only roll back. There is one function for an
@@ -33,7 +33,7 @@ function fence(s: string, { name, takes, picks, count, place }: Form): string {
   const given = (argument: string): string => `${name}.${argument}${place}`;
   const isOurs = `current_setting('quittance.owner', true) = began_by`;
   return `create function ${s}.${name}(began_by text, ${takes})
-returns void language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off as ${quoted(`
+returns void language plpgsql set plan_cache_mode = force_generic_plan set enable_seqscan = off as ${dollarQuoted(`
 declare
   confirmed integer;
 begin

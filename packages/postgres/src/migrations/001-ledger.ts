@@ -1,4 +1,4 @@
-import { quoted } from '../database/schema.ts';
+import { dollarQuoted } from '../database/schema.ts';
 import { fenceFunctions } from './001-fence.ts';
 
 /**
@@ -169,10 +169,10 @@ create table ${s}.custody (
   id              bigint generated always as identity primary key,
   operation_id    bigint,
   stored_at       timestamptz not null default clock_timestamp(),
+  cause_since     timestamptz not null default clock_timestamp(),
   due_at          timestamptz,
   claimed_until   timestamptz,
   holds_followers boolean not null,
-  waives_gap      boolean not null default false,
   encrypted       boolean not null default false,
   consumer        text collate "C" not null,
   content_hash    bytea not null,
@@ -192,7 +192,7 @@ create index on ${s}.custody (operation_id) where operation_id is not null;
 ${fenceFunctions(s)}
 
 -- Without the right to end it, an owner's transaction lasts until it has been silent for its lease.
-create function ${s}.end_transaction(owner_begins text) returns void language plpgsql as ${quoted(`
+create function ${s}.end_transaction(owner_begins text) returns void language plpgsql as ${dollarQuoted(`
 begin
   perform pg_terminate_backend(pid) from pg_stat_activity
    where starts_with(application_name, 'quittance:' || owner_begins)

@@ -18,6 +18,9 @@ create table ${s}.watermarks (
 -- Not partial: with the state in its predicate, no change of state could stay on its page.
 create index on ${s}.operations (retained_until);
 
+-- The workflow in which a message has met a gap, and those in which a person has let it run all the same.
+alter table ${s}.custody add gap_in text, add waived_in text[] not null default '{}';
+
 -- The operations that a message finished before it stopped. It passes through them again, so they must not be pruned.
 alter table ${s}.custody add earlier_steps bigint[];
 create index on ${s}.custody using gin (earlier_steps) with (fastupdate = off) where earlier_steps is not null;`;

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { quoted, type Schema, schemaNamed } from '../database/schema.ts';
+import { dollarQuoted, type Schema, schemaNamed } from '../database/schema.ts';
 import { ledgerTables } from './001-ledger.ts';
 import { outboxTables } from './002-outbox.ts';
 import { retentionTables } from './003-retention.ts';
@@ -27,9 +27,9 @@ export function migrationStatements(schema: Schema): string[] {
   return [
     `select pg_advisory_xact_lock(${lock})`,
     // IF NOT EXISTS would ask for the CREATE privilege even where there is nothing to create.
-    unless(`select from pg_namespace where nspname = ${quoted(schema.name)}`, `\ncreate schema ${schema.sql};`),
+    unless(`select from pg_namespace where nspname = ${dollarQuoted(schema.name)}`, `\ncreate schema ${schema.sql};`),
     unless(
-      `select from pg_tables where schemaname = ${quoted(schema.name)} and tablename = 'migrations'`,
+      `select from pg_tables where schemaname = ${dollarQuoted(schema.name)} and tablename = 'migrations'`,
       `
 create table ${schema.sql}.migrations (
   version    integer primary key,
@@ -46,5 +46,5 @@ create table ${schema.sql}.migrations (
 }
 
 function unless(found: string, statements: string): string {
-  return `do ${quoted(` begin\nif not exists (${found}) then\n${statements}\n\nend if;\nend `)}`;
+  return `do ${dollarQuoted(` begin\nif not exists (${found}) then\n${statements}\n\nend if;\nend `)}`;
 }

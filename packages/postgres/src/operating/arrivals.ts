@@ -1,13 +1,14 @@
 import type { Arrivals } from '@quittance/core';
-import { type Books, epochMs, type Query } from '../database/books.ts';
+import type { Query, Tables } from '../database/tables.ts';
+import { epochMs } from '../database/time.ts';
 import { IS_OPEN, SCAN_DEADLINE_MS } from './list.ts';
 
 /** Ids rise with time, give or take the length of a transaction. */
 const SLACK_MS = 60_000;
 
-export async function arrivals(books: Books, spanMs: number, spans: number): Promise<Arrivals[]> {
-  const s = books.schema.sql;
-  const [[{ now = 0, id = '0' } = {}]] = await books.transact([firstSince(s, spanMs * spans + SLACK_MS)]);
+export async function arrivals(tables: Tables, spanMs: number, spans: number): Promise<Arrivals[]> {
+  const s = tables.schema.sql;
+  const [[{ now = 0, id = '0' } = {}]] = await tables.transact([firstSince(s, spanMs * spans + SLACK_MS)]);
   const start = (Math.floor(now / spanMs) - spans + 1) * spanMs;
   const count: Query<{ ms: number; total: number; open: number; failed: number }> = {
     text: `
@@ -18,7 +19,7 @@ export async function arrivals(books: Books, spanMs: number, spans: number): Pro
                 from ${s}.operations o where id >= $1 group by 1) counted`,
     values: [id, `${spanMs} milliseconds`],
   };
-  const [rows] = await books.transact([count], { deadlineMs: SCAN_DEADLINE_MS });
+  const [rows] = await tables.transact([count], { deadlineMs: SCAN_DEADLINE_MS });
   return Array.from({ length: spans }, (_, index) => {
     const at = start + index * spanMs;
     const { total = 0, open = 0, failed = 0 } = rows.find(({ ms }) => ms === at) ?? {};

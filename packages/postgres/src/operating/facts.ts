@@ -1,5 +1,5 @@
 import { hasCode, type LedgerFacts, type WeakLink } from '@quittance/core';
-import type { Books, Query } from '../database/books.ts';
+import type { Query, Tables } from '../database/tables.ts';
 import { describeDurability } from '../evidence/durability.ts';
 import { requireCurrentSchema } from '../migrations/version.ts';
 
@@ -26,18 +26,18 @@ const SERVER: Query<Server> = {
        and r.state is distinct from 'backup'`,
 };
 
-export async function facts(books: Books): Promise<LedgerFacts> {
-  const durability = await describeDurability(books);
-  const [[server]] = await books.transact([SERVER]);
+export async function facts(tables: Tables): Promise<LedgerFacts> {
+  const durability = await describeDurability(tables);
+  const [[server]] = await tables.transact([SERVER]);
   const embedded = {
     code: 'embedded-ledger',
     problem: 'PGlite does not flush its commits.',
     fix: 'Use postgresLedger in production.',
   };
-  const weakLinks = books.database.embedded || !server ? [embedded] : [...judge(server)];
+  const weakLinks = tables.database.embedded || !server ? [embedded] : [...judge(server)];
   const unknown =
     server?.hidden && server.waits_for_standbys ? ['which replicas are synchronous: that needs pg_read_all_stats'] : [];
-  return { durability, weakLinks: [...weakLinks, ...(await schemaLinks(books))], unknown };
+  return { durability, weakLinks: [...weakLinks, ...(await schemaLinks(tables))], unknown };
 }
 
 function* judge(server: Server): Generator<WeakLink> {
@@ -74,9 +74,9 @@ function* judge(server: Server): Generator<WeakLink> {
   }
 }
 
-async function schemaLinks(books: Books): Promise<WeakLink[]> {
+async function schemaLinks(tables: Tables): Promise<WeakLink[]> {
   try {
-    await requireCurrentSchema(books);
+    await requireCurrentSchema(tables);
     return [];
   } catch (error) {
     if (!hasCode(error, 'SCHEMA_TOO_OLD') && !hasCode(error, 'SCHEMA_TOO_NEW')) throw error;

@@ -5,7 +5,8 @@ import {
   type OperationState,
   type OperationSummary,
 } from '@quittance/core';
-import { type Books, epochMs, type Query } from '../database/books.ts';
+import type { Query, Tables } from '../database/tables.ts';
+import { epochMs } from '../database/time.ts';
 import { revive, type Stored } from '../evidence/stored.ts';
 import { publicState } from '../operations/state.ts';
 import { unpublished } from '../outbox/order.ts';
@@ -29,11 +30,11 @@ export function summaryJson(s: string): string {
 }
 
 export async function list(
-  books: Books,
+  tables: Tables,
   filter: OperationFilter,
   { after, limit }: Paging,
 ): Promise<OperationSummary[]> {
-  const s = books.schema.sql;
+  const s = tables.schema.sql;
   const where = new Conditions('list');
   if (after !== undefined) where.add(`o.id < ${after}`);
   where.text('workflow', filter.workflow, (name) => `o.workflow = ${name}`);
@@ -44,7 +45,7 @@ export async function list(
     text: `select ${summaryJson(s)} as summary from ${s}.operations o where ${where.sql} order by o.id desc limit ${limit}`,
     values: where.values,
   };
-  const [rows] = await books.transact([page], { deadlineMs: SCAN_DEADLINE_MS });
+  const [rows] = await tables.transact([page], { deadlineMs: SCAN_DEADLINE_MS });
   return rows.map((row) => revive(row.summary));
 }
 

@@ -1,5 +1,6 @@
 import { checkKeys, checkText, type Intervention, invalidOption, type Pause, type PauseTarget } from '@quittance/core';
-import { type Books, epochMs, type Query } from '../database/books.ts';
+import type { Query, Tables } from '../database/tables.ts';
+import { epochMs } from '../database/time.ts';
 import { revive, type Stored } from '../evidence/stored.ts';
 import { requireKnown } from './names.ts';
 
@@ -18,14 +19,14 @@ export function toPauses(rows: ReadonlyArray<{ pause: Stored<Pause> }>): Pause[]
 
 /** Says whether it changed anything. */
 export async function setPaused(
-  books: Books,
+  tables: Tables,
   action: 'pause' | 'resume',
   target: PauseTarget,
   { by, reason }: Intervention,
 ): Promise<boolean> {
-  const s = books.schema.sql;
+  const s = tables.schema.sql;
   const { kind, name } = nameOf(action, target);
-  await requireKnown(books, kind, name);
+  await requireKnown(tables, kind, name);
   const change = {
     pause: `insert into ${s}.pauses (kind, name, actor, reason) values ($1, $2, $3, $4) on conflict do nothing`,
     resume: `delete from ${s}.pauses where kind = $1 and name = $2`,
@@ -39,7 +40,7 @@ export async function setPaused(
       select exists (select from changed) as changed`,
     values: [kind, name, by, reason],
   };
-  const [[row]] = await books.transact([query]);
+  const [[row]] = await tables.transact([query]);
   return row?.changed === true;
 }
 

@@ -1,5 +1,6 @@
 import type { Attention, Status, WorkflowStatus } from '@quittance/core';
-import { type Books, epochMs, type Query } from '../database/books.ts';
+import type { Query, Tables } from '../database/tables.ts';
+import { epochMs } from '../database/time.ts';
 import { revive, type Stored } from '../evidence/stored.ts';
 import { publicState } from '../operations/state.ts';
 import { unpublished } from '../outbox/order.ts';
@@ -7,9 +8,9 @@ import { IS_OPEN, SCAN_DEADLINE_MS, summaryJson, withUnpublished } from './list.
 import { pausesQuery, toPauses } from './pauses.ts';
 import { liveWorkers, toWorkers } from './workers.ts';
 
-export async function status(books: Books): Promise<Status> {
-  const s = books.schema.sql;
-  const [workflows, [waiting], workers, pauses] = await books.transact(
+export async function status(tables: Tables): Promise<Status> {
+  const s = tables.schema.sql;
+  const [workflows, [waiting], workers, pauses] = await tables.transact(
     [countsQuery(s), attentionQuery(s), liveWorkers(s), pausesQuery(s)],
     { deadlineMs: SCAN_DEADLINE_MS },
   );
@@ -21,8 +22,8 @@ export async function status(books: Books): Promise<Status> {
   };
 }
 
-export async function attention(books: Books): Promise<Attention> {
-  const [[row]] = await books.transact([attentionQuery(books.schema.sql)]);
+export async function attention(tables: Tables): Promise<Attention> {
+  const [[row]] = await tables.transact([attentionQuery(tables.schema.sql)]);
   return revive<Attention>(row?.attention ?? {});
 }
 

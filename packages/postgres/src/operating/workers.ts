@@ -1,5 +1,6 @@
 import type { Pause, WorkerReport, WorkerStatus } from '@quittance/core';
-import { type Books, epochMs, fromNow, type Query } from '../database/books.ts';
+import type { Query, Tables } from '../database/tables.ts';
+import { epochMs, fromNow } from '../database/time.ts';
 import { pausesQuery, toPauses } from './pauses.ts';
 
 interface WorkerRow {
@@ -9,8 +10,8 @@ interface WorkerRow {
 }
 
 /** It also clears away the workers that died, without waiting for one that is being cleared already. */
-export async function report(books: Books, worker: WorkerReport, forMs: number): Promise<Pause[]> {
-  const s = books.schema.sql;
+export async function report(tables: Tables, worker: WorkerReport, forMs: number): Promise<Pause[]> {
+  const s = tables.schema.sql;
   const renew: Query = {
     text: `
       with cleared as (
@@ -21,12 +22,12 @@ export async function report(books: Books, worker: WorkerReport, forMs: number):
           on conflict (id) do update set report = excluded.report, seen_at = excluded.seen_at, expires_at = excluded.expires_at`,
     values: [worker.id, JSON.stringify(worker), forMs],
   };
-  const [, pauses] = await books.transact([renew, pausesQuery(s)]);
+  const [, pauses] = await tables.transact([renew, pausesQuery(s)]);
   return toPauses(pauses);
 }
 
-export async function leave(books: Books, workerId: string): Promise<void> {
-  await books.transact([{ text: `delete from ${books.schema.sql}.workers where id = $1`, values: [workerId] }]);
+export async function leave(tables: Tables, workerId: string): Promise<void> {
+  await tables.transact([{ text: `delete from ${tables.schema.sql}.workers where id = $1`, values: [workerId] }]);
 }
 
 export function liveWorkers(s: string): Query<WorkerRow> {

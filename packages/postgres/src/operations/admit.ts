@@ -1,15 +1,15 @@
 import type { Admission, Admitted, Standing } from '@quittance/core';
-import type { Books } from '../database/books.ts';
+import type { Tables } from '../database/tables.ts';
 import { undoOverGaps } from '../retention/gaps.ts';
 import { recordArrivals } from './arrive.ts';
 import { createOperations } from './create.ts';
 
 /** Most messages are new, and one flight answers them. Only those whose operation exists need a second. */
-export async function admit(books: Books, admissions: readonly Admission[]): Promise<Admitted[]> {
+export async function admit(tables: Tables, admissions: readonly Admission[]): Promise<Admitted[]> {
   if (admissions.length === 0) return [];
-  const s = books.schema.sql;
+  const s = tables.schema.sql;
   // Separate statements, because only a later snapshot shows what another worker was pruning meanwhile.
-  const [made, met] = await books.transact([createOperations(s, admissions), undoOverGaps(s, admissions)], {
+  const [made, met] = await tables.transact([createOperations(s, admissions), undoOverGaps(s, admissions)], {
     hot: true,
   });
   const ids = new Map<string, string | null>();
@@ -24,7 +24,7 @@ export async function admit(books: Books, admissions: readonly Admission[]): Pro
   });
   const waiting = [...admissions.entries()].filter(([index]) => !answers[index]);
   const standings = await recordArrivals(
-    books,
+    tables,
     waiting.map(([, admission]) => admission),
   );
   for (const [place, [index, { bid }]] of waiting.entries()) {
@@ -36,7 +36,7 @@ export async function admit(books: Books, admissions: readonly Admission[]): Pro
 
   // These have no answer yet: their operation was undone for another admission of its key, or has just been pruned.
   const later = await admit(
-    books,
+    tables,
     admissions.filter((_, index) => !answers[index]),
   );
   return answers.map((answer) => answer ?? (later.shift() as Admitted));

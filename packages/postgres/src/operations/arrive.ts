@@ -1,17 +1,17 @@
 import type { Admission, Standing } from '@quittance/core';
-import type { Books, Query } from '../database/books.ts';
 import { columns } from '../database/columns.ts';
+import type { Query, Tables } from '../database/tables.ts';
 import { keptFromPruning } from '../retention/prunable.ts';
 import { recordRedeliveries } from '../retention/redelivery.ts';
 import { type StandingRow, standingColumns, toStanding } from './standing.ts';
 
 /** Records deliveries of operations that exist, and returns where each stands. */
 export async function recordArrivals(
-  books: Books,
+  tables: Tables,
   admissions: readonly Admission[],
 ): Promise<Array<Standing | undefined>> {
   if (admissions.length === 0) return [];
-  const s = books.schema.sql;
+  const s = tables.schema.sql;
   const query: Query<StandingRow & { index: number }> = {
     text: `
       with arrival as (
@@ -38,7 +38,7 @@ export async function recordArrivals(
         from arrival a, lateral (select * from ${s}.operations where id = a.operation_id offset 0) o`,
     values: arrivalColumns(admissions),
   };
-  const [rows] = await books.transact([query], { hot: true });
+  const [rows] = await tables.transact([query], { hot: true });
   const standings = new Map(rows.map((row) => [row.index, toStanding(row)]));
   return admissions.map((_, index) => standings.get(index));
 }

@@ -1,8 +1,9 @@
 import type { Admission } from '@quittance/core';
 import { orderingHash } from '../custody/envelope.ts';
 import { makesFollowersWait } from '../custody/order.ts';
-import { fromNow, type Query } from '../database/books.ts';
 import { columns, orFirst, steadyColumns } from '../database/columns.ts';
+import type { Query } from '../database/tables.ts';
+import { fromNow } from '../database/time.ts';
 
 /** Added to a new operation's retention, so that one which ends in good time never has to move its indexed expiry. */
 const RETENTION_SLACK_MS = 'least(retention_ms / 10, 3600000)';

@@ -1,15 +1,16 @@
 import type { Ending, Reservation, Standing } from '@quittance/core';
 import { giveUp } from '../calls/doubt.ts';
-import { type Books, fromNow, type Query } from '../database/books.ts';
+import type { Query, Tables } from '../database/tables.ts';
+import { fromNow } from '../database/time.ts';
 import { extended, lockOperation, readStanding, toStanding } from './standing.ts';
 
 export async function release(
-  books: Books,
+  tables: Tables,
   { operationId, fence, owner }: Reservation,
   ending: Ending,
   checkpoint: string | undefined,
 ): Promise<Standing> {
-  const s = books.schema.sql;
+  const s = tables.schema.sql;
   // The lock waits out a commit that is under way. Taking it also writes to the log, so this transaction's own commit
   // waits until the one that it read has reached the synchronous standbys.
   const lock = lockOperation(s, operationId);
@@ -42,7 +43,7 @@ export async function release(
       checkpoint ?? null,
     ],
   };
-  const [, , , [row]] = await books.transact([endTransaction(s, owner), lock, update, readStanding(s, operationId)]);
+  const [, , , [row]] = await tables.transact([endTransaction(s, owner), lock, update, readStanding(s, operationId)]);
   return toStanding(row);
 }
 

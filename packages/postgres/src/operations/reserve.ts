@@ -1,10 +1,11 @@
 import { type Bid, KIN_LENGTH, type Standing } from '@quittance/core';
 import { giveUp } from '../calls/doubt.ts';
-import { type Books, fromNow, type Query } from '../database/books.ts';
-import { quoted } from '../database/schema.ts';
+import { dollarQuoted } from '../database/schema.ts';
+import type { Query, Tables } from '../database/tables.ts';
+import { fromNow } from '../database/time.ts';
 import { extended, readStanding, toStanding, waitsUntil } from './standing.ts';
 
-const LEASE_EXPIRED = quoted('The lease expired with no result: its worker died, froze or lost the ledger.');
+const LEASE_EXPIRED = dollarQuoted('The lease expired with no result: its worker died, froze or lost the ledger.');
 
 /** What a takeover does to the operation. Its values start at `$4`. */
 interface Change {
@@ -12,8 +13,8 @@ interface Change {
   readonly values: readonly unknown[];
 }
 
-export function reserve(books: Books, seen: Standing, bid: Bid, alone: boolean): Promise<Standing> {
-  return takeOver(books, seen, {
+export function reserve(tables: Tables, seen: Standing, bid: Bid, alone: boolean): Promise<Standing> {
+  return takeOver(tables, seen, {
     set: `
       state = 'reserved', owner = $4, contract = $5, alone = $6, attempts = o.attempts + 1,
       reason = case o.state when 'reserved' then ${LEASE_EXPIRED} else o.reason end,
@@ -23,17 +24,17 @@ export function reserve(books: Books, seen: Standing, bid: Bid, alone: boolean):
   });
 }
 
-export function exhaust(books: Books, seen: Standing, reason: string): Promise<Standing> {
-  return takeOver(books, seen, {
+export function exhaust(tables: Tables, seen: Standing, reason: string): Promise<Standing> {
+  return takeOver(tables, seen, {
     set: `
-      ${giveUp(books.schema.sql)}, owner = null, reason = $4,
+      ${giveUp(tables.schema.sql)}, owner = null, reason = $4,
       retained_until = greatest(o.retained_until, ${fromNow('o.retention_ms')})`,
     values: [reason],
   });
 }
 
-async function takeOver(books: Books, seen: Standing, change: Change): Promise<Standing> {
-  const s = books.schema.sql;
+async function takeOver(tables: Tables, seen: Standing, change: Change): Promise<Standing> {
+  const s = tables.schema.sql;
   const asSeen = [seen.operationId, seen.fence, seen.state];
   const unchanged = `o.id = $1 and o.fence = $2 and o.state = $3 and o.state in ('received', 'reserved') and o.review_since is null`;
   const free = `${unchanged} and coalesce(${waitsUntil(s)} <= clock_timestamp(), true)`;
@@ -66,6 +67,6 @@ async function takeOver(books: Books, seen: Standing, change: Change): Promise<S
        order by turn.fence`,
     values: [...asSeen, ...change.values],
   };
-  const [, , , [row]] = await books.transact([evict, lock, update, readStanding(s, seen.operationId)]);
+  const [, , , [row]] = await tables.transact([evict, lock, update, readStanding(s, seen.operationId)]);
   return toStanding(row);
 }

@@ -1,6 +1,6 @@
 import { type Calls, QuittanceError, type Standing } from '@quittance/core';
 import { awaitsPublication, callsJson } from '../calls/doubt.ts';
-import type { Query } from '../database/books.ts';
+import type { Query } from '../database/tables.ts';
 import { revive, type Stored } from '../evidence/stored.ts';
 
 export interface StandingRow {

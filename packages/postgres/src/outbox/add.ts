@@ -1,6 +1,6 @@
 import type { NewEntry, Transaction } from '@quittance/core';
 import { seal } from '../custody/envelope.ts';
-import type { Books } from '../database/books.ts';
+import type { Tables } from '../database/tables.ts';
 import { hashOf, lockOf } from './order.ts';
 
 /**
@@ -8,7 +8,7 @@ import { hashOf, lockOf } from './order.ts';
  * and a relay never sees one before those below it. A locked row would do the same, but would fail a REPEATABLE READ
  * transaction that had to wait for it.
  */
-export async function add({ schema, bodies }: Books, tx: Transaction, entry: NewEntry): Promise<void> {
+export async function add({ schema, bodies }: Tables, tx: Transaction, entry: NewEntry): Promise<void> {
   const { id, operationId = null, destination, headers, orderingKey, body } = entry;
   const key = orderingKey === undefined ? null : hashOf(schema, destination, orderingKey);
   const stored = await Promise.all([

@@ -1,6 +1,7 @@
 import { type ClaimedEntry, messageOf, type OutboxClaim, type OutboxStore } from '@quittance/core';
 import { unseal } from '../custody/envelope.ts';
-import { type Books, fromNow, type Query } from '../database/books.ts';
+import type { Query, Tables } from '../database/tables.ts';
+import { fromNow } from '../database/time.ts';
 import { BY_INDEX, headOf, takeTurn, unpublished } from './order.ts';
 
 type Limits = Parameters<OutboxStore['claim']>[1];
@@ -17,8 +18,8 @@ interface ClaimedRow {
 /** Unlike `clock_timestamp()`, it can bound an index scan. It is read after the wait for the destination's lock. */
 const NOW = 'statement_timestamp()';
 
-export async function due(books: Books, destinations: readonly string[]): Promise<string[]> {
-  const s = books.schema.sql;
+export async function due(tables: Tables, destinations: readonly string[]): Promise<string[]> {
+  const s = tables.schema.sql;
   const query: Query<{ name: string }> = {
     text: `
       select name from unnest($1::text[]) name
@@ -27,27 +28,27 @@ export async function due(books: Books, destinations: readonly string[]): Promis
           or name in (select destination from ${s}.outbox_claims where expires_at <= ${NOW})`,
     values: [destinations],
   };
-  const [, rows] = await books.transact([BY_INDEX, query]);
+  const [, rows] = await tables.transact([BY_INDEX, query]);
   return rows.map(({ name }) => name);
 }
 
-export async function claim(books: Books, held: OutboxClaim, limits: Limits): ReturnType<OutboxStore['claim']> {
-  const s = books.schema.sql;
-  const [, , rows, [rest]] = await books.transact([
-    takeTurn(books.schema, held.destination),
+export async function claim(tables: Tables, held: OutboxClaim, limits: Limits): ReturnType<OutboxStore['claim']> {
+  const s = tables.schema.sql;
+  const [, , rows, [rest]] = await tables.transact([
+    takeTurn(tables.schema, held.destination),
     endExpired(s, held.destination),
     take(s, held, limits),
     anyDue(s, held.destination),
   ]);
-  return { entries: await Promise.all(rows.map((row) => read(books, row))), more: rest !== undefined };
+  return { entries: await Promise.all(rows.map((row) => read(tables, row))), more: rest !== undefined };
 }
 
-export async function renew(books: Books, { token }: OutboxClaim, leaseMs: number): Promise<boolean> {
+export async function renew(tables: Tables, { token }: OutboxClaim, leaseMs: number): Promise<boolean> {
   const update: Query = {
-    text: `update ${books.schema.sql}.outbox_claims set expires_at = ${fromNow('$2')} where token = $1 returning token`,
+    text: `update ${tables.schema.sql}.outbox_claims set expires_at = ${fromNow('$2')} where token = $1 returning token`,
     values: [token, leaseMs],
   };
-  const [rows] = await books.transact([update], { lane: 'renewals' });
+  const [rows] = await tables.transact([update], { lane: 'renewals' });
   return rows.length > 0;
 }
 
@@ -119,7 +120,7 @@ function anyDue(s: string, destination: string): Query {
   };
 }
 
-async function read({ bodies }: Books, row: ClaimedRow): Promise<ClaimedEntry> {
+async function read({ bodies }: Tables, row: ClaimedRow): Promise<ClaimedEntry> {
   const { id, line, failures } = row;
   const plain = (stored: string): Promise<Buffer> => bodies.fromStored(Buffer.from(stored, 'base64'), row.encrypted);
   try {

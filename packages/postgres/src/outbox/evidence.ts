@@ -1,4 +1,4 @@
-import { epochMs } from '../database/books.ts';
+import { epochMs } from '../database/time.ts';
 import { unpublished } from './order.ts';
 
 /** SQL for whether the operation `o` has an entry that is pending or blocked. */

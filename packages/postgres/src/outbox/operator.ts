@@ -8,17 +8,17 @@ import {
   type OutboxFilter,
   type Unblocking,
 } from '@quittance/core';
-import type { Books, Query } from '../database/books.ts';
+import type { Query, Tables } from '../database/tables.ts';
+import { checkIntervention } from '../evidence/intervention.ts';
 import { revive, type Stored } from '../evidence/stored.ts';
 import { requireCurrentSchema } from '../migrations/version.ts';
 import { unpublished } from './order.ts';
 import { unblock } from './unblock.ts';
 
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
-const MAX_INTERVENTION_BYTES = 4000;
 
 /** The outbox as people use it. Their arguments are checked here. */
-export function outboxActions(books: Books): OutboxActions {
+export function outboxActions(tables: Tables): OutboxActions {
   return {
     async outbox(filter: OutboxFilter = {}): Promise<OutboxEntry[]> {
       checkKeys('outbox', filter, ['destination', 'state', 'after', 'limit']);
@@ -26,24 +26,23 @@ export function outboxActions(books: Books): OutboxActions {
       if (filter.state !== undefined) checkEither('outbox: state', filter.state, 'pending', 'blocked');
       if (filter.after !== undefined) checkId('outbox: after', filter.after);
       if (filter.limit !== undefined) checkCount('outbox: limit', filter.limit);
-      await requireCurrentSchema(books);
-      return list(books, filter);
+      await requireCurrentSchema(tables);
+      return list(tables, filter);
     },
 
     async unblock(entry: { readonly id: string }, decision: Unblocking): Promise<boolean> {
       checkId('unblock: id', entry?.id);
       checkKeys('unblock', decision, ['action', 'by', 'reason']);
-      checkEither('unblock: action', decision.action, 'retry', 'discard');
-      checkText('unblock: by', decision.by, { maxBytes: MAX_INTERVENTION_BYTES });
-      checkText('unblock: reason', decision.reason, { maxBytes: MAX_INTERVENTION_BYTES });
-      await requireCurrentSchema(books);
-      return unblock(books, entry.id, decision);
+      checkEither('unblock: action', decision.action, 'redrive', 'discard');
+      checkIntervention('unblock', decision);
+      await requireCurrentSchema(tables);
+      return unblock(tables, entry.id, decision);
     },
   };
 }
 
-async function list(books: Books, { destination, state, after, limit = 100 }: OutboxFilter): Promise<OutboxEntry[]> {
-  const s = books.schema.sql;
+async function list(tables: Tables, { destination, state, after, limit = 100 }: OutboxFilter): Promise<OutboxEntry[]> {
+  const s = tables.schema.sql;
   const query: Query<{ entry: Stored<OutboxEntry> }> = {
     text: `
       select json_build_object(
@@ -64,7 +63,7 @@ async function list(books: Books, { destination, state, after, limit = 100 }: Ou
        order by e.position`,
     values: [destination ?? null, state ?? null, after ?? null, limit],
   };
-  const [rows] = await books.transact([query]);
+  const [rows] = await tables.transact([query]);
   return rows.map(({ entry }) => revive(entry));
 }
 

@@ -1,16 +1,16 @@
 import type { OutboxStore } from '@quittance/core';
-import type { Books } from '../database/books.ts';
+import type { Tables } from '../database/tables.ts';
 import { add } from './add.ts';
 import { claim, due, renew } from './claim.ts';
 import { settle } from './settle.ts';
 
 /** The outbox as handlers and relays use it. */
-export function outboxStore(books: Books): OutboxStore {
+export function outboxStore(tables: Tables): OutboxStore {
   return {
-    add: (tx, entry) => add(books, tx, entry),
-    due: (destinations) => due(books, destinations),
-    claim: (held, limits) => claim(books, held, limits),
-    renew: (held, leaseMs) => renew(books, held, leaseMs),
-    settle: (held, records) => settle(books, held, records),
+    add: (tx, entry) => add(tables, tx, entry),
+    due: (destinations) => due(tables, destinations),
+    claim: (held, limits) => claim(tables, held, limits),
+    renew: (held, leaseMs) => renew(tables, held, leaseMs),
+    settle: (held, records) => settle(tables, held, records),
   };
 }

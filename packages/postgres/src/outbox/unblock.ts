@@ -1,10 +1,10 @@
 import type { Unblocking } from '@quittance/core';
-import type { Books, Query } from '../database/books.ts';
+import type { Query, Tables } from '../database/tables.ts';
 import { takeTurn, unpublished } from './order.ts';
 import { RETAINED_UNTIL } from './settle.ts';
 
 const ACTIONS = {
-  retry: { kind: 'redriven', change: `state = 'pending', failures = 0, due_at = added_at` },
+  redrive: { kind: 'redriven', change: `state = 'pending', failures = 0, due_at = added_at` },
   discard: {
     kind: 'discarded',
     change: `state = 'discarded', envelope = null, body = null,
@@ -13,13 +13,13 @@ const ACTIONS = {
 } as const;
 
 /** The decision is kept on the entry, and in the history of its operation if it has one. */
-export async function unblock(books: Books, id: string, { action, by, reason }: Unblocking): Promise<boolean> {
-  const s = books.schema.sql;
+export async function unblock(tables: Tables, id: string, { action, by, reason }: Unblocking): Promise<boolean> {
+  const s = tables.schema.sql;
   const find: Query<{ destination: string }> = {
     text: `select destination from ${s}.outbox where id = $1`,
     values: [id],
   };
-  const [[entry]] = await books.transact([find]);
+  const [[entry]] = await tables.transact([find]);
   if (entry === undefined) return false;
 
   const { kind, change } = ACTIONS[action];
@@ -46,6 +46,6 @@ export async function unblock(books: Books, id: string, { action, by, reason }: 
       select id from decided`,
     values: [id, action, by, reason, kind],
   };
-  const [, decided] = await books.transact([takeTurn(books.schema, entry.destination), decide]);
+  const [, decided] = await tables.transact([takeTurn(tables.schema, entry.destination), decide]);
   return decided.length > 0;
 }

@@ -1,6 +1,6 @@
 import type { Admission, Admitted } from '@quittance/core';
-import type { Query } from '../database/books.ts';
 import { columns } from '../database/columns.ts';
+import type { Query } from '../database/tables.ts';
 import { gapOf } from './traces.ts';
 
 /**

@@ -8,9 +8,9 @@ import {
   type Transaction,
   type TransactionOptions,
 } from '@quittance/core';
-import type { Books } from '../database/books.ts';
 import type { Reply, Statement } from '../database/database.ts';
 import { sqlState } from '../database/failures.ts';
+import type { Tables } from '../database/tables.ts';
 import { Savepoints } from './savepoints.ts';
 import { Session } from './session.ts';
 import { explainRefusal, fence, handlerStatement, KEEP_ALIVE } from './statements.ts';
@@ -21,7 +21,7 @@ const ROWLESS = { rowless: true };
 export class HandlerTransaction implements OwnedTransaction {
   readonly tx: Transaction;
   used = false;
-  readonly #books: Books;
+  readonly #tables: Tables;
   readonly #options: TransactionOptions;
   readonly #session: Session;
   readonly #savepoints = new Savepoints();
@@ -34,10 +34,10 @@ export class HandlerTransaction implements OwnedTransaction {
   /** Why a statement never reached the queue. The server knows nothing of it, and would commit the rest. */
   #refused: unknown;
 
-  constructor(books: Books, options: TransactionOptions) {
-    this.#books = books;
+  constructor(tables: Tables, options: TransactionOptions) {
+    this.#tables = tables;
     this.#options = options;
-    this.#session = new Session(books, options);
+    this.#session = new Session(tables, options);
     this.tx = {
       query: <Row>(first: unknown, values?: unknown): Promise<QueryResult<Row>> => {
         const result = this.#query(first, values) as Promise<QueryResult<Row>>;
@@ -81,7 +81,7 @@ export class HandlerTransaction implements OwnedTransaction {
     try {
       if (this.#refused !== undefined) throw this.#refused;
       this.#savepoints.checkBalanced();
-      await this.#session.commitAfter(fence(this.#books, this.#options.reservation, confirmations));
+      await this.#session.commitAfter(fence(this.#tables, this.#options.reservation, confirmations));
     } catch (error) {
       await this.rollBack();
       throw explainRefusal(error, this.#failedBy);

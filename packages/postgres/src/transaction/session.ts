@@ -1,14 +1,14 @@
 import { QuittanceError, type TransactionOptions } from '@quittance/core';
-import { type Books, committed, rollBackAndRelease } from '../database/books.ts';
 import { COMMIT, type Connection, type Reply, type Statement } from '../database/database.ts';
 import { Cutoff, within } from '../database/deadline.ts';
 import { explainFailure, isOutage, LOST_A_RACE, SILENT_TOO_LONG, sqlState } from '../database/failures.ts';
+import { committed, rollBackAndRelease, type Tables } from '../database/tables.ts';
 import { endTransaction } from '../operations/release.ts';
 import { MAX_TIMEOUT_MS, opening } from './statements.ts';
 
 /** The connection under a handler's transaction, from BEGIN to its end. Only `abandon` may overlap another call. */
 export class Session {
-  readonly #books: Books;
+  readonly #tables: Tables;
   readonly #options: TransactionOptions;
   readonly #abandoned = new Cutoff();
   #opened: Promise<Connection> | undefined;
@@ -17,8 +17,8 @@ export class Session {
   #inFlight = false;
   #interrupted = false;
 
-  constructor(books: Books, options: TransactionOptions) {
-    this.#books = books;
+  constructor(tables: Tables, options: TransactionOptions) {
+    this.#tables = tables;
     this.#options = options;
   }
 
@@ -64,10 +64,10 @@ export class Session {
     if (connection === undefined) return;
     if (clean && (await rollBackAndRelease(connection))) return;
     connection.destroy();
-    if (this.#books.database.embedded) return;
+    if (this.#tables.database.embedded) return;
     // A server that is running a statement does not notice that the socket has closed, and keeps its locks.
-    const end = endTransaction(this.#books.schema.sql, this.#options.reservation.owner);
-    await this.#books.transact([end]).catch(() => {});
+    const end = endTransaction(this.#tables.schema.sql, this.#options.reservation.owner);
+    await this.#tables.transact([end]).catch(() => {});
   }
 
   async #use<Result>(work: (connection: Connection) => Promise<Result>): Promise<Result> {
@@ -90,13 +90,13 @@ export class Session {
 
   async #open(): Promise<Connection> {
     const cutoff = this.#abandoned;
-    const { database } = this.#books;
+    const { database } = this.#tables;
     const leaseMs = Math.min(this.#options.leaseMs, MAX_TIMEOUT_MS);
     let connection: Connection | undefined;
     try {
       connection = await database.connectHandler({ cutoff, leaseMs, onQueued: (is) => this.#options.onQueued(is) });
       cutoff.throwIfCut();
-      connection.begin(opening(this.#books, this.#options));
+      connection.begin(opening(this.#tables, this.#options));
       this.#connection = connection;
       return connection;
     } catch (error) {

@@ -6,11 +6,11 @@ import {
   type Reservation,
   type TransactionOptions,
 } from '@quittance/core';
-import type { Books } from '../database/books.ts';
 import { columns, compareIds } from '../database/columns.ts';
 import type { Statement } from '../database/database.ts';
 import { IN_FAILED_TRANSACTION, sqlState } from '../database/failures.ts';
-import { quoted } from '../database/schema.ts';
+import { dollarQuoted } from '../database/schema.ts';
+import type { Tables } from '../database/tables.ts';
 
 export const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
@@ -19,19 +19,19 @@ export const KEEP_ALIVE: Statement = { text: ';' };
 
 /** None of these takes a snapshot, so the handler can still choose its isolation level. */
 export function opening(
-  { database }: Books,
+  { database }: Tables,
   { reservation: { owner }, leaseMs, isolationLevel }: TransactionOptions,
 ): Statement[] {
   const silenceMs = Math.min(Math.ceil(leaseMs), MAX_TIMEOUT_MS);
   return [
     isolationLevel ? `begin isolation level ${isolationLevel}` : 'begin',
     ...(database.embedded ? [] : [`set local idle_in_transaction_session_timeout = ${silenceMs}`]),
-    `set local quittance.owner = ${quoted(owner)}`,
-    `set local application_name = ${quoted(`quittance:${owner}`)}`,
+    `set local quittance.owner = ${dollarQuoted(owner)}`,
+    `set local application_name = ${dollarQuoted(`quittance:${owner}`)}`,
   ].map((text) => ({ text, rowless: true }));
 }
 
-export function fence({ schema }: Books, began: Reservation, confirmations: readonly Confirmation[]): Statement {
+export function fence({ schema }: Tables, began: Reservation, confirmations: readonly Confirmation[]): Statement {
   const held = columns(
     confirmations.toSorted((a, b) => compareIds(a.reservation.operationId, b.reservation.operationId)),
     ({ reservation }) => reservation.operationId,

@@ -6,6 +6,7 @@ import {
   type Worker,
   type WorkerOptions,
 } from '@quittance/core';
+import type { StopReport } from 'quittance';
 import { ledgerIn } from './ledger.ts';
 import { deadLetterIn, publisherIn } from './publisher.ts';
 import { runtimeIn, SimulatedProcess } from './simulated-process.ts';
@@ -21,8 +22,6 @@ export interface CrashableWorker extends Worker {
    */
   crash(): Promise<void>;
 }
-
-type StopReport = Awaited<ReturnType<Worker['stop']>>;
 
 const NO_REPORT: StopReport = { aborted: 0, unsettled: 0 };
 const SIGNALS = ['SIGTERM', 'SIGINT'] as const;

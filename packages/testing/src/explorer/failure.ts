@@ -21,6 +21,7 @@ export class ExplorationError extends Error {
    */
   readonly code: 'EFFECT_DOUBLED' | 'EFFECT_LOST' | 'RETRY_FAILED' | 'BAD_BASELINE' | 'UNFINISHED';
 
+  /** @internal */
   constructor({ code, headline, steps, advice }: Finding) {
     const width = String(steps.length).length + 2;
     const paragraphs = [

@@ -3,7 +3,7 @@ const POLL = /^(source\.receive|custody\.claim|outbox\.due|(retention|operating)
 /** Calls that a worker repeats for as long as it holds something. */
 const HOLD = /\.(renew|extend|keepAlive|admit)$/;
 
-export function isPoll(call: string): boolean {
+function isPoll(call: string): boolean {
   return POLL.test(call);
 }
 

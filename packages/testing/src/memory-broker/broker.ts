@@ -1,7 +1,6 @@
 import {
   type BrokerFacts,
-  ID_HEADER,
-  type OutgoingMessage,
+  headersWithId,
   type Publisher,
   type PublishResult,
   QuittanceError,
@@ -40,13 +39,6 @@ export interface MemoryBroker {
   /** What the queue holds now, and what has been done to it. */
   inspect(name: string): QueueState;
   readonly faults: BrokerFaults;
-}
-
-function withIdHeader(message: OutgoingMessage): OutgoingMessage {
-  const { id, headers } = message;
-  return headers.some(([name]) => name === ID_HEADER)
-    ? message
-    : { ...message, headers: [...headers, [ID_HEADER, id]] };
 }
 
 function drained(queue: Queue): Promise<void> {
@@ -121,7 +113,11 @@ export function memoryBroker(options: MemoryBrokerOptions = {}): MemoryBroker {
         if (!message.destination) return { status: 'refused', reason: 'the destination is empty', permanent: true };
         return across(
           loss,
-          () => ({ status: 'confirmed', brokerId: enqueue(message.destination, withIdHeader(message)) }) as const,
+          () =>
+            ({
+              status: 'confirmed',
+              brokerId: enqueue(message.destination, { ...message, headers: headersWithId(message) }),
+            }) as const,
         );
       });
     },

@@ -3,6 +3,7 @@ import { textOf } from '../delivery-info.ts';
 import { type Content, type Envelope, Fields } from './envelope.ts';
 
 const KIND = 'a CloudEvent';
+const STRUCTURED = /^application\/cloudevents/i;
 
 /** Every way in which the specification's bindings name an attribute. */
 const ATTRIBUTE = /^(?:ce[-_]|cloudevents[:_])([a-z\d]+)$/;
@@ -10,7 +11,11 @@ const ATTRIBUTE = /^(?:ce[-_]|cloudevents[:_])([a-z\d]+)$/;
 /** In both modes each attribute becomes a header such as `ce-type`, and the id is the source and the id together. */
 export const cloudevents: Envelope = (content, headers) => {
   const inHeaders = attributesIn(headers);
-  const binary = 'specversion' in inHeaders.all;
+  // A structured event may repeat its attributes in headers.
+  const saysStructured = headers.some(
+    ([name, value]) => /^content-type$/i.test(name) && STRUCTURED.test(textOf(value)),
+  );
+  const binary = !saysStructured && 'specversion' in inHeaders.all;
   const event = binary ? inHeaders : Fields.in(KIND, content);
   if (event.text('specversion') !== '1.0') throw event.refusal('its specversion is not 1.0');
   event.text('type');

@@ -1,12 +1,17 @@
 import type { Message } from './delivery.ts';
 
+/** What a publisher is given to send. */
 export interface OutgoingMessage extends Message {
-  /** The same on every repeat of this send. It goes wherever the broker deduplicates or keeps a producer's id. */
+  /**
+   * The same on every repeat of this send. It goes wherever the broker deduplicates or keeps a producer's id, and in
+   * the header `quittance-id` unless the message has that already.
+   */
   readonly id: string;
   /** The queue or topic, for a publisher that was not given one of its own. */
   readonly destination: string;
 }
 
+/** What the broker's answer to a send proves. */
 export type PublishResult =
   /** The broker has taken responsibility for the message. */
   | { readonly status: 'confirmed'; readonly brokerId?: string | undefined }

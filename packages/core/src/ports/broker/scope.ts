@@ -59,3 +59,6 @@ export interface BrokerFacts {
   /** What could not be read, each with the reason. */
   readonly unknown: readonly string[];
 }
+
+/** A scope label as it is stored: the source's, with what the ledger can say of its own commits. */
+export type StoredScope = ScopeLabel & { readonly ledger: string };

@@ -33,11 +33,13 @@ export interface Subscription {
   close(): Promise<void>;
 }
 
+/** What the broker's answer to an extension proves. */
 export type LeaseResult =
   | { readonly status: 'extended' }
   /** `lost`: the broker says that this delivery is no longer ours. `unknown`: there was no verdict. */
   | { readonly status: 'lost' | 'unknown'; readonly reason: string };
 
+/** What is to become of one delivery. */
 export type Settlement =
   | { readonly action: 'ack'; readonly delivery: Delivery }
   /** The message is delivered again, no sooner than `delayMs` from now. */
@@ -52,6 +54,7 @@ export type AckResult =
   /** `refused`: repeating it cannot help. `unknown`: there was no verdict, and a repeat may get one. */
   | { readonly status: 'refused' | 'unknown'; readonly reason: string };
 
+/** The broker's answer to a settlement, now or later. */
 export type SettlementResult =
   | AckResult
   /**

@@ -36,6 +36,8 @@ export interface CustodyTerms {
   readonly holdsFollowers: boolean;
   /** The operation at which it stopped, if it got as far as one. */
   readonly operationId?: string | undefined;
+  /** The workflow in which it met a retention gap. A redrive waives that one alone. */
+  readonly gapIn?: string | undefined;
   /** The operations of its list that came before that one. They are not pruned while the row exists. */
   readonly earlierSteps?: readonly string[] | undefined;
 }
@@ -59,14 +61,14 @@ export interface CustodyClaim extends CustodyReceipt {
 export interface ClaimedMessage {
   readonly claim: CustodyClaim;
   readonly message: Omit<Delivery, 'lost'>;
-  /** How long ago it was first stored. */
-  readonly heldMs: number;
-  /** Whether a person redrove it out of a retention gap. */
-  readonly waivesGap: boolean;
+  /** The workflows in which a person has redriven it out of a retention gap. */
+  readonly waivedIn: readonly string[];
   /** The workflows in which a person has decided that its conflicting payload is an operation of its own. */
   readonly separateIn: readonly string[];
-  /** The operation at which it stopped, if that has called a provider and is not finished. It needs this message. */
-  readonly neededBy: string | undefined;
+  /** What it was held for, and for how long in a row. A redrive starts that afresh. */
+  readonly waited: { readonly cause: CustodyCause; readonly ms: number };
+  /** The operation at which it stopped, if that is not finished. It needs this message. */
+  readonly unfinished: { readonly operationId: string; readonly hasCalled: boolean } | undefined;
 }
 
 /** The messages that the ledger holds, apart from the evidence. Each list gets one result per item. */

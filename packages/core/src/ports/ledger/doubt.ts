@@ -28,6 +28,6 @@ export interface CallStore {
 
 /** A person's verdict on an operation whose outcome is unknown. */
 export type Resolution =
-  | { readonly outcome: 'happened'; readonly evidenceId: string }
+  | { readonly outcome: 'happened'; readonly effectId: string }
   | { readonly outcome: 'not-happened' }
   | { readonly outcome: 'abandoned' };

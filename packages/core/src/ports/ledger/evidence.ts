@@ -1,14 +1,15 @@
+import type { StoredScope } from '../broker/scope.ts';
 import type { CustodyCause } from './custody.ts';
 import type { PublicationEvidence } from './outbox.ts';
 import type { Fingerprint, OperationState } from './standing.ts';
-import type { Contract, SettlementRecord, StoredScope } from './store.ts';
+import type { Contract, SettlementRecord } from './store.ts';
 
 /** All that the ledger can prove about one operation. It holds no message body. */
 export interface Evidence {
   readonly workflow: string;
   readonly key: string;
   readonly tenant: string | undefined;
-  readonly state: OperationState;
+  readonly state: Exclude<OperationState, 'conflicting'>;
   readonly fingerprint: Fingerprint;
   /** The version that its first message declared, where the handler has `accepts`. */
   readonly messageVersion: string | undefined;

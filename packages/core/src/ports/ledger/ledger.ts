@@ -82,7 +82,10 @@ export interface Ledger extends OutboxActions {
    * abandoned operations only by their key or id, and conflicts only with `separately`.
    */
   redriveAll(filter: CustodyFilter, decision: Redrive & Bulk): Promise<BulkResult>;
-  /** Discards each dead letter that matches, but none whose outside effect exists or may exist. */
+  /**
+   * Discards each dead letter that matches, but none that is `indeterminate` or `unrecorded`. Retention gaps and
+   * abandoned operations match as for `redriveAll`.
+   */
   discardAll(filter: CustodyFilter, decision: Intervention & Bulk): Promise<BulkResult>;
   /** Decides each unknown outcome that matches and waits for a person, and whose last call is past `olderThan`. */
   resolveAll(

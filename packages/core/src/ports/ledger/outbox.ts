@@ -61,7 +61,7 @@ export interface OutboxFilter {
 
 /** What a person decides about a blocked entry. Who and why are kept with it. */
 export interface Unblocking {
-  readonly action: 'retry' | 'discard';
+  readonly action: 'redrive' | 'discard';
   readonly by: string;
   readonly reason: string;
 }

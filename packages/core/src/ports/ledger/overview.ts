@@ -1,7 +1,7 @@
 import type { Duration } from '../../options/duration.ts';
+import type { StoredScope } from '../broker/scope.ts';
 import type { CustodyCause } from './custody.ts';
 import type { OperationState } from './standing.ts';
-import type { StoredScope } from './store.ts';
 
 /** The whole ledger at one moment, by its own clock. */
 export interface Status extends Attention {
@@ -44,7 +44,7 @@ export interface OperationSummary {
   readonly workflow: string;
   readonly key: string;
   readonly tenant: string | undefined;
-  readonly state: OperationState;
+  readonly state: Exclude<OperationState, 'conflicting'>;
   readonly attempts: number;
   readonly reason: string | undefined;
   /** When its first message arrived. */

@@ -23,6 +23,7 @@ export const OPERATION_STATES = [
   'terminal-failure',
 ] as const;
 
+/** Where an operation stands. `conflicting` is the state of another payload's record beside it. */
 export type OperationState = (typeof OPERATION_STATES)[number];
 
 /** What the ledger knows of an operation's outside calls. Times are by its clock, as of the read. */

@@ -1,4 +1,4 @@
-import type { ScopeLabel } from '../broker/scope.ts';
+import type { StoredScope } from '../broker/scope.ts';
 import type { AckResult } from '../broker/source.ts';
 import type { CustodyStore } from './custody.ts';
 import type { CallStore } from './doubt.ts';
@@ -7,9 +7,6 @@ import type { OutboxStore } from './outbox.ts';
 import type { RetentionStore } from './retention.ts';
 import type { Fingerprint, Identity, Reservation, Standing } from './standing.ts';
 import type { OwnedTransaction, Transaction, TransactionOptions } from './transaction.ts';
-
-/** A scope label as it is stored: the source's, with what the ledger can say of its own commits. */
-export type StoredScope = ScopeLabel & { readonly ledger: string };
 
 /** The settings that say when a handler's messages may be acknowledged. JSON, with no function in it. */
 export type Contract = Readonly<Record<string, unknown>>;
