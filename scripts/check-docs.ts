@@ -7,12 +7,16 @@ import tsconfig from '../tsconfig.json' with { type: 'json' };
 const AMBIENT = resolve('scripts/docs/ambient.d.ts');
 const BLOCK = /^ *```(?:ts|typescript)\b.*\n([\s\S]*?)^ *```/gm;
 
-/** By the name `<page>.<line>.ts`. Each is padded so that its lines have the numbers they have in the page. */
+/**
+ * By the name `<page>.d/<line>.ts`, or by the one in a block's first comment, under which the page's other blocks can
+ * import it. Each is padded so that its lines have the numbers they have in the page.
+ */
 function blocksOf(page: string): Array<[name: string, code: string]> {
   const text = readFileSync(page, 'utf8').replaceAll('\r\n', '\n');
   return [...text.matchAll(BLOCK)].map((match: RegExpExecArray): [string, string] => {
     const line = text.slice(0, match.index).split('\n').length;
-    return [resolve(`${page}.${line}.ts`), '\n'.repeat(line) + match[1]];
+    const [, name = `${line}.ts`] = /^\/\/ ([\w.-]+\.ts)\n/.exec(match[1] ?? '') ?? [];
+    return [resolve(`${page}.d`, name), '\n'.repeat(line) + match[1]];
   });
 }
 
@@ -20,6 +24,8 @@ function compile(blocks: ReadonlyMap<string, string>): readonly ts.Diagnostic[] 
   const { options } = ts.parseJsonConfigFileContent(tsconfig, ts.sys, process.cwd());
   const host = ts.createCompilerHost(options);
   host.readFile = (name: string): string | undefined => blocks.get(resolve(name)) ?? ts.sys.readFile(name);
+  host.fileExists = (name: string): boolean => blocks.has(resolve(name)) || ts.sys.fileExists(name);
+  host.directoryExists = undefined;
 
   const roots = [AMBIENT, ...blocks.keys()];
   const program = ts.createProgram(roots, options, host);
@@ -40,6 +46,6 @@ const report = ts.formatDiagnostics(problems, {
   getCanonicalFileName: (name: string): string => name,
   getNewLine: (): string => '\n',
 });
-process.stderr.write(report.replace(/\.md\.\d+\.ts/g, '.md'));
+process.stderr.write(report.replace(/\.md\.d\/[\w.-]+\.ts/g, '.md'));
 console.log(`Checked ${blocks.size} examples in ${pages.length} pages: ${problems.length} errors.`);
 process.exitCode = problems.length === 0 ? 0 : 1;
