@@ -1,5 +1,8 @@
-import { splitLines } from '@quittance/cli';
-import { describe, expect, it } from 'vitest';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { readLines, splitLines } from '@quittance/cli';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { expectationsOf } from '../demo/expectation.ts';
 
 const TEXT = '{"id":"é😀"}\n\n \t\n{"id":2}\n';
@@ -19,6 +22,13 @@ describe('the input', () => {
       { number: 1, body: Buffer.from('{"id":"é😀"}') },
       { number: 4, body: Buffer.from('{"id":2}') },
     ]);
+  });
+
+  it('is refused whole if it is a list in JSON, before any line of it is sent', async () => {
+    const folder = await mkdtemp(join(tmpdir(), 'quittance-input-'));
+    onTestFinished(() => rm(folder, { recursive: true }));
+    await writeFile(join(folder, 'orders.json'), JSON.stringify([{ id: 'a' }], null, 2));
+    await expect(readLines(join(folder, 'orders.json'))).rejects.toThrow('one JSON value over many lines');
   });
 
   it.each([

@@ -13,7 +13,21 @@ export async function readLines(path: string): Promise<Line[]> {
   });
   const lines = splitLines(bytes);
   if (lines.length === 0) throw new Error(`--input ${path} is empty. Give it one message on each line.`);
+  if (lines.length > 1 && isOneValue(lines)) {
+    throw new Error(
+      `--input ${path} is one JSON value over many lines. Give it one message on each line, as jq -c '.[]' does for a list.`,
+    );
+  }
   return lines;
+}
+
+function isOneValue(lines: readonly Line[]): boolean {
+  try {
+    JSON.parse(lines.map(({ body }) => Buffer.from(body).toString()).join('\n'));
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 /** JSON Lines in UTF-8 or UTF-16, with any line ending. Blank lines are counted and not sent. */
