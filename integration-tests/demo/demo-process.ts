@@ -16,7 +16,9 @@ interface DemoProcess {
 export function startDemo(...args: string[]): DemoProcess {
   // Optimising PGlite's WebAssembly takes more work than a short run gets back.
   const node = ['--liftoff-only', '--import', 'tsx'];
-  const child = spawn(process.execPath, [...node, 'examples/orders/demo/main.ts', ...args], {
+  // On Node 24 kafkajs's own producer and admin client, which fill the demo's topic, warn of a timer of theirs.
+  const quiet = '--disable-warning=TimeoutNegativeWarning';
+  const child = spawn(process.execPath, [...node, quiet, 'examples/orders/demo/main.ts', ...args], {
     cwd: join(import.meta.dirname, '../..'),
   });
   onTestFinished(() => void child.kill('SIGKILL'));
