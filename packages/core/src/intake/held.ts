@@ -69,11 +69,16 @@ export class Held {
     this.#wake?.();
   }
 
+  recallFollowers(): void {
+    for (let next = this.follower; next; next = next.follower) next.recall();
+  }
+
   lose(): void {
     if (this.#lost) return;
     this.#lost = true;
     // This one comes again, so those behind it must not run now. A copy that arrives later starts the key afresh.
-    for (let held: Held | undefined = this; held; held = held.follower) held.recall();
+    this.recall();
+    this.recallFollowers();
     this.onLost?.();
   }
 

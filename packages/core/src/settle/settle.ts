@@ -63,7 +63,7 @@ async function deadLetter(leaving: Leaving, terms: CustodyTerms): Promise<Settle
   }
   if (target === 'broker') {
     pipeline.log.error(fields, "a message goes to the broker's dead letters, and needs a person");
-    return send(leaving, 'dead-lettered', surrender(held.delivery, feed.subscription.scope, terms.reason));
+    return reject(leaving, terms.reason);
   }
 
   const copy = await publishCopy(held, terms.cause, target, pipeline.runtime);
@@ -77,6 +77,15 @@ async function deadLetter(leaving: Leaving, terms: CustodyTerms): Promise<Settle
   const reason = storable(`Its dead-letter copy was not confirmed (${trouble}). ${terms.reason}`);
   const dueInMs = feed.via === 'broker' ? SOON_MS : AGAIN_MS;
   return handOver(leaving, { ...terms, reason, dueInMs: hopeless ? undefined : dueInMs });
+}
+
+/** Nothing is stored of this one, so its key goes on only once the broker has taken it. Otherwise it comes again first. */
+async function reject({ held, feed, onward }: Leaving, reason: string): Promise<Settled> {
+  void feed.keeper.drop(held);
+  const result = await feed.settler.send(surrender(held.delivery, feed.subscription.scope, reason));
+  if (result.status === 'refused' || result.status === 'unknown') held.recallFollowers();
+  onward();
+  return { disposition: 'dead-lettered', result };
 }
 
 async function handOver(leaving: Leaving, asked: CustodyTerms): Promise<Settled> {

@@ -42,7 +42,7 @@ export async function journey(
     await recorder.record(held, settled);
   } catch (error) {
     // Nothing was acked, so the broker keeps its duty. What follows in this key must wait for the message to return.
-    for (let next = held.follower; next; next = next.follower) next.recall();
+    held.recallFollowers();
     if (!hasCode(error, 'STOPPING')) {
       const reason = safeReason(messageOf(error), { delivery: held.info });
       log.error({ messageId: held.arrival.messageId, reason }, 'a delivery could not be handled, and is released');
