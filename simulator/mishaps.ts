@@ -4,7 +4,7 @@ import { LEASE_MS } from './handlers.ts';
 
 /** What can befall the world around a process, at one of its boundaries. */
 export type Upheaval =
-  | { readonly kind: 'stop' | 'expire-leases' | 'forget-ack' | 'person-acts' | 'prune-later' }
+  | { readonly kind: 'stop' | 'usurp' | 'expire-leases' | 'forget-ack' | 'person-acts' | 'prune-later' }
   | { readonly kind: 'ledger-outage' | 'broker-outage'; readonly ms: number };
 
 /** One fault of a run. Its address does not depend on other faults, so a run can be replayed with any of them. */
@@ -51,5 +51,16 @@ function draw(chance: Chance): Mishap['what'] {
     return kind === 'crash' || kind === 'lose' ? { kind } : { kind, ms };
   }
   if (chance.happens(0.3)) return { kind: chance.oneOf(['ledger-outage', 'broker-outage']), ms };
-  return { kind: chance.oneOf(['stop', 'expire-leases', 'forget-ack', 'person-acts', 'person-acts', 'prune-later']) };
+  return {
+    kind: chance.oneOf([
+      'stop',
+      'expire-leases',
+      'forget-ack',
+      'person-acts',
+      'person-acts',
+      'prune-later',
+      'usurp',
+      'usurp',
+    ]),
+  };
 }

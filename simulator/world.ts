@@ -18,6 +18,14 @@ import { Provider } from './provider.ts';
 import type { Order } from './scenario.ts';
 import { QUEUE, WatchedBroker } from './watched-broker.ts';
 
+/**
+ * What is left when Postgres's clock steps forward, and a rival takes over and dies. The owner has had no sign of it, so
+ * only the fence can stop its commit.
+ */
+const USURP = `
+  update quittance.operations set fence = fence + 1, owner = md5(owner::text)::uuid, lease_expires_at = clock_timestamp()
+   where state = 'reserved'`;
+
 const OUTSIDE_THE_LEDGER = /^(source|publisher|provider)\./;
 
 function ignore(): void {}
@@ -98,6 +106,8 @@ export class World {
         return clock.soon(() => this.fleet.stop(process));
       case 'expire-leases':
         return clock.soon(() => faults.expireLeases(QUEUE));
+      case 'usurp':
+        return ledger.query(USURP);
       case 'forget-ack':
         return faults.redeliverAfterAck(QUEUE);
       case 'person-acts':

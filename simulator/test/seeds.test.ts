@@ -12,12 +12,19 @@ afterAll(() => stage.close());
 
 it('keeps every promise on 200 seeds, which between them meet every kind of mishap', { timeout: 300_000 }, async () => {
   const met = new Set();
+  let fenced = 0;
   for (let seed = 1; seed <= 200; seed++) {
     const { run, failure } = await trySeed(stage, seed);
     if (failure) expect.fail(failure);
     for (const { what } of run.mishaps) met.add(what.kind);
+    fenced += run.trace.filter((line) => line.includes('taken over, so nothing was committed')).length;
   }
-  expect(met.size).toBe(12);
+  expect(met.size).toBe(13);
+  expect(fenced).toBeGreaterThan(0);
+});
+
+it('holds a key while the broker has not taken its head as a dead letter', async () => {
+  expect((await trySeed(stage, 771)).failure).toBeUndefined();
 });
 
 it('replays a run exactly, from its seed or from its list of mishaps, whatever ran in between', async () => {
