@@ -35,6 +35,9 @@ async function troubled() {
     shop.send(body);
     await shop.drained();
   }
+  // A settlement is recorded a moment after the broker has it.
+  const unrecorded = `select from ${shop.ledger.schema}.deliveries where settled_at is null`;
+  await expect.poll(async () => (await shop.ledger.query(unrecorded)).rowCount).toBe(0);
   const where = ['--worker', moduleOf(worker)];
   const run = (...args) => quittance(...args, ...where);
   const json = async (...args) => JSON.parse((await run(...args, '--json')).out);
