@@ -1,4 +1,5 @@
-import type { Ledger, Logger, WorkerOptions } from 'quittance';
+import type { Logger, WorkerOptions } from 'quittance';
+import type { PgliteLedger } from 'quittance/pglite';
 import { Chance } from '../packages/testing/src/simulation/chance.ts';
 import {
   type Boundary,
@@ -19,8 +20,8 @@ import type { Order } from './scenario.ts';
 import { QUEUE, WatchedBroker } from './watched-broker.ts';
 
 /**
- * What is left when Postgres's clock steps forward, and a rival takes over and dies. The owner has had no sign of it, so
- * only the fence can stop its commit.
+ * What is left when Postgres's clock steps forward, and a rival takes over and dies. The owner has had no sign of it,
+ * so only the fence can stop its commit.
  */
 const USURP = `
   update quittance.operations set fence = fence + 1, owner = md5(owner::text)::uuid, lease_expires_at = clock_timestamp()
@@ -32,7 +33,7 @@ function ignore(): void {}
 
 export interface WorldParts {
   readonly clock: VirtualClock;
-  readonly ledger: Ledger;
+  readonly ledger: PgliteLedger;
   /** The ledger's time when the clock was at 0. */
   readonly epochMs: number;
   readonly facts: Facts;

@@ -8,7 +8,9 @@ import { flood, median, type Suite } from './suite.ts';
 const OPERATIONS = 1_000_000;
 const TRIES = 5;
 
-/** One in a thousand operations has failed and is in custody. All arrived in the last hour, which the chart must count. */
+/**
+ * One in a thousand operations has failed and is in custody. All arrived in the last hour, which the chart must count.
+ */
 const FAILURES = `
   with failed as (update quittance.operations set state = 'terminal-failure' where id % 1000 = 0 returning id)
   insert into quittance.custody (operation_id, holds_followers, consumer, content_hash, cause, reason, envelope)

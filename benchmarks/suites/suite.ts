@@ -13,7 +13,10 @@ export interface Bench extends Rig {
 /** The medians of one contender's rounds. */
 export interface Row extends Figures {
   readonly name: string;
-  /** Its rate, or the figure that is compared, over that of the table's first row in the same round: the median, the least and the most. */
+  /**
+   * Its rate, or the figure that is compared, over that of the table's first row in the same round: the median, the
+   * least and the most.
+   */
   readonly ratio: number;
   readonly ratioRange: readonly [number, number];
 }

@@ -27,7 +27,9 @@ export function toSeconds(ms: number, least: number): number {
   return Math.max(least, Math.ceil(Math.min(ms, LONGEST_LEASE_MS) / 1000));
 }
 
-/** The emulator puts a nacked message behind the rest of its key. One whose lease runs out keeps its place everywhere. */
+/**
+ * The emulator puts a nacked message behind the rest of its key. One whose lease runs out keeps its place everywhere.
+ */
 export function releaseSeconds(delayMs: number, ordered: boolean): number {
   return toSeconds(delayMs, ordered ? 1 : 0);
 }
@@ -54,7 +56,9 @@ export class Leases {
     this.#leases.set(delivery, { ackId, heldUntil });
   }
 
-  /** Sets the lease that deliveries arrive with. The core takes it for granted, so only here can it be asked for again. */
+  /**
+   * Sets the lease that deliveries arrive with. The core takes it for granted, so only here can it be asked for again.
+   */
   async begin(deliveries: readonly Delivery[], durationMs: number): Promise<LeaseResult[]> {
     const deadline = performance.now() + CALL_DEADLINE_MS;
     const results = await this.extend(deliveries, durationMs, deadline);

@@ -43,7 +43,9 @@ export class SqsSubscription implements Subscription {
     setMaxListeners(0, this.#closing.signal);
   }
 
-  /** `signal` does not end a poll that has begun: the server would go on with it, and hide what it finds for a lease. */
+  /**
+   * `signal` does not end a poll that has begun: the server would go on with it, and hide what it finds for a lease.
+   */
   async receive(capacity: number, signal: AbortSignal): Promise<Delivery[]> {
     if (signal.aborted || capacity < 1) return [];
     this.#reportDamage();

@@ -60,7 +60,9 @@ async function readFacts(connection: Connection, given: string): Promise<QueueFa
   };
 }
 
-/** Without the `queue` capability Artemis may take an address for a topic, and drop what is sent while nobody listens. */
+/**
+ * Without the `queue` capability Artemis may take an address for a topic, and drop what is sent while nobody listens.
+ */
 export const artemis: Dialect = {
   ...generic,
   name: 'ActiveMQ Artemis',

@@ -10,7 +10,9 @@ import { unrefHeartbeats } from './rhea-internals.ts';
 const OPEN_DEADLINE_MS = 8_000;
 const CLOSE_DEADLINE_MS = 2_000;
 
-/** One socket's worth of AMQP. It never reconnects: rhea would reuse its links, and settle old deliveries into a void. */
+/**
+ * One socket's worth of AMQP. It never reconnects: rhea would reuse its links, and settle old deliveries into a void.
+ */
 export class Connection {
   readonly life: Lifetime = new Lifetime();
   readonly endpoint: Endpoint;

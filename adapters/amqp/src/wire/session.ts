@@ -5,7 +5,9 @@ import { Lifetime } from './lifetime.ts';
 
 const ATTACH_DEADLINE_MS = 8_000;
 
-/** A session for one purpose, so that a blocked or refused link holds up no other. It ends when any of its links does. */
+/**
+ * A session for one purpose, so that a blocked or refused link holds up no other. It ends when any of its links does.
+ */
 export class Session {
   readonly life: Lifetime;
   readonly connection: Connection;

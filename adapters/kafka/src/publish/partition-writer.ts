@@ -7,7 +7,9 @@ import { nameOf, type OutgoingRecord, type PartitionLayout } from '../wire/link.
 const BATCH_BYTES = 512 * 1024;
 /** The broker will never take the batch as it is, and does not say which record is at fault. */
 const BAD_BATCH = /^(MESSAGE_TOO_LARGE|RECORD_LIST_TOO_LARGE|INVALID_RECORD|CORRUPT_MESSAGE|INVALID_TIMESTAMP)$/;
-/** Given before anything is written. A leader that steps down can answer NOT_LEADER after writing, so that is not here. */
+/**
+ * Given before anything is written. A leader that steps down can answer NOT_LEADER after writing, so that is not here.
+ */
 const NOT_WRITTEN = /^(NOT_ENOUGH_REPLICAS|LEADER_NOT_AVAILABLE|TOPIC_AUTHORIZATION_FAILED|INVALID_TOPIC_EXCEPTION)$/;
 /** A broker closes the connection on a request over `socket.request.max.bytes`, with no verdict. */
 const LARGEST_REQUEST_BYTES = 100 * 1024 * 1024;

@@ -10,7 +10,9 @@ import { Congestion } from './congestion.ts';
 /** No message waits for the record of its ack, so under load these gather for a moment, unless many have already. */
 const RECORDS = { gatherMs: 50, enough: 200 };
 
-/** Well below a sharing consumer's concurrency, so that some of its messages are admitted while others run and commit. */
+/**
+ * Well below a sharing consumer's concurrency, so that some of its messages are admitted while others run and commit.
+ */
 const MOST_ADMISSIONS = 200;
 
 const nothing = (): [] => [];

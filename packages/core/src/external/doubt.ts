@@ -42,7 +42,9 @@ export function wayOut({ calls, elapsedMs, attemptsLeft, lookup }: Doubt, provid
   return { next: 'review' };
 }
 
-/** Whether a call that starts now ends inside the provider's window. A deploy can shorten a window, never lengthen it. */
+/**
+ * Whether a call that starts now ends inside the provider's window. A deploy can shorten a window, never lengthen it.
+ */
 export function fitsWindow(calls: Calls, elapsedMs: number, { windowMs, capMs }: Provider): boolean {
   return calls.sinceFirstMs + elapsedMs + capMs <= Math.min(windowMs ?? 0, calls.windowMs ?? 0);
 }

@@ -1,7 +1,10 @@
 import { checkChoice, invalidOption } from '../options/check.ts';
 import { ISOLATION_LEVELS, type IsolationLevel, type Transaction } from '../ports/ledger/transaction.ts';
 
-/** Makes `tx` a library's own transaction. Make one with `drizzleDriver`, `kyselyDriver`, `knexDriver` or `prismaDriver`. */
+/**
+ * Makes `tx` a library's own transaction. Make one with `drizzleDriver`, `kyselyDriver`, `knexDriver` or
+ * `prismaDriver`.
+ */
 export interface Driver<Tx> {
   readonly name: string;
   /** Lends `work` a transaction whose every statement goes through `tx`. Not part of the public API. */

@@ -13,7 +13,9 @@ import type { RecordEffect } from './transactional.ts';
 
 /** What `attempt` and `lookup` are given. */
 export type ExternalContext = HandlerContext & {
-  /** The same for every call of this operation. Send it, so that the provider can suppress a repeat or find the effect. */
+  /**
+   * The same for every call of this operation. Send it, so that the provider can suppress a repeat or find the effect.
+   */
   readonly idempotencyKey: string;
 };
 
@@ -35,7 +37,10 @@ export interface ExternalOptions<Schema extends StandardSchemaV1 | undefined = u
   readonly record?: RecordEffect<PayloadOf<Schema>, Tx> | undefined;
   /** For how long the provider suppresses a repeat of `idempotencyKey`. Leave it out where it does not. */
   readonly idempotencyWindow?: Duration | undefined;
-  /** Declares that a call has landed this long after its deadline or never will, so that `absent()` then allows a repeat. */
+  /**
+   * Declares that a call has landed this long after its deadline or never will, so that `absent()` then allows a
+   * repeat.
+   */
   readonly absentAfter?: Duration | undefined;
   /** How many lookups may settle nothing before a person must decide. They are spaced by `retry.delay`. Default 10. */
   readonly lookups?: number | undefined;

@@ -27,7 +27,9 @@ type Narrowed<Union, Field extends keyof Union, Type> = Union extends unknown
     : never
   : never;
 
-/** One schema has every type, told apart by a field. Each handler is made from that schema, narrowed to its own type. */
+/**
+ * One schema has every type, told apart by a field. Each handler is made from that schema, narrowed to its own type.
+ */
 export interface UnionRouteOptions<Union, Field extends keyof Union & string> extends Fallback {
   readonly schema: StandardSchemaV1<unknown, Union>;
   readonly by: Field;

@@ -72,7 +72,9 @@ export class AttemptLease {
     this.#advancedAt = this.#runtime.now();
   }
 
-  /** Time spent queueing for a connection is the worker's doing, so it counts neither as a stall nor towards the cap. */
+  /**
+   * Time spent queueing for a connection is the worker's doing, so it counts neither as a stall nor towards the cap.
+   */
   setQueued(queued: boolean): void {
     const now = this.#runtime.now();
     this.#startedAt += now - (this.#queuedAt ?? now);

@@ -1,7 +1,9 @@
 import { formatDuration } from '../options/duration.ts';
 import type { Runtime } from '../ports/runtime.ts';
 
-/** Failures closer together than this are one spell, though receives succeed in between, as beside a stuck partition. */
+/**
+ * Failures closer together than this are one spell, though receives succeed in between, as beside a stuck partition.
+ */
 const SPELL_MS = 30_000;
 
 export interface Ailment {

@@ -13,8 +13,8 @@ interface OutboxInOptions {
 }
 
 /**
- * An outbox that gives its entries to `store`, in the order of the calls. `finished` waits for the adds that nobody awaited,
- * and rejects if any add has failed: a commit would then keep the change without its message.
+ * An outbox that gives its entries to `store`, in the order of the calls. `finished` waits for the adds that nobody
+ * awaited, and rejects if any add has failed: a commit would then keep the change without its message.
  */
 export function outboxIn(store: StoreEntry, options: OutboxInOptions): Outbox & { finished(): Promise<void> } {
   const { destinations, runtime, operationId } = options;

@@ -4,7 +4,9 @@ import { reasonFor } from '../reserve/operation.ts';
 import { backoff } from '../time/waiting.ts';
 import type { Attempt } from './attempt.ts';
 
-/** After this many, interruptions count as failures: a message that breaks its own connection must not loop for ever. */
+/**
+ * After this many, interruptions count as failures: a message that breaks its own connection must not loop for ever.
+ */
 const FREE_INTERRUPTIONS = 20;
 
 export interface Failure {

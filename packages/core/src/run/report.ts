@@ -21,7 +21,9 @@ export function tellBreaker({ operation }: Attempt, sign: Attempt['sign']): void
   if (sign === 'down') operation.valve?.breaker?.failed();
 }
 
-/** Tells the log, the trace and the listeners how an attempt ended, and passes on where the operation stands `after`. */
+/**
+ * Tells the log, the trace and the listeners how an attempt ended, and passes on where the operation stands `after`.
+ */
 export function report(attempt: Attempt, after: Standing, shortfall?: Shortfall): Standing {
   const { operation, standing, pipeline } = attempt;
   const attemptNumber = standing.attempts;

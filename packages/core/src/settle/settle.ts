@@ -21,7 +21,9 @@ export interface Leaving {
   readonly held: Held;
   readonly feed: Feed;
   readonly pipeline: Pipeline;
-  /** Lets the next message of the key go on. That is safe once this one is proven or stored, before the broker answers. */
+  /**
+   * Lets the next message of the key go on. That is safe once this one is proven or stored, before the broker answers.
+   */
   onward(): void;
 }
 
@@ -79,7 +81,9 @@ async function deadLetter(leaving: Leaving, terms: CustodyTerms): Promise<Settle
   return handOver(leaving, { ...terms, reason, dueInMs: hopeless ? undefined : dueInMs });
 }
 
-/** Nothing is stored of this one, so its key goes on only once the broker has taken it. Otherwise it comes again first. */
+/**
+ * Nothing is stored of this one, so its key goes on only once the broker has taken it. Otherwise it comes again first.
+ */
 async function reject({ held, feed, onward }: Leaving, reason: string): Promise<Settled> {
   void feed.keeper.drop(held);
   const result = await feed.settler.send(surrender(held.delivery, feed.subscription.scope, reason));

@@ -27,7 +27,9 @@ export class GroupTransaction {
     return this.#cut.signal;
   }
 
-  /** Whether it failed in a way that a smaller group could not mend: the database failed, or the work ran out of time. */
+  /**
+   * Whether it failed in a way that a smaller group could not mend: the database failed, or the work ran out of time.
+   */
   get spoiled(): boolean {
     return this.transaction.interrupted || (this.signal.aborted && !isInterruption(this.signal.reason));
   }

@@ -13,7 +13,10 @@ import { storable } from '../privacy/text.ts';
 /** One source, and what is done with its messages. */
 export interface ConsumerOptions {
   readonly source: Source;
-  /** One handler, a list or a route. In a list each handler is its own operation. They run in turn, and the ack waits for all of them. */
+  /**
+   * One handler, a list or a route. In a list each handler is its own operation. They run in turn, and the ack waits
+   * for all of them.
+   */
   readonly handler: HandlerOption;
   /** How a body becomes a payload. Default: `json`. */
   readonly codec?: CodecOption | undefined;

@@ -110,7 +110,9 @@ export class Shift {
     return { ...health, live: health.live || this.#stopping };
   }
 
-  /** Stop intake, release what has not started, drain, abort and fence the rest, flush, close. `hurry` ends the drain. */
+  /**
+   * Stop intake, release what has not started, drain, abort and fence the rest, flush, close. `hurry` ends the drain.
+   */
   async stop(graceMs: number, hurry: AbortController): Promise<StopReport> {
     const { runtime, log, books } = this.#services;
     this.#stopping = true;

@@ -6,7 +6,9 @@ import { writeFlight } from './pg-wire.ts';
 
 const NONE_PREPARED: ReadonlySet<string> = new Set();
 
-/** Runs a user's statement with pg's ways of writing values and reading rows, so that a test sees what production will. */
+/**
+ * Runs a user's statement with pg's ways of writing values and reading rows, so that a test sees what production will.
+ */
 export async function runAsPg(engine: PGlite, statement: Statement): Promise<Reply> {
   const replies = new Replies([statement], pg.types);
   for (const message of await engine.execProtocolStream(writeFlight([statement], NONE_PREPARED).bytes)) {

@@ -1,4 +1,6 @@
-/** The JSON that a query builds for a `Shape`: times in milliseconds, documents as text, and null for what is absent. */
+/**
+ * The JSON that a query builds for a `Shape`: times in milliseconds, documents as text, and null for what is absent.
+ */
 export type Stored<Shape> = { readonly '~shape'?: Shape };
 
 const TIMES = new Set([

@@ -13,7 +13,8 @@ export interface MessageOutcome {
   readonly messageId: string;
   /**
    * How its latest delivery ended. Only `acked` claims success. `handed-over` is into custody, `released` is back to
-   * the broker for a retry, and `unsettled` means that it has not ended: the message waits for a retry, or for its turn.
+   * the broker for a retry, and `unsettled` means that it has not ended: the message waits for a retry, or for its
+   * turn.
    */
   readonly settlement: 'acked' | 'handed-over' | 'released' | 'unsettled';
   /** Of its operation; in a list, of the last that it has reached. Absent if it has reached none, as when invalid. */

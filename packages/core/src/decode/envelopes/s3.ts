@@ -1,7 +1,9 @@
 import { hash } from 'node:crypto';
 import { type Envelope, Fields } from './envelope.ts';
 
-/** S3 gives an event no id, so one is made from what tells its events apart. Keys rest on it, so it may never change. */
+/**
+ * S3 gives an event no id, so one is made from what tells its events apart. Keys rest on it, so it may never change.
+ */
 export const s3: Envelope = (content) => {
   const kind = 'an S3 notification';
   const notification = Fields.in(kind, content);

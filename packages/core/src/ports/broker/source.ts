@@ -8,7 +8,8 @@ export interface Source {
   readonly name: string;
   /**
    * Resolves once the broker was reached and the queue found. Otherwise rejects with a `QuittanceError` that names the
-   * setting at fault. `signal` cancels only the opening. `leaseMs` is the lease each delivery should arrive with, moved into the broker's own range.
+   * setting at fault. `signal` cancels only the opening. `leaseMs` is the lease each delivery should arrive with, moved
+   * into the broker's own range.
    */
   open(signal: AbortSignal, options: { readonly leaseMs: number }): Promise<Subscription>;
   /** Only reads, and needs no open subscription. */

@@ -35,7 +35,10 @@ export interface Evidence {
   readonly conflicts: readonly ConflictEvidence[];
   /** Its outside calls. */
   readonly calls: readonly CallEvidence[];
-  /** Set while its outcome is unknown or cannot be recorded, and workers have done what they can: since when `owner` has had to decide. */
+  /**
+   * Set while its outcome is unknown or cannot be recorded, and workers have done what they can: since when `owner` has
+   * had to decide.
+   */
   readonly review: { readonly since: Date; readonly owner: string | undefined } | undefined;
   /** What it added to the outbox. */
   readonly publications: readonly PublicationEvidence[];

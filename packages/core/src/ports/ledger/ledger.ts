@@ -65,8 +65,9 @@ export interface Ledger extends OutboxActions {
   actions(page?: Page): Promise<ActionRecord[]>;
   /**
    * Gives dead letters back to their consumer: those that stopped at an operation, or the one with a custody id. An
-   * operation that had failed for good gets a fresh set of attempts. One whose outcome is unknown is
-   * reconciled afresh, so its call is made again only where the provider's window or a proven absence makes that safe. Resolves to how many messages became due.
+   * operation that had failed for good gets a fresh set of attempts. One whose outcome is unknown is reconciled afresh,
+   * so its call is made again only where the provider's window or a proven absence makes that safe. Resolves to how
+   * many messages became due.
    */
   redrive(target: OperationRef | { readonly custodyId: string }, decision: Redrive): Promise<number>;
   /**

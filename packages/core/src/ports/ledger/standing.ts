@@ -28,7 +28,9 @@ export type OperationState = (typeof OPERATION_STATES)[number];
 
 /** What the ledger knows of an operation's outside calls. Times are by its clock, as of the read. */
 export interface Calls {
-  /** Whether a call has no result and the effect is not known. While its owner is alive, that may be the call in flight. */
+  /**
+   * Whether a call has no result and the effect is not known. While its owner is alive, that may be the call in flight.
+   */
   readonly inDoubt: boolean;
   /** The provider's id for the effect, once a call, a lookup or a person has given one. */
   readonly effectId: string | undefined;

@@ -28,7 +28,10 @@ export const KIN_LENGTH = 13;
 
 /** The terms of a reservation that a worker asks for. */
 export interface Bid {
-  /** A random UUID, new for each bid. Owners that may share a transaction have the first `KIN_LENGTH` characters in common. */
+  /**
+   * A random UUID, new for each bid. Owners that may share a transaction have the first `KIN_LENGTH` characters in
+   * common.
+   */
   readonly owner: string;
   readonly leaseMs: number;
   /** The hash under which the handler's contract was registered. */

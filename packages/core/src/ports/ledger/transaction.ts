@@ -18,7 +18,10 @@ export interface Transaction {
   query<Row = Record<string, unknown>>(statement: Statement): Promise<QueryResult<Row>>;
 }
 
-/** What a library built on pg may add to a statement. With the key `rowMode`, the result also has pg's `command` and `fields`. */
+/**
+ * What a library built on pg may add to a statement. With the key `rowMode`, the result also has pg's `command` and
+ * `fields`.
+ */
 export interface PgDialect {
   readonly rowMode?: 'array' | undefined;
   readonly types?: object | undefined;
@@ -56,9 +59,14 @@ export interface OwnedTransaction {
   readonly tx: Transaction;
   /** Whether the handler has asked for a statement. */
   readonly used: boolean;
-  /** Whether the database or the connection to it failed, or it lost to another transaction, whatever the handler made of that. */
+  /**
+   * Whether the database or the connection to it failed, or it lost to another transaction, whatever the handler made
+   * of that.
+   */
   readonly interrupted: boolean;
-  /** Shows the database that the owner is alive. Does nothing before the first statement, during one, or after the end. */
+  /**
+   * Shows the database that the owner is alive. Does nothing before the first statement, during one, or after the end.
+   */
   keepAlive(): void;
   /** Runs statements whose rows nobody reads, in one flight. After a rejection the transaction cannot commit. */
   write(statements: readonly Statement[]): Promise<void>;
@@ -68,6 +76,9 @@ export interface OwnedTransaction {
    * have been lost: `release` tells.
    */
   commit(confirmations: readonly Confirmation[]): Promise<void>;
-  /** Revokes `tx` at once, then undoes its work and frees its locks, even mid-statement. Bounded, idempotent, and never rejects. */
+  /**
+   * Revokes `tx` at once, then undoes its work and frees its locks, even mid-statement. Bounded, idempotent, and never
+   * rejects.
+   */
   rollBack(): Promise<void>;
 }
