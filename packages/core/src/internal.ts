@@ -1,6 +1,6 @@
 // What the other packages of this workspace may import. `index.ts` is what users see.
 
-export { deliveryInfo, headersWithId, ID_HEADER, sizeOf } from './decode/delivery-info.ts';
+export { deliveryInfo, headersWithId, ID_HEADER, idOf, sizeOf } from './decode/delivery-info.ts';
 export { decodeJson } from './decode/json.ts';
 export { Refusal } from './decode/refusal.ts';
 export type { Diagnosis } from './doctor/diagnose.ts';

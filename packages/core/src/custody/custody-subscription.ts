@@ -1,4 +1,5 @@
 import type { Books } from '../books/books.ts';
+import type { Held } from '../intake/held.ts';
 import type { Delivery } from '../ports/broker/delivery.ts';
 import type { ScopeLabel } from '../ports/broker/scope.ts';
 import type { AckResult, LeaseResult, Settlement, Subscription } from '../ports/broker/source.ts';
@@ -69,9 +70,9 @@ export class CustodySubscription implements Subscription {
     return results;
   }
 
-  /** What the ledger knows of the row that one of this subscription's deliveries came from. */
-  rowOf(delivery: Delivery): Omit<ClaimedMessage, 'message'> {
-    return delivery as Claimed;
+  /** What the ledger knows of the row that a delivery came from. `undefined` for one that came from the broker. */
+  rowOf({ arrival, delivery }: Held): Omit<ClaimedMessage, 'message'> | undefined {
+    return arrival.via === 'custody' ? (delivery as Claimed) : undefined;
   }
 
   /** Leaves a row in custody on new terms. */

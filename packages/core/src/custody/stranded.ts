@@ -8,13 +8,13 @@ const AGAIN_MS = 30_000;
 
 /** The unfinished operation that needs a message from custody, if none of this worker's handlers has come to it. */
 export function strandedBy(held: Held, { custody }: Pipeline): ClaimedMessage['unfinished'] {
-  const unfinished = held.arrival.via === 'custody' ? custody.rowOf(held.delivery).unfinished : undefined;
+  const unfinished = custody.rowOf(held)?.unfinished;
   return unfinished && !held.operationIds.includes(unfinished.operationId) ? unfinished : undefined;
 }
 
 /** For how long in a row a message has waited in custody for this cause. */
 export function waitedMs(held: Held, cause: CustodyCause, { custody }: Pipeline): number {
-  const waited = held.arrival.via === 'custody' ? custody.rowOf(held.delivery).waited : undefined;
+  const waited = custody.rowOf(held)?.waited;
   return waited?.cause === cause ? waited.ms : 0;
 }
 

@@ -35,8 +35,7 @@ export async function readOperation(
   const identified = await identifying;
   if (!(identified instanceof Refusal)) {
     const { fingerprint, payload, occurredAt, messageVersion } = identified;
-    const separate =
-      held.arrival.via === 'custody' && pipeline.custody.rowOf(held.delivery).separateIn.includes(policy.workflow);
+    const separate = pipeline.custody.rowOf(held)?.separateIn.includes(policy.workflow);
     const identity = separate ? identityApart(identified.identity, held.content as Content) : identified.identity;
     return { identity, fingerprint, payload, occurredAt, messageVersion, held, handler, contract, valve, decoded };
   }

@@ -33,8 +33,7 @@ export async function takeTurn(operation: Operation, alone: boolean, pipeline: P
   const orderingKey = arrival.via === 'broker' ? held.delivery.orderingKey : undefined;
 
   const askedAt = runtime.now();
-  const waivesGap =
-    arrival.via === 'custody' && pipeline.custody.rowOf(held.delivery).waivedIn.includes(policy.workflow);
+  const waivesGap = pipeline.custody.rowOf(held)?.waivedIn.includes(policy.workflow) ?? false;
   const admission = { identity, fingerprint, arrival, bid, orderingKey, occurredAt, messageVersion, waivesGap };
   const { standing: seen, behindCustody, gap } = await books.admissions.add(admission);
   if (!seen) return { decision: { next: 'hand-over', cause: gap ? 'retention-gap' : 'follower' }, standing: undefined };

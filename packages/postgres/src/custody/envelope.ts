@@ -1,5 +1,5 @@
 import { createHash, hash } from 'node:crypto';
-import { type Delivery, deliveryInfo, type Header, storable } from '@quittance/core';
+import { type Delivery, type Header, idOf, storable } from '@quittance/core';
 import type { Bodies } from '../database/bodies.ts';
 
 export type HeldMessage = Omit<Delivery, 'lost'>;
@@ -75,7 +75,7 @@ export function orderingHash(orderingKey: string | undefined): Buffer | undefine
 
 /** The id as handlers and the evidence know it. */
 export function idLabel(message: HeldMessage): string | undefined {
-  return storable(deliveryInfo(message).id) || undefined;
+  return storable(idOf(message)) || undefined;
 }
 
 function storeHeader([name, value]: Header): StoredHeader {

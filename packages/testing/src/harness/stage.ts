@@ -1,4 +1,4 @@
-import { deliveryInfo, mapHandlers, type Standing, type Worker } from '@quittance/core';
+import { idOf, mapHandlers, type Standing, type Worker } from '@quittance/core';
 import { workerIn } from '../crash/crashable-worker.ts';
 import { type MemoryBroker, memoryBroker } from '../memory-broker/broker.ts';
 import { type SendOptions, toMessage } from '../memory-broker/message.ts';
@@ -91,7 +91,7 @@ export class Stage {
   /** Returns the id under which the ledger will know the message. */
   send(body: unknown, options: SendOptions): string {
     const id = this.broker.send(QUEUE, body, options);
-    const messageId = deliveryInfo({ ...toMessage(body, options), id }).id;
+    const messageId = idOf({ ...toMessage(body, options), id });
     this.outcomes.sent(messageId);
     return messageId;
   }
