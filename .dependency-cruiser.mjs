@@ -3,11 +3,61 @@ import manifest from './package.json' with { type: 'json' };
 const SOURCE = '^(packages|adapters)/[^/]+/src/';
 const installed = (...names) => `(^|/)node_modules/(${names.join('|')})/`;
 
+/** Each package's folders from the top down, as ARCHITECTURE.md has them. A name may also be one file. */
+const FLOORS = {
+  core: [
+    ['index.ts', 'internal.ts'],
+    ['worker'],
+    ['process', 'doctor'],
+    ['config'],
+    ['intake', 'reserve', 'run', 'settle'],
+    ['custody', 'lease'],
+    ['delivery', 'outbox', 'retention'],
+    ['identify', 'ledger'],
+    ['decode', 'handler', 'limits', 'observe'],
+    ['options', 'explain'],
+    ['privacy', 'time'],
+    ['ports', 'errors.ts'],
+  ],
+  postgres: [
+    ['index.ts', 'pglite.ts'],
+    ['embedded-ledger.ts'],
+    ['ledger.ts'],
+    ['store.ts'],
+    ['admin', 'transaction'],
+    ['operations', 'calls', 'custody', 'outbox', 'retention'],
+    ['rules', 'migrations', 'drivers'],
+    ['database'],
+  ],
+};
+
+/** A folder imports only itself and the floors below it. One that has no floor can neither import nor be imported. */
+function floorRules([name, floors]) {
+  const root = `^packages/${name}/src/`;
+  const anyOf = (folders) => `${root}(${folders.join('|')})(/|$)`;
+  return [
+    { name: `${name}-folder-has-no-floor`, from: { path: root, pathNot: anyOf(floors.flat()) }, to: { path: root } },
+    ...floors.flatMap((floor, index) =>
+      floor.map((folder) => ({
+        name: `${name}-floors`,
+        from: { path: anyOf([folder]) },
+        to: { path: root, pathNot: anyOf([folder, ...floors.slice(index + 1).flat()]) },
+      })),
+    ),
+  ];
+}
+
 /** @type {import('dependency-cruiser').IConfiguration} */
 export default {
   forbidden: [
     { name: 'no-cycles', from: {}, to: { circular: true } },
     { name: 'imports-resolve', from: {}, to: { couldNotResolve: true } },
+    ...Object.entries(FLOORS).flatMap(floorRules),
+    {
+      name: 'only-the-ledger-issues-receipts',
+      from: { pathNot: '^packages/core/src/internal\\.ts$' },
+      to: { path: '^packages/core/src/ports/ledger/issue-receipt\\.ts$' },
+    },
     {
       name: 'inward-to-core',
       comment: 'A package imports only itself and the core. The command, which joins them, is the exception.',

@@ -20,10 +20,7 @@ import type { VirtualClock } from '../packages/testing/src/simulation/virtual-cl
 import { nameOf } from './facts.ts';
 import { FLIGHT_MS, MEMORY_MS, type Provider } from './provider.ts';
 import type { Order, Shape } from './scenario.ts';
-
-export const LEASE_MS = 300;
-export const RETENTION_MS = 6_000;
-const CAP_MS = 600;
+import { CAP_MS, LEASE_MS, RETENTION_MS } from './timing.ts';
 
 /** What the handlers of one process run on. */
 export interface Setting {

@@ -1,6 +1,7 @@
+import type { CallName } from '../packages/testing/src/crash/call-name.ts';
 import type { Chance } from '../packages/testing/src/simulation/chance.ts';
 import { type Boundary, canStrike, type Fault } from '../packages/testing/src/simulation/faulty-process.ts';
-import { LEASE_MS } from './handlers.ts';
+import { LEASE_MS } from './timing.ts';
 
 /** What can befall the world around a process, at one of its boundaries. */
 export type Upheaval =
@@ -18,7 +19,15 @@ export interface Mishap {
 export type Fate = (process: string, boundary: Boundary) => Mishap['what'] | undefined;
 
 /** Calls that a worker makes even with nothing to do. */
-export const ROUTINE = /^(source\.(open|receive)|ledger\.(open|register)|custody\.claim|outbox\.due|retention\.prune)$/;
+export const ROUTINE: readonly CallName[] = [
+  'source.open',
+  'source.receive',
+  'ledger.open',
+  'ledger.register',
+  'custody.claim',
+  'outbox.due',
+  'retention.prune',
+];
 
 export function isFault(what: Mishap['what']): what is Fault {
   return ['crash', 'freeze', 'lose', 'delay', 'straggle'].includes(what.kind);
@@ -29,7 +38,7 @@ export function drawnFate(chance: Chance): Fate {
   const rate = chance.oneOf([0.03, 0.08, 0.2]);
   let left = chance.between(1, 7);
   return (_, boundary) => {
-    if (left === 0 || !chance.happens(ROUTINE.test(boundary.call) ? rate / 8 : rate)) return undefined;
+    if (left === 0 || !chance.happens(ROUTINE.includes(boundary.call) ? rate / 8 : rate)) return undefined;
     const what = draw(chance);
     if (isFault(what) && !canStrike(what.kind, boundary)) return undefined;
     left--;

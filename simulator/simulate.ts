@@ -1,11 +1,11 @@
 import { Chance } from '../packages/testing/src/simulation/chance.ts';
 import { VirtualClock } from '../packages/testing/src/simulation/virtual-clock.ts';
 import { Facts } from './facts.ts';
-import { LEASE_MS } from './handlers.ts';
 import { Judge, type Violation } from './judge.ts';
 import { drawnFate, type Mishap, replayedFate } from './mishaps.ts';
 import type { Scenario } from './scenario.ts';
 import type { Change, Stage } from './stage.ts';
+import { LEASE_MS } from './timing.ts';
 import { World } from './world.ts';
 
 /** How long the workers get to finish, once the last message is sent and the last mishap is over. */

@@ -11,12 +11,13 @@ import {
 import type { VirtualClock } from '../packages/testing/src/simulation/virtual-clock.ts';
 import type { Facts } from './facts.ts';
 import { Fleet } from './fleet.ts';
-import { handlerOf, LEASE_MS, RETENTION_MS } from './handlers.ts';
+import { handlerOf } from './handlers.ts';
 import type { Judge } from './judge.ts';
 import { type Fate, isFault, ROUTINE, type Upheaval } from './mishaps.ts';
 import { Person } from './person.ts';
 import { Provider } from './provider.ts';
 import type { Order } from './scenario.ts';
+import { LEASE_MS, RETENTION_MS } from './timing.ts';
 import { QUEUE, WatchedBroker } from './watched-broker.ts';
 
 /**
@@ -75,7 +76,7 @@ export class World {
   #reach(process: string, boundary: Boundary): Fault | undefined {
     const { clock, facts, fate, note } = this.#parts;
     const { call, side } = boundary;
-    const routine = ROUTINE.test(call);
+    const routine = ROUTINE.includes(call);
     if (!routine) this.busyAt = clock.now();
     if (!routine && side === 'after') note(`${process} ${call}`);
     const cutOff = clock.now() < this.#ledgerDownUntil && !OUTSIDE_THE_LEDGER.test(call);

@@ -24,16 +24,16 @@ function withSteps(store: Store): Store {
     ...store,
     async admit(admissions): ReturnType<Store['admit']> {
       const results = await store.admit(admissions);
-      for (const [index, { standing }] of results.entries()) {
-        if (standing) orderIds.set(standing.operationId, admissions[index]?.identity.key);
+      for (const [index, { snapshot }] of results.entries()) {
+        if (snapshot) orderIds.set(snapshot.operationId, admissions[index]?.identity.key);
       }
       return results;
     },
     calls: {
       ...store.calls,
-      async intend(reservation, intent): Promise<boolean> {
+      async recordIntent(reservation, intent): Promise<boolean> {
         await reach('reserved', orderIds.get(reservation.operationId));
-        const intended = await store.calls.intend(reservation, intent);
+        const intended = await store.calls.recordIntent(reservation, intent);
         await reach('intended', orderIds.get(reservation.operationId));
         return intended;
       },
@@ -41,9 +41,10 @@ function withSteps(store: Store): Store {
     begin(options): ReturnType<Store['begin']> {
       const transaction = store.begin(options);
       const commit = transaction.commit.bind(transaction);
-      transaction.commit = async (confirmations): Promise<void> => {
-        await commit(confirmations);
+      transaction.commit = async (confirmations): ReturnType<typeof commit> => {
+        const receipts = await commit(confirmations);
         await reach('committed', orderIds.get(options.reservation.operationId));
+        return receipts;
       };
       return transaction;
     },

@@ -3,7 +3,7 @@ import { createOutbox } from 'quittance';
 import { expect, test } from 'vitest';
 import { scripted, startRelay } from '../../packages/core/test/outbox/post.ts';
 import { archiveOn } from '../../packages/core/test/retention/archive.ts';
-import { held } from '../../packages/postgres/test/suite/bench.ts';
+import { reservationOf } from '../../packages/postgres/test/suite/bench.ts';
 import { benchIn, bystander, ledgerFor } from '../ledger/subject.ts';
 import { freshDatabase } from '../servers/index.ts';
 import { sized } from '../size.ts';
@@ -61,11 +61,11 @@ test('three pruners under traffic and a short statement timeout leave unresolved
   const { store, query, arrive, finish, expire, keys, inspect } = archiveOn(await benchIn(database));
   const call = `insert into quittance.calls (operation_id, fence, deadline, provider_key) values ($1, 1, now(), 'k')`;
   for (const key of ['indeterminate', 'pending-effect']) {
-    const { standing } = await arrive(key);
-    await query(call, [standing.operationId]);
+    const { snapshot } = await arrive(key);
+    await query(call, [snapshot.operationId]);
     await query('update quittance.operations set first_intent_at = now() where key = $1', [key]);
     if (key === 'indeterminate')
-      await store.release(held(standing), { kind: 'failed', reason: 'no reply', delayMs: 0 });
+      await store.release(reservationOf(snapshot), { kind: 'failed', reason: 'no reply', delayMs: 0 });
   }
   await finish('done');
   await expire();

@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished } from 'vitest';
-import { admission, held } from '../../packages/postgres/test/suite/bench.ts';
+import { admission, reservationOf } from '../../packages/postgres/test/suite/bench.ts';
 import { faultProxy } from '../faults/fault-proxy.ts';
 import { freshDatabase } from '../servers/index.ts';
 import { benchIn, bystander, sessionsWaitingOn, userPool } from './subject.ts';
@@ -12,11 +12,11 @@ async function writing(pooled = false) {
   const proxy = await faultProxy(database);
   const connectionString = proxy.url;
   const bench = await benchIn(database, pooled ? { pool: userPool({ connectionString }) } : { connectionString });
-  const standing = await bench.admit('a');
-  const owned = bench.begin(standing);
+  const snapshot = await bench.admit('a');
+  const owned = bench.begin(snapshot);
   await owned.tx.query("insert into orders values ('a')");
-  const release = () => bench.store.release(held(standing), INTERRUPTED, undefined);
-  return { ...bench, database, proxy, standing, owned, release };
+  const release = () => bench.store.release(reservationOf(snapshot), INTERRUPTED, undefined);
+  return { ...bench, database, proxy, snapshot, owned, release };
 }
 
 it.each(['cut', 'silence'] as const)('finds a commit whose reply was lost to a %s', async (afterwards) => {
@@ -29,12 +29,12 @@ it.each(['cut', 'silence'] as const)('finds a commit whose reply was lost to a %
 });
 
 it('waits for a commit that is under way and cannot be ended, rather than reading past it', async () => {
-  const { database, owned, standing, release } = await writing();
+  const { database, owned, snapshot, release } = await writing();
   await owned.rollBack();
   const committer = await bystander(
     database,
-    `set local quittance.owner = '${standing.owner}';
-     select quittance.confirm('${standing.owner}', ${standing.operationId}, 1, '${standing.owner}', null, null, false)`,
+    `set local quittance.owner = '${snapshot.owner}';
+     select quittance.confirm('${snapshot.owner}', ${snapshot.operationId}, 1, '${snapshot.owner}', null, null, false)`,
   );
   const released = release();
   await expect.poll(() => sessionsWaitingOn(database, 'Lock')).toBe(1);
@@ -77,7 +77,7 @@ it('gives up on bookkeeping that gets no answer, and a repeat finds the same res
   proxy.silence();
   await expect(store.admit(batch)).rejects.toThrow(/unavailable: no answer came within 10s/);
   await proxy.heal();
-  expect(await store.admit(batch)).toMatchObject([{ standing: { owner: batch[0]?.bid.owner, attempts: 1 } }]);
+  expect(await store.admit(batch)).toMatchObject([{ snapshot: { owner: batch[0]?.request.owner, attempts: 1 } }]);
 });
 
 it('bounds the wait for a pool that the application has used up', async () => {

@@ -1,7 +1,7 @@
 import { createWorker, transactional } from 'quittance';
 import { memoryBroker } from 'quittance/testing';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { admission, bid } from '../../packages/postgres/test/suite/bench.ts';
+import { admission, request } from '../../packages/postgres/test/suite/bench.ts';
 import { freshDatabase } from '../servers/index.ts';
 import { pgbouncerBefore } from './pgbouncer.ts';
 import { bystander, ledgerFor, sessionsWaitingOn } from './subject.ts';
@@ -88,8 +88,8 @@ it('ends a shared transaction when any of its members is taken over', async () =
   await expect.poll(() => sessionsWaitingOn(database, 'Timeout')).toBe(1);
 
   await database.query("update quittance.operations set lease_expires_at = now() where key = 'second'");
-  const [{ standing }] = await store.admit([admission('', { identity: { tenant: '', workflow: 'w', key: 'second' } })]);
-  await store.reserve(standing, bid(1), { alone: false });
+  const [{ snapshot }] = await store.admit([admission('', { identity: { tenant: '', workflow: 'w', key: 'second' } })]);
+  await store.reserve(snapshot, request(1), { alone: false });
   await expect.poll(() => sessionsWaitingOn(database, 'Timeout')).toBe(0);
 });
 

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { admission, bid, HOUR, handover, held } from '../../packages/postgres/test/suite/bench.ts';
+import { admission, HOUR, handover, request, reservationOf } from '../../packages/postgres/test/suite/bench.ts';
 import { freshDatabase } from '../servers/index.ts';
 import { benchIn, bystander, plainRole, sessionsWaitingOn, subjectIn, userPool } from './subject.ts';
 
@@ -7,14 +7,14 @@ const FAILED = { kind: 'failed', reason: 'x', delayMs: 0 } as const;
 
 it('commits a REPEATABLE READ handler past a renewal, a duplicate and its settlement', async () => {
   const { store, admit, begin, orders } = await benchIn(await freshDatabase());
-  const standing = await admit('a');
-  const owned = begin(standing);
+  const snapshot = await admit('a');
+  const owned = begin(snapshot);
   await owned.tx.query('set transaction isolation level repeatable read');
   await owned.tx.query("insert into orders values ('a')");
-  expect(await store.renew([{ reservation: held(standing), leaseMs: HOUR, checkpoint: '1' }])).toEqual([true]);
+  expect(await store.renew([{ reservation: reservationOf(snapshot), leaseMs: HOUR, checkpoint: '1' }])).toEqual([true]);
   const duplicate = admission('a');
   await store.admit([duplicate]);
-  const ids = { operationId: standing.operationId, arrivalId: duplicate.arrival.id };
+  const ids = { operationId: snapshot.operationId, arrivalId: duplicate.arrival.id };
   await store.recordSettlements([
     { ...ids, disposition: 'acked', result: 'sent', reason: undefined, extensions: 0, leaseLost: false },
   ]);
@@ -25,7 +25,10 @@ it('commits a REPEATABLE READ handler past a renewal, a duplicate and its settle
 it('renews a batch while one of its operations is locked', async () => {
   const database = await freshDatabase();
   const { store, admit } = await benchIn(database);
-  const renewals = [await admit('a'), await admit('b')].map((seen) => ({ reservation: held(seen), leaseMs: HOUR }));
+  const renewals = [await admit('a'), await admit('b')].map((seen) => ({
+    reservation: reservationOf(seen),
+    leaseMs: HOUR,
+  }));
   await bystander(database, "select from quittance.operations where key = 'a' for update");
   expect(await store.renew(renewals)).toEqual([true, true]);
 });
@@ -35,7 +38,7 @@ it('admits a batch while one of its operations is being updated', async () => {
   const { store, admit } = await benchIn(database);
   await admit('a');
   await bystander(database, "update quittance.operations set reason = 'x'");
-  expect(await store.admit([admission('a'), admission('b')])).toMatchObject([{ standing: {} }, { standing: {} }]);
+  expect(await store.admit([admission('a'), admission('b')])).toMatchObject([{ snapshot: {} }, { snapshot: {} }]);
 });
 
 it('gives each operation and custody row to one of many batches that race in opposite orders', async () => {
@@ -44,7 +47,7 @@ it('gives each operation and custody row to one of many batches that race in opp
     const keys = Array.from({ length: 400 }, (_, n) => `${round}-${n}`);
     const orders = [keys, keys.toReversed(), keys];
     const admitted = await Promise.all(orders.map((order) => store.admit(order.map((key) => admission(key)))));
-    expect(new Set(admitted.flat().map(({ standing }) => standing?.owner)).size).toBe(keys.length);
+    expect(new Set(admitted.flat().map(({ snapshot }) => snapshot?.owner)).size).toBe(keys.length);
     const stored = await Promise.all(orders.map((order) => store.custody.store(order.map((key) => handover(key)))));
     expect(new Set(stored.flat().map(({ custodyId }) => custodyId)).size).toBe(keys.length);
   }
@@ -52,11 +55,11 @@ it('gives each operation and custody row to one of many batches that race in opp
 
 it("ends a frozen owner's transaction at the takeover, even if it holds the operation's row", async () => {
   const { store, admit, begin, orders } = await benchIn(await freshDatabase());
-  const seen = await admit('a', { bid: bid(0) });
+  const seen = await admit('a', { request: request(0) });
   const frozen = begin(seen);
   await frozen.tx.query('lock table orders');
   await frozen.tx.query('select from quittance.operations for update');
-  const heir = begin(await store.reserve(seen, bid(), { alone: true }));
+  const heir = begin(await store.reserve(seen, request(), { alone: true }));
   await heir.tx.query("insert into orders values ('heir')");
   await heir.commit({});
   await expect(frozen.commit({})).rejects.toThrow();
@@ -70,11 +73,11 @@ it("takes over, and still fences, where it may not end the other's transaction",
   await database.query(`
     grant usage on schema quittance to ${role.name};
     grant select, insert, update, delete on all tables in schema quittance to ${role.name}`);
-  const seen = await admit('a', { bid: bid(0) });
+  const seen = await admit('a', { request: request(0) });
   const frozen = begin(seen);
   await frozen.tx.query('select 1');
   const { ledger } = await subjectIn(database, { connectionString: role.url });
-  expect(await ledger['~store'].reserve(seen, bid(), { alone: true })).toMatchObject({ fence: 2 });
+  expect(await ledger['~store'].reserve(seen, request(), { alone: true })).toMatchObject({ fence: 2 });
   await expect(frozen.commit({})).rejects.toMatchObject({ code: 'FENCED' });
 });
 
@@ -96,11 +99,11 @@ it('renews while handlers hold the whole pool, and serves those that wait in ord
   const { store, admit, begin } = await benchIn(database, {
     pool: userPool({ connectionString: database.url, max: 1 }),
   });
-  const standings = await Promise.all(['a', 'b', 'c'].map((key) => admit(key)));
+  const snapshots = await Promise.all(['a', 'b', 'c'].map((key) => admit(key)));
   const queue: string[] = [];
-  const all = standings.map((standing, n) => begin(standing, { onQueued: (is) => queue.push(`${n} ${is}`) }));
+  const all = snapshots.map((snapshot, n) => begin(snapshot, { onQueued: (is) => queue.push(`${n} ${is}`) }));
   await all.map(({ tx }) => tx.query('select 1'))[0];
-  const renewals = standings.map((standing) => ({ reservation: held(standing), leaseMs: HOUR }));
+  const renewals = snapshots.map((snapshot) => ({ reservation: reservationOf(snapshot), leaseMs: HOUR }));
   expect(await store.renew(renewals)).toEqual([true, true, true]);
   await Promise.all(all.map((owned) => owned.commit({})));
   expect(queue).toEqual(['1 true', '2 true', '1 false', '2 false']);
@@ -109,7 +112,7 @@ it('renews while handlers hold the whole pool, and serves those that wait in ord
 it('renews while all other bookkeeping waits for a lock', async () => {
   const database = await freshDatabase();
   const { store, admit } = await benchIn(database);
-  const reservation = held(await admit('a'));
+  const reservation = reservationOf(await admit('a'));
   const locker = await bystander(database, 'select from quittance.operations for update');
   const releases = Promise.all([1, 2, 3, 4].map(() => store.release(reservation, FAILED, undefined)));
   await expect.poll(() => sessionsWaitingOn(database, 'Lock')).toBe(3);

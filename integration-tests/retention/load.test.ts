@@ -40,9 +40,9 @@ it('three pruners under traffic remove all that is finished and nothing else', {
       await finish(`new${fresh++}`, { occurredAt: daysAgo(0) });
       // Duplicates of the very operations that the pruners are about to take.
       const duplicates = (await database.query(oldestKeys)).map(({ key }) => admission(key));
-      for (const [index, { gap, standing }] of (await store.admit(duplicates)).entries()) {
-        expect(gap ?? standing?.state).toMatch(/^(tombstone|acknowledged)$/);
-        if (standing) await settle(standing, duplicates[index].arrival);
+      for (const [index, { gap, snapshot }] of (await store.admit(duplicates)).entries()) {
+        expect(gap ?? snapshot?.state).toMatch(/^(tombstone|acknowledged)$/);
+        if (snapshot) await settle(snapshot, duplicates[index].arrival);
       }
     }
   };

@@ -36,7 +36,7 @@ it.each([
   await letGo();
 
   expect(await pruned).toBe(1);
-  expect(await admitted).toMatchObject({ gap, standing: undefined });
+  expect(await admitted).toMatchObject({ gap, snapshot: undefined });
   expect(await keys()).toEqual([]);
 });
 
@@ -49,7 +49,7 @@ it('passes by an operation while a duplicate is being admitted to it', async () 
   await waiting(1);
   expect(await ledger.prune()).toBe(0);
   await letGo();
-  expect(await admitted).toMatchObject({ standing: { state: 'acknowledged' } });
+  expect(await admitted).toMatchObject({ snapshot: { state: 'acknowledged' } });
 });
 
 it('does not wait for evidence that another transaction has locked', async () => {
@@ -65,9 +65,9 @@ it('does not wait for evidence that another transaction has locked', async () =>
 
 it('lets a REPEATABLE READ handler commit though its operation has expired and a duplicate came', async () => {
   const { ledger, arrive, expire, begin, orders } = await openArchive();
-  const { standing } = await arrive('a');
+  const { snapshot } = await arrive('a');
   await expire();
-  const owned = begin(standing);
+  const owned = begin(snapshot);
   await owned.tx.query('set transaction isolation level repeatable read');
   await owned.tx.query("insert into orders values (current_setting('transaction_isolation'))");
   await arrive('a');
@@ -79,9 +79,9 @@ it('lets a REPEATABLE READ handler commit though its operation has expired and a
 it('leaves the indexed expiry where it is from the arrival to the ack', async () => {
   const { store, begin, settle, inspect } = await openArchive();
   const message = admission('a');
-  const [{ standing }] = await store.admit([message]);
+  const [{ snapshot }] = await store.admit([message]);
   const { retainedUntil } = await inspect('a');
-  await begin(standing).commit({});
-  await settle(standing, message.arrival);
+  await begin(snapshot).commit({});
+  await settle(snapshot, message.arrival);
   expect(await inspect('a')).toMatchObject({ state: 'acknowledged', retainedUntil });
 });

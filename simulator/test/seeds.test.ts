@@ -54,20 +54,20 @@ async function firstFailure(broken) {
 }
 
 it('reports a ledger that pretends to store a message, with the seed and a run cut down to that message', async () => {
-  const store = async (handovers) => handovers.map(() => ({ custodyId: '1' }));
+  const store = async (handovers) => handovers.map(({ deliveryId }) => ({ custodyId: '1', deliveryId }));
   const failure = await firstFailure(sabotaged(({ custody }) => ({ custody: { ...custody, store } })));
   expect(failure).toMatch(/^Seed (\d+) breaks "no ack without evidence": m\d was acked\.\n.*--seed \1\n/);
   expect(failure.match(/"atMs"/g)).toHaveLength(1);
 });
 
 it('reports a double charge when intents are not committed', async () => {
-  const intend = async () => true;
-  const failure = await firstFailure(sabotaged(({ calls }) => ({ calls: { ...calls, intend } })));
+  const recordIntent = async () => true;
+  const failure = await firstFailure(sabotaged(({ calls }) => ({ calls: { ...calls, recordIntent } })));
   expect(failure).toMatch(/breaks "no doubled effect": .* was charged twice/);
 });
 
 it('reports a payment that is recorded for a call that never happened', async () => {
-  const optimistic = (standing) => ({ ...standing, calls: standing.calls && { ...standing.calls, effectId: 'hoped' } });
+  const optimistic = (snapshot) => ({ ...snapshot, calls: snapshot.calls && { ...snapshot.calls, effectId: 'hoped' } });
   const failure = await firstFailure(
     sabotaged((store) => ({ reserve: (...request) => store.reserve(...request).then(optimistic) })),
   );

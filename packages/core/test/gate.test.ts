@@ -1,20 +1,46 @@
 import { expect, test } from 'vitest';
-import { acknowledge } from '../src/gate/gate.ts';
-import { Proof } from '../src/gate/proof.ts';
+import { acknowledge } from '../src/settle/gate.ts';
+import { Proof } from '../src/settle/proof.ts';
 
-const delivery = { body: null, headers: [] };
+const identity = (workflow, key = 'a', tenant = '') => ({ workflow, key, tenant });
+const step = (workflow) => ({ handler: { policy: { workflow } } });
+const effect = (operation, deliveryId = 'd1') => Proof.ofEffect({ operation, unpublished: false }, deliveryId);
 
-test.each(['received', 'reserved', 'pending-effect', 'effect-indeterminate', 'terminal-failure'])(
-  'an operation that is %s makes no proof',
+const inFlight = {
+  delivery: { body: null, headers: [] },
+  arrival: { id: 'd1' },
+  operations: [{ identity: identity('record') }, { identity: identity('charge') }],
+};
+const steps = [step('record'), step('charge')];
+const recorded = effect(identity('record'));
+
+test.each(['received', 'reserved', 'pending-effect', 'effect-indeterminate', 'terminal-failure', 'effect-confirmed'])(
+  'the mere claim that an operation is %s makes no proof',
   (state) => {
-    expect(() => Proof.ofEffect({ state })).toThrow('proves no effect');
+    expect(() => Proof.ofEffect({ state }, 'd1')).toThrow('proves no effect');
   },
 );
 
+test('a receipt makes no proof while a publication is outstanding', () => {
+  expect(() => Proof.ofEffect({ operation: identity('record'), unpublished: true }, 'd1')).toThrow('proves no effect');
+});
+
 test('an ack needs a proof from every handler, or one of custody', () => {
-  const effect = Proof.ofEffect({ state: 'effect-confirmed' });
-  expect(() => acknowledge(delivery, [], 1)).toThrow('Refusing to ack');
-  expect(() => acknowledge(delivery, [effect], 2)).toThrow('Refusing to ack');
-  expect(acknowledge(delivery, [effect, effect], 2).action).toBe('ack');
-  expect(acknowledge(delivery, [Proof.ofCustody({ custodyId: '1' })], 2).action).toBe('ack');
+  expect(() => acknowledge(inFlight, [step('record')], [])).toThrow('Refusing to ack');
+  expect(() => acknowledge(inFlight, [], [])).toThrow('Refusing to ack');
+  expect(() => acknowledge(inFlight, steps, [recorded])).toThrow('Refusing to ack');
+  expect(acknowledge(inFlight, steps, [recorded, effect(identity('charge'))]).action).toBe('ack');
+  expect(acknowledge(inFlight, steps, [Proof.ofCustody({ custodyId: '1', deliveryId: 'd1' })]).action).toBe('ack');
+});
+
+test.each([
+  ['the same proof twice', recorded],
+  ['another key', effect(identity('charge', 'b'))],
+  ['another tenant', effect(identity('charge', 'a', 'acme'))],
+  ['another workflow', effect(identity('refund'))],
+  ['another delivery', effect(identity('charge'), 'd2')],
+  ["another delivery's custody", Proof.ofCustody({ custodyId: '1', deliveryId: 'd2' })],
+  ["another delivery's copy", Proof.ofCopy({ status: 'confirmed', deliveryId: 'd2' })],
+])('an ack is refused on the evidence of %s', (_, other) => {
+  expect(() => acknowledge(inFlight, steps, [recorded, other])).toThrow('Refusing to ack: 1 of 2');
 });

@@ -1,9 +1,9 @@
 import { type Ledger, type QueryResult, QuittanceError } from '@quittance/core';
 import type { Encryption } from './database/bodies.ts';
 import type { Statement } from './database/database.ts';
-import { withDeadline } from './database/deadline.ts';
+import { withTimeoutToken } from './database/deadline.ts';
+import { LedgerDb } from './database/ledger-db.ts';
 import type { Schema } from './database/schema.ts';
-import { Tables } from './database/tables.ts';
 import type { PgliteDatabase } from './drivers/pglite-database.ts';
 import { ledgerOn } from './ledger.ts';
 
@@ -18,7 +18,7 @@ export interface PgliteLedger extends Ledger {
 
 export function embeddedLedger(database: PgliteDatabase, schema: Schema, encryption?: Encryption): PgliteLedger {
   return {
-    ...ledgerOn(new Tables(database, schema, encryption)),
+    ...ledgerOn(new LedgerDb(database, schema, encryption)),
     query: <Row>(text: string, values?: readonly unknown[]) =>
       queryAlone(database, values?.length ? { text, values, forUser: true } : { text }) as Promise<QueryResult<Row>>,
   };
@@ -26,9 +26,9 @@ export function embeddedLedger(database: PgliteDatabase, schema: Schema, encrypt
 
 async function queryAlone(database: PgliteDatabase, statement: Statement): Promise<QueryResult> {
   await database.ready();
-  const connection = await withDeadline(
-    "ledger.query cannot run while a handler's transaction is open (inside a handler, use `tx`), and got no turn",
-    (cutoff) => database.connect('bookkeeping', cutoff),
+  const connection = await withTimeoutToken(
+    "ledger.query cannot run while a handler's transaction is open (inside a handler, use `tx`), and got no connection",
+    (cancelToken) => database.connect('bookkeeping', cancelToken),
   );
   try {
     const [reply] = await connection.send([statement]);

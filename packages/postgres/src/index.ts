@@ -1,6 +1,6 @@
 import type { Ledger } from '@quittance/core';
+import { LedgerDb } from './database/ledger-db.ts';
 import { schemaNamed } from './database/schema.ts';
-import { Tables } from './database/tables.ts';
 import { PgDatabase } from './drivers/pg-database.ts';
 import { type PostgresLedgerOptions, pgSettings } from './drivers/pg-options.ts';
 import { ledgerOn } from './ledger.ts';
@@ -14,5 +14,5 @@ export type { PostgresLedgerOptions };
  */
 export function postgresLedger(options: PostgresLedgerOptions): Ledger {
   const schema = schemaNamed(options?.schema);
-  return ledgerOn(new Tables(new PgDatabase(pgSettings(options ?? {})), schema, options?.encryption));
+  return ledgerOn(new LedgerDb(new PgDatabase(pgSettings(options ?? {})), schema, options?.encryption));
 }

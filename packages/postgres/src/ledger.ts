@@ -1,7 +1,7 @@
 import {
   type ActionRecord,
   type CustodyEntry,
-  type CustodyReceipt,
+  type CustodyRef,
   checkFlag,
   checkKeys,
   type Evidence,
@@ -17,77 +17,77 @@ import {
   type Status,
   type Verdict,
 } from '@quittance/core';
-import { notIndeterminate, resolve } from './calls/resolve.ts';
-import { discard } from './custody/discard.ts';
-import { listCustody } from './custody/entries.ts';
-import { redrive } from './custody/redrive.ts';
-import { FILTER_KEYS, selectionOf } from './custody/selection.ts';
+import { listActions } from './admin/actions.ts';
+import { bulkActions } from './admin/bulk.ts';
+import { FILTER_KEYS, selectionOf } from './admin/custody-filter.ts';
+import { listCustody } from './admin/custody-list.ts';
+import { discard } from './admin/discard.ts';
+import { inspect } from './admin/inspect.ts';
+import { checkIntervention } from './admin/intervention.ts';
+import { list } from './admin/list.ts';
+import { outboxActions } from './admin/outbox.ts';
+import { checkId, PAGE_KEYS, pagingOf } from './admin/paging.ts';
+import { setPaused } from './admin/pauses.ts';
+import { redrive } from './admin/redrive.ts';
+import { notIndeterminate, resolve } from './admin/resolve.ts';
+import { status } from './admin/status.ts';
+import type { LedgerDb } from './database/ledger-db.ts';
 import { isStorable } from './database/schema.ts';
-import type { Tables } from './database/tables.ts';
-import { inspect } from './evidence/inspect.ts';
-import { checkIntervention } from './evidence/intervention.ts';
 import { migrate, requireCurrentSchema } from './migrations/version.ts';
-import { listActions } from './operating/actions.ts';
-import { bulkActions } from './operating/bulk.ts';
-import { list } from './operating/list.ts';
-import { checkId, PAGE_KEYS, pagingOf } from './operating/paging.ts';
-import { setPaused } from './operating/pauses.ts';
-import { status } from './operating/status.ts';
-import { outboxActions } from './outbox/operator.ts';
 import { storeOn } from './store.ts';
 
 /** The ledger as people use it. Their arguments are checked here; a worker's arrive checked. */
-export function ledgerOn(tables: Tables): Ledger {
+export function ledgerOn(db: LedgerDb): Ledger {
   async function pause(action: 'pause' | 'resume', target: PauseTarget, intervention: Intervention): Promise<boolean> {
     checkIntervention(action, intervention);
     checkKeys(action, intervention, ['by', 'reason']);
-    await requireCurrentSchema(tables);
-    return setPaused(tables, action, target, intervention);
+    await requireCurrentSchema(db);
+    return setPaused(db, action, target, intervention);
   }
 
   return {
-    ...outboxActions(tables),
-    ...bulkActions(tables),
-    migrate: () => migrate(tables),
+    ...outboxActions(db),
+    ...bulkActions(db),
+    migrate: () => migrate(db),
 
     async inspect(operation: OperationRef): Promise<Evidence | undefined> {
       const identity = identityOf('inspect', operation);
-      await requireCurrentSchema(tables);
-      return identity && inspect(tables, identity);
+      await requireCurrentSchema(db);
+      return identity && inspect(db, identity);
     },
 
     async status(): Promise<Status> {
-      await requireCurrentSchema(tables);
-      return status(tables);
+      await requireCurrentSchema(db);
+      return status(db);
     },
 
     async list(filter = {}): Promise<OperationSummary[]> {
       checkKeys('list', filter, ['workflow', 'tenant', 'keyPrefix', 'state', ...PAGE_KEYS]);
-      await requireCurrentSchema(tables);
-      return list(tables, filter, pagingOf('list', filter));
+      await requireCurrentSchema(db);
+      return list(db, filter, pagingOf('list', filter));
     },
 
     async custody(filter = {}): Promise<CustodyEntry[]> {
       checkKeys('custody', filter, [...FILTER_KEYS, ...PAGE_KEYS]);
-      await requireCurrentSchema(tables);
-      return listCustody(tables, selectionOf(tables.schema.sql, 'custody', filter), pagingOf('custody', filter));
+      await requireCurrentSchema(db);
+      return listCustody(db, selectionOf(db.schema.sql, 'custody', filter), pagingOf('custody', filter));
     },
 
     async actions(page = {}): Promise<ActionRecord[]> {
       checkKeys('actions', page, PAGE_KEYS);
-      await requireCurrentSchema(tables);
-      return listActions(tables, pagingOf('actions', page));
+      await requireCurrentSchema(db);
+      return listActions(db, pagingOf('actions', page));
     },
 
-    async redrive(target: OperationRef | CustodyReceipt, decision: Redrive): Promise<number> {
+    async redrive(target: OperationRef | CustodyRef, decision: Redrive): Promise<number> {
       checkIntervention('redrive', decision);
       checkKeys('redrive', decision, ['by', 'reason', 'separately']);
       checkFlag('redrive: separately', decision.separately ?? false);
       const byId = target instanceof Object && 'custodyId' in target;
       if (byId) checkId('redrive: custodyId', target.custodyId);
       const found = byId ? target : identityOf('redrive', target);
-      await requireCurrentSchema(tables);
-      return found ? redrive(tables, found, decision) : 0;
+      await requireCurrentSchema(db);
+      return found ? redrive(db, found, decision) : 0;
     },
 
     async resolve(operation: OperationRef, decision: Verdict): Promise<void> {
@@ -96,22 +96,22 @@ export function ledgerOn(tables: Tables): Ledger {
       checkResolution(decision);
       const identity = identityOf('resolve', operation);
       if (!identity) throw notIndeterminate(undefined);
-      await requireCurrentSchema(tables);
-      await resolve(tables, identity, decision);
+      await requireCurrentSchema(db);
+      await resolve(db, identity, decision);
     },
 
-    async discard(target: CustodyReceipt, intervention: Intervention): Promise<boolean> {
+    async discard(target: CustodyRef, intervention: Intervention): Promise<boolean> {
       checkIntervention('discard', intervention);
       checkKeys('discard', intervention, ['by', 'reason']);
       checkId('discard: custodyId', target?.custodyId);
-      await requireCurrentSchema(tables);
-      return discard(tables, target, intervention);
+      await requireCurrentSchema(db);
+      return discard(db, target, intervention);
     },
 
     pause: (target, intervention) => pause('pause', target, intervention),
     resume: (target, intervention) => pause('resume', target, intervention),
-    close: () => tables.database.close(),
-    '~store': storeOn(tables),
+    close: () => db.database.close(),
+    '~store': storeOn(db),
   };
 }
 

@@ -1,54 +1,54 @@
 import type { LedgerStore } from '@quittance/core';
-import { intend } from './calls/intend.ts';
-import { learn } from './calls/learn.ts';
+import { operatingStore } from './admin/store.ts';
+import { recordIntent } from './calls/record-intent.ts';
+import { recordResult } from './calls/record-result.ts';
 import { claim, extend, giveBack, remove } from './custody/claims.ts';
 import { handOver } from './custody/hand-over.ts';
-import type { Tables } from './database/tables.ts';
-import { describeDurability } from './evidence/durability.ts';
-import { recordConflict, register } from './evidence/record.ts';
-import { recordSettlements } from './evidence/settlements.ts';
+import { describeDurability } from './database/durability.ts';
+import type { LedgerDb } from './database/ledger-db.ts';
 import { migrate, requireCurrentSchema } from './migrations/version.ts';
-import { operatingStore } from './operating/store.ts';
 import { admit } from './operations/admit.ts';
 import { claimOutput } from './operations/output.ts';
+import { recordConflict, register } from './operations/record.ts';
 import { release } from './operations/release.ts';
 import { renew } from './operations/renew.ts';
 import { exhaust, reserve } from './operations/reserve.ts';
+import { recordSettlements } from './operations/settlements.ts';
 import { outboxStore } from './outbox/store.ts';
 import { retentionStore } from './retention/store.ts';
 import { HandlerTransaction } from './transaction/handler-transaction.ts';
 
 /** The ledger as a worker uses it. */
-export function storeOn(tables: Tables): LedgerStore {
+export function storeOn(db: LedgerDb): LedgerStore {
   return {
     async open(options: { readonly migrate: boolean }): Promise<{ readonly durability: string }> {
-      const durability = await describeDurability(tables);
-      await (options.migrate ? migrate(tables) : requireCurrentSchema(tables));
+      const durability = await describeDurability(db);
+      await (options.migrate ? migrate(db) : requireCurrentSchema(db));
       return { durability };
     },
-    register: (contracts, scopes) => register(tables, contracts, scopes),
-    admit: (admissions) => admit(tables, admissions),
-    reserve: (seen, bid, { alone }) => reserve(tables, seen, bid, alone),
-    exhaust: (seen, reason) => exhaust(tables, seen, reason),
-    renew: (renewals) => renew(tables, renewals),
-    begin: (options) => new HandlerTransaction(tables, options),
-    release: (reservation, ending, checkpoint) => release(tables, reservation, ending, checkpoint),
-    recordConflict: (operationId, fingerprint, arrival) => recordConflict(tables, operationId, fingerprint, arrival),
-    recordSettlements: (records) => recordSettlements(tables, records),
-    claimOutput: (tx, output) => claimOutput(tables, tx, output),
+    register: (contracts, scopes) => register(db, contracts, scopes),
+    admit: (admissions) => admit(db, admissions),
+    reserve: (seen, request, { alone }) => reserve(db, seen, request, alone),
+    exhaust: (seen, reason) => exhaust(db, seen, reason),
+    renew: (renewals) => renew(db, renewals),
+    begin: (options) => new HandlerTransaction(db, options),
+    release: (reservation, failure, checkpoint) => release(db, reservation, failure, checkpoint),
+    recordConflict: (operationId, fingerprint, arrival) => recordConflict(db, operationId, fingerprint, arrival),
+    recordSettlements: (records) => recordSettlements(db, records),
+    claimOutput: (tx, output) => claimOutput(db, tx, output),
     calls: {
-      intend: (reservation, intent) => intend(tables, reservation, intent),
-      learn: (reservation, finding) => learn(tables, reservation, finding),
+      recordIntent: (reservation, intent) => recordIntent(db, reservation, intent),
+      recordResult: (reservation, result) => recordResult(db, reservation, result),
     },
-    outbox: outboxStore(tables),
-    retention: retentionStore(tables),
-    operating: operatingStore(tables),
+    outbox: outboxStore(db),
+    retention: retentionStore(db),
+    operating: operatingStore(db),
     custody: {
-      store: (handovers) => handOver(tables, handovers),
-      claim: (request) => claim(tables, request),
-      extend: (claims, leaseMs) => extend(tables, claims, leaseMs),
-      giveBack: (held, terms) => giveBack(tables, held, terms),
-      remove: (rows) => remove(tables, rows),
+      store: (handovers) => handOver(db, handovers),
+      claim: (request) => claim(db, request),
+      extend: (claims, leaseMs) => extend(db, claims, leaseMs),
+      giveBack: (held, terms) => giveBack(db, held, terms),
+      remove: (rows) => remove(db, rows),
     },
   };
 }

@@ -1,9 +1,8 @@
-import type { Books } from '../books/books.ts';
-import type { Held } from '../intake/held.ts';
+import type { LedgerClient } from '../ledger/client.ts';
 import type { Delivery } from '../ports/broker/delivery.ts';
 import type { ScopeLabel } from '../ports/broker/scope.ts';
 import type { AckResult, LeaseResult, Settlement, Subscription } from '../ports/broker/source.ts';
-import type { ClaimedMessage, CustodyClaim, CustodyTerms } from '../ports/ledger/custody.ts';
+import type { ClaimedRow, CustodyClaim, CustodyTerms } from '../ports/ledger/custody.ts';
 import type { Runtime } from '../ports/runtime.ts';
 
 const POLL_MS = 500;
@@ -21,8 +20,6 @@ const CUSTODY_SCOPE: ScopeLabel = {
   canReject: false,
 };
 
-type Claimed = Delivery & Omit<ClaimedMessage, 'message'>;
-
 interface CustodyOptions {
   readonly consumer: string;
   readonly leaseMs: number;
@@ -32,14 +29,15 @@ interface CustodyOptions {
 /** A consumer's due custody rows, read as one more source. To ack a row is to delete it. */
 export class CustodySubscription implements Subscription {
   readonly scope: ScopeLabel = CUSTODY_SCOPE;
-  readonly #books: Books;
+  readonly #ledger: LedgerClient;
   readonly #runtime: Runtime;
   readonly #options: CustodyOptions;
+  readonly #rows = new WeakMap<Delivery, ClaimedRow>();
   #nudged = false;
   #wake: (() => void) | undefined;
 
-  constructor(books: Books, runtime: Runtime, options: CustodyOptions) {
-    this.#books = books;
+  constructor(ledger: LedgerClient, runtime: Runtime, options: CustodyOptions) {
+    this.#ledger = ledger;
     this.#runtime = runtime;
     this.#options = options;
   }
@@ -48,36 +46,42 @@ export class CustodySubscription implements Subscription {
     const { consumer, leaseMs, freeBytes } = this.#options;
     this.#nudged = false;
     const request = { consumer, leaseMs, token: this.#runtime.uuid(), limit: capacity, maxBytes: freeBytes() };
-    const rows = await this.#books.store.custody.claim(request);
+    const rows = await this.#ledger.store.custody.claim(request);
     if (rows.length === 0 && !this.#nudged && !signal.aborted) await this.#idle(signal);
-    return rows.map(({ message, ...row }): Claimed => ({ ...message, ...row }));
+    return rows.map(({ message, ...row }) => {
+      this.#rows.set(message, row);
+      return message;
+    });
   }
 
   async extend(deliveries: readonly Delivery[], durationMs: number): Promise<LeaseResult[]> {
-    const kept = await this.#books.store.custody.extend(deliveries.map(claimOf), durationMs);
+    const kept = await this.#ledger.store.custody.extend(
+      deliveries.map((delivery) => this.#claimOf(delivery)),
+      durationMs,
+    );
     return kept.map((ours) => (ours ? { status: 'extended' } : { status: 'lost', reason: CLAIM_LOST }));
   }
 
   async settle(settlements: readonly Settlement[]): Promise<AckResult[]> {
-    const { custody } = this.#books.store;
-    const done = settlements.filter(({ action }) => action === 'ack').map(({ delivery }) => claimOf(delivery));
+    const { custody } = this.#ledger.store;
+    const done = settlements.filter(({ action }) => action === 'ack').map(({ delivery }) => this.#claimOf(delivery));
     if (done.length > 0) await custody.remove(done);
     const results: AckResult[] = [];
     for (const { action, delivery } of settlements) {
-      results.push(resultOf(action === 'ack' || (await custody.giveBack(claimOf(delivery)))));
+      results.push(resultOf(action === 'ack' || (await custody.giveBack(this.#claimOf(delivery)))));
     }
     this.nudge();
     return results;
   }
 
   /** What the ledger knows of the row that a delivery came from. `undefined` for one that came from the broker. */
-  rowOf({ arrival, delivery }: Held): Omit<ClaimedMessage, 'message'> | undefined {
-    return arrival.via === 'custody' ? (delivery as Claimed) : undefined;
+  rowOf(delivery: Delivery): ClaimedRow | undefined {
+    return this.#rows.get(delivery);
   }
 
   /** Leaves a row in custody on new terms. */
   async keep(delivery: Delivery, terms: CustodyTerms): Promise<AckResult> {
-    return resultOf(await this.#books.write(({ custody }) => custody.giveBack(claimOf(delivery), terms)));
+    return resultOf(await this.#ledger.write(({ custody }) => custody.giveBack(this.#claimOf(delivery), terms)));
   }
 
   /** Says that a row may have become due, so that it need not wait for the next poll. */
@@ -88,6 +92,12 @@ export class CustodySubscription implements Subscription {
 
   async close(): Promise<void> {
     this.nudge();
+  }
+
+  #claimOf(delivery: Delivery): CustodyClaim {
+    const row = this.#rows.get(delivery);
+    if (!row) throw new Error('This delivery did not come from custody.');
+    return row.claim;
   }
 
   #idle(signal: AbortSignal): Promise<void> {
@@ -103,10 +113,6 @@ export class CustodySubscription implements Subscription {
       this.#wake = wake;
     });
   }
-}
-
-function claimOf(delivery: Delivery): CustodyClaim {
-  return (delivery as Claimed).claim;
 }
 
 function resultOf(written: boolean): AckResult {

@@ -1,6 +1,6 @@
 import { ID_HEADER, idOf } from '../decode/delivery-info.ts';
+import type { InFlight } from '../delivery/in-flight.ts';
 import { messageOf } from '../errors.ts';
-import type { Held } from '../intake/held.ts';
 import { checkChoice, checkKeys, checkText, invalidOption } from '../options/check.ts';
 import type { Header } from '../ports/broker/delivery.ts';
 import type { Publisher, PublishResult } from '../ports/broker/publisher.ts';
@@ -41,24 +41,27 @@ export function isDeadLetter({ cause, dueInMs }: CustodyTerms): boolean {
   return dueInMs === undefined && !DECIDED_IN_LEDGER.includes(cause);
 }
 
+/** What a publisher answered for the copy of one delivery. */
+export type PublishedCopy = PublishResult & { readonly deliveryId: string };
+
 /** Publishes an exact copy that keeps the message's id, so that it is the same operation if it is ever sent back. */
 export async function publishCopy(
-  held: Held,
+  inFlight: InFlight,
   cause: CustodyCause,
   { publisher, destination }: PublisherTarget,
   runtime: Runtime,
-): Promise<PublishResult> {
-  const { body, headers, orderingKey } = held.delivery;
+): Promise<PublishedCopy> {
+  const { body, headers, orderingKey } = inFlight.delivery;
   const marks: Header[] = [[CAUSE_HEADER, cause]];
-  const id = idOf(held.delivery);
+  const id = idOf(inFlight.delivery);
   if (id !== '') marks.push([ID_HEADER, id]);
   const kept = headers.filter(([name]) => name !== CAUSE_HEADER && name !== ID_HEADER);
   // Sent under the arrival's id: under the message's, a broker could take its next failure for a repeat and drop it.
-  const copy = { id: held.arrival.id, destination, body, orderingKey, headers: [...kept, ...marks] };
+  const copy = { id: inFlight.arrival.id, destination, body, orderingKey, headers: [...kept, ...marks] };
   try {
     const [result] = await withDeadline(runtime, PUBLISH_DEADLINE_MS, 'publish', publisher.publish([copy]));
-    return result ?? { status: 'unknown', reason: 'The publisher gave no result.' };
+    return { deliveryId: copy.id, ...(result ?? { status: 'unknown', reason: 'The publisher gave no result.' }) };
   } catch (error) {
-    return { status: 'unknown', reason: messageOf(error) };
+    return { deliveryId: copy.id, status: 'unknown', reason: messageOf(error) };
   }
 }

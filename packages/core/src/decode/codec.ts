@@ -1,6 +1,7 @@
-import type { DeliveryInfo } from '../handler/context.ts';
 import { checkChoice, checkFunction } from '../options/check.ts';
-import { type Duration, parseDuration } from '../options/duration.ts';
+import { parseDuration } from '../options/duration.ts';
+import type { DeliveryInfo } from '../ports/delivery-info.ts';
+import type { Duration } from '../ports/duration.ts';
 
 /** Your own way from a body to a payload. */
 export interface Codec {

@@ -1,7 +1,7 @@
 import { Buffer, isUtf8 } from 'node:buffer';
-import type { DeliveryInfo } from '../handler/context.ts';
 import type { Delivery, Header, Message } from '../ports/broker/delivery.ts';
 import type { OutgoingMessage } from '../ports/broker/publisher.ts';
+import type { DeliveryInfo } from '../ports/delivery-info.ts';
 
 /** Carries a message's id across a publication, where the broker would give each copy an id of its own. */
 export const ID_HEADER = 'quittance-id';

@@ -1,9 +1,9 @@
+import type { ConsumerConfig } from '../config/consumer.ts';
 import { hasCode, messageOf } from '../errors.ts';
 import { formatDuration } from '../options/duration.ts';
 import type { BrokerFacts } from '../ports/broker/scope.ts';
 import type { WeakLink } from '../ports/weak-link.ts';
 import { safeReason } from '../privacy/reason.ts';
-import type { ConsumerConfig } from '../worker/consumer-options.ts';
 import type { Link } from './link.ts';
 
 export async function brokerLink(consumer: ConsumerConfig): Promise<Link> {

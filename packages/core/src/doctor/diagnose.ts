@@ -1,7 +1,7 @@
+import type { WorkerConfig } from '../config/worker.ts';
 import { messageOf } from '../errors.ts';
 import type { LedgerStore } from '../ports/ledger/store.ts';
 import { safeReason } from '../privacy/reason.ts';
-import type { WorkerConfig } from '../worker/options.ts';
 import { brokerLink } from './broker-link.ts';
 import { handlerLinks, personLink } from './handler-links.ts';
 import type { Link } from './link.ts';

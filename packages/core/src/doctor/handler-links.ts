@@ -1,8 +1,8 @@
+import type { ConsumerConfig } from '../config/consumer.ts';
 import type { ExternalHandler } from '../handler/external.ts';
 import type { Handler } from '../handler/handler.ts';
 import { formatDuration } from '../options/duration.ts';
 import type { WeakLink } from '../ports/weak-link.ts';
-import type { ConsumerConfig } from '../worker/consumer-options.ts';
 import type { Link } from './link.ts';
 
 /** The worker that runs a handler, and the provider that it calls, if any. */

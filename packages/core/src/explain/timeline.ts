@@ -17,12 +17,12 @@ export interface Moment {
   readonly at: Date;
   /** Who is responsible after it. Absent where it passes nothing on. */
   readonly to?: Holder | undefined;
-  /** Whether it only moves a message, which does not end a person's turn. */
+  /** Whether it only moves a message, which leaves a person responsible. */
   readonly onlyMoves?: boolean;
   readonly text: string;
 }
 
-const TURNS: Record<Transition['kind'], string> = {
+const TRANSITIONS: Record<Transition['kind'], string> = {
   reserved: 'reserved',
   'lease-expired': 'lease expired with nothing committed',
   failed: 'attempt failed',
@@ -36,7 +36,7 @@ const TURNS: Record<Transition['kind'], string> = {
   confirmed: 'committed',
 };
 
-const TURNS_TO: Partial<Record<Transition['kind'], Holder>> = {
+const HOLDER_AFTER: Partial<Record<Transition['kind'], Holder>> = {
   reserved: 'worker',
   failed: 'worker',
   interrupted: 'worker',
@@ -58,7 +58,7 @@ export function momentsOf(evidence: Evidence): Moment[] {
   // The sort is stable, so within one millisecond the lines keep this order, which is the order of cause.
   return [
     ...deliveries.map((delivery: DeliveryEvidence): Moment => arrival(delivery, deliveries)),
-    ...history.map(turn),
+    ...history.map(transition),
     ...calls.flatMap(call),
     ...publications.map(publication),
     ...conflicts.map(conflict),
@@ -78,11 +78,11 @@ function arrival(delivery: DeliveryEvidence, all: readonly DeliveryEvidence[]): 
   };
 }
 
-function turn({ kind, at, fence, by, reason }: Transition): Moment {
+function transition({ kind, at, fence, by, reason }: Transition): Moment {
   return {
     at,
-    to: TURNS_TO[kind],
-    text: `fence ${fence}: ${TURNS[kind]}${by ? ` by ${quoted(by)}` : ''}${because(reason)}`,
+    to: HOLDER_AFTER[kind],
+    text: `fence ${fence}: ${TRANSITIONS[kind]}${by ? ` by ${quoted(by)}` : ''}${because(reason)}`,
   };
 }
 

@@ -27,13 +27,3 @@ export function checkTransactionSettings({ driver, isolationLevel }: Transaction
     "driver must be made by one of Quittance's own, such as drizzleDriver() from 'quittance/drizzle'.",
   );
 }
-
-/** Calls a handler's function with the `tx` that its driver makes, if it has one. */
-export function withTx(
-  { driver }: TransactionSettings<unknown>,
-  tx: Transaction,
-  call: (tx: Transaction) => unknown,
-): unknown {
-  // The type of `tx` ends where the handler is made. A query builder that is returned runs when it is awaited, in here.
-  return driver ? driver['~lend'](tx, async (own) => call(own as Transaction)) : call(tx);
-}

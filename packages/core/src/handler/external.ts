@@ -1,14 +1,14 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import type { Absent, Confirmed, NotApplied } from '../external/answers.ts';
-import type { Provider } from '../external/doubt.ts';
 import { checkCount, checkFunction, invalidOption } from '../options/check.ts';
-import { type Duration, formatDuration, parseDuration } from '../options/duration.ts';
+import { formatDuration, parseDuration } from '../options/duration.ts';
+import type { Duration } from '../ports/duration.ts';
 import type { Transaction } from '../ports/ledger/transaction.ts';
 import { type AckAfterOption, completeContract } from './ack-after.ts';
+import type { Absent, Confirmed, NotApplied } from './answers.ts';
 import type { HandlerContext } from './context.ts';
 import type { TransactionSettings } from './driver.ts';
 import { type HandlerOptions, type PayloadOf, resolvePolicy } from './options.ts';
-import type { HandlerPolicy } from './policy.ts';
+import type { HandlerPolicy, Provider } from './policy.ts';
 import type { RecordEffect } from './transactional.ts';
 
 /** What `attempt` and `lookup` are given. */

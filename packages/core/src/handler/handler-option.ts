@@ -1,4 +1,4 @@
-import type { DeliveryInfo } from './context.ts';
+import type { DeliveryInfo } from '../ports/delivery-info.ts';
 import type { Handler } from './handler.ts';
 
 export type Handlers = Handler | readonly Handler[];

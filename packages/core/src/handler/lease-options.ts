@@ -1,5 +1,6 @@
 import { checkKeys, invalidOption } from '../options/check.ts';
-import { type Duration, formatDuration, parseDuration } from '../options/duration.ts';
+import { formatDuration, parseDuration } from '../options/duration.ts';
+import type { Duration } from '../ports/duration.ts';
 import type { LeasePolicy } from './policy.ts';
 
 /** How long one attempt may hold an operation. */

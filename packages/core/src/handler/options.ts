@@ -1,8 +1,9 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import { MAX_IDENTITY_BYTES } from '../identify/identify.ts';
 import { checkKeys, checkSyncFunction, checkText, invalidOption, kindOf } from '../options/check.ts';
-import { type Duration, formatDuration, parseDuration } from '../options/duration.ts';
-import type { DeliveryInfo } from './context.ts';
+import { formatDuration, parseDuration } from '../options/duration.ts';
+import type { DeliveryInfo } from '../ports/delivery-info.ts';
+import type { Duration } from '../ports/duration.ts';
+import { MAX_IDENTITY_BYTES } from '../ports/ledger/operation.ts';
 import { checkTransactionSettings, TRANSACTION_SETTINGS, type TransactionSettings } from './driver.ts';
 import { type FingerprintOptions, resolveFingerprint } from './fingerprint-options.ts';
 import { type LeaseOptions, resolveLease } from './lease-options.ts';

@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import type { DeliveryInfo } from './context.ts';
+import type { DeliveryInfo } from '../ports/delivery-info.ts';
 import type { TransactionSettings } from './driver.ts';
 
 export interface LeasePolicy {
@@ -23,6 +23,16 @@ export interface FingerprintPolicy {
 export interface VersionPolicy {
   readonly versions: readonly string[];
   readonly read: (decoded: unknown, delivery: DeliveryInfo) => unknown;
+}
+
+/** What an `external` handler has declared about its provider. */
+export interface Provider {
+  readonly windowMs: number | undefined;
+  readonly absentAfterMs: number | undefined;
+  /** How long one call may be under way. */
+  readonly capMs: number;
+  /** How many lookups may settle nothing. 0 where the provider cannot be asked. */
+  readonly maxLookups: number;
 }
 
 /** The options that every kind of handler has, checked and with their defaults filled in. */

@@ -1,6 +1,8 @@
 import { checkCount, checkKeys, checkSyncFunction } from '../options/check.ts';
-import { type Duration, parseDuration } from '../options/duration.ts';
+import { parseDuration } from '../options/duration.ts';
+import type { Duration } from '../ports/duration.ts';
 import type { Contract } from '../ports/ledger/store.ts';
+import { backoffDelay } from '../time/waiting.ts';
 import type { RetryPolicy } from './policy.ts';
 
 /** What follows a failed attempt. */
@@ -36,18 +38,16 @@ export function resolveRetry(options: RetryOptions = {}): ResolvedRetry {
 
   const firstMs = parseDuration('retry.delay', delay);
   let totalDelayMs = 0;
-  for (let failed = 1; failed < attempts; failed++) totalDelayMs += backoff(firstMs, failed, 1);
+  for (let failed = 1; failed < attempts; failed++) totalDelayMs += retryDelay(firstMs, failed, 1);
   return {
-    policy: { attempts, delayMs: (attemptNumber, random) => backoff(firstMs, attemptNumber, random) },
+    policy: { attempts, delayMs: (attemptNumber, random) => retryDelay(firstMs, attemptNumber, random) },
     terms: { attempts, firstDelayMs: firstMs },
     totalDelayMs,
   };
 }
 
-function backoff(firstMs: number, attemptNumber: number, random: number): number {
-  // The exponent is bounded because zero times an overflowed power is NaN.
-  const doubled = firstMs * 2 ** Math.min(attemptNumber - 1, 32);
-  return Math.ceil((Math.min(doubled, Math.max(CEILING_MS, firstMs)) * (1 + random)) / 2);
+function retryDelay(firstMs: number, attemptNumber: number, random: number): number {
+  return backoffDelay(attemptNumber, firstMs, Math.max(CEILING_MS, firstMs), random);
 }
 
 function guarded(delay: (attemptNumber: number) => Duration): RetryPolicy['delayMs'] {
@@ -56,7 +56,7 @@ function guarded(delay: (attemptNumber: number) => Duration): RetryPolicy['delay
       return parseDuration('retry.delay', delay(attemptNumber));
     } catch {
       // This runs while a failure is being recorded, which a second failure must not prevent.
-      return backoff(FIRST_DELAY_MS, attemptNumber, random);
+      return retryDelay(FIRST_DELAY_MS, attemptNumber, random);
     }
   };
 }

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import type { FingerprintPolicy } from '../handler/policy.ts';
-import type { Fingerprint } from '../ports/ledger/standing.ts';
+import type { Fingerprint } from '../ports/ledger/operation.ts';
 import { canonicalJson } from './canonical.ts';
 
 /**

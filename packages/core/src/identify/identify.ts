@@ -1,17 +1,14 @@
 import { Refusal } from '../decode/refusal.ts';
 import { messageOf } from '../errors.ts';
-import type { DeliveryInfo } from '../handler/context.ts';
 import type { FingerprintPolicy, HandlerPolicy } from '../handler/policy.ts';
 import { kindOf } from '../options/check.ts';
-import type { Fingerprint, Identity } from '../ports/ledger/standing.ts';
+import type { DeliveryInfo } from '../ports/delivery-info.ts';
+import { type Fingerprint, type Identity, MAX_IDENTITY_BYTES } from '../ports/ledger/operation.ts';
 import { textFlaw } from '../privacy/text.ts';
 import { fingerprintOf } from './fingerprint.ts';
 import { readTime } from './message-time.ts';
 import { readVersion } from './message-version.ts';
 import { validate } from './validate.ts';
-
-/** Together they fit one entry of a Postgres index. */
-export const MAX_IDENTITY_BYTES = { workflow: 128, tenant: 256, key: 2048 } as const;
 
 export interface Identified {
   readonly identity: Identity;

@@ -1,7 +1,7 @@
 import { Refusal } from '../decode/refusal.ts';
 import { messageOf } from '../errors.ts';
-import type { DeliveryInfo } from '../handler/context.ts';
 import type { VersionPolicy } from '../handler/policy.ts';
+import type { DeliveryInfo } from '../ports/delivery-info.ts';
 
 /** The version that a message declares, if its handler accepts it. A refusal never quotes the message. */
 export function readVersion(policy: VersionPolicy, decoded: unknown, delivery: DeliveryInfo): string | Refusal {

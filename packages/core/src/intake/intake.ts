@@ -1,19 +1,33 @@
 import { messageOf } from '../errors.ts';
+import type { Services } from '../ledger/services.ts';
+import type { ReceiveHealth } from '../observe/receive-health.ts';
 import type { Delivery } from '../ports/broker/delivery.ts';
+import type { Subscription } from '../ports/broker/source.ts';
+import type { Arrival } from '../ports/ledger/store.ts';
 import { safeReason } from '../privacy/reason.ts';
 import { backoff, sleep, withDeadline } from '../time/waiting.ts';
-import type { Pipeline } from '../worker/services.ts';
-import type { Feed } from './feed.ts';
-import type { Room } from './room.ts';
+import type { PrefetchBuffer } from './buffer.ts';
 
 const RECEIVE_DEADLINE_MS = 45_000;
 const MOST_OPEN_RECEIVES = 32;
 
+/** What intake receives from. */
+export interface Supply {
+  readonly via: Arrival['via'];
+  readonly subscription: Subscription;
+  readonly health: ReceiveHealth;
+}
+
+export interface IntakeParts extends Pick<Services, 'runtime' | 'log' | 'events' | 'ledger'> {
+  readonly buffer: PrefetchBuffer;
+  readonly config: { readonly name: string };
+}
+
 /** Receives from one feed for as long as there is room and the ledger is up, and rides out the feed's failures. */
 export class Intake {
-  readonly #feed: Feed;
-  readonly #room: Room;
-  readonly #pipeline: Pipeline;
+  readonly #feed: Supply;
+  readonly #buffer: PrefetchBuffer;
+  readonly #parts: IntakeParts;
   readonly #take: (delivery: Delivery) => void;
   readonly #open = new Set<Promise<void>>();
   /** How many receives may be open: more while they come back full, fewer when they do not. */
@@ -22,10 +36,10 @@ export class Intake {
   #asked = 0;
   #failures = 0;
 
-  constructor(feed: Feed, pipeline: Pipeline, take: (delivery: Delivery) => void) {
+  constructor(feed: Supply, parts: IntakeParts, take: (delivery: Delivery) => void) {
     this.#feed = feed;
-    this.#room = pipeline.room;
-    this.#pipeline = pipeline;
+    this.#buffer = parts.buffer;
+    this.#parts = parts;
     this.#take = take;
   }
 
@@ -35,15 +49,15 @@ export class Intake {
       const capacity = this.#capacity();
       if (capacity === 0) {
         const idle = this.#open.size === 0;
-        await this.#room.bell.next();
-        if (idle) this.#feed.vitals.excuse();
+        await this.#buffer.changes.next();
+        if (idle) this.#feed.health.resetStallTimer();
         continue;
       }
       this.#asked += capacity;
       const receiving = this.#receive(capacity, signal).then(() => {
         this.#asked -= capacity;
         this.#open.delete(receiving);
-        this.#room.bell.ring();
+        this.#buffer.changes.notify();
       });
       this.#open.add(receiving);
     }
@@ -51,17 +65,17 @@ export class Intake {
   }
 
   #capacity(): number {
-    if (this.#open.size >= this.#width || this.#pipeline.books.availability.down) return 0;
-    const free = this.#room.free - this.#asked;
+    if (this.#open.size >= this.#width || this.#parts.ledger.availability.down) return 0;
+    const free = this.#buffer.free - this.#asked;
     const most = this.#feed.subscription.scope.maxReceive ?? Number.POSITIVE_INFINITY;
     // A receive costs nearly the same for one message as for many, so it waits for more room while no slot is idle.
-    const worthwhile = Math.min(most, this.#room.limits.concurrency / 4);
-    return free < worthwhile && this.#room.stocked ? 0 : Math.max(0, Math.min(free, most));
+    const worthwhile = Math.min(most, this.#buffer.limits.concurrency / 4);
+    return free < worthwhile && this.#buffer.hasBacklog ? 0 : Math.max(0, Math.min(free, most));
   }
 
   async #receive(capacity: number, signal: AbortSignal): Promise<void> {
-    const { runtime, log, events, config } = this.#pipeline;
-    const { subscription, via, vitals } = this.#feed;
+    const { runtime, log, events, config } = this.#parts;
+    const { subscription, via, health } = this.#feed;
     try {
       // What a receive brings after its deadline is leased to us all the same, so it is taken whenever it comes.
       const taken = subscription.receive(capacity, signal).then((deliveries) => {
@@ -73,13 +87,13 @@ export class Intake {
       this.#width = widen ? Math.min(this.#width + 1, MOST_OPEN_RECEIVES) : Math.max(this.#width - 1, 1);
       if (this.#failures > 0) log.info({ via }, 'receiving again');
       this.#failures = 0;
-      vitals.received();
+      health.received();
     } catch (error) {
       if (signal.aborted) return;
       this.#width = 1;
       const reason = safeReason(messageOf(error), {});
       log.warn({ via, reason }, 'could not receive; trying again');
-      vitals.failed(reason);
+      health.failed(reason);
       events.emit('receive-failed', { consumer: config.name, via, reason });
       await sleep(runtime, backoff(runtime, ++this.#failures, 100, 5_000), signal);
     }

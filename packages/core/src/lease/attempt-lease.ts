@@ -1,7 +1,7 @@
 import { QuittanceError } from '../errors.ts';
 import type { LeasePolicy } from '../handler/policy.ts';
 import { formatDuration } from '../options/duration.ts';
-import type { Reservation } from '../ports/ledger/standing.ts';
+import type { Reservation } from '../ports/ledger/operation.ts';
 import type { Runtime } from '../ports/runtime.ts';
 
 const LONGEST_NOTICE_MS = 5_000;

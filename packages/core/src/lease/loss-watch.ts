@@ -1,7 +1,7 @@
-import type { Held } from '../intake/held.ts';
+import type { InFlight } from '../delivery/in-flight.ts';
 
 interface Watched {
-  readonly held: Set<Held>;
+  readonly deliveries: Set<InFlight>;
   readonly listener: () => void;
 }
 
@@ -9,25 +9,25 @@ interface Watched {
 export class LossWatch {
   readonly #bySignal = new Map<AbortSignal, Watched>();
 
-  add(held: Held): void {
-    const signal = held.delivery.lost;
-    if (signal?.aborted) held.lose();
-    else if (signal) (this.#bySignal.get(signal) ?? this.#watch(signal)).held.add(held);
+  add(inFlight: InFlight): void {
+    const signal = inFlight.delivery.lost;
+    if (signal?.aborted) inFlight.lose();
+    else if (signal) (this.#bySignal.get(signal) ?? this.#watch(signal)).deliveries.add(inFlight);
   }
 
-  delete(held: Held): void {
-    const signal = held.delivery.lost;
+  delete(inFlight: InFlight): void {
+    const signal = inFlight.delivery.lost;
     const watched = signal && this.#bySignal.get(signal);
-    if (!watched?.held.delete(held) || !signal || watched.held.size > 0) return;
+    if (!watched?.deliveries.delete(inFlight) || !signal || watched.deliveries.size > 0) return;
     signal.removeEventListener('abort', watched.listener);
     this.#bySignal.delete(signal);
   }
 
   #watch(signal: AbortSignal): Watched {
     const watched: Watched = {
-      held: new Set(),
+      deliveries: new Set(),
       listener: () => {
-        for (const held of watched.held) held.lose();
+        for (const inFlight of watched.deliveries) inFlight.lose();
       },
     };
     signal.addEventListener('abort', watched.listener);

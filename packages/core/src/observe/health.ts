@@ -2,7 +2,8 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { messageOf } from '../errors.ts';
 import { checkCount, checkKeys, checkText, invalidOption } from '../options/check.ts';
-import { type Duration, parseDuration } from '../options/duration.ts';
+import { parseDuration } from '../options/duration.ts';
+import type { Duration } from '../ports/duration.ts';
 import type { ConsumerState } from '../ports/ledger/overview.ts';
 
 /** Whether a worker is getting anywhere. */
@@ -51,9 +52,14 @@ export function resolveHealth(options: HealthOptions = {}): HealthConfig {
 
 /** `trouble` is what is wrong with the worker as a whole. */
 export function healthOf(consumers: readonly ConsumerHealth[], trouble: string | undefined): Health {
-  const ailing = consumers.filter(({ state }) => state === 'failing' || state === 'stalled');
-  const problems = [...(trouble ? [trouble] : []), ...ailing.map(({ name, reason }) => `${name}: ${reason}`)];
-  return { live: !ailing.some(({ state }) => state === 'stalled'), ready: problems.length === 0, problems, consumers };
+  const unhealthy = consumers.filter(({ state }) => state === 'failing' || state === 'stalled');
+  const problems = [...(trouble ? [trouble] : []), ...unhealthy.map(({ name, reason }) => `${name}: ${reason}`)];
+  return {
+    live: !unhealthy.some(({ state }) => state === 'stalled'),
+    ready: problems.length === 0,
+    problems,
+    consumers,
+  };
 }
 
 /** Resolves to what closes the server. */

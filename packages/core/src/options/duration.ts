@@ -1,8 +1,5 @@
 import { invalidOption, showAmount } from './check.ts';
 
-/** A length of time: milliseconds, or a number with its unit, such as `'30s'` or `'1.5h'`. */
-export type Duration = number | `${number}${'ms' | 's' | 'm' | 'h' | 'd'}`;
-
 /** Largest first. */
 const UNITS = new Map([
   ['d', 86_400_000],

@@ -1,6 +1,6 @@
+import type { Services } from '../ledger/services.ts';
 import type { OutboxClaim } from '../ports/ledger/outbox.ts';
 import type { Runtime } from '../ports/runtime.ts';
-import type { Services } from '../worker/services.ts';
 
 /** Short, since a dead relay's entries and their keys wait for it to run out. */
 export const LEASE_MS = 8_000;
@@ -12,13 +12,13 @@ export class ClaimLease {
   #heldUntil: number;
   #cancel: () => void;
 
-  constructor(claim: OutboxClaim, { runtime, books }: Services) {
+  constructor(claim: OutboxClaim, { runtime, ledger }: Services) {
     this.#runtime = runtime;
     this.#heldUntil = runtime.now() + LEASE_MS;
     const renew = async (): Promise<void> => {
       this.#cancel = runtime.after(RENEWAL_MS, renew);
       const askedAt = runtime.now();
-      const renewed = await books.store.outbox.renew(claim, LEASE_MS).catch(() => false);
+      const renewed = await ledger.store.outbox.renew(claim, LEASE_MS).catch(() => false);
       if (renewed) this.#heldUntil = Math.max(this.#heldUntil, askedAt + LEASE_MS);
     };
     this.#cancel = runtime.after(RENEWAL_MS, renew);

@@ -1,12 +1,20 @@
+import type { Services } from '../ledger/services.ts';
 import type { Traced } from '../observe/tracing.ts';
 import type { NewEntry, Outbox } from '../ports/ledger/outbox.ts';
 import type { Transaction } from '../ports/ledger/transaction.ts';
-import type { Outgoing, Services } from '../worker/services.ts';
+import type { Destinations } from './destinations.ts';
 import { outboxIn } from './outbox.ts';
+
+/** Where a worker's handlers can publish. */
+export interface Outgoing {
+  readonly destinations: Destinations;
+  /** The worker's own relay, if it runs one. */
+  readonly relay: { nudge(): void } | undefined;
+}
 
 /** The attempt whose evidence the entries join. */
 interface Author {
-  readonly standing: { readonly operationId: string };
+  readonly snapshot: { readonly operationId: string };
   readonly traced: Traced | undefined;
 }
 
@@ -18,17 +26,17 @@ export class LazyOutbox {
   /** `txFor` gives the transaction that takes an entry. */
   constructor(
     txFor: (entry: NewEntry) => Transaction,
-    { books, destinations, runtime, tracing }: Services & Outgoing,
+    { ledger, destinations, runtime, tracing }: Services & Outgoing,
     author: Author | undefined,
   ) {
     this.outbox = {
       add: (destination, message): Promise<string> => {
         this.#opened ??= outboxIn(
-          (entry) => books.store.outbox.add(txFor(entry), tracing?.create(entry, author?.traced?.context) ?? entry),
+          (entry) => ledger.store.outbox.add(txFor(entry), tracing?.create(entry, author?.traced?.context) ?? entry),
           {
             destinations,
             runtime,
-            operationId: author?.standing.operationId,
+            operationId: author?.snapshot.operationId,
           },
         );
         return this.#opened.add(destination, message);

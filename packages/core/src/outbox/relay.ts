@@ -1,10 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import { messageOf } from '../errors.ts';
+import type { Services } from '../ledger/services.ts';
+import { withFields } from '../observe/logging.ts';
 import { safeReason } from '../privacy/reason.ts';
 import { backoff, sleep, waitAtMost } from '../time/waiting.ts';
-import { withFields } from '../worker/logging.ts';
-import type { Services } from '../worker/services.ts';
-import { Courier } from './courier.ts';
+import { DestinationSender } from './destination-sender.ts';
 import type { Destinations } from './destinations.ts';
 
 /** LISTEN needs a session of its own, which PgBouncer does not give. One read covers every destination. */
@@ -16,7 +16,7 @@ const CLOSE_MS = 2_000;
 export class Relay {
   readonly #destinations: Destinations;
   readonly #services: Services;
-  readonly #couriers = new Map<string, Courier>();
+  readonly #senders = new Map<string, DestinationSender>();
   readonly #stopping = new AbortController();
   readonly #abandoned = new AbortController();
   #nudged = new AbortController();
@@ -29,14 +29,14 @@ export class Relay {
     setMaxListeners(0, this.#stopping.signal, this.#abandoned.signal);
     for (const [destination, publisher] of destinations) {
       const { runtime, tracing } = services;
-      const outlet = { destination, publisher, runtime, tracing, abandoned: this.#abandoned.signal };
-      this.#couriers.set(destination, new Courier(outlet, this.#services, this.#stopping.signal));
+      const target = { destination, publisher, runtime, tracing, abandoned: this.#abandoned.signal };
+      this.#senders.set(destination, new DestinationSender(target, this.#services, this.#stopping.signal));
     }
   }
 
   start(): void {
-    if (this.#couriers.size === 0) return;
-    this.#running ??= Promise.all([this.#watch(), ...[...this.#couriers.values()].map((courier) => courier.run())]);
+    if (this.#senders.size === 0) return;
+    this.#running ??= Promise.all([this.#watch(), ...[...this.#senders.values()].map((sender) => sender.run())]);
   }
 
   /** Says that a transaction has just committed entries, so that they need not wait for the next poll. */
@@ -63,14 +63,14 @@ export class Relay {
   }
 
   async #watch(): Promise<void> {
-    const { runtime, books, log } = this.#services;
-    const names = [...this.#couriers.keys()];
+    const { runtime, ledger, log } = this.#services;
+    const names = [...this.#senders.keys()];
     let failures = 0;
     while (!this.#stopping.signal.aborted) {
       // Renewed before the read, so that a commit which the read misses cuts the next wait short.
       this.#nudged = new AbortController();
       try {
-        for (const name of await books.store.outbox.due(names)) this.#couriers.get(name)?.wake();
+        for (const name of await ledger.store.outbox.due(names)) this.#senders.get(name)?.wake();
         failures = 0;
         await sleep(runtime, POLL_MS, this.#nudged.signal);
       } catch (error) {

@@ -20,7 +20,7 @@ const ECHO_BYTES = 4096;
 
 type Readable = Extract<ClaimedEntry, { readonly message: Message }>;
 
-export interface Outlet {
+export interface Destination {
   readonly destination: string;
   readonly publisher: Publisher;
   readonly runtime: Runtime;
@@ -34,56 +34,56 @@ export interface Outlet {
  * of a batch and take the next, so a key's next entry leaves only when the one before is confirmed.
  */
 export async function send(
-  outlet: Outlet,
+  target: Destination,
   entries: readonly ClaimedEntry[],
   may: () => boolean,
 ): Promise<SendRecord[]> {
   const records = new Map<string, SendRecord>();
-  const lastWaveAt = outlet.runtime.now() + WAVES_MS;
-  let lines = linesOf(entries);
-  for (let step = 0; lines.length > 0 && may() && (step === 0 || outlet.runtime.now() < lastWaveAt); step++) {
+  const lastWaveAt = target.runtime.now() + WAVES_MS;
+  let lines = groupByKey(entries);
+  for (let step = 0; lines.length > 0 && may() && (step === 0 || target.runtime.now() < lastWaveAt); step++) {
     const wave = lines.flatMap((line) => line[step] ?? []);
-    for (const record of await sendWave(outlet, wave)) records.set(record.id, record);
+    for (const record of await sendWave(target, wave)) records.set(record.id, record);
     lines = lines.filter((line) => step + 1 < line.length && records.get(line[step]?.id ?? '')?.kind === 'published');
   }
   return entries.map(({ id }) => records.get(id) ?? { id, kind: 'untouched' });
 }
 
-function linesOf(entries: readonly ClaimedEntry[]): ClaimedEntry[][] {
+function groupByKey(entries: readonly ClaimedEntry[]): ClaimedEntry[][] {
   const lines = new Map<string, ClaimedEntry[]>();
   for (const entry of entries) lines.set(entry.line, [...(lines.get(entry.line) ?? []), entry]);
   return [...lines.values()];
 }
 
-async function sendWave(outlet: Outlet, wave: readonly ClaimedEntry[]): Promise<SendRecord[]> {
+async function sendWave(target: Destination, wave: readonly ClaimedEntry[]): Promise<SendRecord[]> {
   const readable = wave.filter((entry) => 'message' in entry);
   const messages = readable.map(({ id, message: { body, headers, orderingKey } }): OutgoingMessage => {
-    return { id, destination: outlet.destination, body, headers: [...headers, [ID_HEADER, id]], orderingKey };
+    return { id, destination: target.destination, body, headers: [...headers, [ID_HEADER, id]], orderingKey };
   });
-  const traced = messages.length === 0 ? undefined : outlet.tracing?.send(outlet.destination, messages);
-  const results = messages.length === 0 ? [] : await publish(outlet, messages);
+  const traced = messages.length === 0 ? undefined : target.tracing?.send(target.destination, messages);
+  const results = messages.length === 0 ? [] : await publish(target, messages);
   const unconfirmed = results.find((result) => result?.status !== 'confirmed');
   traced?.end({}, unconfirmed && { type: unconfirmed.status });
   return [
-    ...readable.map((entry, index) => recordOf(outlet.runtime, entry, results[index])),
-    ...wave.flatMap((entry) => ('unreadable' in entry ? unsent(outlet.runtime, entry, entry.unreadable) : [])),
+    ...readable.map((entry, index) => recordOf(target.runtime, entry, results[index])),
+    ...wave.flatMap((entry) => ('unreadable' in entry ? unsent(target.runtime, entry, entry.unreadable) : [])),
   ];
 }
 
 /** Never rejects. Whatever is not one verdict per message leaves them all unknown. */
-async function publish(outlet: Outlet, messages: readonly OutgoingMessage[]): Promise<PublishResult[]> {
+async function publish(target: Destination, messages: readonly OutgoingMessage[]): Promise<PublishResult[]> {
   const answered = new AbortController();
   const giveUp = (): void => answered.abort();
-  outlet.abandoned.addEventListener('abort', giveUp);
+  target.abandoned.addEventListener('abort', giveUp);
   try {
-    const silence = sleep(outlet.runtime, PUBLISH_DEADLINE_MS, answered.signal);
-    const results = await Promise.race([outlet.publisher.publish(messages), silence]);
+    const silence = sleep(target.runtime, PUBLISH_DEADLINE_MS, answered.signal);
+    const results = await Promise.race([target.publisher.publish(messages), silence]);
     if (Array.isArray(results) && results.length === messages.length) return results;
     throw new Error('The publisher did not give one result for each message in time.');
   } catch (error) {
     return messages.map(() => ({ status: 'unknown', reason: messageOf(error) }));
   } finally {
-    outlet.abandoned.removeEventListener('abort', giveUp);
+    target.abandoned.removeEventListener('abort', giveUp);
     giveUp();
   }
 }

@@ -1,4 +1,4 @@
-import type { DeliveryInfo } from '../handler/context.ts';
+import type { DeliveryInfo } from '../ports/delivery-info.ts';
 
 const MAX_VALUES = 100_000;
 

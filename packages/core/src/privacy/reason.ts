@@ -1,4 +1,4 @@
-import type { DeliveryInfo } from '../handler/context.ts';
+import type { DeliveryInfo } from '../ports/delivery-info.ts';
 import { valuesOf } from './message-values.ts';
 import { storable } from './text.ts';
 

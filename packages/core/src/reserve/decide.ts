@@ -1,10 +1,10 @@
-import type { Standing } from '../ports/ledger/standing.ts';
+import type { EffectReceipt, OperationSnapshot } from '../ports/ledger/operation.ts';
 
 const PUBLICATION_POLL_MS = 1_000;
 
 /** What the worker itself knows about the delivery in its hands. */
 export interface Claimant {
-  /** The token with which it bid for the reservation. */
+  /** The token with which it asked for the reservation. */
   readonly owner: string;
   /** Its payload against the operation's, under the version of the fingerprint that the ledger stored. */
   readonly payload: 'same' | 'different' | 'newer-version' | 'retired-version';
@@ -16,7 +16,8 @@ export interface Claimant {
 }
 
 export type Decision =
-  | { readonly next: 'ack' | 'run' | 'reserve' | 'run-alone' | 'exhaust' }
+  | { readonly next: 'ack'; readonly receipt: EffectReceipt }
+  | { readonly next: 'run' | 'reserve' | 'run-alone' | 'exhaust' }
   | { readonly next: 'wait'; readonly cause: 'busy' | 'retry' | 'unpublished'; readonly forMs: number }
   | {
       readonly next: 'hand-over';
@@ -49,29 +50,31 @@ export type Decision =
  * | An owner died                                     | take over, with the worker to ourselves          |
  * | Nobody owns it                                    | reserve                                          |
  *
- * To run an operation whose outcome is unknown is to reconcile it: `wayOut` says when that may repeat the call.
+ * To run an operation whose outcome is unknown is to reconcile it: `decideReconciliation` says when that may repeat the call.
  */
-export function decide(standing: Standing, claimant: Claimant): Decision {
+export function decide(snapshot: OperationSnapshot, claimant: Claimant): Decision {
   if (claimant.payload === 'different') return { next: 'hand-over', cause: 'conflict' };
   if (claimant.payload !== 'same') return { next: 'hand-over', cause: claimant.payload };
-  if (standing.unpublished) return { next: 'wait', cause: 'unpublished', forMs: PUBLICATION_POLL_MS };
-  if (isConfirmed(standing)) return { next: 'ack' };
-  if (standing.state === 'terminal-failure') return { next: 'hand-over', cause: 'terminal-failure' };
-  if (standing.owner === claimant.owner) return { next: 'run' };
-  if (standing.calls?.inReview) return { next: 'hand-over', cause: 'review' };
+  if (snapshot.receipt) return decideCommitted(snapshot.receipt);
+  if (snapshot.state === 'terminal-failure') return { next: 'hand-over', cause: 'terminal-failure' };
+  if (snapshot.owner === claimant.owner) return { next: 'run' };
+  if (snapshot.calls?.inReview) return { next: 'hand-over', cause: 'review' };
   if (claimant.behindCustody) return { next: 'hand-over', cause: 'follower' };
 
-  const owned = standing.owner !== undefined;
-  if (standing.waitMs > 0 && !owned && standing.calls?.inDoubt) return { next: 'hand-over', cause: 'reconciling' };
-  if (standing.waitMs > 0) return { next: 'wait', cause: owned ? 'busy' : 'retry', forMs: standing.waitMs };
-  // A call that was made gets one turn beyond its attempts, in which it can be looked up or recorded.
-  const turns = claimant.maxAttempts + (standing.calls ? 1 : 0);
-  // A crash in company proves nothing against this message, so it always gets one more run, alone.
-  if (owned && standing.alone && standing.attempts >= turns) return { next: 'exhaust' };
-  if ((owned || standing.alone) && !claimant.alone) return { next: 'run-alone' };
+  const owned = snapshot.owner !== undefined;
+  if (snapshot.waitMs > 0 && !owned && snapshot.calls?.inDoubt) return { next: 'hand-over', cause: 'reconciling' };
+  if (snapshot.waitMs > 0) return { next: 'wait', cause: owned ? 'busy' : 'retry', forMs: snapshot.waitMs };
+  // A call that was made gets one reservation beyond its attempts, in which it can be looked up or recorded.
+  const allowed = claimant.maxAttempts + (snapshot.calls ? 1 : 0);
+  // A crash beside other messages proves nothing against this message, so it always gets one more run, alone.
+  if (owned && snapshot.alone && snapshot.attempts >= allowed) return { next: 'exhaust' };
+  if ((owned || snapshot.alone) && !claimant.alone) return { next: 'run-alone' };
   return { next: 'reserve' };
 }
 
-export function isConfirmed({ state }: Standing): boolean {
-  return state === 'effect-confirmed' || state === 'ack-pending' || state === 'acknowledged';
+/** The table's second and third rows. */
+export function decideCommitted(receipt: EffectReceipt): Decision {
+  return receipt.unpublished
+    ? { next: 'wait', cause: 'unpublished', forMs: PUBLICATION_POLL_MS }
+    : { next: 'ack', receipt };
 }

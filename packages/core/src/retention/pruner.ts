@@ -1,7 +1,7 @@
 import { messageOf } from '../errors.ts';
+import type { Services } from '../ledger/services.ts';
 import { safeReason } from '../privacy/reason.ts';
 import { backoff, sleep } from '../time/waiting.ts';
-import type { Services } from '../worker/services.ts';
 import { PRUNE_BATCH } from './prune-all.ts';
 
 /** The pause doubles from the first to the longest while passes find nothing, or fail. */
@@ -29,10 +29,10 @@ export class Pruner {
   }
 
   async #run(): Promise<void> {
-    const { runtime, books, log } = this.#services;
+    const { runtime, ledger, log } = this.#services;
     let idlePasses = 0;
-    while (await this.#rest(backoff(runtime, idlePasses + 1, FIRST_PAUSE_MS, LONGEST_PAUSE_MS))) {
-      if (books.availability.down) continue;
+    while (await this.#pause(backoff(runtime, idlePasses + 1, FIRST_PAUSE_MS, LONGEST_PAUSE_MS))) {
+      if (ledger.availability.down) continue;
       try {
         const pruned = await this.#pass();
         if (pruned > 0) log.debug({ pruned }, 'pruned operations whose retention had passed');
@@ -45,19 +45,19 @@ export class Pruner {
   }
 
   async #pass(): Promise<number> {
-    const { runtime, books } = this.#services;
+    const { runtime, ledger } = this.#services;
     let total = 0;
     for (;;) {
       const startedAt = runtime.now();
-      const { pruned, more } = await books.store.retention.prune(PRUNE_BATCH);
+      const { pruned, more } = await ledger.store.retention.prune(PRUNE_BATCH);
       total += pruned;
-      // Resting for as long as the batch took leaves the connection to traffic half of the time.
-      if (!more || !(await this.#rest(runtime.now() - startedAt))) return total;
+      // Pausing for as long as the batch took leaves the connection to traffic half of the time.
+      if (!more || !(await this.#pause(runtime.now() - startedAt))) return total;
     }
   }
 
   /** Whether to go on afterwards. */
-  async #rest(ms: number): Promise<boolean> {
+  async #pause(ms: number): Promise<boolean> {
     const { signal } = this.#stopping;
     await sleep(this.#services.runtime, ms, signal);
     return !signal.aborted;

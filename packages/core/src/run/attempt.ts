@@ -1,89 +1,114 @@
+import type { Operation } from '../delivery/operation.ts';
+import type { ReadParts } from '../delivery/read-payload.ts';
 import type { HandlerContext } from '../handler/context.ts';
-import { withTx } from '../handler/driver.ts';
-import type { RecordEffect, TransactionalContext } from '../handler/transactional.ts';
+import type { ExternalHandler } from '../handler/external.ts';
+import type { ReproducibleHandler } from '../handler/reproducible.ts';
+import type { TransactionalContext } from '../handler/transactional.ts';
 import { AttemptLease } from '../lease/attempt-lease.ts';
+import type { ReservationRenewer } from '../lease/reservation-renewer.ts';
+import type { Services } from '../ledger/services.ts';
 import type { Traced } from '../observe/tracing.ts';
-import { LazyOutbox } from '../outbox/lazy-outbox.ts';
-import type { Standing } from '../ports/ledger/standing.ts';
-import type { Ending } from '../ports/ledger/store.ts';
+import { LazyOutbox, type Outgoing } from '../outbox/lazy-outbox.ts';
+import type { CallResult } from '../ports/ledger/calls.ts';
+import type { EffectReceipt, OperationSnapshot } from '../ports/ledger/operation.ts';
+import type { AttemptFailure } from '../ports/ledger/store.ts';
 import type { Confirmation, OwnedTransaction } from '../ports/ledger/transaction.ts';
-import type { Operation } from '../reserve/operation.ts';
-import type { Pipeline } from '../worker/services.ts';
+import type { CommitQueues } from './batch/commit-queues.ts';
 import { handlerContext } from './context.ts';
+import { invoke } from './invoke.ts';
+import { BATCHED, type Phase, RECORDING, RUNNING, transition } from './phase.ts';
 
-/** A reservation that this worker has won. */
-export interface Won {
-  readonly standing: Standing;
+export type RunParts = Services &
+  Outgoing &
+  ReadParts & {
+    readonly config: { readonly name: string; readonly ackAfter: 'commit' | 'publication' | 'handoff' };
+    readonly reservations: ReservationRenewer;
+    readonly commitQueues: CommitQueues;
+  };
+
+/** A reservation that this worker has been granted. */
+export interface Granted {
+  readonly snapshot: OperationSnapshot;
   readonly owner: string;
-  /** When the request for it was sent: its lease began, and `standing` was read, no earlier. */
+  /** When the request for it was sent: its lease began, and `snapshot` was read, no earlier. */
   readonly askedAt: number;
 }
 
-/** What an attempt's lease and its ending need of the transaction that holds its work. */
-export type Stake = Pick<OwnedTransaction, 'keepAlive' | 'rollBack' | 'interrupted'>;
+/** What an attempt's lease and its failure need of the transaction that holds its work. */
+export type TransactionHandle = Pick<OwnedTransaction, 'keepAlive' | 'rollBack' | 'interrupted'>;
 
 /** What the handler's kind says of the effect. */
 export type Effect = Pick<Confirmation, 'skipped' | 'effectId'>;
 
+/** How a handler's work ends, unless it throws. */
+export type AttemptResult = EffectReceipt | AttemptFailure;
+
 /** One run under one reservation: what each kind of handler works with. */
 export class Attempt {
   readonly operation: Operation;
-  readonly standing: Standing;
+  readonly snapshot: OperationSnapshot;
   readonly askedAt: number;
-  readonly pipeline: Pipeline;
+  readonly parts: RunParts;
   readonly lease: AttemptLease;
-  /** Its own transaction, or its part in a shared one. Absent while it has neither. */
-  stake: Stake | undefined;
-  /** Whether its work has run together with that of other messages, any of which may have used up its time. */
-  inCompany = false;
-  /** Set while a provider is being waited for, when a failure means something other than a failed attempt. */
-  endingIfCut: ((reason: string) => Ending) | undefined;
-  /** Whether an outside effect is known to exist, so that only its record can still fail. */
-  effectKnown: boolean;
-  /** What an attempt that did not succeed has shown of the things that its handler depends on. */
-  sign: 'up' | 'down' | undefined;
   readonly startedAt: number;
   readonly traced: Traced | undefined;
+  #phase: Phase;
+  #dependency: 'up' | 'down' | undefined;
+  #handle: TransactionHandle | undefined;
   #transaction: OwnedTransaction | undefined;
   #outbox: LazyOutbox | undefined;
 
-  constructor(operation: Operation, { standing, owner, askedAt }: Won, pipeline: Pipeline) {
+  constructor(operation: Operation, { snapshot, owner, askedAt }: Granted, parts: RunParts) {
     this.operation = operation;
-    this.standing = standing;
+    this.snapshot = snapshot;
     this.askedAt = askedAt;
-    this.effectKnown = standing.calls?.effectId !== undefined;
-    this.pipeline = pipeline;
-    this.startedAt = pipeline.runtime.now();
-    const { workflow, key } = operation.identity;
-    this.traced = pipeline.tracing?.attempt(
-      workflow,
+    this.parts = parts;
+    this.#phase = snapshot.calls?.effectId === undefined ? RUNNING : RECORDING;
+    this.startedAt = parts.runtime.now();
+    const { operationId, identity, fence } = snapshot;
+    this.traced = parts.tracing?.attempt(
+      identity.workflow,
       {
-        'quittance.workflow': workflow,
-        'quittance.key': key,
-        'quittance.attempt': standing.attempts,
-        'quittance.fence': standing.fence,
+        'quittance.workflow': identity.workflow,
+        'quittance.key': identity.key,
+        'quittance.attempt': snapshot.attempts,
+        'quittance.fence': fence,
       },
-      operation.held.traced,
+      operation.inFlight.traced,
     );
-    const reservation = { operationId: standing.operationId, fence: standing.fence, owner };
-    this.lease = new AttemptLease(reservation, operation.handler.policy.lease, askedAt, pipeline.runtime);
+    const reservation = { operationId, identity, fence, owner };
+    this.lease = new AttemptLease(reservation, operation.handler.policy.lease, askedAt, parts.runtime);
+  }
+
+  get phase(): Phase {
+    return this.#phase;
+  }
+
+  /** Its own transaction, or its part in a shared one. Absent while it has neither. */
+  get handle(): TransactionHandle | undefined {
+    return this.#handle;
+  }
+
+  /** What an attempt that did not succeed has shown of the things that its handler depends on. */
+  get dependency(): 'up' | 'down' | undefined {
+    return this.#dependency;
   }
 
   /** Its own transaction, which takes a connection only when a statement needs one. */
   get transaction(): OwnedTransaction {
     if (this.#transaction) return this.#transaction;
     const { lease } = this;
-    const { books } = this.pipeline;
+    const { ledger } = this.parts;
     // Nobody would roll back a transaction that began after the attempt was over.
     lease.throwIfEnded();
-    this.#transaction = this.stake = books.store.begin({
+    this.#transaction = this.#handle = ledger.store.begin({
       reservation: lease.reservation,
       leaseMs: lease.policy.durationMs,
       isolationLevel: this.operation.handler.policy.isolationLevel,
       onProgress: () => lease.advance(),
       onQueued: (queued): void => {
         lease.setQueued(queued);
-        books.congestion.setQueued(queued);
+        ledger.congestion.setQueued(queued);
       },
     });
     return this.#transaction;
@@ -96,47 +121,68 @@ export class Attempt {
 
   /** Whether its ack must wait until what it adds to the outbox is published. */
   get awaitsPublication(): boolean {
-    return this.operation.handler.awaitsPublication || this.pipeline.config.ackAfter === 'publication';
+    return this.operation.handler.awaitsPublication || this.parts.config.ackAfter === 'publication';
+  }
+
+  /** Its work is now part of a transaction that holds that of `size` attempts. */
+  joinBatch(handle: TransactionHandle, size: number): void {
+    this.#handle = handle;
+    if (size > 1) this.#phase = transition(this.#phase, BATCHED);
+  }
+
+  /** Call it with no await before the call leaves. */
+  startCall(terms: { readonly canReconcile: boolean; readonly delayMs: number }): void {
+    this.#phase = transition(this.#phase, { name: 'calling', ...terms });
+  }
+
+  startLookup(terms: { readonly isLast: boolean; readonly delayMs: number }): void {
+    this.#phase = transition(this.#phase, { name: 'looking-up', ...terms });
+  }
+
+  endLookup(): void {
+    this.#phase = transition(this.#phase, RUNNING);
+  }
+
+  /** Call it only once the ledger has committed `result`. */
+  resultRecorded({ result }: CallResult): void {
+    this.#phase = transition(this.#phase, result === 'confirmed' ? RECORDING : RUNNING);
+  }
+
+  noteDependency(state: 'up' | 'down'): void {
+    this.#dependency = state;
   }
 
   context<Extra extends object>(extra: Extra): HandlerContext & Extra {
-    return handlerContext(this.operation, this.standing, this.lease, this.pipeline.log, extra);
+    return handlerContext(this.operation, this.snapshot, this.lease, this.parts.log, extra);
   }
 
-  /** Calls one of the handler's functions that is given `tx`. */
-  inTransaction(call: (context: TransactionalContext) => unknown): unknown {
+  /** The context for a function that writes in the attempt's own transaction. */
+  transactionalContext(): TransactionalContext {
     const { tx } = this.transaction;
-    this.#outbox ??= new LazyOutbox(() => tx, this.pipeline, this);
-    const { outbox } = this.#outbox;
-    return withTx(this.operation.handler.policy, tx, (own) => call(this.context({ tx: own, outbox })));
+    this.#outbox ??= new LazyOutbox(() => tx, this.parts, this);
+    return this.context({ tx, outbox: this.#outbox.outbox });
   }
 
-  /** Runs a handler's `record`, if it has one, and commits it together with the evidence. */
-  async commitEffect(effectId: string, record: RecordEffect<never> | undefined): Promise<Standing> {
+  /** Runs the handler's `record`, if it has one, and commits it together with the evidence. */
+  async commitEffect(handler: ExternalHandler | ReproducibleHandler, effectId: string): Promise<EffectReceipt> {
     this.lease.throwIfEnded();
-    if (record)
-      await this.inTransaction((context) => record(this.operation.payload as never, { id: effectId }, context));
+    if (handler.record)
+      await invoke(handler, 'record', [this.operation.payload, { id: effectId }], this.transactionalContext());
     return this.commit({ effectId });
   }
 
-  async commit(effect: Effect): Promise<Standing> {
+  async commit(effect: Effect): Promise<EffectReceipt> {
     const outbox = this.#outbox;
     if (outbox?.used) await outbox.finished();
     // A handler that returns after its signal may have stopped halfway, so its return says nothing.
     this.lease.throwIfEnded();
-    const confirmation = this.confirmation(effect, outbox);
-    await this.transaction.commit([confirmation]);
-    if (outbox?.used) this.pipeline.relay?.nudge();
-    return this.confirmedBy(confirmation);
+    const [receipt] = await this.transaction.commit([this.confirmation(effect, outbox)]);
+    if (outbox?.used) this.parts.relay?.nudge();
+    return receipt as EffectReceipt;
   }
 
   confirmation({ skipped, effectId }: Effect, outbox: LazyOutbox | undefined): Confirmation {
     const awaitsPublication = outbox?.used === true && this.awaitsPublication;
     return { reservation: this.lease.reservation, skipped, effectId, awaitsPublication };
-  }
-
-  /** Where the operation stands once the ledger has committed `confirmation`, and only then. */
-  confirmedBy({ awaitsPublication = false }: Confirmation): Standing {
-    return { ...this.standing, state: 'effect-confirmed', owner: undefined, waitMs: 0, unpublished: awaitsPublication };
   }
 }

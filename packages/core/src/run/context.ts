@@ -1,9 +1,10 @@
-import type { DeliveryInfo, HandlerContext } from '../handler/context.ts';
+import { logFields, type Operation } from '../delivery/operation.ts';
+import type { HandlerContext } from '../handler/context.ts';
 import type { AttemptLease } from '../lease/attempt-lease.ts';
-import type { Standing } from '../ports/ledger/standing.ts';
+import { withFields } from '../observe/logging.ts';
+import type { DeliveryInfo } from '../ports/delivery-info.ts';
+import type { OperationSnapshot } from '../ports/ledger/operation.ts';
 import type { HandlerLogger, Logger } from '../ports/logger.ts';
-import { logFields, type Operation } from '../reserve/operation.ts';
-import { withFields } from '../worker/logging.ts';
 
 const MAX_CHECKPOINT_BYTES = 64 * 1024;
 
@@ -35,14 +36,14 @@ class Context implements HandlerContext {
   readonly #lease: AttemptLease;
   readonly #log: Logger;
 
-  constructor(operation: Operation, standing: Standing, lease: AttemptLease, log: Logger) {
+  constructor(operation: Operation, snapshot: OperationSnapshot, lease: AttemptLease, log: Logger) {
     this.#operation = operation;
     this.#lease = lease;
     this.#log = log;
-    this.delivery = operation.held.info;
-    this.fence = standing.fence;
-    this.attemptNumber = standing.attempts;
-    this.checkpoint = standing.checkpoint === undefined ? undefined : JSON.parse(standing.checkpoint);
+    this.delivery = operation.inFlight.info;
+    this.fence = snapshot.fence;
+    this.attemptNumber = snapshot.attempts;
+    this.checkpoint = snapshot.checkpoint === undefined ? undefined : JSON.parse(snapshot.checkpoint);
     Object.defineProperties(this, Context.#lazy);
   }
 
@@ -55,12 +56,12 @@ class Context implements HandlerContext {
 /** The context of one attempt, with whatever its kind of handler adds. */
 export function handlerContext<Extra extends object>(
   operation: Operation,
-  standing: Standing,
+  snapshot: OperationSnapshot,
   lease: AttemptLease,
   log: Logger,
   extra: Extra,
 ): HandlerContext & Extra {
-  return Object.assign(new Context(operation, standing, lease, log), extra);
+  return Object.assign(new Context(operation, snapshot, lease, log), extra);
 }
 
 function checkpointText(checkpoint: unknown): string {

@@ -1,9 +1,9 @@
-import type { Standing } from '../ports/ledger/standing.ts';
-import type { Ending } from '../ports/ledger/store.ts';
-import { logFields } from '../reserve/operation.ts';
+import { logFields } from '../delivery/operation.ts';
+import type { OperationSnapshot } from '../ports/ledger/operation.ts';
+import type { AttemptFailure } from '../ports/ledger/store.ts';
 import type { Attempt } from './attempt.ts';
 
-const LOG_LINES: Record<Ending['kind'], string> = {
+const LOG_LINES: Record<AttemptFailure['kind'], string> = {
   failed: 'the attempt did not succeed',
   terminal: 'the attempt did not succeed, and no other will follow',
   interrupted: 'the attempt was interrupted, and is not counted',
@@ -11,37 +11,36 @@ const LOG_LINES: Record<Ending['kind'], string> = {
   inconclusive: 'the outcome of an outside call is still unknown',
 };
 
-interface Shortfall {
-  readonly ending: Ending;
+interface Unsuccessful {
+  readonly failure: AttemptFailure;
   readonly stack: string | undefined;
+  readonly after: OperationSnapshot;
 }
 
-export function tellBreaker({ operation }: Attempt, sign: Attempt['sign']): void {
-  if (sign === 'up') operation.valve?.breaker?.succeeded();
-  if (sign === 'down') operation.valve?.breaker?.failed();
+export function tellBreaker({ operation }: Attempt, dependency: Attempt['dependency']): void {
+  if (dependency === 'up') operation.throttle?.breaker?.succeeded();
+  if (dependency === 'down') operation.throttle?.breaker?.failed();
 }
 
-/**
- * Tells the log, the trace and the listeners how an attempt ended, and passes on where the operation stands `after`.
- */
-export function report(attempt: Attempt, after: Standing, shortfall?: Shortfall): Standing {
-  const { operation, standing, pipeline } = attempt;
-  const attemptNumber = standing.attempts;
-  const outcome = shortfall?.ending.kind ?? 'confirmed';
-  const reason = shortfall?.ending.reason;
-  if (shortfall) {
-    const owner = (after.calls?.inReview && operation.handler.policy.contract.owner) || undefined;
-    const fields = { ...logFields(operation), attemptNumber, reason, stack: shortfall.stack, owner };
-    pipeline.log.warn(fields, LOG_LINES[shortfall.ending.kind]);
+/** Tells the log, the trace and the listeners how an attempt ended. */
+export function report(attempt: Attempt, unsuccessful?: Unsuccessful): void {
+  const { operation, snapshot, parts } = attempt;
+  const attemptNumber = snapshot.attempts;
+  const outcome = unsuccessful?.failure.kind ?? 'confirmed';
+  const reason = unsuccessful?.failure.reason;
+  if (unsuccessful) {
+    const owner = (unsuccessful.after.calls?.inReview && operation.handler.policy.contract.owner) || undefined;
+    const fields = { ...logFields(operation), attemptNumber, reason, stack: unsuccessful.stack, owner };
+    parts.log.warn(fields, LOG_LINES[unsuccessful.failure.kind]);
   } else {
     tellBreaker(attempt, 'up');
   }
-  attempt.traced?.end({ 'quittance.outcome': outcome }, shortfall && { type: outcome, reason });
-  if (pipeline.events.heard('attempt')) {
+  attempt.traced?.end({ 'quittance.outcome': outcome }, unsuccessful && { type: outcome, reason });
+  if (parts.events.heard('attempt')) {
     const { workflow, key, tenant } = operation.identity;
-    const durationMs = pipeline.runtime.now() - attempt.startedAt;
-    const consumer = pipeline.config.name;
-    pipeline.events.emit('attempt', {
+    const durationMs = parts.runtime.now() - attempt.startedAt;
+    const consumer = parts.config.name;
+    parts.events.emit('attempt', {
       consumer,
       workflow,
       key,
@@ -52,5 +51,4 @@ export function report(attempt: Attempt, after: Standing, shortfall?: Shortfall)
       durationMs,
     });
   }
-  return after;
 }

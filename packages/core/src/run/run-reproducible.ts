@@ -1,11 +1,12 @@
 import { types } from 'node:util';
 import { PermanentError } from '../errors.ts';
-import { effectIdFlaw } from '../external/answers.ts';
+import { effectIdFlaw } from '../handler/answers.ts';
 import type { ReproducibleHandler } from '../handler/reproducible.ts';
-import type { Standing } from '../ports/ledger/standing.ts';
+import type { EffectReceipt } from '../ports/ledger/operation.ts';
 import type { Attempt } from './attempt.ts';
+import { invoke } from './invoke.ts';
 
-export async function runReproducible(handler: ReproducibleHandler, attempt: Attempt): Promise<Standing> {
+export async function runReproducible(handler: ReproducibleHandler, attempt: Attempt): Promise<EffectReceipt> {
   const { payload, identity } = attempt.operation;
   const output = handler.output && {
     name: textOf('The result of output.name', handler.output.name(payload)),
@@ -13,18 +14,18 @@ export async function runReproducible(handler: ReproducibleHandler, attempt: Att
   };
 
   const context = attempt.context({});
-  const reference = textOf('The reference that run returned', await handler.run(payload, context));
+  const reference = textOf('The reference that run returned', await invoke(handler, 'run', [payload], context));
   attempt.lease.throwIfEnded();
   attempt.lease.advance();
-  if ((await handler.validate(payload, reference, context)) !== true)
+  if ((await invoke(handler, 'validate', [payload, reference], context)) !== true)
     throw new Error('validate did not return true for the output.');
 
   const { workflow, tenant } = identity;
-  const { store } = attempt.pipeline.books;
+  const { store } = attempt.parts.ledger;
   if (output && !(await store.claimOutput(attempt.transaction.tx, { ...output, workflow, tenant, reference }))) {
     return attempt.commit({ effectId: reference, skipped: 'A newer version of this output had been committed.' });
   }
-  return attempt.commitEffect(reference, handler.record);
+  return attempt.commitEffect(handler, reference);
 }
 
 function textOf(what: string, value: unknown): string {

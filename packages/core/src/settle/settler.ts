@@ -1,9 +1,9 @@
 import { messageOf } from '../errors.ts';
-import type { Gated } from '../gate/gate.ts';
 import type { Settlement, SettlementResult, Subscription } from '../ports/broker/source.ts';
 import type { Runtime } from '../ports/runtime.ts';
 import { Batcher } from '../time/batcher.ts';
 import { backoff, sleep, withDeadline } from '../time/waiting.ts';
+import type { Gated } from './gate.ts';
 
 const SETTLE_DEADLINE_MS = 15_000;
 const TRIES = 3;

@@ -34,7 +34,13 @@ export function withDeadline<T>(runtime: Runtime, ms: number, what: string, work
 }
 
 /** The pause after `failures` failures in a row: doubling from `firstMs` to `mostMs`, jittered in its upper half. */
+export function backoffDelay(failures: number, firstMs: number, mostMs: number, random: number): number {
+  // The exponent is bounded because zero times an overflowed power is NaN.
+  const ceiling = Math.min(firstMs * 2 ** Math.min(failures - 1, 32), mostMs);
+  return Math.ceil((ceiling * (1 + random)) / 2);
+}
+
+/** `backoffDelay`, with the runtime's jitter. */
 export function backoff(runtime: Runtime, failures: number, firstMs: number, mostMs: number): number {
-  const ceiling = Math.min(firstMs * 2 ** (failures - 1), mostMs);
-  return Math.ceil((ceiling * (1 + runtime.random())) / 2);
+  return backoffDelay(failures, firstMs, mostMs, runtime.random());
 }

@@ -1,30 +1,32 @@
 import { setMaxListeners } from 'node:events';
 import type { Attributes } from '@opentelemetry/api';
+import type { ConsumerConfig } from '../config/consumer.ts';
 import { CustodySubscription } from '../custody/custody-subscription.ts';
+import { InFlight } from '../delivery/in-flight.ts';
 import { QuittanceError } from '../errors.ts';
 import { shortHash } from '../identify/fingerprint.ts';
-import type { Feed } from '../intake/feed.ts';
-import { Held } from '../intake/held.ts';
+import { PrefetchBuffer } from '../intake/buffer.ts';
 import { Intake } from '../intake/intake.ts';
-import { Lanes } from '../intake/lanes.ts';
-import { Room } from '../intake/room.ts';
-import { Valve } from '../intake/valve.ts';
-import { DeliveryKeeper } from '../lease/delivery-keeper.ts';
-import { ReservationKeeper } from '../lease/reservation-keeper.ts';
+import { KeyOrder } from '../intake/key-order.ts';
+import { DeliveryRenewer } from '../lease/delivery-renewer.ts';
+import { ReservationRenewer } from '../lease/reservation-renewer.ts';
+import type { Services } from '../ledger/services.ts';
+import type { Slots } from '../limits/slots.ts';
+import { Throttle } from '../limits/throttle.ts';
 import { consumerAttributes } from '../observe/attributes.ts';
-import { Vitals } from '../observe/vitals.ts';
+import { ReceiveHealth } from '../observe/receive-health.ts';
+import type { Outgoing } from '../outbox/lazy-outbox.ts';
 import type { Delivery } from '../ports/broker/delivery.ts';
 import type { StoredScope } from '../ports/broker/scope.ts';
 import type { Subscription } from '../ports/broker/source.ts';
 import type { Contract } from '../ports/ledger/store.ts';
-import { Recorder } from '../record/recorder.ts';
-import type { Slots } from '../reserve/slots.ts';
+import type { ConsumerParts } from '../process/consumer-parts.ts';
+import { processDelivery } from '../process/delivery.ts';
+import type { Feed } from '../process/feed.ts';
+import { CommitQueues } from '../run/batch/commit-queues.ts';
+import { Recorder } from '../settle/recorder.ts';
 import { Settler } from '../settle/settler.ts';
-import { CommitQueues } from '../share/commit-queues.ts';
-import { Condition } from './condition.ts';
-import type { ConsumerConfig } from './consumer-options.ts';
-import { journey } from './journey.ts';
-import type { Outgoing, Pipeline, Services } from './services.ts';
+import { HealthMonitor } from './health-monitor.ts';
 
 /** The lease that a consumer asks of its broker: the shortest that any of its handlers wants. */
 export function leaseMsOf({ handlers }: ConsumerConfig): number {
@@ -38,12 +40,12 @@ export class Consumer {
   readonly scopes: Map<string, StoredScope> = new Map();
   /** That of its broker. */
   readonly scope: StoredScope;
-  readonly condition: Condition;
+  readonly monitor: HealthMonitor;
   readonly attributes: Attributes;
   readonly name: string;
   readonly workflows: readonly string[];
-  readonly #pipeline: Pipeline;
-  readonly #recorder: Recorder;
+  readonly #parts: ConsumerParts;
+
   readonly #feeds: readonly Feed[];
   readonly #stopping = new AbortController();
   #intake: Promise<unknown> = Promise.resolve();
@@ -55,115 +57,97 @@ export class Consumer {
     slots: Slots,
     durability: string,
   ) {
-    const { books, runtime } = services;
+    const { ledger, runtime } = services;
     const leases = config.handlers.map(({ policy }) => policy.lease);
     const leaseMs = leaseMsOf(config);
     const capMs = Math.max(...leases.map((lease) => lease.capMs));
-    const room = new Room(config.limits);
-    const custody = new CustodySubscription(books, runtime, {
+    const buffer = new PrefetchBuffer(config.limits);
+    const custody = new CustodySubscription(ledger, runtime, {
       consumer: config.name,
       leaseMs,
-      freeBytes: (): number => room.freeBytes,
+      freeBytes: (): number => buffer.freeBytes,
     });
 
     this.name = config.name;
     this.workflows = config.handlers.map(({ policy }) => policy.workflow);
-    this.#recorder = new Recorder(services);
-    this.#pipeline = {
+    this.scope = { ...subscription.scope, ledger: durability };
+    this.attributes = consumerAttributes(config.name, this.scope);
+    this.#parts = {
       ...services,
       config,
-      room,
+      buffer,
       custody,
+      recorder: new Recorder(services),
       commitQueues: new CommitQueues(runtime),
       requestSlot: slots.share(config.limits.concurrency),
-      reservations: new ReservationKeeper(books.store, runtime, leases),
+      reservations: new ReservationRenewer(ledger.store, runtime, leases),
       steps: config.handlers.map((handler) => {
         const terms = { ...handler.policy.contract, ...config.contract };
-        const { rate, breaker } = config.valve;
-        const valve = (rate || breaker) && new Valve(config.valve, runtime, () => this.condition.breakerMoved());
-        return { handler, contract: enter(this.contracts, terms), valve };
+        const { rate, breaker } = config.throttle;
+        const throttle = (rate || breaker) && new Throttle(config.throttle, runtime, () => this.monitor.breakerMoved());
+        return { handler, contract: enter(this.contracts, terms), throttle };
       }),
     };
     const feed = (via: Feed['via'], source: Subscription): Feed => ({
       via,
+      consumer: config.name,
+      envelopes: config.envelopes,
+      attributes: this.attributes,
+      order: new KeyOrder(),
       subscription: source,
       scopeHash: enter(this.scopes, { ...source.scope, ledger: durability }),
-      keeper: new DeliveryKeeper(source, services, { leaseMs, capMs }),
+      renewer: new DeliveryRenewer(source, services, { leaseMs, capMs }),
       settler: new Settler(source, runtime),
-      vitals: new Vitals(runtime),
+      health: new ReceiveHealth(runtime),
     });
     this.#feeds = [feed('broker', subscription), feed('custody', custody)];
-    this.scope = { ...subscription.scope, ledger: durability };
-    this.attributes = consumerAttributes(config.name, this.scope);
-    this.condition = new Condition(this.#pipeline, this.#feeds);
+    this.monitor = new HealthMonitor(this.#parts, this.#feeds);
     setMaxListeners(0, this.#stopping.signal);
   }
 
   /** How many deliveries are neither settled nor recorded yet. */
   get holding(): number {
-    return this.#pipeline.room.held.size;
+    return this.#parts.buffer.size;
   }
 
   start(): void {
-    const intakes = this.#feeds.map((feed) => {
-      // Each feed has its own lanes: order between the two is kept by the ledger, which sees both.
-      const lanes = new Lanes();
-      return new Intake(feed, this.#pipeline, (delivery) => this.#take(delivery, feed, lanes));
-    });
+    const intakes = this.#feeds.map((feed) => new Intake(feed, this.#parts, (delivery) => this.#take(delivery, feed)));
     this.#intake = Promise.all(intakes.map((intake) => intake.run(this.#stopping.signal)));
   }
 
   /** Stops intake and releases what has not started. Resolves once the rest has run, been settled and been recorded. */
   async drain(): Promise<void> {
-    const { room } = this.#pipeline;
+    const { buffer } = this.#parts;
     this.#stopping.abort();
-    room.bell.ring();
-    for (const held of room.held) held.recall();
+    buffer.changes.notify();
+    buffer.cancelAll();
     await this.#intake;
-    await room.emptied();
+    await buffer.emptied();
   }
 
   /** Aborts and fences the attempts that are still running, and says how many there were. */
   abort(): number {
-    return this.#pipeline.reservations.endAll(
+    return this.#parts.reservations.endAll(
       new QuittanceError('STOPPING', 'The worker stopped before the attempt finished.'),
     );
   }
 
   async close(): Promise<void> {
-    this.#pipeline.reservations.close();
-    for (const { valve } of this.#pipeline.steps) valve?.close();
-    for (const { keeper } of this.#feeds) keeper.close();
+    this.#parts.reservations.close();
+    for (const { throttle } of this.#parts.steps) throttle?.close();
+    for (const { renewer } of this.#feeds) renewer.close();
     await Promise.all(this.#feeds.map(({ subscription }) => subscription.close()));
-    await this.#recorder.flushed();
-    const { deadLetter } = this.#pipeline.config;
+    await this.#parts.recorder.flushed();
+    const { deadLetter } = this.#parts.config;
     if (typeof deadLetter === 'object') await deadLetter.publisher.close();
   }
 
-  #take(delivery: Delivery, feed: Feed, lanes: Lanes): void {
-    const { runtime, room, tracing, config } = this.#pipeline;
-    const held = new Held(
-      delivery,
-      runtime.now(),
-      {
-        id: runtime.uuid(),
-        consumer: this.name,
-        via: feed.via,
-        scope: feed.scopeHash,
-      },
-      config.envelopes,
-    );
-    held.traced = tracing?.process(held.info.rawHeaders, {
-      ...this.attributes,
-      'messaging.message.id': held.arrival.messageId,
-      'quittance.via': feed.via,
-    });
-    this.condition.moved();
-    const turn = lanes.join(held);
-    room.enter(held);
-    feed.keeper.keep(held);
-    if (this.#stopping.signal.aborted) held.recall();
-    void journey(held, turn, feed, this.#pipeline, this.#recorder);
+  #take(delivery: Delivery, feed: Feed): void {
+    const parts = this.#parts;
+    const inFlight = new InFlight(delivery, parts.custody.rowOf(delivery), feed, parts);
+    this.monitor.moved();
+    if (this.#stopping.signal.aborted) inFlight.cancel();
+    void processDelivery(inFlight, feed, parts);
   }
 }
 

@@ -1,11 +1,11 @@
+import { resolveWorker, type WorkerOptions } from '../config/worker.ts';
 import { type Diagnosis, diagnose } from '../doctor/diagnose.ts';
 import { messageOf, QuittanceError } from '../errors.ts';
 import { Events, type Listener, type WorkerEvents } from '../observe/events.ts';
 import { type Health, healthOf, serveHealth } from '../observe/health.ts';
+import { withFields } from '../observe/logging.ts';
 import { safeReason } from '../privacy/reason.ts';
-import { withFields } from './logging.ts';
-import { resolveWorker, type WorkerOptions } from './options.ts';
-import { Shift, type StopReport } from './shift.ts';
+import { RunningWorker, type StopReport } from './running-worker.ts';
 
 /** Runs consumers against one ledger. */
 export interface Worker {
@@ -26,11 +26,11 @@ export interface Worker {
 }
 
 interface Started {
-  readonly shift: Promise<Shift>;
+  readonly running: Promise<RunningWorker>;
   /** Present until it is consuming. */
   cancelStart: AbortController | undefined;
   readonly hurry: AbortController;
-  consuming?: Shift;
+  consuming?: RunningWorker;
   closeHealth?: () => void;
   stopped?: Promise<StopReport>;
   onStop?: (stopped: Promise<StopReport>) => void;
@@ -53,12 +53,12 @@ export function createWorker(options: WorkerOptions): Worker {
     );
   }
 
-  async function open(signal: AbortSignal): Promise<Shift> {
+  async function open(signal: AbortSignal): Promise<RunningWorker> {
     if (config.health.port !== undefined) {
       const closeHealth = await serveHealth(config.health, health);
       if (current) current.closeHealth = closeHealth;
     }
-    return Shift.start(config, events, signal);
+    return RunningWorker.start(config, events, signal);
   }
 
   function begin(): Started {
@@ -69,14 +69,14 @@ export function createWorker(options: WorkerOptions): Worker {
       );
     const cancelStart = new AbortController();
     const started: Started = {
-      shift: open(cancelStart.signal),
+      running: open(cancelStart.signal),
       cancelStart,
       hurry: new AbortController(),
     };
-    started.shift.then(
-      (shift) => {
+    started.running.then(
+      (running) => {
         started.cancelStart = undefined;
-        started.consuming = shift;
+        started.consuming = running;
         events.emit('started', { consumers: config.consumers.map(({ name }) => name) });
       },
       () => forget(started),
@@ -93,10 +93,10 @@ export function createWorker(options: WorkerOptions): Worker {
   function stop(): Promise<StopReport> {
     const started = current;
     if (!started) return Promise.resolve(NOTHING_LEFT);
-    started.stopped ??= started.shift
+    started.stopped ??= started.running
       .then(
-        async (shift) => {
-          const report = await shift.stop(config.shutdownGraceMs, started.hurry);
+        async (running) => {
+          const report = await running.stop(config.shutdownGraceMs, started.hurry);
           events.emit('stopped', report);
           return report;
         },
@@ -109,7 +109,7 @@ export function createWorker(options: WorkerOptions): Worker {
   }
 
   async function start(): Promise<void> {
-    await begin().shift;
+    await begin().running;
   }
 
   async function run(): Promise<StopReport> {
@@ -120,7 +120,7 @@ export function createWorker(options: WorkerOptions): Worker {
     const onSignal = (): void => (started.stopped ? started.hurry.abort() : void stop());
     for (const signal of SIGNALS) process.on(signal, onSignal);
     try {
-      await started.shift.catch((error) => {
+      await started.running.catch((error) => {
         if (!started.stopped) throw error;
       });
       return await stopped;

@@ -1,6 +1,6 @@
 import { absent, confirmed, notApplied, PermanentError } from 'quittance';
 import { expect, test } from 'vitest';
-import { providerKey } from '../../src/external/provider-key.ts';
+import { providerKey } from '../../src/run/external/provider-key.ts';
 import { aborted, insert, latch, openShop, SHORT_LEASE, tampered } from '../worker/shop.ts';
 import { BY, charging, provider, reviewOf } from './provider.ts';
 
@@ -164,7 +164,10 @@ test('a result that is known while the ledger is down is kept, past the end of t
   let down = false;
   const unless = (real, ...args) => (down ? Promise.reject(new Error('down')) : real(...args));
   const ledger = tampered(shop.ledger, { renew: unless, release: unless });
-  ledger['~store'] = { ...ledger['~store'], calls: { ...calls, learn: (...args) => unless(calls.learn, ...args) } };
+  ledger['~store'] = {
+    ...ledger['~store'],
+    calls: { ...calls, recordResult: (...args) => unless(calls.recordResult, ...args) },
+  };
   const leaseEnded = latch();
   const attempt = (order, context) => {
     down = true;
@@ -205,12 +208,12 @@ test('a worker whose lease ran out while its intent was committing does not call
   const { calls } = shop.ledger['~store'];
   const thaw = latch();
   const ledger = tampered(shop.ledger, { renew: () => new Promise(() => {}) });
-  const intend = async (...args) => {
-    const intended = await calls.intend(...args);
+  const recordIntent = async (...args) => {
+    const intended = await calls.recordIntent(...args);
     await thaw.opened;
     return intended;
   };
-  ledger['~store'] = { ...ledger['~store'], calls: { ...calls, intend } };
+  ledger['~store'] = { ...ledger['~store'], calls: { ...calls, recordIntent } };
   shop.send({ id: 'a' });
   await shop.start(charging({ attempt: bank.attempt, lease: { duration: '1s' } }), {}, { ledger });
   await expect.poll(() => shop.stateOf('a')).toBe('effect-indeterminate');

@@ -1,4 +1,4 @@
-import { admission, type Bench, held } from '../../../postgres/test/suite/bench.ts';
+import { admission, type Bench, reservationOf } from '../../../postgres/test/suite/bench.ts';
 
 export const daysAgo = (days) => new Date(Date.now() - days * 86_400_000);
 
@@ -6,10 +6,10 @@ export const daysAgo = (days) => new Date(Date.now() - days * 86_400_000);
 export function archiveOn(bench: Bench, schema = 'quittance') {
   const { store, query } = bench;
   const arrive = async (key, changes = {}) => (await store.admit([admission(key, changes)]))[0];
-  const settle = (standing, arrival, disposition = 'acked', result = 'accepted') =>
+  const settle = (snapshot, arrival, disposition = 'acked', result = 'accepted') =>
     store.recordSettlements([
       {
-        operationId: standing.operationId,
+        operationId: snapshot.operationId,
         arrivalId: arrival.id,
         disposition,
         result,
@@ -25,14 +25,14 @@ export function archiveOn(bench: Bench, schema = 'quittance') {
     /** Takes a message from its arrival to its ack. */
     async finish(key, changes = {}, result = 'accepted') {
       const message = admission(key, changes);
-      const [{ standing }] = await store.admit([message]);
-      await bench.begin(standing).commit({});
-      await settle(standing, message.arrival, 'acked', result);
-      return standing;
+      const [{ snapshot }] = await store.admit([message]);
+      await bench.begin(snapshot).commit({});
+      await settle(snapshot, message.arrival, 'acked', result);
+      return snapshot;
     },
     async fail(key, kind = 'terminal') {
-      const { standing } = await arrive(key);
-      return store.release(held(standing), { kind, reason: 'no', delayMs: 0 }, undefined);
+      const { snapshot } = await arrive(key);
+      return store.release(reservationOf(snapshot), { kind, reason: 'no', delayMs: 0 }, undefined);
     },
     async expire() {
       await query(`update ${schema}.operations set retained_until = now() - interval '1 hour' + id * interval '1 ms'`);

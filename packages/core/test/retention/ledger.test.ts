@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { freshLedger } from '../../../postgres/test/fresh-ledger.ts';
-import { admission, benchOn, fingerprint, handover, held } from '../../../postgres/test/suite/bench.ts';
+import { admission, benchOn, fingerprint, handover, reservationOf } from '../../../postgres/test/suite/bench.ts';
 import { archiveOn, daysAgo } from './archive.ts';
 
 async function openArchive() {
@@ -8,8 +8,8 @@ async function openArchive() {
   return { ...archiveOn(await benchOn({ ledger, query: ledger.query }), ledger.schema), s: ledger.schema };
 }
 
-const RUNS = { gap: undefined, standing: { state: 'reserved', fence: 1 } };
-const meets = (gap) => ({ gap, standing: undefined, behindCustody: false });
+const RUNS = { gap: undefined, snapshot: { state: 'reserved', fence: 1 } };
+const meets = (gap) => ({ gap, snapshot: undefined, behindCustody: false });
 
 describe('pruning', () => {
   test('removes an expired operation with all its evidence, and no other', async () => {
@@ -18,9 +18,9 @@ describe('pruning', () => {
     await arrive('acked');
     await store.recordConflict(operationId, fingerprint('other'), admission('acked').arrival);
     await finish('ack-pending', {}, 'sent');
-    const { standing } = await arrive('renewed');
-    await store.renew([{ reservation: held(standing), leaseMs: 1000 }]);
-    await store.release(held(standing), { kind: 'terminal', reason: 'no' }, undefined);
+    const { snapshot } = await arrive('renewed');
+    await store.renew([{ reservation: reservationOf(snapshot), leaseMs: 1000 }]);
+    await store.release(reservationOf(snapshot), { kind: 'terminal', reason: 'no' }, undefined);
     await fail('terminal');
     await query(`insert into ${s}.calls (operation_id, fence, deadline, provider_key) values ($1, 1, now(), 'k')`, [
       operationId,
@@ -95,10 +95,10 @@ describe('pruning', () => {
   test('keeps the finished step of a list while its message waits in custody for a later step', async () => {
     const { ledger, store, begin, settle, expire } = await openArchive();
     const message = admission('a');
-    const [{ standing }] = await store.admit([message]);
-    await begin(standing).commit({});
-    const [letter] = await store.custody.store([handover('m1', { earlierSteps: [standing.operationId] })]);
-    await settle(standing, message.arrival, 'handed-over');
+    const [{ snapshot }] = await store.admit([message]);
+    await begin(snapshot).commit({});
+    const [letter] = await store.custody.store([handover('m1', { earlierSteps: [snapshot.operationId] })]);
+    await settle(snapshot, message.arrival, 'handed-over');
     await expire();
     expect(await ledger.prune()).toBe(0);
 
@@ -151,7 +151,9 @@ describe('a message whose operation is not in the ledger', () => {
     const backlog = admission('b', { occurredAt: daysAgo(9) });
     await store.admit([backlog]);
     await ledger.prune();
-    expect(await store.admit([backlog])).toMatchObject([{ gap: undefined, standing: { owner: backlog.bid.owner } }]);
+    expect(await store.admit([backlog])).toMatchObject([
+      { gap: undefined, snapshot: { owner: backlog.request.owner } },
+    ]);
   });
 
   test('is not held because an earlier one claimed a time in the future', async () => {
@@ -194,9 +196,9 @@ describe('a delivery after its ack', () => {
   test('is no anomaly if it had arrived before the ack', async () => {
     const { store, begin, settle, count } = await openArchive();
     const [first, duplicate] = [admission('a'), admission('a')];
-    const [{ standing }] = await store.admit([first, duplicate]);
-    await begin(standing).commit({});
-    await settle(standing, first.arrival);
+    const [{ snapshot }] = await store.admit([first, duplicate]);
+    await begin(snapshot).commit({});
+    await settle(snapshot, first.arrival);
     await store.admit([duplicate]);
     expect(await count('anomalies')).toBe(0);
   });

@@ -8,8 +8,8 @@ function startPruner({ onTestFinished }, answer) {
   onTestFinished(() => vi.useRealTimers());
   const prune = vi.fn(answer);
   const log = { debug() {}, warn: vi.fn() };
-  const books = { store: { retention: { prune } }, availability: { down: false } };
-  const pruner = new Pruner({ runtime: { ...systemRuntime, now: () => Date.now(), random: () => 0.5 }, log, books });
+  const ledger = { store: { retention: { prune } }, availability: { down: false } };
+  const pruner = new Pruner({ runtime: { ...systemRuntime, now: () => Date.now(), random: () => 0.5 }, log, ledger });
   pruner.start();
   return { pruner, prune, log };
 }

@@ -2,23 +2,23 @@ import type { CustodyCause } from '@quittance/core';
 import {
   type ClaimedMessage,
   type CustodyClaim,
-  type CustodyReceipt,
+  type CustodyRef,
   type CustodyStore,
   type CustodyTerms,
   messageOf,
   safeReason,
 } from '@quittance/core';
 import { columns } from '../database/columns.ts';
-import type { Query, Tables } from '../database/tables.ts';
+import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { fromStored } from '../database/stored-message.ts';
 import { epochMs, fromNow } from '../database/time.ts';
-import { fromStored } from './envelope.ts';
+import { dueAt, handoverLock } from '../rules/custody-due.ts';
+import { makesFollowersWait } from '../rules/custody-order.ts';
 import { stepsLiteral } from './hand-over.ts';
-import { makesFollowersWait } from './order.ts';
-import { dueAt, parkingLock } from './parking.ts';
 
 type Claim = CustodyStore['claim'];
 
-interface ClaimedRow {
+interface ClaimRecord {
   readonly id: string;
   readonly envelope: string;
   readonly body: string | null;
@@ -33,10 +33,10 @@ interface ClaimedRow {
 /** How long a row that cannot be decrypted is left alone. */
 const UNREADABLE_MS = 30_000;
 
-export async function claim(tables: Tables, request: Parameters<Claim>[0]): ReturnType<Claim> {
-  const s = tables.schema.sql;
+export async function claim(db: LedgerDb, request: Parameters<Claim>[0]): ReturnType<Claim> {
+  const s = db.schema.sql;
   const { consumer, token, limit, maxBytes, leaseMs } = request;
-  const take: Query<ClaimedRow> = {
+  const take: Query<ClaimRecord> = {
     text: `
       with due as (
         select c.id, coalesce(octet_length(c.body), 0) as bytes
@@ -67,8 +67,8 @@ export async function claim(tables: Tables, request: Parameters<Claim>[0]): Retu
         from claimed order by claimed.id`,
     values: [consumer, token, limit, maxBytes, leaseMs],
   };
-  const [rows] = await tables.transact([take]);
-  const read = await Promise.allSettled(rows.map((row) => readRow(tables, row, token)));
+  const [rows] = await db.transact([take]);
+  const read = await Promise.allSettled(rows.map((row) => readRow(db, row, token)));
   const claimed = read.flatMap((result) => (result.status === 'fulfilled' ? [result.value] : []));
   const failure = read.find((result) => result.status === 'rejected');
   if (failure && claimed.length === 0) throw failure.reason;
@@ -76,7 +76,7 @@ export async function claim(tables: Tables, request: Parameters<Claim>[0]): Retu
 }
 
 /** A row that cannot be read is put off with the reason, so that it holds up only its own key. */
-async function readRow(tables: Tables, row: ClaimedRow, token: string): Promise<ClaimedMessage> {
+async function readRow(db: LedgerDb, row: ClaimRecord, token: string): Promise<ClaimedMessage> {
   const held = { custodyId: row.id, token };
   const stored = {
     envelope: Buffer.from(row.envelope, 'base64'),
@@ -85,7 +85,7 @@ async function readRow(tables: Tables, row: ClaimedRow, token: string): Promise<
   try {
     return {
       claim: held,
-      message: await fromStored(tables.bodies, stored, row.encrypted),
+      message: await fromStored(db.bodies, stored, row.encrypted),
       waivedIn: row.waived_in,
       separateIn: row.separate_in,
       waited: { cause: row.cause, ms: row.since_ms },
@@ -93,14 +93,14 @@ async function readRow(tables: Tables, row: ClaimedRow, token: string): Promise<
     };
   } catch (error) {
     const reason = safeReason(messageOf(error), {});
-    await giveBack(tables, held, { cause: 'unreadable', reason, dueInMs: UNREADABLE_MS, holdsFollowers: true });
+    await giveBack(db, held, { cause: 'unreadable', reason, dueInMs: UNREADABLE_MS, holdsFollowers: true });
     throw error;
   }
 }
 
-export async function extend(tables: Tables, claims: readonly CustodyClaim[], leaseMs: number): Promise<boolean[]> {
+export async function extend(db: LedgerDb, claims: readonly CustodyClaim[], leaseMs: number): Promise<boolean[]> {
   if (claims.length === 0) return [];
-  const s = tables.schema.sql;
+  const s = db.schema.sql;
   const update: Query<{ id: string; token: string }> = {
     text: `
       update ${s}.custody set claimed_until = ${fromNow('$3')}
@@ -115,14 +115,14 @@ export async function extend(tables: Tables, claims: readonly CustodyClaim[], le
       leaseMs,
     ],
   };
-  const [, rows] = await tables.transact([lockRows(s, claims), update], { lane: 'renewals' });
+  const [, rows] = await db.transact([lockRows(s, claims), update], { pool: 'renewals' });
   const tokens = new Map(rows.map(({ id, token }) => [id, token]));
   return claims.map(({ custodyId, token }) => tokens.get(custodyId) === token);
 }
 
 /** The token stays on the row, so that a repeat is told `true` and changes nothing. */
-export async function giveBack(tables: Tables, held: CustodyClaim, terms: CustodyTerms | undefined): Promise<boolean> {
-  const s = tables.schema.sql;
+export async function giveBack(db: LedgerDb, held: CustodyClaim, terms: CustodyTerms | undefined): Promise<boolean> {
+  const s = db.schema.sql;
   const ours = [held.custodyId, held.token];
   const lock: Query = {
     text: `select 1 from ${s}.custody where id = $1 and claim_token = $2 for no key update`,
@@ -149,18 +149,18 @@ export async function giveBack(tables: Tables, held: CustodyClaim, terms: Custod
         ]
       : ours,
   };
-  const [, found] = await tables.transact([parkingLock(s), lock, update]);
+  const [, found] = await db.transact([handoverLock(s), lock, update]);
   return found.length > 0;
 }
 
-export async function remove(tables: Tables, rows: readonly CustodyReceipt[]): Promise<void> {
+export async function remove(db: LedgerDb, rows: readonly CustodyRef[]): Promise<void> {
   if (rows.length === 0) return;
-  const s = tables.schema.sql;
+  const s = db.schema.sql;
   const lock = lockRows(s, rows);
-  await tables.transact([lock, { text: `delete from ${s}.custody where id = any($1::bigint[])`, values: lock.values }]);
+  await db.transact([lock, { text: `delete from ${s}.custody where id = any($1::bigint[])`, values: lock.values }]);
 }
 
-function lockRows(s: string, rows: readonly CustodyReceipt[]): Query {
+function lockRows(s: string, rows: readonly CustodyRef[]): Query {
   return {
     text: `select from ${s}.custody where id = any($1::bigint[]) order by id for no key update`,
     values: [rows.map((row) => row.custodyId)],

@@ -1,12 +1,12 @@
-import type { CustodyReceipt, CustodyTerms, Handover } from '@quittance/core';
+import { type CustodyReceipt, type CustodyTerms, type Handover, issueReceipt } from '@quittance/core';
 import { columns } from '../database/columns.ts';
-import type { Query, Tables } from '../database/tables.ts';
-import { contentHash, idLabel, orderingHash, type StoredMessage, toStored } from './envelope.ts';
-import { dueAt, parkingLock } from './parking.ts';
+import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { contentHash, idLabel, orderingHash, type StoredMessage, toStored } from '../database/stored-message.ts';
+import { dueAt, handoverLock } from '../rules/custody-due.ts';
 
-export async function handOver(tables: Tables, handovers: readonly Handover[]): Promise<CustodyReceipt[]> {
+export async function handOver(db: LedgerDb, handovers: readonly Handover[]): Promise<CustodyReceipt[]> {
   if (handovers.length === 0) return [];
-  const s = tables.schema.sql;
+  const s = db.schema.sql;
   const names = columns(
     handovers,
     ({ consumer }) => consumer,
@@ -14,10 +14,10 @@ export async function handOver(tables: Tables, handovers: readonly Handover[]): 
   );
   // Rows must be inserted in the order given, which is their order in a key. Two workers with the same messages in
   // different orders would deadlock, so they take turns by consumer.
-  const takeTurn: Query = {
+  const lockConsumers: Query = {
     text: `
-      select pg_advisory_xact_lock(turn)
-        from (select distinct hashtextextended($2 || consumer, 0) as turn from unnest($1::text[]) consumer order by 1) t`,
+      select pg_advisory_xact_lock(lock_key)
+        from (select distinct hashtextextended($2 || consumer, 0) as lock_key from unnest($1::text[]) consumer order by 1) t`,
     values: [names[0], `${s}.custody `],
   };
   const lockExisting: Query = {
@@ -27,19 +27,21 @@ export async function handOver(tables: Tables, handovers: readonly Handover[]): 
        order by id for no key update`,
     values: names,
   };
-  const stored = await Promise.all(handovers.map(({ message }) => toStored(tables.bodies, message)));
-  const insert = insertRows(tables, names, handovers, stored);
-  const [, , , rows] = await tables.transact([parkingLock(s), takeTurn, lockExisting, insert]);
-  return rows.map(({ id }) => ({ custodyId: id }));
+  const stored = await Promise.all(handovers.map(({ message }) => toStored(db.bodies, message)));
+  const insert = insertRows(db, names, handovers, stored);
+  const [, , , rows] = await db.transact([handoverLock(s), lockConsumers, lockExisting, insert]);
+  return rows.map(({ id }, index) =>
+    issueReceipt({ custodyId: id, deliveryId: (handovers[index] as Handover).deliveryId }),
+  );
 }
 
 function insertRows(
-  tables: Tables,
+  db: LedgerDb,
   names: unknown[][],
   handovers: readonly Handover[],
   stored: readonly StoredMessage[],
 ): Query<{ id: string }> {
-  const s = tables.schema.sql;
+  const s = db.schema.sql;
   const due = dueAt(s, { cause: 'handover.cause', dueInMs: 'soonest_ms', operationId: 'handover.operation_id' });
   // Bodies go as one binary value and are cut apart by the server: in an array they would travel as hex.
   const bodies = stored.map(({ body }) => body ?? new Uint8Array());
@@ -91,7 +93,7 @@ function insertRows(
         ({ terms }) => terms.gapIn,
       ),
       Buffer.concat(bodies),
-      tables.bodies.encrypted,
+      db.bodies.encrypted,
     ],
   };
 }

@@ -1,6 +1,6 @@
 import { types } from 'node:util';
 import { messageOf, QuittanceError } from '@quittance/core';
-import { within } from './deadline.ts';
+import { raceTimeout } from './deadline.ts';
 
 /** Your own encryption of stored messages. `decrypt` must be able to read whatever `encrypt` has ever written. */
 export interface Encryption {
@@ -38,7 +38,7 @@ export class Bodies {
     try {
       const encryption = this.#encryption;
       if (!encryption) throw new Error('this ledger was not given the option');
-      const result = await within('it gave no answer', Promise.resolve(encryption[step](bytes)));
+      const result = await raceTimeout('it gave no answer', Promise.resolve(encryption[step](bytes)));
       if (!types.isUint8Array(result)) throw new Error('it did not return bytes');
       return asBuffer(result);
     } catch (error) {

@@ -1,5 +1,5 @@
 import type { PgDialect } from '@quittance/core';
-import type { Cutoff } from './deadline.ts';
+import type { CancelToken } from './deadline.ts';
 
 export type Row = Record<string, unknown>;
 
@@ -31,11 +31,11 @@ export interface Connection {
   /** What broke the connection, once something has. */
   readonly failure: Error | undefined;
   /**
-   * Puts these ahead of the next flight. If one of them fails, the connection is broken, so that nothing can run
+   * Puts these ahead of the next round trip. If one of them fails, the connection is broken, so that nothing can run
    * outside the transaction that they were to open.
    */
   begin(opening: readonly Statement[]): void;
-  /** Runs the statements in one flight, and stops at the first that fails. */
+  /** Runs the statements in one round trip, and stops at the first that fails. */
   send(statements: readonly Statement[]): Promise<Reply[]>;
   /** Gives it back. It must be outside any transaction. */
   release(): void;
@@ -44,10 +44,10 @@ export interface Connection {
 }
 
 /** Renewals have connections of their own, so that nothing else can keep them waiting. */
-export type Lane = 'bookkeeping' | 'renewals';
+export type PoolName = 'bookkeeping' | 'renewals';
 
 export interface HandlerRequest {
-  readonly cutoff: Cutoff;
+  readonly cancelToken: CancelToken;
   readonly leaseMs: number;
   onQueued(queued: boolean): void;
 }
@@ -62,8 +62,8 @@ export interface Database {
   readonly prepares: boolean;
   /** Resolves once the driver has loaded, which no deadline covers. Rejects after `close`. */
   ready(): Promise<void>;
-  /** Rejects as soon as it is cut off. */
-  connect(lane: Lane, cutoff: Cutoff): Promise<Connection>;
+  /** Rejects as soon as the token is cancelled. */
+  connect(pool: PoolName, cancelToken: CancelToken): Promise<Connection>;
   /** Queues behind other handlers for as long as it takes, first come first served. Any further wait is bounded. */
   connectHandler(request: HandlerRequest): Promise<Connection>;
   close(): Promise<void>;

@@ -4,25 +4,25 @@ import { QuittanceError } from '@quittance/core';
 export const DEADLINE_MS = 10_000;
 
 /** Ends waits early. It stands in for an AbortController, which would cost a tenth of what a whole message does. */
-export class Cutoff {
+export class CancelToken {
   #reason: Error | undefined;
   readonly #waits = new Set<() => void>();
 
-  get isCut(): boolean {
+  get cancelled(): boolean {
     return this.#reason !== undefined;
   }
 
-  cut(reason: Error): void {
+  cancel(reason: Error): void {
     this.#reason ??= reason;
     for (const giveUp of this.#waits) giveUp();
     this.#waits.clear();
   }
 
-  throwIfCut(): void {
+  throwIfCancelled(): void {
     if (this.#reason) throw this.#reason;
   }
 
-  /** Rejects once it is cut. `work` goes on, and a result that comes too late is passed to `discard`. */
+  /** Rejects once it is cancelled. `work` goes on, and a result that comes too late is passed to `discard`. */
   race<T>(work: Promise<T>, discard?: (late: T) => void): Promise<T> {
     return new Promise((resolve, reject) => {
       const giveUp = (): void => reject(this.#reason);
@@ -36,24 +36,24 @@ export class Cutoff {
   }
 }
 
-/** Gives `work` a cutoff that is cut with a TIMEOUT error. It is up to `work` to heed it. */
-export async function withDeadline<T>(
+/** Gives `work` a token that is cancelled with a TIMEOUT error. It is up to `work` to heed it. */
+export async function withTimeoutToken<T>(
   what: string,
-  work: (cutoff: Cutoff) => Promise<T>,
+  work: (cancelToken: CancelToken) => Promise<T>,
   ms: number = DEADLINE_MS,
 ): Promise<T> {
-  const cutoff = new Cutoff();
-  const timer = setTimeout(() => cutoff.cut(timeout(what, ms)), ms);
+  const cancelToken = new CancelToken();
+  const timer = setTimeout(() => cancelToken.cancel(timeout(what, ms)), ms);
   try {
-    return await work(cutoff);
+    return await work(cancelToken);
   } finally {
     clearTimeout(timer);
   }
 }
 
 /** Rejects with a TIMEOUT error at the deadline. `work` goes on, and a result that comes too late goes to `discard`. */
-export function within<T>(what: string, work: Promise<T>, discard?: (late: T) => void): Promise<T> {
-  return withDeadline(what, (cutoff) => cutoff.race(work, discard));
+export function raceTimeout<T>(what: string, work: Promise<T>, discard?: (late: T) => void): Promise<T> {
+  return withTimeoutToken(what, (cancelToken) => cancelToken.race(work, discard));
 }
 
 function timeout(what: string, ms: number): QuittanceError {

@@ -1,6 +1,6 @@
 import type { PoolClient } from 'pg';
 import type { Connection, Reply, Statement } from '../database/database.ts';
-import { fly } from './pg-flight.ts';
+import { roundTrip } from './pg-round-trip.ts';
 
 /** A client checked out of a pg pool. */
 export class PgConnection implements Connection {
@@ -26,7 +26,7 @@ export class PgConnection implements Connection {
     if (this.failure !== undefined) throw this.failure;
     if (this.#returned) throw new Error('The connection has been given up');
     const opening = this.#begun ? [] : this.#opening;
-    const { replies, error } = await fly(this.#client, [...opening, ...statements]);
+    const { replies, error } = await roundTrip(this.#client, [...opening, ...statements]);
     this.#begun ||= replies.length >= opening.length;
     if (error === undefined) return replies.slice(opening.length);
     // The server's last words come before the socket closes, and say more.

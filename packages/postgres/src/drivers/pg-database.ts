@@ -1,8 +1,8 @@
 import pg, { type ClientConfig, type Pool, type PoolClient, type PoolConfig } from 'pg';
-import type { Connection, Database, HandlerRequest, Lane } from '../database/database.ts';
-import { type Cutoff, DEADLINE_MS, within } from '../database/deadline.ts';
+import type { Connection, Database, HandlerRequest, PoolName } from '../database/database.ts';
+import { type CancelToken, DEADLINE_MS, raceTimeout } from '../database/deadline.ts';
 import { ledgerClosed } from '../database/failures.ts';
-import { Turns } from '../database/turns.ts';
+import { Semaphore } from '../database/semaphore.ts';
 import { PgConnection } from './pg-connection.ts';
 
 export interface PgSettings {
@@ -30,9 +30,9 @@ export class PgDatabase implements Database {
   readonly setting: string;
   readonly embedded = false;
   readonly prepares: boolean;
-  readonly #lanes: Record<Lane, Pool>;
+  readonly #pools: Record<PoolName, Pool>;
   readonly #handlers: Pool;
-  readonly #turns: Turns;
+  readonly #semaphore: Semaphore;
   readonly #ownPools: Pool[] = [];
   readonly #held = new Set<Connection>();
   #closed: Promise<void> | undefined;
@@ -40,36 +40,38 @@ export class PgDatabase implements Database {
   constructor({ setting, config, max, pool, prepares }: PgSettings) {
     this.setting = setting;
     this.prepares = prepares;
-    this.#lanes = { bookkeeping: this.#openPool(config, 3), renewals: this.#openPool(config, 2) };
+    this.#pools = { bookkeeping: this.#openPool(config, 3), renewals: this.#openPool(config, 2) };
     this.#handlers = pool?.on('error', ignoreIdleError) ?? this.#openPool(config, max);
-    this.#turns = new Turns(max);
+    this.#semaphore = new Semaphore(max);
   }
 
   async ready(): Promise<void> {
     if (this.#closed) throw ledgerClosed();
   }
 
-  async connect(lane: Lane, cutoff: Cutoff): Promise<Connection> {
-    return new PgConnection(await checkOut(this.#lanes[lane], cutoff));
+  async connect(pool: PoolName, cancelToken: CancelToken): Promise<Connection> {
+    return new PgConnection(await checkOut(this.#pools[pool], cancelToken));
   }
 
-  async connectHandler({ cutoff, onQueued }: HandlerRequest): Promise<Connection> {
-    await this.#turns.take({ cutoff, onQueued });
+  async connectHandler({ cancelToken, onQueued }: HandlerRequest): Promise<Connection> {
+    await this.#semaphore.acquire({ cancelToken, onQueued });
     try {
       await this.ready();
-      const client = await within('the pool gave a handler no connection', checkOut(this.#handlers, cutoff), (late) =>
-        late.release(),
+      const client = await raceTimeout(
+        'the pool gave a handler no connection',
+        checkOut(this.#handlers, cancelToken),
+        (late) => late.release(),
       );
       const onReturn = (): void => {
         this.#held.delete(connection);
-        this.#turns.pass();
+        this.#semaphore.release();
       };
       const connection = new PgConnection(client, onReturn);
       this.#held.add(connection);
       if (this.#closed) connection.destroy();
       return connection;
     } catch (error) {
-      this.#turns.pass();
+      this.#semaphore.release();
       throw error;
     }
   }
@@ -102,7 +104,7 @@ export class PgDatabase implements Database {
   }
 }
 
-function checkOut(pool: Pool, cutoff: Cutoff): Promise<PoolClient> {
+function checkOut(pool: Pool, cancelToken: CancelToken): Promise<PoolClient> {
   const connected = new Promise<PoolClient>((resolve, reject) => {
     pool.connect((error, client) => {
       if (!client) return reject(error);
@@ -112,7 +114,7 @@ function checkOut(pool: Pool, cutoff: Cutoff): Promise<PoolClient> {
       resolve(client);
     });
   });
-  return cutoff.race(connected, (late) => late.release());
+  return cancelToken.race(connected, (late) => late.release());
 }
 
 /** No call is waiting on the connection, and the next one reports an outage if there is one. */

@@ -20,10 +20,10 @@ interface Reader extends Reply {
 }
 const { Result } = pg as unknown as { Result: new (rowMode: string | undefined, types: object) => Reader };
 
-/** Turns the server's messages for a flight into a reply for each statement, as pg would. */
+/** Turns the server's messages for a round trip into a reply for each statement, as pg would. */
 export class Replies {
   readonly all: Reply[] = [];
-  /** What a user's type parser threw. It waits for the flight's end, since the rest must still be read. */
+  /** What a user's type parser threw. It waits for the round trip's end, since the rest must still be read. */
   unreadable: Error | undefined;
   readonly #statements: readonly Statement[];
   readonly #usersTypes: object;

@@ -24,10 +24,10 @@ export function preparedOn(client: PoolClient): Set<string> {
 }
 
 /**
- * The messages of a flight, and the names of the statements that it prepares. Where a text follows itself, the server
+ * The messages of a round trip, and the names of the statements that it prepares. Where a text follows itself, the server
  * keeps its parse and soon its plan, under no name, so nothing is left in the session.
  */
-export function writeFlight(
+export function writeRoundTrip(
   statements: readonly Statement[],
   known: ReadonlySet<string>,
 ): { bytes: Buffer; names: string[] } {
@@ -38,7 +38,7 @@ export function writeFlight(
     if (values.length > MOST_VALUES) throw new RangeError(`A statement has more than ${MOST_VALUES} values.`);
     const name = prepared ? nameOf(text) : '';
     if (prepared && !known.has(name)) {
-      // A flight that failed may have got as far as preparing it.
+      // A round trip that failed may have got as far as preparing it.
       messages.push(serialize.close({ type: 'S', name }), serialize.parse({ name, text }));
       names.push(name);
     } else if (!prepared && text !== unnamed) {

@@ -2,7 +2,7 @@ import type { PGlite } from '@electric-sql/pglite';
 import pg from 'pg';
 import type { Reply, Statement } from '../database/database.ts';
 import { Replies } from './pg-replies.ts';
-import { writeFlight } from './pg-wire.ts';
+import { writeRoundTrip } from './pg-wire.ts';
 
 const NONE_PREPARED: ReadonlySet<string> = new Set();
 
@@ -11,7 +11,7 @@ const NONE_PREPARED: ReadonlySet<string> = new Set();
  */
 export async function runAsPg(engine: PGlite, statement: Statement): Promise<Reply> {
   const replies = new Replies([statement], pg.types);
-  for (const message of await engine.execProtocolStream(writeFlight([statement], NONE_PREPARED).bytes)) {
+  for (const message of await engine.execProtocolStream(writeRoundTrip([statement], NONE_PREPARED).bytes)) {
     const { name, fields, text = '' }: { name: string; fields?: unknown[]; text?: string } = message;
     if (name === 'rowDescription') replies.describe(fields?.map((field) => ({ ...Object(field), format: 'text' })));
     if (name === 'dataRow') replies.addRow(fields);

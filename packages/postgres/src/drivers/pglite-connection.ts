@@ -18,7 +18,7 @@ export interface Started {
   readonly prepared: PreparedStatements;
 }
 
-/** One turn at PGlite's only connection. */
+/** One caller's use of PGlite's only connection. */
 export class PgliteConnection implements Connection {
   failure: Error | undefined;
   readonly #engine: PGlite;

@@ -1,9 +1,9 @@
 import type { PGlite } from '@electric-sql/pglite';
 import { messageOf, QuittanceError, type Runtime, systemRuntime } from '@quittance/core';
-import type { Database, HandlerRequest, Lane } from '../database/database.ts';
-import { Cutoff } from '../database/deadline.ts';
+import type { Database, HandlerRequest, PoolName } from '../database/database.ts';
+import { CancelToken } from '../database/deadline.ts';
 import { ledgerClosed } from '../database/failures.ts';
-import { Turns } from '../database/turns.ts';
+import { Semaphore } from '../database/semaphore.ts';
 import { followClock } from './pglite-clock.ts';
 import { PgliteConnection, type Started } from './pglite-connection.ts';
 import { PreparedStatements } from './pglite-statements.ts';
@@ -15,7 +15,7 @@ export class PgliteDatabase implements Database {
   readonly prepares = true;
   readonly #load: () => Promise<PGlite>;
   readonly #runtime: Runtime;
-  readonly #turns = new Turns(1);
+  readonly #semaphore = new Semaphore(1);
   #starting: Promise<Started> | undefined;
   #holder: PgliteConnection | undefined;
   #closed: Promise<void> | undefined;
@@ -30,13 +30,13 @@ export class PgliteDatabase implements Database {
     await this.#started();
   }
 
-  async connect(_lane: Lane, cutoff: Cutoff): Promise<PgliteConnection> {
-    await this.#turns.take({ cutoff, urgent: true });
+  async connect(_pool: PoolName, cancelToken: CancelToken): Promise<PgliteConnection> {
+    await this.#semaphore.acquire({ cancelToken, urgent: true });
     return this.#hold();
   }
 
-  async connectHandler({ cutoff, leaseMs, onQueued }: HandlerRequest): Promise<PgliteConnection> {
-    await this.#turns.take({ cutoff, onQueued });
+  async connectHandler({ cancelToken, leaseMs, onQueued }: HandlerRequest): Promise<PgliteConnection> {
+    await this.#semaphore.acquire({ cancelToken, onQueued });
     return this.#hold(leaseMs);
   }
 
@@ -47,12 +47,12 @@ export class PgliteDatabase implements Database {
 
   async #end(): Promise<void> {
     this.#holder?.destroy();
-    await this.#turns.take({ cutoff: new Cutoff(), urgent: true });
+    await this.#semaphore.acquire({ cancelToken: new CancelToken(), urgent: true });
     try {
       const started = await this.#starting?.catch(() => undefined);
       await started?.engine.close();
     } finally {
-      this.#turns.pass();
+      this.#semaphore.release();
     }
   }
 
@@ -62,10 +62,10 @@ export class PgliteDatabase implements Database {
       await new Promise<void>((resolve) => this.#runtime.soon(resolve));
       const started = await this.#started();
       if (this.#closed) throw ledgerClosed();
-      this.#holder = new PgliteConnection(started, this.#runtime, () => this.#turns.pass(), silenceMs);
+      this.#holder = new PgliteConnection(started, this.#runtime, () => this.#semaphore.release(), silenceMs);
       return this.#holder;
     } catch (error) {
-      this.#turns.pass();
+      this.#semaphore.release();
       throw error;
     }
   }

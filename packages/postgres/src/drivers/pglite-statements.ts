@@ -66,8 +66,8 @@ export class PreparedStatements {
   }
 
   #send(...messages: Uint8Array[]): ReturnType<PGlite['execProtocolStream']> {
-    const flight = Buffer.concat([...messages, this.#library.protocol.serialize.sync()]);
+    const roundTrip = Buffer.concat([...messages, this.#library.protocol.serialize.sync()]);
     // The COMMIT that follows goes through `exec`, which writes to the disk.
-    return this.#engine.execProtocolStream(flight, { syncToFs: false });
+    return this.#engine.execProtocolStream(roundTrip, { syncToFs: false });
   }
 }

@@ -1,27 +1,27 @@
 import { QuittanceError } from '@quittance/core';
+import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { DEFAULT_SCHEMA, type Schema } from '../database/schema.ts';
-import type { Query, Tables } from '../database/tables.ts';
 import { migrationStatements, SCHEMA_VERSION } from './index.ts';
 
 const MIGRATION_DEADLINE_MS = 600_000;
 
-export async function migrate(tables: Tables): Promise<void> {
-  if ((await installedVersion(tables)) < SCHEMA_VERSION) {
-    const statements = migrationStatements(tables.schema).map((text) => ({ text }));
-    await tables.transact(statements, { deadlineMs: MIGRATION_DEADLINE_MS });
+export async function migrate(db: LedgerDb): Promise<void> {
+  if ((await installedVersion(db)) < SCHEMA_VERSION) {
+    const statements = migrationStatements(db.schema).map((text) => ({ text }));
+    await db.transact(statements, { deadlineMs: MIGRATION_DEADLINE_MS });
   }
-  await requireCurrentSchema(tables);
+  await requireCurrentSchema(db);
 }
 
-export async function requireCurrentSchema(tables: Tables): Promise<void> {
-  const version = await installedVersion(tables);
-  const subject = `The ledger's schema ${JSON.stringify(tables.schema.name)}`;
+export async function requireCurrentSchema(db: LedgerDb): Promise<void> {
+  const version = await installedVersion(db);
+  const subject = `The ledger's schema ${JSON.stringify(db.schema.name)}`;
   if (version < SCHEMA_VERSION) {
     const found = version === 0 ? 'has not been set up' : `is at version ${version}`;
     throw new QuittanceError(
       'SCHEMA_TOO_OLD',
       `${subject} ${found}, and this release needs version ${SCHEMA_VERSION}. ` +
-        `Run \`${migrateCommand(tables.schema)}\`, or give the worker \`migrate: true\`.`,
+        `Run \`${migrateCommand(db.schema)}\`, or give the worker \`migrate: true\`.`,
     );
   }
   if (version > SCHEMA_VERSION) {
@@ -33,26 +33,26 @@ export async function requireCurrentSchema(tables: Tables): Promise<void> {
   }
 }
 
-async function installedVersion(tables: Tables): Promise<number> {
+async function installedVersion(db: LedgerDb): Promise<number> {
   const survey: Query<{ encoding: string; installed: boolean }> = {
     text: `
       select current_setting('server_encoding') as encoding,
              exists (select from pg_tables where schemaname = $1 and tablename = 'migrations') as installed`,
-    values: [tables.schema.name],
+    values: [db.schema.name],
   };
-  const [[database]] = await tables.transact([survey]);
+  const [[database]] = await db.transact([survey]);
   if (database?.encoding !== 'UTF8') {
     throw new QuittanceError(
       'LEDGER_MISCONFIGURED',
-      `The database in ${tables.database.setting} has the encoding ${database?.encoding}, which cannot be trusted ` +
+      `The database in ${db.database.setting} has the encoding ${database?.encoding}, which cannot be trusted ` +
         "with every key. Use one created with `encoding 'UTF8'`.",
     );
   }
   if (!database.installed) return 0;
   const latest: Query<{ version: number | null }> = {
-    text: `select max(version) as version from ${tables.schema.sql}.migrations`,
+    text: `select max(version) as version from ${db.schema.sql}.migrations`,
   };
-  const [[row]] = await tables.transact([latest]);
+  const [[row]] = await db.transact([latest]);
   return row?.version ?? 0;
 }
 

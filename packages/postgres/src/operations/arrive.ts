@@ -1,18 +1,18 @@
-import type { Admission, Standing } from '@quittance/core';
+import type { Admission, OperationSnapshot } from '@quittance/core';
 import { columns } from '../database/columns.ts';
-import type { Query, Tables } from '../database/tables.ts';
-import { keptFromPruning } from '../retention/prunable.ts';
-import { recordRedeliveries } from '../retention/redelivery.ts';
-import { type StandingRow, standingColumns, toStanding } from './standing.ts';
+import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { keptFromPruning } from '../rules/prunable.ts';
+import { type SnapshotRow, snapshotColumns, toSnapshot } from '../rules/snapshot.ts';
+import { recordRedeliveries } from './redelivery.ts';
 
 /** Records deliveries of operations that exist, and returns where each stands. */
 export async function recordArrivals(
-  tables: Tables,
+  db: LedgerDb,
   admissions: readonly Admission[],
-): Promise<Array<Standing | undefined>> {
+): Promise<Array<OperationSnapshot | undefined>> {
   if (admissions.length === 0) return [];
-  const s = tables.schema.sql;
-  const query: Query<StandingRow & { index: number }> = {
+  const s = db.schema.sql;
+  const query: Query<SnapshotRow & { index: number }> = {
     text: `
       with arrival as (
         select *
@@ -34,13 +34,13 @@ export async function recordArrivals(
         select * from recorded
          where operation_id not in (select operation_id from arrival where effect_at is null)
       ), anomalous as (${recordRedeliveries(s, 'late')})
-      select a.n::int - 1 as index, ${standingColumns(s)}
+      select a.n::int - 1 as index, ${snapshotColumns(s)}
         from arrival a, lateral (select * from ${s}.operations where id = a.operation_id offset 0) o`,
     values: arrivalColumns(admissions),
   };
-  const [rows] = await tables.transact([query], { hot: true });
-  const standings = new Map(rows.map((row) => [row.index, toStanding(row)]));
-  return admissions.map((_, index) => standings.get(index));
+  const [rows] = await db.transact([query], { hot: true });
+  const snapshots = new Map(rows.map((row) => [row.index, toSnapshot(row)]));
+  return admissions.map((_, index) => snapshots.get(index));
 }
 
 function arrivalColumns(admissions: readonly Admission[]): unknown[][] {

@@ -1,15 +1,15 @@
 import type { Admission } from '@quittance/core';
-import { orderingHash } from '../custody/envelope.ts';
-import { makesFollowersWait } from '../custody/order.ts';
 import { columns, orFirst, steadyColumns } from '../database/columns.ts';
-import type { Query } from '../database/tables.ts';
+import type { Query } from '../database/ledger-db.ts';
+import { orderingHash } from '../database/stored-message.ts';
 import { fromNow } from '../database/time.ts';
+import { makesFollowersWait } from '../rules/custody-order.ts';
 
 /** Added to a new operation's retention, so that one which ends in good time never has to move its indexed expiry. */
 const RETENTION_SLACK_MS = 'least(retention_ms / 10, 3600000)';
 
 /**
- * Returns each bid that created its operation, with the id, and each that is behind custody, with none. ON CONFLICT
+ * Returns each request that created its operation, with the id, and each that is behind custody, with none. ON CONFLICT
  * alone would wait for whoever is updating an operation that exists, so those are left out first. Every worker inserts
  * in the same order, so none can deadlock.
  */
@@ -62,7 +62,7 @@ export function createOperations(
         ({ arrival }) => arrival.messageId,
         ({ arrival }) => arrival.receiveCount,
         ({ fingerprint }) => fingerprint.hash,
-        ({ bid }) => bid.owner,
+        ({ request }) => request.owner,
         ({ orderingKey }) => orderingHash(orderingKey)?.toString('hex'),
         ({ occurredAt }) => occurredAt?.toISOString(),
         ({ messageVersion }) => messageVersion,
@@ -75,9 +75,9 @@ export function createOperations(
         ({ arrival }) => arrival.via,
         ({ arrival }) => arrival.scope,
         ({ fingerprint }) => fingerprint.version,
-        ({ bid }) => bid.contract,
-        ({ bid }) => bid.leaseMs,
-        ({ bid }) => bid.retentionMs,
+        ({ request }) => request.contract,
+        ({ request }) => request.leaseMs,
+        ({ request }) => request.retentionMs,
       ),
     ],
   };

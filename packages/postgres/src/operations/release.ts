@@ -1,16 +1,16 @@
-import type { Ending, Reservation, Standing } from '@quittance/core';
-import { giveUp } from '../calls/doubt.ts';
-import type { Query, Tables } from '../database/tables.ts';
+import type { AttemptFailure, OperationSnapshot, Reservation } from '@quittance/core';
+import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { fromNow } from '../database/time.ts';
-import { extended, lockOperation, readStanding, toStanding } from './standing.ts';
+import { giveUp } from '../rules/calls.ts';
+import { extended, lockOperation, readSnapshot, toSnapshot } from '../rules/snapshot.ts';
 
 export async function release(
-  tables: Tables,
+  db: LedgerDb,
   { operationId, fence, owner }: Reservation,
-  ending: Ending,
+  failure: AttemptFailure,
   checkpoint: string | undefined,
-): Promise<Standing> {
-  const s = tables.schema.sql;
+): Promise<OperationSnapshot> {
+  const s = db.schema.sql;
   // The lock waits out a commit that is under way. Taking it also writes to the log, so this transaction's own commit
   // waits until the one that it read has reached the synchronous standbys.
   const lock = lockOperation(s, operationId);
@@ -37,14 +37,14 @@ export async function release(
       operationId,
       fence,
       owner,
-      ending.kind,
-      ending.reason,
-      'delayMs' in ending ? ending.delayMs : null,
+      failure.kind,
+      failure.reason,
+      'delayMs' in failure ? failure.delayMs : null,
       checkpoint ?? null,
     ],
   };
-  const [, , , [row]] = await tables.transact([endTransaction(s, owner), lock, update, readStanding(s, operationId)]);
-  return toStanding(row);
+  const [, , , [row]] = await db.transact([endTransaction(s, owner), lock, update, readSnapshot(s, operationId)]);
+  return toSnapshot(row);
 }
 
 /** Ends the transaction that an owner may have left open on the server, where the database's user is allowed to. */

@@ -1,12 +1,12 @@
 import type { Renewal } from '@quittance/core';
 import { columns } from '../database/columns.ts';
-import type { Query, Tables } from '../database/tables.ts';
+import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { fromNow } from '../database/time.ts';
 
 /** It only reads the operations, so no lock on one can hold it up. A takeover that races with it wins at the fence. */
-export async function renew(tables: Tables, renewals: readonly Renewal[]): Promise<boolean[]> {
+export async function renew(db: LedgerDb, renewals: readonly Renewal[]): Promise<boolean[]> {
   if (renewals.length === 0) return [];
-  const s = tables.schema.sql;
+  const s = db.schema.sql;
   const extend: Query<{ index: number }> = {
     text: `
       with held as (
@@ -33,7 +33,7 @@ export async function renew(tables: Tables, renewals: readonly Renewal[]): Promi
       ({ checkpoint }) => checkpoint,
     ),
   };
-  const [rows] = await tables.transact([extend], { lane: 'renewals' });
+  const [rows] = await db.transact([extend], { pool: 'renewals' });
   const held = new Set(rows.map((row) => row.index));
   return renewals.map((_, index) => held.has(index));
 }

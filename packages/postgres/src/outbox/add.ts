@@ -1,14 +1,14 @@
 import type { NewEntry, Transaction } from '@quittance/core';
-import { seal } from '../custody/envelope.ts';
-import type { Tables } from '../database/tables.ts';
-import { hashOf, lockOf } from './order.ts';
+import type { LedgerDb } from '../database/ledger-db.ts';
+import { seal } from '../database/stored-message.ts';
+import { hashOf, lockOf } from '../rules/outbox-order.ts';
 
 /**
  * The position is drawn under a lock on the key that lasts until the commit, so a key's positions rise in commit order
  * and a relay never sees one before those below it. A locked row would do the same, but would fail a REPEATABLE READ
  * transaction that had to wait for it.
  */
-export async function add({ schema, bodies }: Tables, tx: Transaction, entry: NewEntry): Promise<void> {
+export async function add({ schema, bodies }: LedgerDb, tx: Transaction, entry: NewEntry): Promise<void> {
   const { id, operationId = null, destination, headers, orderingKey, body } = entry;
   const key = orderingKey === undefined ? null : hashOf(schema, destination, orderingKey);
   const stored = await Promise.all([
@@ -16,9 +16,9 @@ export async function add({ schema, bodies }: Tables, tx: Transaction, entry: Ne
     body && bodies.toStored(body),
   ]);
   await tx.query(
-    `with turn as materialized (select pg_advisory_xact_lock($1::bigint))
+    `with locked as materialized (select pg_advisory_xact_lock($1::bigint))
      insert into ${schema.sql}.outbox (id, operation_id, destination, ordering_hash, encrypted, envelope, body, due_at)
-     select $2::uuid, $3::bigint, $4::text, $5::bytea, $6::boolean, $7::bytea, $8::bytea, clock_timestamp() from turn`,
+     select $2::uuid, $3::bigint, $4::text, $5::bytea, $6::boolean, $7::bytea, $8::bytea, clock_timestamp() from locked`,
     [key && lockOf(key), id, operationId, destination, key, bodies.encrypted, ...stored],
   );
 }

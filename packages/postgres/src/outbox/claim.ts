@@ -1,12 +1,12 @@
 import { type ClaimedEntry, messageOf, type OutboxClaim, type OutboxStore } from '@quittance/core';
-import { unseal } from '../custody/envelope.ts';
-import type { Query, Tables } from '../database/tables.ts';
+import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { unseal } from '../database/stored-message.ts';
 import { fromNow } from '../database/time.ts';
-import { BY_INDEX, headOf, takeTurn, unpublished } from './order.ts';
+import { BY_INDEX, headOf, lockDestination, unpublished } from '../rules/outbox-order.ts';
 
 type Limits = Parameters<OutboxStore['claim']>[1];
 
-interface ClaimedRow {
+interface ClaimRecord {
   readonly id: string;
   readonly line: string;
   readonly failures: number;
@@ -18,8 +18,8 @@ interface ClaimedRow {
 /** Unlike `clock_timestamp()`, it can bound an index scan. It is read after the wait for the destination's lock. */
 const NOW = 'statement_timestamp()';
 
-export async function due(tables: Tables, destinations: readonly string[]): Promise<string[]> {
-  const s = tables.schema.sql;
+export async function due(db: LedgerDb, destinations: readonly string[]): Promise<string[]> {
+  const s = db.schema.sql;
   const query: Query<{ name: string }> = {
     text: `
       select name from unnest($1::text[]) name
@@ -28,27 +28,27 @@ export async function due(tables: Tables, destinations: readonly string[]): Prom
           or name in (select destination from ${s}.outbox_claims where expires_at <= ${NOW})`,
     values: [destinations],
   };
-  const [, rows] = await tables.transact([BY_INDEX, query]);
+  const [, rows] = await db.transact([BY_INDEX, query]);
   return rows.map(({ name }) => name);
 }
 
-export async function claim(tables: Tables, held: OutboxClaim, limits: Limits): ReturnType<OutboxStore['claim']> {
-  const s = tables.schema.sql;
-  const [, , rows, [rest]] = await tables.transact([
-    takeTurn(tables.schema, held.destination),
+export async function claim(db: LedgerDb, held: OutboxClaim, limits: Limits): ReturnType<OutboxStore['claim']> {
+  const s = db.schema.sql;
+  const [, , rows, [rest]] = await db.transact([
+    lockDestination(db.schema, held.destination),
     endExpired(s, held.destination),
     take(s, held, limits),
     anyDue(s, held.destination),
   ]);
-  return { entries: await Promise.all(rows.map((row) => read(tables, row))), more: rest !== undefined };
+  return { entries: await Promise.all(rows.map((row) => read(db, row))), more: rest !== undefined };
 }
 
-export async function renew(tables: Tables, { token }: OutboxClaim, leaseMs: number): Promise<boolean> {
+export async function renew(db: LedgerDb, { token }: OutboxClaim, leaseMs: number): Promise<boolean> {
   const update: Query = {
-    text: `update ${tables.schema.sql}.outbox_claims set expires_at = ${fromNow('$2')} where token = $1 returning token`,
+    text: `update ${db.schema.sql}.outbox_claims set expires_at = ${fromNow('$2')} where token = $1 returning token`,
     values: [token, leaseMs],
   };
-  const [rows] = await tables.transact([update], { lane: 'renewals' });
+  const [rows] = await db.transact([update], { pool: 'renewals' });
   return rows.length > 0;
 }
 
@@ -70,7 +70,7 @@ function endExpired(s: string, destination: string): Query {
  * Of the due entries, those at the head of their key are taken, each with a run of its followers unless it has been
  * failing. The other due entries are set aside until their key moves, so no later claim has to step over them.
  */
-function take(s: string, { destination, token }: OutboxClaim, limits: Limits): Query<ClaimedRow> {
+function take(s: string, { destination, token }: OutboxClaim, limits: Limits): Query<ClaimRecord> {
   const bytes = (entry: string): string => `octet_length(${entry}.envelope) + coalesce(octet_length(${entry}.body), 0)`;
   return {
     text: `
@@ -120,7 +120,7 @@ function anyDue(s: string, destination: string): Query {
   };
 }
 
-async function read({ bodies }: Tables, row: ClaimedRow): Promise<ClaimedEntry> {
+async function read({ bodies }: LedgerDb, row: ClaimRecord): Promise<ClaimedEntry> {
   const { id, line, failures } = row;
   const plain = (stored: string): Promise<Buffer> => bodies.fromStored(Buffer.from(stored, 'base64'), row.encrypted);
   try {

@@ -1,17 +1,17 @@
 import type { OutboxClaim, SendRecord } from '@quittance/core';
 import { columns } from '../database/columns.ts';
-import type { Query, Tables } from '../database/tables.ts';
+import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { fromNow } from '../database/time.ts';
-import { headOf, takeTurn } from './order.ts';
+import { headOf, lockDestination } from '../rules/outbox-order.ts';
 
 /** SQL for how long a finished entry is kept. One that has an operation goes with the operation instead. */
 export const RETAINED_UNTIL = `clock_timestamp() + interval '7 days'`;
 
-export async function settle(tables: Tables, claim: OutboxClaim, records: readonly SendRecord[]): Promise<boolean> {
-  const s = tables.schema.sql;
+export async function settle(db: LedgerDb, claim: OutboxClaim, records: readonly SendRecord[]): Promise<boolean> {
+  const s = db.schema.sql;
   const end: Query = { text: `delete from ${s}.outbox_claims where token = $1 returning token`, values: [claim.token] };
-  const [, , , ended] = await tables.transact([
-    takeTurn(tables.schema, claim.destination),
+  const [, , , ended] = await db.transact([
+    lockDestination(db.schema, claim.destination),
     mark(s, claim, records),
     wakeHeads(s, claim),
     end,

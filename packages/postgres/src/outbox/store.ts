@@ -1,16 +1,16 @@
 import type { OutboxStore } from '@quittance/core';
-import type { Tables } from '../database/tables.ts';
+import type { LedgerDb } from '../database/ledger-db.ts';
 import { add } from './add.ts';
 import { claim, due, renew } from './claim.ts';
 import { settle } from './settle.ts';
 
 /** The outbox as handlers and relays use it. */
-export function outboxStore(tables: Tables): OutboxStore {
+export function outboxStore(db: LedgerDb): OutboxStore {
   return {
-    add: (tx, entry) => add(tables, tx, entry),
-    due: (destinations) => due(tables, destinations),
-    claim: (held, limits) => claim(tables, held, limits),
-    renew: (held, leaseMs) => renew(tables, held, leaseMs),
-    settle: (held, records) => settle(tables, held, records),
+    add: (tx, entry) => add(db, tx, entry),
+    due: (destinations) => due(db, destinations),
+    claim: (held, limits) => claim(db, held, limits),
+    renew: (held, leaseMs) => renew(db, held, leaseMs),
+    settle: (held, records) => settle(db, held, records),
   };
 }

@@ -1,8 +1,8 @@
 import type { RetentionStore } from '@quittance/core';
-import type { Query, Tables } from '../database/tables.ts';
+import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { epochMs, fromNow } from '../database/time.ts';
-import { isFinished, locksEvidence, RETENTION_AGO } from './prunable.ts';
-import { tombstoneOf } from './traces.ts';
+import { isFinished, locksEvidence, RETENTION_AGO } from '../rules/prunable.ts';
+import { tombstoneOf } from '../rules/tombstones.ts';
 
 const EVIDENCE_TABLES = ['leases', 'further_deliveries', 'conflicts', 'calls', 'anomalies', 'transitions', 'outbox'];
 
@@ -13,8 +13,8 @@ const BATCH = `'quittance.pruning'`;
  * A pruner waits for no row that traffic can hold. It waits only for another pruner's watermarks, and those are taken
  * in one order, so it is never part of a deadlock.
  */
-export function retentionStore(tables: Tables, workflow?: string): RetentionStore {
-  const s = tables.schema.sql;
+export function retentionStore(db: LedgerDb, workflow?: string): RetentionStore {
+  const s = db.schema.sql;
   // Where the last full batch ended, so that the next need not step over owned rows and dead index entries again.
   let resumeAtMs: number | undefined;
 
@@ -22,7 +22,7 @@ export function retentionStore(tables: Tables, workflow?: string): RetentionStor
     async prune(limit: number): Promise<{ pruned: number; more: boolean }> {
       const fromMs = resumeAtMs;
       // Judged apart from the lock, because only a later snapshot shows all that was committed before it was taken.
-      const [[batch], [removed], [entries]] = await tables.transact([
+      const [[batch], [removed], [entries]] = await db.transact([
         lockExpired(s, limit, fromMs, workflow),
         removeFinished(s),
         removeLoneEntries(s, limit),
@@ -35,15 +35,15 @@ export function retentionStore(tables: Tables, workflow?: string): RetentionStor
   };
 }
 
-export async function countPrunable(tables: Tables, workflow: string | undefined, deadlineMs: number): Promise<number> {
-  const s = tables.schema.sql;
+export async function countPrunable(db: LedgerDb, workflow: string | undefined, deadlineMs: number): Promise<number> {
+  const s = db.schema.sql;
   const query: Query<{ count: number }> = {
     text: `
       select count(*)::int as count from ${s}.operations o
        where retained_until <= now() and owner is null and ($1::text is null or workflow = $1) and ${isFinished(s)}`,
     values: [workflow ?? null],
   };
-  const [[row]] = await tables.transact([query], { deadlineMs });
+  const [[row]] = await db.transact([query], { deadlineMs });
   return row?.count ?? 0;
 }
 

@@ -1,7 +1,9 @@
 import { setImmediate } from 'node:timers/promises';
 import {
   type Confirmation,
+  type EffectReceipt,
   type Statement as HandlerStatement,
+  issueReceipt,
   type OwnedTransaction,
   type QueryResult,
   QuittanceError,
@@ -10,7 +12,7 @@ import {
 } from '@quittance/core';
 import type { Reply, Statement } from '../database/database.ts';
 import { sqlState } from '../database/failures.ts';
-import type { Tables } from '../database/tables.ts';
+import type { LedgerDb } from '../database/ledger-db.ts';
 import { Savepoints } from './savepoints.ts';
 import { Session } from './session.ts';
 import { explainRefusal, fence, handlerStatement, KEEP_ALIVE } from './statements.ts';
@@ -21,7 +23,7 @@ const ROWLESS = { rowless: true };
 export class HandlerTransaction implements OwnedTransaction {
   readonly tx: Transaction;
   used = false;
-  readonly #tables: Tables;
+  readonly #db: LedgerDb;
   readonly #options: TransactionOptions;
   readonly #session: Session;
   readonly #savepoints = new Savepoints();
@@ -34,10 +36,10 @@ export class HandlerTransaction implements OwnedTransaction {
   /** Why a statement never reached the queue. The server knows nothing of it, and would commit the rest. */
   #refused: unknown;
 
-  constructor(tables: Tables, options: TransactionOptions) {
-    this.#tables = tables;
+  constructor(db: LedgerDb, options: TransactionOptions) {
+    this.#db = db;
     this.#options = options;
-    this.#session = new Session(tables, options);
+    this.#session = new Session(db, options);
     this.tx = {
       query: <Row>(first: unknown, values?: unknown): Promise<QueryResult<Row>> => {
         const result = this.#query(first, values) as Promise<QueryResult<Row>>;
@@ -71,7 +73,7 @@ export class HandlerTransaction implements OwnedTransaction {
     }
   }
 
-  async commit(confirmations: readonly Confirmation[]): Promise<void> {
+  async commit(confirmations: readonly Confirmation[]): Promise<EffectReceipt[]> {
     if (this.#revoked) throw ended();
     this.#revoked = true;
     const unfinished = this.#pending > 0;
@@ -81,11 +83,14 @@ export class HandlerTransaction implements OwnedTransaction {
     try {
       if (this.#refused !== undefined) throw this.#refused;
       this.#savepoints.checkBalanced();
-      await this.#session.commitAfter(fence(this.#tables, this.#options.reservation, confirmations));
+      await this.#session.commitAfter(fence(this.#db, this.#options.reservation, confirmations));
     } catch (error) {
       await this.rollBack();
       throw explainRefusal(error, this.#failedBy);
     }
+    return confirmations.map(({ reservation, awaitsPublication = false }) =>
+      issueReceipt({ operation: reservation.identity, unpublished: awaitsPublication }),
+    );
   }
 
   rollBack(): Promise<void> {

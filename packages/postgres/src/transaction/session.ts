@@ -1,24 +1,24 @@
 import { QuittanceError, type TransactionOptions } from '@quittance/core';
 import { COMMIT, type Connection, type Reply, type Statement } from '../database/database.ts';
-import { Cutoff, within } from '../database/deadline.ts';
+import { CancelToken, raceTimeout } from '../database/deadline.ts';
 import { explainFailure, isOutage, LOST_A_RACE, SILENT_TOO_LONG, sqlState } from '../database/failures.ts';
-import { committed, rollBackAndRelease, type Tables } from '../database/tables.ts';
+import { committed, type LedgerDb, rollBackAndRelease } from '../database/ledger-db.ts';
 import { endTransaction } from '../operations/release.ts';
 import { MAX_TIMEOUT_MS, opening } from './statements.ts';
 
 /** The connection under a handler's transaction, from BEGIN to its end. Only `abandon` may overlap another call. */
 export class Session {
-  readonly #tables: Tables;
+  readonly #db: LedgerDb;
   readonly #options: TransactionOptions;
-  readonly #abandoned = new Cutoff();
+  readonly #abandoned = new CancelToken();
   #opened: Promise<Connection> | undefined;
   /** Set while this session holds it. */
   #connection: Connection | undefined;
   #inFlight = false;
   #interrupted = false;
 
-  constructor(tables: Tables, options: TransactionOptions) {
-    this.#tables = tables;
+  constructor(db: LedgerDb, options: TransactionOptions) {
+    this.#db = db;
     this.#options = options;
   }
 
@@ -43,7 +43,7 @@ export class Session {
   async commitAfter(statement: Statement): Promise<void> {
     await this.#use(async (connection) => {
       try {
-        return await committed(connection, within('COMMIT got no answer', connection.send([statement, COMMIT])));
+        return await committed(connection, raceTimeout('COMMIT got no answer', connection.send([statement, COMMIT])));
       } catch (error) {
         // Whatever did not come from the server leaves the outcome unknown.
         if (sqlState(error) === undefined) this.#noteInterruption();
@@ -60,26 +60,26 @@ export class Session {
     const clean = !this.#inFlight && !this.interrupted;
     this.#interrupted = this.interrupted;
     this.#connection = undefined;
-    this.#abandoned.cut(reason);
+    this.#abandoned.cancel(reason);
     if (connection === undefined) return;
     if (clean && (await rollBackAndRelease(connection))) return;
     connection.destroy();
-    if (this.#tables.database.embedded) return;
+    if (this.#db.database.embedded) return;
     // A server that is running a statement does not notice that the socket has closed, and keeps its locks.
-    const end = endTransaction(this.#tables.schema.sql, this.#options.reservation.owner);
-    await this.#tables.transact([end]).catch(() => {});
+    const end = endTransaction(this.#db.schema.sql, this.#options.reservation.owner);
+    await this.#db.transact([end]).catch(() => {});
   }
 
   async #use<Result>(work: (connection: Connection) => Promise<Result>): Promise<Result> {
     const abandoned = this.#abandoned;
     this.#opened ??= this.#open();
     const connection = await this.#opened;
-    abandoned.throwIfCut();
+    abandoned.throwIfCancelled();
     this.#inFlight = true;
     try {
       return await abandoned.race(work(connection));
     } catch (error) {
-      abandoned.throwIfCut();
+      abandoned.throwIfCancelled();
       if (sqlState(connection.failure ?? error) === SILENT_TOO_LONG) throw silentTooLong(this.#options.leaseMs);
       if (isOutage(error) || isBroken(connection) || LOST_A_RACE.includes(sqlState(error))) this.#noteInterruption();
       throw error;
@@ -89,19 +89,23 @@ export class Session {
   }
 
   async #open(): Promise<Connection> {
-    const cutoff = this.#abandoned;
-    const { database } = this.#tables;
+    const cancelToken = this.#abandoned;
+    const { database } = this.#db;
     const leaseMs = Math.min(this.#options.leaseMs, MAX_TIMEOUT_MS);
     let connection: Connection | undefined;
     try {
-      connection = await database.connectHandler({ cutoff, leaseMs, onQueued: (is) => this.#options.onQueued(is) });
-      cutoff.throwIfCut();
-      connection.begin(opening(this.#tables, this.#options));
+      connection = await database.connectHandler({
+        cancelToken,
+        leaseMs,
+        onQueued: (is) => this.#options.onQueued(is),
+      });
+      cancelToken.throwIfCancelled();
+      connection.begin(opening(this.#db, this.#options));
       this.#connection = connection;
       return connection;
     } catch (error) {
       connection?.release();
-      cutoff.throwIfCut();
+      cancelToken.throwIfCancelled();
       this.#noteInterruption();
       throw explainFailure(error, database.setting);
     }
@@ -109,7 +113,7 @@ export class Session {
 
   /** Closing the connection ourselves is no fault of the database. */
   #noteInterruption(): void {
-    if (!this.#abandoned.isCut) this.#interrupted = true;
+    if (!this.#abandoned.cancelled) this.#interrupted = true;
   }
 }
 

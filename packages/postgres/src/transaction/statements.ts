@@ -9,8 +9,8 @@ import {
 import { columns, compareIds } from '../database/columns.ts';
 import type { Statement } from '../database/database.ts';
 import { IN_FAILED_TRANSACTION, sqlState } from '../database/failures.ts';
+import type { LedgerDb } from '../database/ledger-db.ts';
 import { dollarQuoted } from '../database/schema.ts';
-import type { Tables } from '../database/tables.ts';
 
 export const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
@@ -19,7 +19,7 @@ export const KEEP_ALIVE: Statement = { text: ';' };
 
 /** None of these takes a snapshot, so the handler can still choose its isolation level. */
 export function opening(
-  { database }: Tables,
+  { database }: LedgerDb,
   { reservation: { owner }, leaseMs, isolationLevel }: TransactionOptions,
 ): Statement[] {
   const silenceMs = Math.min(Math.ceil(leaseMs), MAX_TIMEOUT_MS);
@@ -31,7 +31,7 @@ export function opening(
   ].map((text) => ({ text, rowless: true }));
 }
 
-export function fence({ schema }: Tables, began: Reservation, confirmations: readonly Confirmation[]): Statement {
+export function fence({ schema }: LedgerDb, began: Reservation, confirmations: readonly Confirmation[]): Statement {
   const held = columns(
     confirmations.toSorted((a, b) => compareIds(a.reservation.operationId, b.reservation.operationId)),
     ({ reservation }) => reservation.operationId,

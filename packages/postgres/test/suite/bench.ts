@@ -1,5 +1,13 @@
 import { createHash, randomUUID } from 'node:crypto';
-import type { Admission, Bid, Handover, Ledger, Standing, StoredScope, TransactionOptions } from '@quittance/core';
+import type {
+  Admission,
+  Handover,
+  Ledger,
+  OperationSnapshot,
+  ReservationRequest,
+  StoredScope,
+  TransactionOptions,
+} from '@quittance/core';
 import { onTestFinished } from 'vitest';
 
 /** A migrated ledger, and a way to its database that bypasses it. */
@@ -28,13 +36,18 @@ export const fingerprint = (payload: string) => ({
   hash: createHash('sha256').update(payload).digest('hex'),
 });
 
-export const bid = (leaseMs = HOUR): Bid => ({ owner: randomUUID(), leaseMs, contract: 'c1', retentionMs: 24 * HOUR });
+export const request = (leaseMs = HOUR): ReservationRequest => ({
+  owner: randomUUID(),
+  leaseMs,
+  contract: 'c1',
+  retentionMs: 24 * HOUR,
+});
 
 export const admission = (key: string, changes: Partial<Admission> = {}): Admission => ({
   identity: { tenant: '', workflow: 'orders', key },
   fingerprint: fingerprint(key),
   arrival: { id: randomUUID(), consumer: 'main', via: 'broker', messageId: 'm1', receiveCount: 1, scope: 's1' },
-  bid: bid(),
+  request: request(),
   orderingKey: undefined,
   occurredAt: undefined,
   messageVersion: undefined,
@@ -43,12 +56,18 @@ export const admission = (key: string, changes: Partial<Admission> = {}): Admiss
 });
 
 export const handover = (id: string, terms: Partial<Handover['terms']> = {}, message = {}): Handover => ({
+  deliveryId: `delivery of ${id}`,
   consumer: 'main',
   message: { id, body: new TextEncoder().encode(id), headers: [], ...message },
   terms: { cause: 'retry', reason: 'later', holdsFollowers: false, ...terms },
 });
 
-export const held = ({ operationId, fence, owner }: Standing) => ({ operationId, fence, owner: owner as string });
+export const reservationOf = ({ operationId, identity, fence, owner }: OperationSnapshot) => ({
+  operationId,
+  identity,
+  fence,
+  owner: owner as string,
+});
 
 /** The steps that a worker takes, on a subject with an empty `orders` table. */
 export async function benchOn({ ledger, query }: Subject) {
@@ -57,11 +76,11 @@ export async function benchOn({ ledger, query }: Subject) {
   await query('create table orders (id text)');
 
   const admit = async (key: string, changes?: Partial<Admission>) =>
-    (await store.admit([admission(key, changes)]))[0]?.standing as Standing;
+    (await store.admit([admission(key, changes)]))[0]?.snapshot as OperationSnapshot;
 
-  const begin = (standing: Standing, options: Partial<TransactionOptions> = {}) => {
+  const begin = (snapshot: OperationSnapshot, options: Partial<TransactionOptions> = {}) => {
     const owned = store.begin({
-      reservation: held(standing),
+      reservation: reservationOf(snapshot),
       leaseMs: HOUR,
       onProgress() {},
       onQueued() {},
@@ -71,7 +90,7 @@ export async function benchOn({ ledger, query }: Subject) {
     const commit = owned.commit.bind(owned);
     return Object.assign(owned, {
       commitAll: commit,
-      commit: (effect = {}) => commit([{ reservation: held(standing), ...effect }]),
+      commit: (effect = {}) => commit([{ reservation: reservationOf(snapshot), ...effect }]),
     });
   };
 

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { admission, type Bench, HOUR, handover, held } from './bench.ts';
+import { admission, type Bench, HOUR, handover, reservationOf } from './bench.ts';
 
 const DUE = { dueInMs: 0 };
 const ANN = { by: 'ann', reason: 'fixed the bug' };
@@ -87,16 +87,16 @@ export function custodySuite(fresh: () => Promise<Bench>) {
         admission('free', { orderingKey: 'dead' }),
       ]);
       expect(admitted).toMatchObject([
-        { behindCustody: true, standing: undefined },
-        { behindCustody: true, standing: { fence: 1 } },
-        { behindCustody: false, standing: { fence: 1 } },
+        { behindCustody: true, snapshot: undefined },
+        { behindCustody: true, snapshot: { fence: 1 } },
+        { behindCustody: false, snapshot: { fence: 1 } },
       ]);
     });
 
     it('redrives an operation with fresh attempts, and records who did', async () => {
       const { store, ledger, admit, claim, inspect } = await fresh();
       const { operationId } = await store.release(
-        held(await admit('a')),
+        reservationOf(await admit('a')),
         { kind: 'terminal', reason: 'no' },
         undefined,
       );
@@ -116,7 +116,7 @@ export function custodySuite(fresh: () => Promise<Bench>) {
     it('redrives one dead letter by its id, and a conflicting one reopens nothing', async () => {
       const { store, ledger, admit, claim, inspect } = await fresh();
       const { operationId } = await store.release(
-        held(await admit('a')),
+        reservationOf(await admit('a')),
         { kind: 'terminal', reason: 'no' },
         undefined,
       );
@@ -128,7 +128,9 @@ export function custodySuite(fresh: () => Promise<Bench>) {
       for (const row of rows.slice(0, 2)) expect(await ledger.redrive(row, ANN)).toBe(1);
       expect(ids(await claim())).toEqual(['x', 'y']);
       expect((await inspect('a'))?.state).toBe('terminal-failure');
-      expect(await ledger.custody({ consumer: 'main', after: rows[0]?.custodyId, limit: 1 })).toMatchObject([rows[1]]);
+      expect(await ledger.custody({ consumer: 'main', after: rows[0]?.custodyId, limit: 1 })).toMatchObject([
+        { custodyId: rows[1]?.custodyId },
+      ]);
     });
 
     it('names the argument that it cannot use', async () => {

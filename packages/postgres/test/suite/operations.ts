@@ -1,19 +1,19 @@
 import type { SettlementRecord } from '@quittance/core';
 import { describe, expect, it } from 'vitest';
-import { admission, type Bench, bid, CONTRACT, fingerprint, HOUR, held, SCOPE } from './bench.ts';
+import { admission, type Bench, CONTRACT, fingerprint, HOUR, request, reservationOf, SCOPE } from './bench.ts';
 
 const together = { alone: false };
 
 export function operationsSuite(fresh: () => Promise<Bench>) {
   describe('admission', () => {
-    it('reserves a new operation for its first bid, and records each arrival once however often it is repeated', async () => {
+    it('reserves a new operation for its first request, and records each arrival once however often it is repeated', async () => {
       const { store, inspect } = await fresh();
       const batch = [admission('b'), admission('a'), admission('b')];
       await store.admit(batch);
       const admitted = await store.admit(batch);
-      expect(admitted.map(({ standing }) => standing?.owner)).toEqual([0, 1, 0].map((n) => batch[n]?.bid.owner));
-      expect(admitted[0]?.standing).toMatchObject({ state: 'reserved', fence: 1, attempts: 1, alone: false });
-      expect(admitted[0]?.standing?.waitMs).toBeGreaterThan(HOUR / 2);
+      expect(admitted.map(({ snapshot }) => snapshot?.owner)).toEqual([0, 1, 0].map((n) => batch[n]?.request.owner));
+      expect(admitted[0]?.snapshot).toMatchObject({ state: 'reserved', fence: 1, attempts: 1, alone: false });
+      expect(admitted[0]?.snapshot?.waitMs).toBeGreaterThan(HOUR / 2);
       expect((await inspect('b'))?.deliveries.map(({ id }) => id)).toEqual([0, 2].map((n) => batch[n]?.arrival.id));
     });
 
@@ -31,7 +31,7 @@ export function operationsSuite(fresh: () => Promise<Bench>) {
         { tenant: long(256), workflow: long(128), key: long(2048) },
       ];
       const admitted = await store.admit(identities.map((identity) => admission('x', { identity })));
-      expect(new Set(admitted.map(({ standing }) => standing?.operationId)).size).toBe(identities.length);
+      expect(new Set(admitted.map(({ snapshot }) => snapshot?.operationId)).size).toBe(identities.length);
       for (const identity of identities) expect((await ledger.inspect(identity))?.key).toBe(identity.key);
       for (const key of ['b', '\ud800', 'a\0']) expect(await ledger.inspect({ workflow: 'w', key })).toBeUndefined();
     });
@@ -53,10 +53,10 @@ export function operationsSuite(fresh: () => Promise<Bench>) {
     it('leaves a live or renewed reservation with its owner', async () => {
       const { store, admit } = await fresh();
       const live = await admit('live');
-      const renewed = await admit('renewed', { bid: bid(0) });
-      expect(await store.renew([{ reservation: held(renewed), leaseMs: HOUR }])).toEqual([true]);
+      const renewed = await admit('renewed', { request: request(0) });
+      expect(await store.renew([{ reservation: reservationOf(renewed), leaseMs: HOUR }])).toEqual([true]);
       for (const seen of [live, renewed]) {
-        expect(await store.reserve(seen, bid(), together)).toMatchObject({ owner: seen.owner, fence: 1 });
+        expect(await store.reserve(seen, request(), together)).toMatchObject({ owner: seen.owner, fence: 1 });
         expect(await store.exhaust(seen, 'no')).toMatchObject({ state: 'reserved', fence: 1 });
       }
     });
@@ -64,12 +64,12 @@ export function operationsSuite(fresh: () => Promise<Bench>) {
     it('gives an expired reservation to one bidder, with the last checkpoint', async () => {
       const { store, admit, inspect } = await fresh();
       const seen = await admit('a');
-      const reservation = held(seen);
+      const reservation = reservationOf(seen);
       await store.renew([1, 2].map((n) => ({ reservation, leaseMs: HOUR, checkpoint: `{"n":${n}}` })));
       await store.renew([{ reservation, leaseMs: 0 }]);
-      const standings = await Promise.all([1, 2, 3].map(() => store.reserve(seen, bid(), { alone: true })));
-      expect(new Set(standings.map(({ owner }) => owner)).size).toBe(1);
-      expect(standings[0]).toMatchObject({ fence: 2, attempts: 2, alone: true, checkpoint: '{"n":2}' });
+      const snapshots = await Promise.all([1, 2, 3].map(() => store.reserve(seen, request(), { alone: true })));
+      expect(new Set(snapshots.map(({ owner }) => owner)).size).toBe(1);
+      expect(snapshots[0]).toMatchObject({ fence: 2, attempts: 2, alone: true, checkpoint: '{"n":2}' });
       expect(await store.renew([{ reservation, leaseMs: HOUR }])).toEqual([false]);
       expect(await store.release(reservation, { kind: 'terminal', reason: 'late' }, '1')).toMatchObject({
         state: 'reserved',
@@ -81,29 +81,29 @@ export function operationsSuite(fresh: () => Promise<Bench>) {
 
     it('spends the attempt of a failure and waits out its delay', async () => {
       const { store, admit, inspect } = await fresh();
-      const seen = await store.reserve(await admit('a', { bid: bid(0) }), bid(), { alone: true });
-      const failed = await store.release(held(seen), { kind: 'failed', reason: 'boom', delayMs: HOUR }, '7');
+      const seen = await store.reserve(await admit('a', { request: request(0) }), request(), { alone: true });
+      const failed = await store.release(reservationOf(seen), { kind: 'failed', reason: 'boom', delayMs: HOUR }, '7');
       expect(failed).toMatchObject({ state: 'received', owner: undefined, attempts: 2, alone: false, checkpoint: '7' });
-      expect(await store.reserve(failed, bid(), together)).toMatchObject({ state: 'received', fence: 2 });
+      expect(await store.reserve(failed, request(), together)).toMatchObject({ state: 'received', fence: 2 });
       expect(await inspect('a')).toMatchObject({ reason: 'boom', retryAt: expect.any(Date) });
     });
 
     it('gives back the attempt of an interruption, once', async () => {
       const { store, admit } = await fresh();
-      const seen = await store.reserve(await admit('a', { bid: bid(0) }), bid(), { alone: true });
-      const ending = { kind: 'interrupted', reason: 'outage', delayMs: 0 } as const;
-      await store.release(held(seen), ending, undefined);
-      const released = await store.release(held(seen), ending, undefined);
+      const seen = await store.reserve(await admit('a', { request: request(0) }), request(), { alone: true });
+      const failure = { kind: 'interrupted', reason: 'outage', delayMs: 0 } as const;
+      await store.release(reservationOf(seen), failure, undefined);
+      const released = await store.release(reservationOf(seen), failure, undefined);
       expect(released).toMatchObject({ attempts: 1, interruptions: 1, alone: true, waitMs: 0 });
-      expect(await store.reserve(released, bid(), together)).toMatchObject({ fence: 3, attempts: 2, alone: false });
+      expect(await store.reserve(released, request(), together)).toMatchObject({ fence: 3, attempts: 2, alone: false });
     });
 
     it('never reserves an exhausted operation', async () => {
       const { store, admit, inspect } = await fresh();
       const seen = await admit('a');
-      await store.renew([{ reservation: held(seen), leaseMs: 0 }]);
+      await store.renew([{ reservation: reservationOf(seen), leaseMs: 0 }]);
       const terminal = await store.exhaust(seen, 'too many');
-      expect(await store.reserve(terminal, bid(), together)).toMatchObject({ state: 'terminal-failure', fence: 2 });
+      expect(await store.reserve(terminal, request(), together)).toMatchObject({ state: 'terminal-failure', fence: 2 });
       expect(await inspect('a')).toMatchObject({
         lease: { owner: undefined, extensions: 1 },
         history: [{ kind: 'reserved' }, { kind: 'lease-expired' }, { kind: 'terminal', reason: 'too many' }],
@@ -115,16 +115,16 @@ export function operationsSuite(fresh: () => Promise<Bench>) {
     it('moves a confirmed operation only as far as its acks prove', async () => {
       const { store, begin, inspect } = await fresh();
       const arriving = admission('a');
-      const standing = (await store.admit([arriving]))[0]?.standing ?? expect.unreachable();
+      const snapshot = (await store.admit([arriving]))[0]?.snapshot ?? expect.unreachable();
       const after = async (disposition: SettlementRecord['disposition'], result: SettlementRecord['result']) => {
-        const ids = { operationId: standing.operationId, arrivalId: arriving.arrival.id };
+        const ids = { operationId: snapshot.operationId, arrivalId: arriving.arrival.id };
         await store.recordSettlements([
           { ...ids, disposition, result, reason: undefined, extensions: 2, leaseLost: false },
         ]);
         return (await inspect('a'))?.state;
       };
       expect(await after('acked', 'accepted')).toBe('reserved');
-      await begin(standing).commit({ skipped: 'nothing to do' });
+      await begin(snapshot).commit({ skipped: 'nothing to do' });
       expect(await after('handed-over', 'accepted')).toBe('effect-confirmed');
       expect(await after('acked', 'sent')).toBe('ack-pending');
       expect(await after('acked', 'confirmed')).toBe('acknowledged');

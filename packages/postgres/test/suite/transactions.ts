@@ -1,15 +1,15 @@
 import { setTimeout } from 'node:timers/promises';
 import { describe, expect, it, vi } from 'vitest';
-import { type Bench, bid, held } from './bench.ts';
+import { type Bench, request, reservationOf } from './bench.ts';
 
 const INSERT = 'insert into orders values ($1)';
 
 export function transactionsSuite(fresh: () => Promise<Bench>) {
   const started = async (options = {}) => {
     const bench = await fresh();
-    const standing = await bench.admit('a');
-    const owned = bench.begin(standing, options);
-    return { ...bench, standing, owned, tx: owned.tx };
+    const snapshot = await bench.admit('a');
+    const owned = bench.begin(snapshot, options);
+    return { ...bench, snapshot, owned, tx: owned.tx };
   };
 
   describe("a handler's transaction", () => {
@@ -30,22 +30,26 @@ export function transactionsSuite(fresh: () => Promise<Bench>) {
 
     it('commits nothing once it has been taken over, but may commit late if nobody did', async () => {
       const { store, admit, begin, orders } = await fresh();
-      const taken = await admit('taken', { bid: bid(0) });
-      await store.reserve(taken, bid(), { alone: false });
+      const taken = await admit('taken', { request: request(0) });
+      await store.reserve(taken, request(), { alone: false });
       const stale = begin(taken);
       await stale.tx.query(INSERT, ['taken']);
       await expect(stale.commit({})).rejects.toMatchObject({ code: 'FENCED' });
       expect(stale.interrupted).toBe(false);
-      const late = begin(await admit('late', { bid: bid(0) }));
+      const late = begin(await admit('late', { request: request(0) }));
       await late.tx.query(INSERT, ['late']);
       await late.commit({});
       expect(await orders()).toEqual(['late']);
     });
 
     it('keeps a confirmed operation confirmed through a release', async () => {
-      const { store, owned, standing } = await started();
+      const { store, owned, snapshot } = await started();
       await owned.commit({ skipped: 'empty' });
-      const released = await store.release(held(standing), { kind: 'failed', reason: 'x', delayMs: 0 }, undefined);
+      const released = await store.release(
+        reservationOf(snapshot),
+        { kind: 'failed', reason: 'x', delayMs: 0 },
+        undefined,
+      );
       expect(released).toMatchObject({ state: 'effect-confirmed', reason: undefined });
     });
 
@@ -131,12 +135,12 @@ export function transactionsSuite(fresh: () => Promise<Bench>) {
     });
 
     it('confirms each member of a shared commit with its own evidence', async () => {
-      const { owned, standing, admit, inspect, orders } = await started();
+      const { owned, snapshot, admit, inspect, orders } = await started();
       const other = await admit('b');
       await owned.write([{ text: INSERT, values: ['a'] }, { text: 'select 1' }, { text: INSERT, values: ['a"\\'] }]);
       await owned.commitAll([
-        { reservation: held(other), skipped: 'nothing to do' },
-        { reservation: held(standing), effectId: 'ch_1' },
+        { reservation: reservationOf(other), skipped: 'nothing to do' },
+        { reservation: reservationOf(snapshot), effectId: 'ch_1' },
       ]);
       expect(await orders()).toEqual(['a', 'a"\\']);
       expect((await inspect('a'))?.effect).toMatchObject({ id: 'ch_1', skipped: undefined });
@@ -144,10 +148,10 @@ export function transactionsSuite(fresh: () => Promise<Bench>) {
     });
 
     it('commits no member of a shared commit if one is fenced', async () => {
-      const { owned, standing, admit, inspect, orders } = await started();
-      const stale = { ...held(await admit('b')), fence: 0 };
+      const { owned, snapshot, admit, inspect, orders } = await started();
+      const stale = { ...reservationOf(await admit('b')), fence: 0 };
       await owned.write([{ text: INSERT, values: ['a'] }]);
-      const members = [{ reservation: held(standing) }, { reservation: stale }];
+      const members = [{ reservation: reservationOf(snapshot) }, { reservation: stale }];
       await expect(owned.commitAll(members)).rejects.toMatchObject({ code: 'FENCED' });
       expect(await orders()).toEqual([]);
       expect(await inspect('a')).toMatchObject({ state: 'reserved' });

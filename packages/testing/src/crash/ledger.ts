@@ -1,4 +1,5 @@
 import type { Ledger, LedgerStore, OwnedTransaction, Transaction, TransactionOptions } from '@quittance/core';
+import type { CallName, Ports } from './call-name.ts';
 import { callsTo, LostCall, type SimulatedProcess } from './simulated-process.ts';
 
 function transactionIn(host: SimulatedProcess, store: LedgerStore, options: TransactionOptions): OwnedTransaction {
@@ -13,7 +14,7 @@ function transactionIn(host: SimulatedProcess, store: LedgerStore, options: Tran
   let used = false;
   let cut = false;
   /** A statement and its reply are lost only with their connection. */
-  function onConnection<T>(name: string, send: () => Promise<T>): Promise<T> {
+  function onConnection<T>(name: CallName, send: () => Promise<T>): Promise<T> {
     const reply = host.call(name, send);
     reply.catch((error) => {
       if (!(error instanceof LostCall)) return;
@@ -36,13 +37,18 @@ function transactionIn(host: SimulatedProcess, store: LedgerStore, options: Tran
     },
     keepAlive: () => void host.call('tx.keepAlive', async () => transaction.keepAlive()),
     write: (statements) => onConnection('tx.write', () => transaction.write(statements)),
-    commit: (confirmations) => onConnection('tx.commit', () => transaction.commit(confirmations).then(forget)),
+    commit: (confirmations) =>
+      onConnection('tx.commit', async () => {
+        const receipts = await transaction.commit(confirmations);
+        forget();
+        return receipts;
+      }),
     rollBack: () => host.call('tx.rollBack', () => transaction.rollBack().then(forget)),
   };
 }
 
 /** A port whose every method goes through the process. */
-function portIn<Port extends object>(host: SimulatedProcess, prefix: string, port: Port): Port {
+function portIn<Port extends object>(host: SimulatedProcess, prefix: keyof Ports, port: Port): Port {
   const call = callsTo(port, prefix, host);
   const methods = (Object.keys(port) as Array<keyof Port & string>).filter((name) => typeof port[name] === 'function');
   return Object.fromEntries(methods.map((name) => [name, call(name)])) as Port;

@@ -1,4 +1,5 @@
 import { QuittanceError, type Runtime } from '@quittance/core';
+import type { CallName, Ports } from './call-name.ts';
 
 /** Never settles. Each is a new one, so that whatever waits for it can be collected. */
 function never<T>(): Promise<T> {
@@ -26,7 +27,7 @@ export class SimulatedProcess {
   }
 
   /** A call to the outside, named like `ledger.admit`. Once the process is dead it neither goes out nor returns. */
-  call<T>(_name: string, send: () => Promise<T>): Promise<T> {
+  call<T>(_name: CallName, send: () => Promise<T>): Promise<T> {
     return this.#alive ? this.awaited(send()) : never();
   }
 
@@ -64,10 +65,11 @@ export class SimulatedProcess {
 type Guard<Port> = <Name extends keyof Port & string>(name: Name) => Port[Name];
 
 /** Makes the asynchronous methods of a port into calls of the process, each named `prefix.method`. */
-export function callsTo<Port extends object>(port: Port, prefix: string, host: SimulatedProcess): Guard<Port> {
+export function callsTo<Port extends object>(port: Port, prefix: keyof Ports, host: SimulatedProcess): Guard<Port> {
   return <Name extends keyof Port & string>(name: Name): Port[Name] => {
     const method = port[name] as (...args: unknown[]) => Promise<unknown>;
-    return ((...args: unknown[]) => host.call(`${prefix}.${name}`, () => method.apply(port, args))) as Port[Name];
+    return ((...args: unknown[]) =>
+      host.call(`${prefix}.${name}` as CallName, () => method.apply(port, args))) as Port[Name];
   };
 }
 

@@ -1,5 +1,5 @@
 /** What a failure says, in the order it says it. */
-export interface Finding {
+export interface CallResult {
   readonly code: ExplorationError['code'];
   readonly headline: string;
   readonly steps: readonly string[];
@@ -22,7 +22,7 @@ export class ExplorationError extends Error {
   readonly code: 'EFFECT_DOUBLED' | 'EFFECT_LOST' | 'RETRY_FAILED' | 'BAD_BASELINE' | 'UNFINISHED';
 
   /** @internal */
-  constructor({ code, headline, steps, advice }: Finding) {
+  constructor({ code, headline, steps, advice }: CallResult) {
     const width = String(steps.length).length + 2;
     const paragraphs = [
       headline,

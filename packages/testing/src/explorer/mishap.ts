@@ -1,3 +1,4 @@
+import type { CallName } from '../crash/call-name.ts';
 import type { Boundary } from '../simulation/faulty-process.ts';
 
 /** A boundary that the run without faults passed. */
@@ -13,7 +14,7 @@ export interface Mishap {
 }
 
 /** The calls around which a mishap can strike. The rest are polls and renewals, which change nothing for a handler. */
-const DOINGS: Readonly<Record<string, string>> = {
+const DOINGS: Readonly<Partial<Record<CallName, string>>> = {
   'ledger.admit': 'reserving the operation',
   'ledger.reserve': 'reserving the operation again',
   'ledger.release': 'recording a failed attempt',
@@ -21,8 +22,8 @@ const DOINGS: Readonly<Record<string, string>> = {
   'tx.query': 'a statement through tx',
   'tx.write': 'the statements that writes returned',
   'tx.commit': 'the commit',
-  'calls.intend': 'recording the intent to call the provider',
-  'calls.learn': "recording the provider's answer",
+  'calls.recordIntent': 'recording the intent to call the provider',
+  'calls.recordResult': "recording the provider's answer",
   'source.settle': 'settling the message with the broker',
   'custody.store': 'storing the message in custody',
   'custody.giveBack': 'leaving the message in custody',
@@ -31,7 +32,7 @@ const DOINGS: Readonly<Record<string, string>> = {
   'publisher.publish': 'publishing from the outbox',
   'outbox.settle': 'recording a publication',
 };
-const OF_ONE_HANDLER = /^(ledger\.(admit|reserve|release)|tx\..*|calls\..*)$/;
+const RESERVATION_CALLS: readonly CallName[] = ['ledger.admit', 'ledger.reserve', 'ledger.release'];
 
 export function canBeStruck({ call }: Boundary): boolean {
   return call in DOINGS;
@@ -49,6 +50,7 @@ export function describeMoment({ call, side, nth }: Boundary): string {
 
 /** Such as `a crash just before the commit (record-order)`. */
 export function describeMishap({ kind, at }: Mishap): string {
-  const whose = at.workflow !== undefined && OF_ONE_HANDLER.test(at.call) ? ` (${at.workflow})` : '';
+  const ofOneHandler = RESERVATION_CALLS.includes(at.call) || /^(tx|calls)\./.test(at.call);
+  const whose = at.workflow !== undefined && ofOneHandler ? ` (${at.workflow})` : '';
   return `a ${kind} ${describeMoment(at)}${whose}`;
 }

@@ -1,24 +1,25 @@
 import { formatDuration, type Runtime } from '@quittance/core';
+import type { CallName } from '../crash/call-name.ts';
 import type { Deed } from '../harness/watched-process.ts';
 
-const DONE: Readonly<Record<string, string>> = {
+const DONE: Readonly<Partial<Record<CallName, string>>> = {
   'ledger.reserve': 'takes the operation over',
   'ledger.release': 'ends its attempt without a commit',
   'ledger.exhaust': 'finds that no attempt is left',
   'tx.query': 'sends a statement through tx',
   'tx.write': 'sends the statements that writes returned',
   'tx.commit': 'commits',
-  'calls.learn': "records the provider's answer",
+  'calls.recordResult': "records the provider's answer",
   'source.settle': 'settles the message with the broker',
   'custody.store': 'stores the message in custody',
   'custody.remove': 'removes the message from custody',
   'publisher.publish': 'publishes from the outbox',
 };
-const RECEIVED: Readonly<Record<string, string>> = {
+const RECEIVED: Readonly<Partial<Record<CallName, string>>> = {
   'source.receive': 'receives the message',
   'custody.claim': 'takes the message from custody',
 };
-const REFUSED: Readonly<Record<string, string>> = {
+const REFUSED: Readonly<Partial<Record<CallName, string>>> = {
   'tx.query': 'sends a statement through tx, which fails',
   'tx.commit': 'tries to commit, and is refused',
 };
@@ -34,16 +35,16 @@ function wordsFor(deed: Deed): string | undefined {
     case 'refused':
       return REFUSED[deed.call];
     case 'done':
-      if (deed.call === 'calls.intend')
+      if (deed.call === 'calls.recordIntent')
         return deed.result ? 'records its intent to call the provider' : 'is refused the right to call the provider';
       return Array.isArray(deed.result) && deed.result.length === 0
         ? undefined
         : (DONE[deed.call] ?? RECEIVED[deed.call]);
     case 'admitted': {
-      const { identity, bid } = deed.admission;
-      const { standing } = deed.admitted;
-      if (standing?.owner === bid.owner) return `reserves ${identity.workflow} for the key ${identity.key}`;
-      return standing && FINISHED.includes(standing.state) ? `finds that ${identity.workflow} is done` : undefined;
+      const { identity, request } = deed.admission;
+      const { snapshot } = deed.admitted;
+      if (snapshot?.owner === request.owner) return `reserves ${identity.workflow} for the key ${identity.key}`;
+      return snapshot && FINISHED.includes(snapshot.state) ? `finds that ${identity.workflow} is done` : undefined;
     }
   }
 }

@@ -1,4 +1,4 @@
-import { idOf, mapHandlers, type Standing, type Worker } from '@quittance/core';
+import { idOf, mapHandlers, type OperationSnapshot, type Worker } from '@quittance/core';
 import { workerIn } from '../crash/crashable-worker.ts';
 import { type MemoryBroker, memoryBroker } from '../memory-broker/broker.ts';
 import { type SendOptions, toMessage } from '../memory-broker/message.ts';
@@ -125,6 +125,6 @@ export class Stage {
     if (deed.kind === 'invoked') this.pace.sawActivity(now);
     if (deed.kind === 'admitted') this.outcomes.admitted(deed.admission);
     if (deed.kind === 'done' && deed.call === 'ledger.release')
-      this.pace.stopAt(now + (deed.result as Standing).waitMs);
+      this.pace.stopAt(now + (deed.result as OperationSnapshot).waitMs);
   }
 }

@@ -1,15 +1,16 @@
 import type { Admission, Admitted, Ledger } from '@quittance/core';
 import type { Codec, Handler } from 'quittance';
+import type { CallName } from '../crash/call-name.ts';
 import { FaultyProcess, type Surroundings } from '../simulation/faulty-process.ts';
 import { type HandlerFunction, intercepted, SCHEMA_FUNCTION } from './handlers.ts';
 import type { RunningCode } from './running-code.ts';
 
 /** Something that a worker did. */
 export type Deed =
-  | { readonly kind: 'asked'; readonly call: string }
+  | { readonly kind: 'asked'; readonly call: CallName }
   /** The call has taken effect, though the worker may never hear of it. */
-  | { readonly kind: 'done'; readonly call: string; readonly result: unknown }
-  | { readonly kind: 'refused'; readonly call: string }
+  | { readonly kind: 'done'; readonly call: CallName; readonly result: unknown }
+  | { readonly kind: 'refused'; readonly call: CallName }
   | { readonly kind: 'admitted'; readonly admission: Admission; readonly admitted: Admitted }
   | ({ readonly kind: 'invoked' } & HandlerFunction);
 
@@ -24,7 +25,7 @@ export class WatchedProcess extends FaultyProcess {
     this.#tell = tell;
   }
 
-  override call<T>(call: string, send: () => Promise<T>): Promise<T> {
+  override call<T>(call: CallName, send: () => Promise<T>): Promise<T> {
     const { caller } = this.#code;
     if (caller && call.startsWith('tx.')) caller.usedTx = true;
     return super.call(call, async () => {

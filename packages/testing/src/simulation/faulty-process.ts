@@ -1,10 +1,11 @@
+import type { CallName } from '../crash/call-name.ts';
 import { LostCall, SimulatedProcess } from '../crash/simulated-process.ts';
 import type { VirtualClock } from './virtual-clock.ts';
 
 /** A moment at which a process can be hit: just before one of its calls leaves, or just after it has taken effect. */
 export interface Boundary {
   /** Such as `tx.commit`. */
-  readonly call: string;
+  readonly call: CallName;
   /** 1 for the process's first call of that name. */
   readonly nth: number;
   readonly side: 'before' | 'after';
@@ -31,11 +32,11 @@ export interface Surroundings {
 }
 
 /** These never reject, by their contract: what goes wrong in them shows in a later call. */
-const INFALLIBLE = /^tx\.(keepAlive|rollBack)$/;
+const INFALLIBLE: readonly CallName[] = ['tx.keepAlive', 'tx.rollBack'];
 
 /** Whether a fault is one that can really happen at a boundary. */
 export function canStrike(kind: Fault['kind'], { call, side }: Boundary): boolean {
-  if (kind === 'lose') return !INFALLIBLE.test(call);
+  if (kind === 'lose') return !INFALLIBLE.includes(call);
   // Neither a statement nor an open receive can outlive its connection.
   if (kind === 'straggle') return side === 'before' && !call.startsWith('tx.') && call !== 'source.receive';
   return true;
@@ -73,11 +74,11 @@ export class FaultyProcess extends SimulatedProcess {
     else super.enter(callback);
   }
 
-  override call<T>(call: string, send: () => Promise<T>): Promise<T> {
+  override call<T>(call: CallName, send: () => Promise<T>): Promise<T> {
     return new Promise((resolve) => this.enter(() => resolve(this.awaited(this.#roundTrip(call, send)))));
   }
 
-  async #roundTrip<T>(call: string, send: () => Promise<T>): Promise<T> {
+  async #roundTrip<T>(call: CallName, send: () => Promise<T>): Promise<T> {
     const nth = (this.#counts.get(call) ?? 0) + 1;
     this.#counts.set(call, nth);
     const before = this.#strike({ call, nth, side: 'before' });

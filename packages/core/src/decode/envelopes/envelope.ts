@@ -1,7 +1,7 @@
-import { parseTime } from '../../identify/message-time.ts';
 import type { Header } from '../../ports/broker/delivery.ts';
 import { decodeJson } from '../json.ts';
 import { Refusal } from '../refusal.ts';
+import { parseTime } from '../time.ts';
 
 /** A payload before its codec: bytes, no body, or JSON that was read along with its envelope. */
 export type Content = Uint8Array | null | { readonly value: unknown };

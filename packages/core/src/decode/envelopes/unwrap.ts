@@ -1,5 +1,5 @@
-import type { DeliveryInfo } from '../../handler/context.ts';
 import { checkChoice } from '../../options/check.ts';
+import type { DeliveryInfo } from '../../ports/delivery-info.ts';
 import { byName } from '../delivery-info.ts';
 import { Refusal } from '../refusal.ts';
 import { cloudevents } from './cloudevents.ts';

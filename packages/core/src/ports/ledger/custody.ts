@@ -1,4 +1,5 @@
 import type { Delivery } from '../broker/delivery.ts';
+import type { Receipt } from './receipt.ts';
 
 export const CUSTODY_CAUSES = [
   'malformed',
@@ -43,24 +44,33 @@ export interface CustodyTerms {
 }
 
 export interface Handover {
+  /** The id of the arrival that brought the message. */
+  readonly deliveryId: string;
   readonly consumer: string;
   readonly message: Omit<Delivery, 'lost'>;
   readonly terms: CustodyTerms;
 }
 
-/** A committed custody row. */
-export interface CustodyReceipt {
+/** Names a custody row. */
+export interface CustodyRef {
   readonly custodyId: string;
 }
 
+/** The ledger's word that a row holds the message of this delivery. */
+export type CustodyReceipt = Receipt<CustodyRef & { readonly deliveryId: string }>;
+
 /** One worker's lease on a custody row. A write that carries it is refused once another claim has replaced it. */
-export interface CustodyClaim extends CustodyReceipt {
+export interface CustodyClaim extends CustodyRef {
   readonly token: string;
 }
 
-export interface ClaimedMessage {
-  readonly claim: CustodyClaim;
+export interface ClaimedMessage extends ClaimedRow {
   readonly message: Omit<Delivery, 'lost'>;
+}
+
+/** What the ledger knows of a row that a worker has claimed. */
+export interface ClaimedRow {
+  readonly claim: CustodyClaim;
   /** The workflows in which a person has redriven it out of a retention gap. */
   readonly waivedIn: readonly string[];
   /** The workflows in which a person has decided that its conflicting payload is an operation of its own. */
@@ -94,5 +104,5 @@ export interface CustodyStore {
   /** Gives a row back, keeping its place in its key: on new terms, or as it was. `false` if the claim was replaced. */
   giveBack(claim: CustodyClaim, terms?: CustodyTerms): Promise<boolean>;
   /** Deletes rows whose operations have all succeeded, whoever has claimed them since. */
-  remove(rows: readonly CustodyReceipt[]): Promise<void>;
+  remove(rows: readonly CustodyRef[]): Promise<void>;
 }

@@ -1,7 +1,7 @@
 import type { StoredScope } from '../broker/scope.ts';
 import type { CustodyCause } from './custody.ts';
+import type { Fingerprint, OperationState } from './operation.ts';
 import type { PublicationEvidence } from './outbox.ts';
-import type { Fingerprint, OperationState } from './standing.ts';
 import type { Contract, SettlementRecord } from './store.ts';
 
 /** All that the ledger can prove about one operation. It holds no message body. */
@@ -44,7 +44,7 @@ export interface Evidence {
   readonly publications: readonly PublicationEvidence[];
   /** What should not have happened, or should not have been needed. */
   readonly anomalies: readonly Anomaly[];
-  /** Every turn that the operation took, from its first reservation on. */
+  /** Every change of the operation's state, from its first reservation on. */
   readonly history: readonly Transition[];
   /** Its messages that are in custody now. */
   readonly custody: readonly CustodyEntry[];

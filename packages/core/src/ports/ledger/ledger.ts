@@ -1,4 +1,4 @@
-import type { Resolution } from './doubt.ts';
+import type { Resolution } from './calls.ts';
 import type { CustodyEntry, Evidence } from './evidence.ts';
 import type { OutboxActions } from './outbox.ts';
 import type {

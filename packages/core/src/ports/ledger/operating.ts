@@ -1,6 +1,6 @@
 import type { Message } from '../broker/delivery.ts';
 import type { WeakLink } from '../weak-link.ts';
-import type { CustodyReceipt } from './custody.ts';
+import type { CustodyRef } from './custody.ts';
 import type { Attention, Pause, WorkerReport } from './overview.ts';
 
 export interface LedgerFacts {
@@ -31,5 +31,5 @@ export interface OperatingStore {
   /** The last `spans` spans, oldest first. The last one is still under way. */
   arrivals(spanMs: number, spans: number): Promise<Arrivals[]>;
   /** A message in custody, with its body. */
-  message(row: CustodyReceipt): Promise<Message | undefined>;
+  message(row: CustodyRef): Promise<Message | undefined>;
 }

@@ -1,7 +1,7 @@
-import type { Duration } from '../../options/duration.ts';
 import type { StoredScope } from '../broker/scope.ts';
+import type { Duration } from '../duration.ts';
 import type { CustodyCause } from './custody.ts';
-import type { OperationState } from './standing.ts';
+import type { OperationState } from './operation.ts';
 
 /** The whole ledger at one moment, by its own clock. */
 export interface Status extends Attention {

@@ -1,11 +1,11 @@
 import type { StoredScope } from '../broker/scope.ts';
 import type { AckResult } from '../broker/source.ts';
+import type { CallStore } from './calls.ts';
 import type { CustodyStore } from './custody.ts';
-import type { CallStore } from './doubt.ts';
 import type { OperatingStore } from './operating.ts';
+import type { Fingerprint, Identity, OperationSnapshot, Reservation } from './operation.ts';
 import type { OutboxStore } from './outbox.ts';
 import type { RetentionStore } from './retention.ts';
-import type { Fingerprint, Identity, Reservation, Standing } from './standing.ts';
 import type { OwnedTransaction, Transaction, TransactionOptions } from './transaction.ts';
 
 /** The settings that say when a handler's messages may be acknowledged. JSON, with no function in it. */
@@ -24,13 +24,13 @@ export interface Arrival {
 }
 
 /** A takeover ends the transaction of any owner whose token begins like the expired one's, for this many characters. */
-export const KIN_LENGTH = 13;
+export const OWNER_PREFIX_LENGTH = 13;
 
 /** The terms of a reservation that a worker asks for. */
-export interface Bid {
+export interface ReservationRequest {
   /**
-   * A random UUID, new for each bid. Owners that may share a transaction have the first `KIN_LENGTH` characters in
-   * common.
+   * A random UUID, new for each request. Owners that may share a transaction have the first `OWNER_PREFIX_LENGTH`
+   * characters in common.
    */
   readonly owner: string;
   readonly leaseMs: number;
@@ -43,7 +43,7 @@ export interface Admission {
   readonly identity: Identity;
   readonly fingerprint: Fingerprint;
   readonly arrival: Arrival;
-  readonly bid: Bid;
+  readonly request: ReservationRequest;
   /** Set when the delivery must not pass a message of this ordering key that waits in its consumer's custody. */
   readonly orderingKey: string | undefined;
   /** The message's own time, where its handler declares one. With it, pruning leaves a watermark and no tombstone. */
@@ -56,14 +56,14 @@ export interface Admission {
 
 export interface Admitted {
   /** Absent only if `behindCustody` or `gap` kept a new operation from being created. */
-  readonly standing: Standing | undefined;
+  readonly snapshot: OperationSnapshot | undefined;
   readonly behindCustody: boolean;
   /** Set when the operation is not in the ledger, and may have been until it was pruned. */
   readonly gap: 'tombstone' | 'watermark' | undefined;
 }
 
 /** How an attempt ended without its effect. */
-export type Ending =
+export type AttemptFailure =
   /** The attempt is spent, and the operation is `received` again after the delay. */
   | { readonly kind: 'failed'; readonly reason: string; readonly delayMs: number }
   /** The attempt is given back, and the operation is `received` again after the delay. */
@@ -119,7 +119,7 @@ export interface LedgerStore {
   /** Keeps contracts and scope labels, by the hashes that records refer to. */
   register(contracts: ReadonlyMap<string, Contract>, scopes: ReadonlyMap<string, StoredScope>): Promise<void>;
   /**
-   * Creates each operation that does not exist, reserved for the first bid in the list (fence 1, attempt 1), records
+   * Creates each operation that does not exist, reserved for the first request in the list (fence 1, attempt 1), records
    * each arrival once, and returns where each operation stands. It neither changes nor waits for one that exists.
    */
   admit(admissions: readonly Admission[]): Promise<Admitted[]>;
@@ -128,9 +128,13 @@ export interface LedgerStore {
    * it stands either way. Taking it from an expired owner records the loss, keeps that owner's checkpoint, and ends
    * the transaction it may have left open.
    */
-  reserve(seen: Standing, bid: Bid, options: { readonly alone: boolean }): Promise<Standing>;
+  reserve(
+    seen: OperationSnapshot,
+    request: ReservationRequest,
+    options: { readonly alone: boolean },
+  ): Promise<OperationSnapshot>;
   /** Makes an operation terminal under the same conditions as `reserve`, raising the fence in the same way. */
-  exhaust(seen: Standing, reason: string): Promise<Standing>;
+  exhaust(seen: OperationSnapshot, reason: string): Promise<OperationSnapshot>;
   /**
    * `false` where the reservation has ended or been taken over. It never touches the operation's own row, waits for no
    * lock, and gets a connection however busy the handlers are.
@@ -141,7 +145,11 @@ export interface LedgerStore {
    * Ends a reservation unless it has ended already, and returns where the operation stands. It locks the row, so a
    * commit whose reply was lost either shows in the result or can no longer happen. `checkpoint` is the last one made.
    */
-  release(reservation: Reservation, ending: Ending, checkpoint: string | undefined): Promise<Standing>;
+  release(
+    reservation: Reservation,
+    failure: AttemptFailure,
+    checkpoint: string | undefined,
+  ): Promise<OperationSnapshot>;
   /** Records another payload under an operation's key, once per fingerprint, and leaves the operation as it is. */
   recordConflict(operationId: string, fingerprint: Fingerprint, arrival: Arrival): Promise<void>;
   /**

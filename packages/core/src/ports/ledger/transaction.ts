@@ -1,4 +1,4 @@
-import type { Reservation } from './standing.ts';
+import type { EffectReceipt, Reservation } from './operation.ts';
 
 export interface QueryResult<Row = Record<string, unknown>> {
   readonly rows: Row[];
@@ -68,14 +68,14 @@ export interface OwnedTransaction {
    * Shows the database that the owner is alive. Does nothing before the first statement, during one, or after the end.
    */
   keepAlive(): void;
-  /** Runs statements whose rows nobody reads, in one flight. After a rejection the transaction cannot commit. */
+  /** Runs statements whose rows nobody reads, in one round trip. After a rejection the transaction cannot commit. */
   write(statements: readonly Statement[]): Promise<void>;
   /**
    * Revokes `tx`, lets statements already asked for finish, then checks every fence, confirms the operations and
-   * commits: all of them, or none. Resolves only on a durable commit. A rejection proves nothing, since the reply may
-   * have been lost: `release` tells.
+   * commits: all of them, or none. Resolves only on a durable commit, with a receipt for each. A rejection proves
+   * nothing, since the reply may have been lost: `release` tells.
    */
-  commit(confirmations: readonly Confirmation[]): Promise<void>;
+  commit(confirmations: readonly Confirmation[]): Promise<EffectReceipt[]>;
   /**
    * Revokes `tx` at once, then undoes its work and frees its locks, even mid-statement. Bounded, idempotent, and never
    * rejects.

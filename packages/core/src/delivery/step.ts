@@ -1,0 +1,10 @@
+import type { Handler } from '../handler/handler.ts';
+import type { Throttle } from '../limits/throttle.ts';
+
+/** One of a consumer's handlers, with the hash of its contract there. */
+export interface Step {
+  readonly handler: Handler;
+  readonly contract: string;
+  /** Absent without a rate limit or a breaker. */
+  readonly throttle: Throttle | undefined;
+}

@@ -1,0 +1,90 @@
+import type { InFlight } from '../delivery/in-flight.ts';
+import { Notifier } from '../time/notifier.ts';
+
+export interface BufferLimits {
+  readonly concurrency: number;
+  readonly messages: number;
+  readonly bytes: number;
+}
+
+/**
+ * Counts what a consumer holds, and says how much more fits. It keeps one message ready for each that can run. Those
+ * that only wait (behind their key, for a retry, for another owner) count against the buffer alone, so that they do
+ * not starve other keys.
+ */
+export class PrefetchBuffer {
+  /** Notifies when more may fit. */
+  readonly changes: Notifier = new Notifier();
+  readonly limits: BufferLimits;
+  readonly #members = new Set<InFlight>();
+  /** Set while it is to take nothing more. */
+  #paused = false;
+  #runnable = 0;
+  #bytes = 0;
+  /** It starts high, so that the first receive does not take a flood of large messages. */
+  #typicalBytes = 256 * 1024;
+
+  constructor(limits: BufferLimits) {
+    this.limits = limits;
+  }
+
+  get size(): number {
+    return this.#members.size;
+  }
+
+  /** Whether every slot has work, and more is ready behind it. */
+  get hasBacklog(): boolean {
+    return this.#runnable > this.limits.concurrency;
+  }
+
+  get freeBytes(): number {
+    return Math.max(0, this.limits.bytes - this.#bytes);
+  }
+
+  get free(): number {
+    if (this.#paused) return 0;
+    // Sizes are known only after receipt, so the bytes that are left are counted in messages like the recent ones.
+    const byBytes = Math.ceil(this.freeBytes / Math.max(1, this.#typicalBytes));
+    return Math.min(2 * this.limits.concurrency - this.#runnable, this.limits.messages - this.#members.size, byBytes);
+  }
+
+  setPaused(paused: boolean): void {
+    this.#paused = paused;
+    this.changes.notify();
+  }
+
+  enter(inFlight: InFlight): void {
+    this.#members.add(inFlight);
+    this.#bytes += inFlight.bytes;
+    this.#typicalBytes = Math.max(inFlight.bytes, this.#typicalBytes * 0.75);
+    this.#runnable++;
+  }
+
+  /** One of the messages needs no handler slot for now. */
+  markWaiting(): void {
+    this.#runnable--;
+    this.changes.notify();
+  }
+
+  /** Counts one of the messages as waiting until `wait` resolves. */
+  async whileWaiting(wait: Promise<unknown>): Promise<void> {
+    this.markWaiting();
+    await wait;
+    this.#runnable++;
+  }
+
+  cancelAll(): void {
+    for (const inFlight of this.#members) inFlight.cancel();
+  }
+
+  /** Only a message that is marked as waiting can leave. */
+  leave(inFlight: InFlight): void {
+    this.#members.delete(inFlight);
+    this.#bytes -= inFlight.bytes;
+    this.changes.notify();
+  }
+
+  async emptied(): Promise<void> {
+    while (this.#members.size > 0) await this.changes.next();
+  }
+}

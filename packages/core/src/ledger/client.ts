@@ -1,0 +1,55 @@
+import type { Events } from '../observe/events.ts';
+import type { CustodyReceipt, Handover } from '../ports/ledger/custody.ts';
+import type { Admission, Admitted, LedgerStore, SettlementRecord } from '../ports/ledger/store.ts';
+import type { Logger } from '../ports/logger.ts';
+import type { Runtime } from '../ports/runtime.ts';
+import { Batcher } from '../time/batcher.ts';
+import { Availability } from './availability.ts';
+import { Congestion } from './congestion.ts';
+
+/** No message waits for the record of its ack, so under load these gather for a moment, unless many have already. */
+const RECORDS = { gatherMs: 50, enough: 200 };
+
+/**
+ * Well below a sharing consumer's concurrency, so that some of its messages are admitted while others run and commit.
+ */
+const MOST_ADMISSIONS = 200;
+
+const nothing = (): [] => [];
+
+/** One worker's way to the ledger: writes for many messages share a commit, and each is repeated until it lands. */
+export class LedgerClient {
+  /** For the calls that must not be repeated blindly: a handler's transaction, renewals and polls. */
+  readonly store: LedgerStore;
+  readonly availability: Availability;
+  readonly congestion: Congestion;
+  readonly admissions: Batcher<Admission, Admitted>;
+  readonly handovers: Batcher<Handover, CustodyReceipt>;
+  readonly settlements: Batcher<SettlementRecord, void>;
+
+  constructor(store: LedgerStore, runtime: Runtime, log: Logger, events: Events) {
+    this.store = store;
+    this.availability = new Availability(runtime, log, events);
+    this.congestion = new Congestion(runtime);
+    this.admissions = new Batcher(runtime, (items) => this.write(() => store.admit(items)), {
+      most: MOST_ADMISSIONS,
+      pace: (leave): void => this.congestion.whenClear(leave),
+    });
+    this.handovers = new Batcher(runtime, (items) => this.write(() => store.custody.store(items)));
+    const gather = (leave: () => void, lastSize: number): void => {
+      if (lastSize > 1 && lastSize < RECORDS.enough) runtime.after(RECORDS.gatherMs, leave);
+      else runtime.soon(leave);
+    };
+    this.settlements = new Batcher(
+      runtime,
+      // A worker that stops before these are written leaves the evidence claiming less than happened, which is safe.
+      (items) => this.write(() => store.recordSettlements(items)).then(nothing, nothing),
+      { pace: gather },
+    );
+  }
+
+  /** Resolves once the write is durable, however long the ledger is down. See `persist` for when it rejects. */
+  write<T>(call: (store: LedgerStore) => Promise<T>): Promise<T> {
+    return this.availability.persist(() => call(this.store));
+  }
+}

@@ -1,0 +1,23 @@
+import type { ConsumerConfig } from '../config/consumer.ts';
+import type { CustodySubscription } from '../custody/custody-subscription.ts';
+import type { Step } from '../delivery/step.ts';
+import type { PrefetchBuffer } from '../intake/buffer.ts';
+import type { ReservationRenewer } from '../lease/reservation-renewer.ts';
+import type { Services } from '../ledger/services.ts';
+import type { RequestSlot } from '../limits/slots.ts';
+import type { Outgoing } from '../outbox/lazy-outbox.ts';
+import type { CommitQueues } from '../run/batch/commit-queues.ts';
+import type { Recorder } from '../settle/recorder.ts';
+
+/** One consumer, assembled. Each stage declares the few parts that it uses, and this satisfies them all. */
+export interface ConsumerParts extends Services, Outgoing {
+  readonly config: ConsumerConfig;
+  /** In the order they run. */
+  readonly steps: readonly Step[];
+  readonly buffer: PrefetchBuffer;
+  readonly requestSlot: RequestSlot;
+  readonly reservations: ReservationRenewer;
+  readonly custody: CustodySubscription;
+  readonly commitQueues: CommitQueues;
+  readonly recorder: Recorder;
+}

@@ -1,0 +1,33 @@
+import type { Operation } from '../delivery/operation.ts';
+import { sharesCommits } from '../handler/handler.ts';
+import type { OperationSnapshot } from '../ports/ledger/operation.ts';
+import { type Decision, decide, decideCommitted } from '../reserve/decide.ts';
+import { reserve } from '../reserve/reserve.ts';
+import { Attempt } from '../run/attempt.ts';
+import { runAttempt } from '../run/run-attempt.ts';
+import type { ConsumerParts } from './consumer-parts.ts';
+
+/** What is to be done about an operation next, and what the ledger last said of it. */
+export interface Tried {
+  readonly decision: Decision;
+  /** Absent where no operation was created: for a follower, and in a retention gap. */
+  readonly snapshot: OperationSnapshot | undefined;
+}
+
+/** With a handler slot in hand: reads the evidence, reserves the operation if it is free, and makes one attempt. */
+export async function tryOnce(operation: Operation, alone: boolean, parts: ConsumerParts): Promise<Tried> {
+  const owner = sharesCommits(operation.handler) ? parts.commitQueues.newOwner() : parts.runtime.uuid();
+  const askedAt = parts.runtime.now();
+  const reserved = await reserve(operation, { owner, alone }, parts);
+  if ('notCreated' in reserved)
+    return { decision: { next: 'hand-over', cause: reserved.notCreated }, snapshot: undefined };
+
+  const { snapshot, claimant } = reserved;
+  const decision = decide(snapshot, claimant);
+  if (decision.next !== 'run') return { decision, snapshot };
+
+  const ended = await runAttempt(new Attempt(operation, { snapshot, owner, askedAt }, parts));
+  return 'state' in ended
+    ? { decision: decide(ended, claimant), snapshot: ended }
+    : { decision: decideCommitted(ended), snapshot };
+}

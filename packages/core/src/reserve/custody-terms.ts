@@ -1,0 +1,75 @@
+import type { Operation } from '../delivery/operation.ts';
+import type { CustodyTerms } from '../ports/ledger/custody.ts';
+import type { OperationSnapshot } from '../ports/ledger/operation.ts';
+import { storable } from '../privacy/text.ts';
+import type { Decision } from './decide.ts';
+
+/** How long to leave a message for a worker that runs newer code, as during a rolling deploy. */
+const NEWER_WORKER_MS = 30_000;
+/** How long to leave a relay before asking again whether it has published. */
+const RELAY_MS = 10_000;
+
+type Cause = Extract<Decision, { cause: string }>['cause'];
+
+/** Says why a message goes into custody, and whether workers or a person take it from there. */
+export function handoverTerms(
+  cause: Cause,
+  operation: Operation,
+  snapshot: OperationSnapshot | undefined,
+): CustodyTerms {
+  // Until this message's effect is known and recorded, none that follows it may.
+  const holdsFollowers = cause === 'review';
+  return { ...causeOf(cause, operation, snapshot), holdsFollowers, operationId: snapshot?.operationId };
+}
+
+function causeOf(
+  cause: Cause,
+  { fingerprint, identity }: Operation,
+  snapshot: OperationSnapshot | undefined,
+): Pick<CustodyTerms, 'cause' | 'reason' | 'dueInMs' | 'gapIn'> {
+  const stored = `Its operation was fingerprinted under version ${snapshot?.fingerprint.version}`;
+  switch (cause) {
+    case 'conflict':
+      return { cause, reason: 'Its key was first used with a different payload.' };
+    case 'terminal-failure':
+      return { cause, reason: snapshot?.reason ?? 'Its operation failed for good.' };
+    case 'retired-version':
+      return {
+        cause: 'unknown-fingerprint-version',
+        reason: `${stored}. Add that version to fingerprint.previous, then redrive.`,
+      };
+    case 'newer-version':
+      return {
+        cause: 'unknown-fingerprint-version',
+        reason: `${stored}, and this worker has ${fingerprint.version}. It waits for a newer worker.`,
+        dueInMs: NEWER_WORKER_MS,
+      };
+    case 'retention-gap':
+      return {
+        cause,
+        gapIn: identity.workflow,
+        reason: storable(
+          `Its evidence may have been pruned, so it may have run already: ${identity.workflow} ${JSON.stringify(identity.key)}.`,
+        ),
+      };
+    case 'reconciling':
+      return {
+        cause: 'indeterminate',
+        reason: snapshot?.reason ?? 'A call has no result.',
+        dueInMs: snapshot?.waitMs ?? 0,
+      };
+    case 'review':
+      return {
+        cause: snapshot?.calls?.effectId === undefined ? 'indeterminate' : 'unrecorded',
+        reason: snapshot?.reason ?? 'A call has no result.',
+      };
+    case 'unpublished':
+      return { cause, reason: 'A message that it added to the outbox is not yet confirmed.', dueInMs: RELAY_MS };
+    case 'follower':
+      return { cause, reason: 'An earlier message of its ordering key is in custody.', dueInMs: 0 };
+    case 'busy':
+      return { cause, reason: 'Another worker is running its operation.', dueInMs: snapshot?.waitMs ?? 0 };
+    case 'retry':
+      return { cause, reason: snapshot?.reason ?? 'It waits for a retry.', dueInMs: snapshot?.waitMs ?? 0 };
+  }
+}

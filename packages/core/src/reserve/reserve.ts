@@ -1,0 +1,82 @@
+import { Refusal } from '../decode/refusal.ts';
+import { logFields, type Operation } from '../delivery/operation.ts';
+import { type ReadParts, readPayload } from '../delivery/read-payload.ts';
+import { fingerprintOf } from '../identify/fingerprint.ts';
+import type { Services } from '../ledger/services.ts';
+import type { Fingerprint, OperationSnapshot } from '../ports/ledger/operation.ts';
+import type { ReservationRequest } from '../ports/ledger/store.ts';
+import { type Claimant, decide } from './decide.ts';
+
+export type ReserveParts = ReadParts & Pick<Services, 'ledger' | 'log'>;
+
+export type Reserved =
+  /** Where the operation stands, and what `decide` must know of this delivery. */
+  | { readonly snapshot: OperationSnapshot; readonly claimant: Claimant }
+  | { readonly notCreated: 'follower' | 'retention-gap' };
+
+/** Records the delivery's arrival, and reserves its operation for `owner` if the decision table allows that. */
+export async function reserve(
+  operation: Operation,
+  { owner, alone }: Pick<Claimant, 'owner' | 'alone'>,
+  parts: ReserveParts,
+): Promise<Reserved> {
+  const { ledger, log } = parts;
+  const { inFlight, identity, fingerprint, contract, occurredAt, messageVersion } = operation;
+  const { policy } = operation.handler;
+  const request: ReservationRequest = {
+    owner,
+    leaseMs: policy.lease.durationMs,
+    contract,
+    retentionMs: policy.retentionMs,
+  };
+  const { arrival, row } = inFlight;
+  // Custody hands out only the first row of a key, so what comes from there has nothing ahead of it.
+  const orderingKey = row ? undefined : inFlight.delivery.orderingKey;
+  const waivesGap = row?.waivedIn.includes(policy.workflow) ?? false;
+  const admission = { identity, fingerprint, arrival, request, orderingKey, occurredAt, messageVersion, waivesGap };
+  const { snapshot: seen, behindCustody, gap } = await ledger.admissions.add(admission);
+  if (!seen) return { notCreated: gap ? 'retention-gap' : 'follower' };
+  inFlight.noteAdmission(seen.operationId, identity);
+
+  const comparable =
+    seen.fingerprint.version === fingerprint.version
+      ? fingerprint
+      : await fingerprintAs(seen.fingerprint, operation, parts);
+  const payload = comparePayload(comparable, seen.fingerprint);
+  const claimant: Claimant = { owner, payload, behindCustody, alone, maxAttempts: policy.retry.attempts };
+
+  let snapshot = seen;
+  const { next } = decide(seen, claimant);
+  if (next === 'reserve') {
+    snapshot = await ledger.write((store) => store.reserve(seen, request, { alone }));
+    if (seen.owner !== undefined && snapshot.owner === owner) {
+      log.warn({ ...logFields(operation), fence: snapshot.fence }, 'took over from an owner whose lease ran out');
+    }
+  } else if (next === 'exhaust') {
+    const reason = `Its worker died or froze during attempt ${seen.attempts}, while running nothing else.`;
+    snapshot = await ledger.write((store) => store.exhaust(seen, reason));
+  }
+  return { snapshot, claimant };
+}
+
+/** The payload's fingerprint under a stored version, or its current one where that version is not known. */
+async function fingerprintAs(
+  { version }: Fingerprint,
+  { handler, inFlight, fingerprint }: Operation,
+  parts: ReadParts,
+): Promise<Fingerprint> {
+  // Decoded afresh, since a schema may have changed the first copy.
+  const sent = await readPayload(inFlight, parts);
+  if (sent instanceof Refusal) throw new Error(sent.reason);
+  try {
+    return fingerprintOf(handler.policy.fingerprint, sent.value, version) ?? fingerprint;
+  } catch {
+    // The stored version could read the first payload, so one that it cannot read is another.
+    return { version, hash: '' };
+  }
+}
+
+function comparePayload(ours: Fingerprint, stored: Fingerprint): Claimant['payload'] {
+  if (stored.version === ours.version) return stored.hash === ours.hash ? 'same' : 'different';
+  return stored.version > ours.version ? 'newer-version' : 'retired-version';
+}

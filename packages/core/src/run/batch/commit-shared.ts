@@ -1,0 +1,67 @@
+import type { EffectReceipt } from '../../ports/ledger/operation.ts';
+import type { Confirmation } from '../../ports/ledger/transaction.ts';
+import type { Attempt } from '../attempt.ts';
+import { GroupTransaction } from './group-transaction.ts';
+
+/** An attempt, with whatever it has prepared for the shared commit. */
+export interface Part {
+  readonly attempt: Attempt;
+}
+
+/** Makes the effects of some parts in one transaction, and returns a confirmation for each. It may be run again. */
+export type Work<Prepared extends Part> = (parts: Prepared[], group: GroupTransaction) => Promise<Confirmation[]>;
+
+interface Member extends Part {
+  readonly part: Part;
+  readonly work: Work<Part>;
+  resolve(receipt: EffectReceipt): void;
+  reject(error: unknown): void;
+}
+
+/** Resolves once this part's commit is durable. All parts of one handler must come with the same `work`. */
+export function commitShared<Prepared extends Part>(part: Prepared, work: Work<Prepared>): Promise<EffectReceipt> {
+  const { attempt } = part;
+  const { snapshot, operation, parts, lease } = attempt;
+  return new Promise((resolve, reject) => {
+    const member: Member = { attempt, part, work: work as Work<Part>, resolve, reject };
+    lease.setQueued(true);
+    // One that has failed before, or was in a commit that hung, shows by itself whether it is to blame.
+    if (snapshot.attempts > 1 || snapshot.interruptions > 0) void bisect([member]);
+    else void parts.commitQueues.add(operation.handler, member, bisect);
+  });
+}
+
+/** Answers every member: all together if they commit, and otherwise by halves, until each failure stands alone. */
+async function bisect(candidates: readonly Member[]): Promise<void> {
+  const members: Member[] = [];
+  for (const member of candidates) {
+    if (member.attempt.lease.ended) member.reject(member.attempt.lease.ended);
+    else members.push(member);
+  }
+  const [first] = members;
+  if (!first) return;
+
+  const group = new GroupTransaction(members.map(({ attempt }) => attempt) as [Attempt, ...Attempt[]]);
+  const prepared = members.map(({ part }) => part);
+  const { operation, parts } = first.attempt;
+  const traced = parts.tracing?.sharedCommit(
+    operation.identity.workflow,
+    members.map(({ attempt }) => attempt.traced),
+  );
+  const work = (): Promise<Confirmation[]> => first.work(prepared, group);
+  try {
+    const receipts = await group.commit(traced ? (): Promise<Confirmation[]> => traced.run(work) : work);
+    traced?.end();
+    for (const [index, receipt] of receipts.entries()) members[index]?.resolve(receipt);
+  } catch (error) {
+    traced?.end({}, { type: 'not-committed' });
+    // After a failure of the database the commit may have happened, which each member must ask the ledger.
+    if (members.length === 1 || group.unsplittable) for (const { reject } of members) reject(error);
+    else for (const half of halves(members)) await bisect(half);
+  }
+}
+
+function halves<Item>(items: readonly Item[]): Item[][] {
+  const middle = Math.ceil(items.length / 2);
+  return [items.slice(0, middle), items.slice(middle)];
+}

@@ -1,0 +1,84 @@
+import { reasonFor } from '../delivery/operation.ts';
+import { hasCode, isPermanent, messageOf, PermanentError, QuittanceError } from '../errors.ts';
+import type { AttemptFailure } from '../ports/ledger/store.ts';
+import { backoff } from '../time/waiting.ts';
+import type { Attempt } from './attempt.ts';
+
+/**
+ * After this many, interruptions count as failures: a message that breaks its own connection must not loop for ever.
+ */
+const FREE_INTERRUPTIONS = 20;
+
+/** Whether a lease ended for a reason that the handler had no part in. */
+export function isInterruption({ code }: QuittanceError): boolean {
+  return code !== 'LEASE_CAP' && code !== 'LEASE_STALLED';
+}
+
+/** Whether what ended the attempt lay outside its handler: the ledger, the broker, a shutdown or another message. */
+export function wasInterrupted(error: unknown, { lease, phase, handle }: Attempt): boolean {
+  if (lease.ended) return isInterruption(lease.ended) || phase.name === 'batched';
+  return handle?.interrupted === true || hasCode(error, 'LEDGER_MISCONFIGURED') || hasCode(error, 'CODEC_UNAVAILABLE');
+}
+
+/** What an error means for the operation, given the phase in which it ended the attempt. */
+export function failureOf(error: unknown, attempt: Attempt): AttemptFailure {
+  const { phase, operation } = attempt;
+  const { attempts } = operation.handler.policy.retry;
+  const reason = reasonFor(operation, messageOf(error));
+  switch (phase.name) {
+    case 'calling': {
+      const unknown = `The outcome is unknown: ${reason}`;
+      if (!phase.canReconcile) return { kind: 'review', reason: unknown };
+      return { kind: isExcused(attempt) ? 'interrupted' : 'failed', reason: unknown, delayMs: phase.delayMs };
+    }
+    case 'looking-up':
+      return phase.isLast ? { kind: 'review', reason } : { kind: 'inconclusive', reason, delayMs: phase.delayMs };
+    case 'recording':
+      // The calls may have spent every attempt, and the record of their effect deserves as many of its own.
+      return retryOrEnd(error, reason, 2 * attempts, attempt);
+    case 'running':
+    case 'batched':
+      return retryOrEnd(error, reason, attempts, attempt);
+  }
+}
+
+/** A free retry, a spent attempt, or the end. */
+function retryOrEnd(error: unknown, reason: string, allowed: number, attempt: Attempt): AttemptFailure {
+  const { snapshot } = attempt;
+  const { runtime } = attempt.parts;
+  const { retry } = attempt.operation.handler.policy;
+  if (hasCode(error, 'STOPPING')) return { kind: 'interrupted', reason, delayMs: 0 };
+  // These mean that no connection or encryption key was to be had, which no message can be the cause of.
+  const unreachable = hasCode(error, 'LEDGER_UNAVAILABLE') || hasCode(error, 'LEDGER_MISCONFIGURED');
+  if (wasInterrupted(error, attempt) && (unreachable || snapshot.interruptions < FREE_INTERRUPTIONS)) {
+    return { kind: 'interrupted', reason, delayMs: backoff(runtime, snapshot.interruptions + 1, 20, 5_000) };
+  }
+  if (!isPermanent(error) && isExcused(attempt)) return { kind: 'interrupted', reason, delayMs: 0 };
+
+  if (isPermanent(error) || snapshot.attempts >= allowed) return { kind: 'terminal', reason };
+  return { kind: 'failed', reason, delayMs: retry.delayMs(snapshot.attempts, runtime.random()) };
+}
+
+/** Whether a failure now is put down to an outage that the breaker knows of, and spends no attempt. */
+export function isExcused({ operation, snapshot }: Attempt): boolean {
+  return operation.throttle?.breaker?.tripped === true && snapshot.interruptions < FREE_INTERRUPTIONS;
+}
+
+export function nothingWritten(form: 'run' | 'runBatch'): PermanentError {
+  return new PermanentError(
+    `${form} returned without using tx or outbox, so nothing proves its effect; it may have written through another ` +
+      'connection. Write through tx, or return skipped(reason) when there is nothing to do.',
+  );
+}
+
+/** Where an error was thrown, without its message, which may quote the payload. */
+export function framesOf(error: unknown): string | undefined {
+  if (!(error instanceof Error) || error instanceof QuittanceError || typeof error.stack !== 'string') return undefined;
+  const start = error.stack.indexOf(error.message);
+  return start < 0
+    ? undefined
+    : error.stack
+        .slice(start + error.message.length)
+        .match(/^ +at .*$/gm)
+        ?.join('\n');
+}

@@ -1,0 +1,153 @@
+import {
+  type Bulk,
+  type BulkResult,
+  type CustodyEntry,
+  type CustodyFilter,
+  checkFlag,
+  checkKeys,
+  hasCode,
+  type Intervention,
+  invalidOption,
+  type Ledger,
+  parseDuration,
+  pruneAll,
+} from '@quittance/core';
+import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { epochMs } from '../database/time.ts';
+import { requireCurrentSchema } from '../migrations/version.ts';
+import { countPrunable, retentionStore } from '../retention/store.ts';
+import { hasOpenCall } from '../rules/calls.ts';
+import { UNFINISHED_EFFECTS } from '../rules/custody-due.ts';
+import { recorded } from './actions.ts';
+import { FILTER_KEYS, selectionOf } from './custody-filter.ts';
+import { listCustody } from './custody-list.ts';
+import { discard } from './discard.ts';
+import { checkIntervention } from './intervention.ts';
+import { SCAN_DEADLINE_MS } from './list.ts';
+import { requireKnown } from './names.ts';
+import { redrive } from './redrive.ts';
+import { resolve } from './resolve.ts';
+
+const PAGE = 100;
+const KEYS = ['by', 'reason', 'dryRun', 'onProgress'];
+
+interface Sweep {
+  readonly action: 'redrive' | 'discard' | 'resolve';
+  /** SQL for the dead letters `c` that it can be done to. */
+  readonly applies: string;
+  readonly terms?: object;
+  /** Resolves to how many dead letters it has dealt with. `chosenAt` is by the ledger's clock. */
+  each(entry: CustodyEntry, chosenAt: Date): Promise<number>;
+}
+
+/** Each dead letter has a transaction of its own, so an action that is cut short has simply done fewer. */
+export function bulkActions(db: LedgerDb): Pick<Ledger, 'redriveAll' | 'discardAll' | 'resolveAll' | 'prune'> {
+  return {
+    async redriveAll(filter, decision): Promise<BulkResult> {
+      checkKeys('redriveAll', decision, [...KEYS, 'separately']);
+      const separately = checkFlag('redriveAll: separately', decision.separately ?? false);
+      return sweep(db, filter, decision, {
+        action: 'redrive',
+        applies: separately ? `c.cause = 'conflict'` : `c.cause <> 'conflict' and ${isSafeToSweep(db, filter)}`,
+        terms: separately ? { separately } : {},
+        each: ({ custodyId }) => redrive(db, { custodyId }, decision),
+      });
+    },
+
+    async discardAll(filter, decision): Promise<BulkResult> {
+      checkKeys('discardAll', decision, KEYS);
+      return sweep(db, filter, decision, {
+        action: 'discard',
+        applies: `c.cause not in ${UNFINISHED_EFFECTS} and ${isSafeToSweep(db, filter)}`,
+        each: async (entry) => Number(await discard(db, entry, decision)),
+      });
+    },
+
+    async resolveAll(filter, decision): Promise<BulkResult> {
+      checkKeys('resolveAll', decision, [...KEYS, 'outcome']);
+      if (decision.outcome !== 'not-happened' && decision.outcome !== 'abandoned') {
+        throw invalidOption(
+          "resolveAll: outcome must be 'not-happened' or 'abandoned'. An effect that happened has an id of its own.",
+        );
+      }
+      return sweep(db, filter, decision, {
+        action: 'resolve',
+        applies: `c.cause = 'indeterminate' and o.id is not null`,
+        terms: { outcome: decision.outcome },
+        async each({ operation }, chosenAt): Promise<number> {
+          const { workflow = '', key = '', tenant = '' } = operation ?? {};
+          const asOf = new Date(chosenAt.getTime() - parseDuration('olderThan', filter.olderThan ?? 0));
+          try {
+            return await resolve(db, { workflow, key, tenant }, { ...decision, asOf }).then(() => 1);
+          } catch (error) {
+            if (hasCode(error, 'NOT_INDETERMINATE')) return 0;
+            throw error;
+          }
+        },
+      });
+    },
+
+    async prune(options = {}): Promise<number> {
+      checkKeys('prune', options, [...KEYS, 'workflow']);
+      const { workflow, by, reason, onProgress } = options;
+      const attributed = by !== undefined || reason !== undefined;
+      if (attributed) checkIntervention('prune', options as Intervention);
+      await requireCurrentSchema(db);
+      if (workflow !== undefined) await requireKnown(db, 'workflow', workflow);
+      if (checkFlag('prune: dryRun', options.dryRun ?? false)) return countPrunable(db, workflow, SCAN_DEADLINE_MS);
+      const matched = onProgress ? await countPrunable(db, workflow, SCAN_DEADLINE_MS) : 0;
+      const work = (): Promise<number> =>
+        pruneAll(retentionStore(db, workflow), (done) => onProgress?.({ matched, done }));
+      return attributed
+        ? recorded(db, { action: 'prune', terms: { workflow }, ...(options as Intervention) }, work)
+        : work();
+    },
+  };
+}
+
+/** SQL that leaves out what may have had its effect already, unless the filter names it. */
+function isSafeToSweep(db: LedgerDb, filter: CustodyFilter | undefined): string {
+  const namesOne = filter?.key !== undefined || filter?.custodyId !== undefined;
+  const namesGaps = filter?.cause !== undefined || filter?.custodyId !== undefined;
+  const abandoned = `o.state = 'terminal-failure' and ${hasOpenCall(db.schema.sql)}`;
+  return `(${namesGaps} or c.cause <> 'retention-gap') and (${namesOne} or (${abandoned}) is not true)`;
+}
+
+async function sweep(
+  db: LedgerDb,
+  filter: CustodyFilter,
+  decision: Intervention & Bulk,
+  { action, applies, terms, each }: Sweep,
+): Promise<BulkResult> {
+  const call = `${action}All`;
+  checkKeys(call, filter, FILTER_KEYS);
+  checkIntervention(call, decision);
+  const s = db.schema.sql;
+  const letters = selectionOf(s, call, filter, `c.due_at is null and ${applies}`);
+  await requireCurrentSchema(db);
+  const survey: Query<{ matched: number; last: string; now: number }> = {
+    text: `select count(*)::int as matched, max(c.id)::text as last, ${epochMs('now()')} as now ${letters.from}`,
+    values: letters.values,
+  };
+  const [[{ matched = 0, last = '0', now = 0 } = {}]] = await db.transact([survey], {
+    deadlineMs: SCAN_DEADLINE_MS,
+  });
+  if (matched === 0 && filter.workflow !== undefined) await requireKnown(db, 'workflow', filter.workflow);
+  if (matched === 0 && filter.consumer !== undefined) await requireKnown(db, 'consumer', filter.consumer);
+  if (checkFlag(`${call}: dryRun`, decision.dryRun ?? false) || matched === 0) return { matched, done: 0 };
+
+  // What becomes a dead letter from now on was not among what the person chose.
+  const chosen = { ...letters, from: `${letters.from} and c.id <= ${last}` };
+  const { by, reason } = decision;
+  const done = await recorded(db, { action, terms: { ...filter, ...terms }, by, reason }, async () => {
+    let count = 0;
+    for (let after: string | undefined = '0'; after !== undefined; ) {
+      const page = await listCustody(db, chosen, { after, limit: PAGE });
+      for (const entry of page) count += await each(entry, new Date(now));
+      decision.onProgress?.({ matched, done: count });
+      after = page[PAGE - 1]?.custodyId;
+    }
+    return count;
+  });
+  return { matched, done };
+}

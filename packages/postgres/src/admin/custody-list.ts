@@ -1,0 +1,30 @@
+import type { CustodyEntry } from '@quittance/core';
+import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { revive, type Stored } from '../database/stored-json.ts';
+import { epochMs } from '../database/time.ts';
+import { ownerOf, type Selection } from './custody-filter.ts';
+import type { Paging } from './paging.ts';
+
+/** SQL for the entry of custody row `c`, whose operation, if it has one, is `o`. */
+export function custodyEntryJson(s: string): string {
+  return `
+    json_build_object(
+      'custodyId', c.id::text, 'consumer', c.consumer, 'messageId', c.message_id,
+      'operation', case when o.id is not null then
+        json_build_object('workflow', o.workflow, 'key', o.key, 'tenant', nullif(o.tenant, '')) end,
+      'owner', ${ownerOf(s)}, 'cause', c.cause, 'reason', c.reason, 'bytes', coalesce(octet_length(c.body), 0),
+      'storedAt', ${epochMs('c.stored_at')}, 'dueAt', ${epochMs('c.due_at')})`;
+}
+
+export async function listCustody(
+  db: LedgerDb,
+  { from, values }: Selection,
+  { after = '0', limit }: Paging,
+): Promise<CustodyEntry[]> {
+  const page: Query<{ entry: Stored<CustodyEntry> }> = {
+    text: `select ${custodyEntryJson(db.schema.sql)} as entry ${from} and c.id > ${after} order by c.id limit ${limit}`,
+    values,
+  };
+  const [rows] = await db.transact([page]);
+  return rows.map((row) => revive(row.entry));
+}

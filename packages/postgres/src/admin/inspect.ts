@@ -1,0 +1,112 @@
+import type { Evidence, Identity } from '@quittance/core';
+import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { revive, type Stored } from '../database/stored-json.ts';
+import { epochMs } from '../database/time.ts';
+import { publications } from '../rules/outbox.ts';
+import { extended } from '../rules/snapshot.ts';
+import { publicState } from '../rules/state.ts';
+import { custodyEntryJson } from './custody-list.ts';
+
+/** A message that loops can be delivered without end, and its evidence must stay readable. */
+const LIST_LIMIT = 1000;
+
+/** One statement, so that all of it comes from one snapshot. */
+export async function inspect(db: LedgerDb, { workflow, key, tenant }: Identity): Promise<Evidence | undefined> {
+  const s = db.schema.sql;
+  const query: Query<{ evidence: Stored<Evidence> }> = {
+    text: `
+      select json_build_object(
+        'workflow', o.workflow, 'key', o.key, 'tenant', nullif(o.tenant, ''), 'state', ${publicState(s)},
+        'messageVersion', o.message_version,
+        'fingerprint', ${fingerprintJson('o')},
+        'contract', json_build_object(
+          'hash', o.contract, 'terms', (select terms::text from ${s}.contracts where hash = o.contract)),
+        'fence', o.fence, 'attempts', o.attempts,
+        'lease', json_build_object(
+          'owner', o.owner,
+          'startedAt', ${epochMs('o.lease_started_at')},
+          'expiresAt', ${epochMs(`coalesce(${extended(s, 'expires_at')}, o.lease_expires_at)`)},
+          'extensions', coalesce(${extended(s, 'extensions')}, 0)),
+        'effect', case when o.effect_id is not null then
+          json_build_object('id', o.effect_id, 'at', ${epochMs('o.effect_at')}, 'skipped', o.skipped) end,
+        'reason', o.reason, 'retryAt', ${epochMs('o.retry_at')},
+        'deliveries', ${latest(deliveries(s))},
+        'conflicts', ${latest(conflicts(s))},
+        'calls', ${latest(calls(s))},
+        'review', case when o.review_since is not null then json_build_object(
+          'since', ${epochMs('o.review_since')},
+          'owner', (select terms->>'owner' from ${s}.contracts where hash = o.contract)) end,
+        'publications', ${latest(publications(s))},
+        'anomalies', ${latest(anomalies(s))},
+        'history', ${latest(history(s))},
+        'custody', ${latest(custody(s))},
+        'retainedUntil', ${epochMs('o.retained_until')}
+      ) as evidence
+        from ${s}.operations o
+       where o.workflow = $1 and o.key = $2 and o.tenant = $3`,
+    values: [workflow, key, tenant],
+  };
+  const [[row]] = await db.transact([query]);
+  return row && revive(row.evidence);
+}
+
+/** Takes a query for the columns `position` and `item`, and gives its last items as a JSON array, oldest first. */
+function latest(items: string): string {
+  return `(select coalesce(json_agg(item order by position), '[]')
+             from (${items} order by position desc limit ${LIST_LIMIT}) latest)`;
+}
+
+function deliveries(s: string): string {
+  return `
+    select d.position, json_build_object(
+             'id', d.id, 'consumer', d.consumer, 'via', d.via, 'messageId', d.message_id,
+             'receiveCount', d.receive_count, 'receivedAt', ${epochMs('d.received_at')},
+             'scope', (select label::text from ${s}.scopes where hash = d.scope),
+             'settlement', case when d.settled_at is not null then json_build_object(
+               'disposition', d.disposition, 'result', d.result, 'reason', d.reason, 'extensions', d.extensions,
+               'leaseLost', d.lease_lost, 'at', ${epochMs('d.settled_at')}) end) as item
+      from ${s}.deliveries d where d.operation_id = o.id`;
+}
+
+function conflicts(s: string): string {
+  return `
+    select c.position, json_build_object(
+             'state', 'conflicting', 'fingerprint', ${fingerprintJson('c')}, 'messageId', c.message_id,
+             'at', ${epochMs('c.at')}) as item
+      from ${s}.conflicts c where c.operation_id = o.id`;
+}
+
+function calls(s: string): string {
+  return `
+    select k.fence as position, json_build_object(
+             'fence', k.fence, 'providerKey', k.provider_key, 'at', ${epochMs('k.at')},
+             'deadline', ${epochMs('k.deadline')},
+             'answer', case when k.result is not null then json_build_object(
+               'result', k.result, 'from', k.answered_by, 'effectId', k.effect_id, 'late', k.late,
+               'at', ${epochMs('k.answered_at')}) end) as item
+      from ${s}.calls k where k.operation_id = o.id`;
+}
+
+function anomalies(s: string): string {
+  return `
+    select a.id as position, json_build_object(
+             'kind', a.kind, 'withinScope', a.within_scope, 'reason', a.reason, 'at', ${epochMs('a.at')}) as item
+      from ${s}.anomalies a where a.operation_id = o.id`;
+}
+
+function history(s: string): string {
+  return `
+    select row_number() over (order by t.at, t.id) as position, json_build_object(
+             'kind', t.kind, 'at', ${epochMs('t.at')}, 'fence', t.fence, 'reason', t.reason, 'by', t.actor) as item
+      from (select id, kind, at, fence, reason, actor from ${s}.transitions where operation_id = o.id
+            union all select 0, 'reserved', o.created_at, 1, null, null
+            union all select null, 'confirmed', o.effect_at, o.fence, o.skipped, null where o.effect_at is not null) t`;
+}
+
+function custody(s: string): string {
+  return `select c.id as position, ${custodyEntryJson(s)} as item from ${s}.custody c where c.operation_id = o.id`;
+}
+
+function fingerprintJson(row: string): string {
+  return `json_build_object('version', ${row}.fingerprint_version, 'hash', encode(${row}.fingerprint, 'hex'))`;
+}

@@ -1,0 +1,61 @@
+import {
+  checkChoice,
+  OPERATION_STATES,
+  type OperationFilter,
+  type OperationState,
+  type OperationSummary,
+} from '@quittance/core';
+import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { revive, type Stored } from '../database/stored-json.ts';
+import { epochMs } from '../database/time.ts';
+import { unpublished } from '../rules/outbox-order.ts';
+import { publicState } from '../rules/state.ts';
+import { Conditions, type Paging } from './paging.ts';
+
+/** A search for a rare state, like a count, reads the whole table. */
+export const SCAN_DEADLINE_MS = 300_000;
+
+export const IS_OPEN = `o.state in ('received', 'reserved')`;
+
+/** SQL for the ids of the operations that have an outbox entry which no broker has confirmed. */
+export function withUnpublished(s: string): string {
+  return `select e.operation_id from ${s}.outbox e where ${unpublished('e')}`;
+}
+
+/** SQL for the `OperationSummary` of operation `o`. */
+export function summaryJson(s: string): string {
+  return `
+    json_build_object('cursor', o.id::text, 'workflow', o.workflow, 'key', o.key, 'tenant', nullif(o.tenant, ''),
+                      'state', ${publicState(s)}, 'attempts', o.attempts, 'reason', o.reason, 'since', ${epochMs('o.created_at')})`;
+}
+
+export async function list(
+  db: LedgerDb,
+  filter: OperationFilter,
+  { after, limit }: Paging,
+): Promise<OperationSummary[]> {
+  const s = db.schema.sql;
+  const where = new Conditions('list');
+  if (after !== undefined) where.add(`o.id < ${after}`);
+  where.text('workflow', filter.workflow, (name) => `o.workflow = ${name}`);
+  where.text('tenant', filter.tenant, (name) => `o.tenant = ${name}`);
+  where.text('keyPrefix', filter.keyPrefix, (start) => `starts_with(o.key, ${start})`);
+  if (filter.state !== undefined) where.add(isIn(s, checkChoice('list: state', filter.state, OPERATION_STATES)));
+  const page: Query<{ summary: Stored<OperationSummary> }> = {
+    text: `select ${summaryJson(s)} as summary from ${s}.operations o where ${where.sql} order by o.id desc limit ${limit}`,
+    values: where.values,
+  };
+  const [rows] = await db.transact([page], { deadlineMs: SCAN_DEADLINE_MS });
+  return rows.map((row) => revive(row.summary));
+}
+
+/** A cheap test comes first, so that the derived state is worked out for few rows. */
+function isIn(s: string, state: OperationState): string {
+  if (state === 'conflicting')
+    return `o.id in (select operation_id from ${s}.custody where cause = 'conflict' and due_at is null)`;
+  const candidates = {
+    'pending-effect': `(${IS_OPEN} or o.id in (${withUnpublished(s)}))`,
+    'effect-indeterminate': IS_OPEN,
+  }[state as string];
+  return `${candidates ?? `o.state = '${state}'`} and ${publicState(s)} = '${state}'`;
+}

@@ -1,0 +1,17 @@
+import { QuittanceError } from '@quittance/core';
+import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { isStorable } from '../database/schema.ts';
+
+/** A misspelt name would leave someone believing that the workers had stopped, or that nothing was waiting. */
+export async function requireKnown(db: LedgerDb, kind: 'workflow' | 'consumer', name: string): Promise<void> {
+  const query: Query = {
+    text: `select 1 from ${db.schema.sql}.contracts where terms ->> $1::text = $2 limit 1`,
+    values: [kind, name],
+  };
+  const [found] = isStorable(name) ? await db.transact([query]) : [[]];
+  if (found.length > 0) return;
+  throw new QuittanceError(
+    'NOT_FOUND',
+    `No worker on this ledger has had the ${kind} ${JSON.stringify(name)}. Check its name.`,
+  );
+}

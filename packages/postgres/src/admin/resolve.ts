@@ -1,0 +1,54 @@
+import { type Identity, QuittanceError, type Verdict } from '@quittance/core';
+import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { hasOpenCall, inDoubt } from '../rules/calls.ts';
+import { interventionLock, wakeMessages } from '../rules/custody-due.ts';
+import { callInFlight, publicState } from '../rules/state.ts';
+
+/** Raises the fence, so that a reconciler who is at work can no longer act on what it finds. */
+export async function resolve(db: LedgerDb, { workflow, key, tenant }: Identity, decision: Verdict): Promise<void> {
+  const s = db.schema.sql;
+  const named = 'o.workflow = $1 and o.key = $2 and o.tenant = $3';
+  const identity = [workflow, key, tenant];
+  const lock: Query = { text: `select from ${s}.operations o where ${named} for no key update`, values: identity };
+  const decide: Query<{ state: string; resolved: boolean }> = {
+    text: `
+      with resolved as (
+        update ${s}.operations o
+           set state = case $4::text when 'abandoned' then 'terminal-failure' else 'received' end,
+               reason = case $4 when 'abandoned' then 'A person abandoned it, with its outcome unknown.' end,
+               fence = o.fence + 1, owner = null, review_since = null, retry_at = null,
+               attempts = 0, interruptions = 0, lookups = 0, alone = false
+         where ${named} and o.state <> 'terminal-failure' and ${inDoubt(s)} and not ${callInFlight(s)}
+           and not ${hasOpenCall(s, `date_trunc('milliseconds', k.at) > $8::timestamptz`)}
+        returning o.id, o.fence
+      ), answered as (
+        update ${s}.calls
+           set result = case $4 when 'happened' then 'confirmed' else 'not-applied' end, effect_id = $5,
+               answered_by = 'person', answered_at = clock_timestamp()
+         where operation_id = (select id from resolved) and result is null and $4 <> 'abandoned'
+      ), recorded as (
+        insert into ${s}.transitions (operation_id, fence, kind, actor, reason)
+        select id, fence, 'resolved', $6, $4 || ': ' || $7 from resolved
+      ), woken as (${wakeMessages(s, '(select id from resolved)')})
+      select ${publicState(s)} as state, exists (select from resolved) as resolved
+        from ${s}.operations o where ${named}`,
+    values: [
+      ...identity,
+      decision.outcome,
+      decision.outcome === 'happened' ? decision.effectId : null,
+      decision.by,
+      decision.reason,
+      decision.asOf?.toISOString() ?? null,
+    ],
+  };
+  const [, , [found]] = await db.transact([lock, { text: `select ${interventionLock(s)}` }, decide]);
+  if (!found?.resolved) throw notIndeterminate(found?.state);
+}
+
+export function notIndeterminate(state: string | undefined): QuittanceError {
+  const why =
+    state === undefined
+      ? 'the ledger has no such operation. Check the workflow, the key and the tenant'
+      : `the operation is ${state}, and has no call that a person can decide now, or one made since you looked. ${state === 'terminal-failure' ? 'Redrive it first' : 'Inspect it again'}`;
+  return new QuittanceError('NOT_INDETERMINATE', `Nothing was resolved: ${why}.`);
+}

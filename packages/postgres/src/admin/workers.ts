@@ -1,0 +1,44 @@
+import type { Pause, WorkerReport, WorkerStatus } from '@quittance/core';
+import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { epochMs, fromNow } from '../database/time.ts';
+import { pausesQuery, toPauses } from './pauses.ts';
+
+interface WorkerRow {
+  readonly report: WorkerReport;
+  readonly started_ms: number;
+  readonly seen_ms: number;
+}
+
+/** It also clears away the workers that died, without waiting for one that is being cleared already. */
+export async function report(db: LedgerDb, worker: WorkerReport, forMs: number): Promise<Pause[]> {
+  const s = db.schema.sql;
+  const renew: Query = {
+    text: `
+      with cleared as (
+        delete from ${s}.workers
+         where id in (select id from ${s}.workers where expires_at < now() and id <> $1 for update skip locked)
+      )
+      insert into ${s}.workers (id, report, expires_at) values ($1, $2::text::json, ${fromNow('$3')})
+          on conflict (id) do update set report = excluded.report, seen_at = excluded.seen_at, expires_at = excluded.expires_at`,
+    values: [worker.id, JSON.stringify(worker), forMs],
+  };
+  const [, pauses] = await db.transact([renew, pausesQuery(s)]);
+  return toPauses(pauses);
+}
+
+export async function leave(db: LedgerDb, workerId: string): Promise<void> {
+  await db.transact([{ text: `delete from ${db.schema.sql}.workers where id = $1`, values: [workerId] }]);
+}
+
+export function liveWorkers(s: string): Query<WorkerRow> {
+  return {
+    text: `
+      select report, ${epochMs('started_at')} as started_ms, ${epochMs('seen_at')} as seen_ms
+        from ${s}.workers where expires_at > clock_timestamp() order by started_at`,
+    values: [],
+  };
+}
+
+export function toWorkers(rows: readonly WorkerRow[]): WorkerStatus[] {
+  return rows.map((row) => ({ ...row.report, startedAt: new Date(row.started_ms), seenAt: new Date(row.seen_ms) }));
+}

@@ -1,0 +1,87 @@
+import { createHash, hash } from 'node:crypto';
+import { type Delivery, type Header, idOf, storable } from '@quittance/core';
+import type { Bodies } from './bodies.ts';
+
+export type CustodyMessage = Omit<Delivery, 'lost'>;
+
+type StoredHeader = readonly [name: string, value: string | { readonly base64: string }];
+
+/** All of a message but its body. JSON escapes NUL and lone surrogates, so every string comes back exactly. */
+interface Envelope {
+  readonly id: string | undefined;
+  readonly headers: readonly StoredHeader[];
+  readonly orderingKey: string | undefined;
+  readonly receiveCount: number | undefined;
+  readonly enqueuedAt: number | null | undefined;
+}
+
+/** A message as its row holds it, encrypted if the ledger encrypts. */
+export interface StoredMessage {
+  readonly envelope: Buffer;
+  readonly body: Buffer | null;
+}
+
+export async function toStored(bodies: Bodies, message: CustodyMessage): Promise<StoredMessage> {
+  return {
+    envelope: await bodies.toStored(seal(message)),
+    body: message.body && (await bodies.toStored(message.body)),
+  };
+}
+
+export async function fromStored(
+  bodies: Bodies,
+  { envelope, body }: StoredMessage,
+  encrypted: boolean,
+): Promise<CustodyMessage> {
+  return unseal(await bodies.fromStored(envelope, encrypted), body && (await bodies.fromStored(body, encrypted)));
+}
+
+export function seal({ id, headers, orderingKey, receiveCount, enqueuedAt }: CustodyMessage): Buffer {
+  const envelope: Envelope = {
+    id,
+    headers: headers.map(storeHeader),
+    orderingKey,
+    receiveCount,
+    enqueuedAt: enqueuedAt?.getTime(),
+  };
+  return Buffer.from(JSON.stringify(envelope));
+}
+
+export function unseal(sealed: Buffer, body: Buffer | null): CustodyMessage {
+  const { id, headers, orderingKey, receiveCount, enqueuedAt }: Envelope = JSON.parse(sealed.toString());
+  return {
+    id,
+    body: body && new Uint8Array(body),
+    headers: headers.map(restoreHeader),
+    orderingKey,
+    receiveCount,
+    enqueuedAt: typeof enqueuedAt === 'number' ? new Date(enqueuedAt) : undefined,
+  };
+}
+
+/** The same for every delivery of one message, in whatever order the broker lists headers of different names. */
+export function contentHash({ id, headers, orderingKey, body }: CustodyMessage): Buffer {
+  const sorted = headers.map(storeHeader).sort(([a], [b]) => Number(a > b) - Number(a < b));
+  return createHash('sha256')
+    .update(JSON.stringify([id, sorted, orderingKey, body === null]))
+    .update(body ?? '')
+    .digest();
+}
+
+/** An ordering key can be any string of any length, so the index holds its hash. */
+export function orderingHash(orderingKey: string | undefined): Buffer | undefined {
+  return orderingKey === undefined ? undefined : hash('sha256', Buffer.from(orderingKey, 'utf16le'), 'buffer');
+}
+
+/** The id as handlers and the evidence know it. */
+export function idLabel(message: CustodyMessage): string | undefined {
+  return storable(idOf(message)) || undefined;
+}
+
+function storeHeader([name, value]: Header): StoredHeader {
+  return [name, typeof value === 'string' ? value : { base64: Buffer.from(value).toString('base64') }];
+}
+
+function restoreHeader([name, value]: StoredHeader): Header {
+  return [name, typeof value === 'string' ? value : new Uint8Array(Buffer.from(value.base64, 'base64'))];
+}

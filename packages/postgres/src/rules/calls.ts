@@ -1,0 +1,44 @@
+import { hasUnpublished } from './outbox.ts';
+
+/** SQL for the provider's id of the effect of operation `o`, once anyone has given it. */
+export function knownEffect(s: string): string {
+  return `(select k.effect_id from ${s}.calls k
+            where k.operation_id = o.id and k.result = 'confirmed' order by k.answered_at limit 1)`;
+}
+
+/** SQL for whether operation `o` has a call with no result that also meets `condition`, in which the call is `k`. */
+export function hasOpenCall(s: string, condition = 'true'): string {
+  return `exists (select from ${s}.calls k where k.operation_id = o.id and k.result is null and ${condition})`;
+}
+
+/** SQL for whether nobody knows if the effect of operation `o` has happened. */
+export function inDoubt(s: string): string {
+  return `(o.first_intent_at is not null and o.effect_id is null and ${hasOpenCall(s)} and ${knownEffect(s)} is null)`;
+}
+
+/** SQL for whether the effect of operation `o` still lacks a publication that its contract waits for. */
+export function awaitsPublication(s: string): string {
+  return `case when o.awaits_publication then ${hasUnpublished(s)} else false end`;
+}
+
+/** SQL for the `Calls` of operation `o`, as JSON. Null, at no cost, for one that has made none. */
+export function callsJson(s: string): string {
+  const since = (time: string): string => `floor(extract(epoch from clock_timestamp() - ${time}) * 1000)`;
+  const deadline = `(select max(k.deadline) from ${s}.calls k where k.operation_id = o.id and k.result is null)`;
+  return `
+    case when o.first_intent_at is not null then json_build_object(
+      'inDoubt', ${inDoubt(s)}, 'effectId', ${knownEffect(s)}, 'windowMs', o.window_ms, 'lookups', o.lookups,
+      'sinceFirstMs', ${since('o.first_intent_at')} + 1, 'sinceDeadlineMs', coalesce(${since(deadline)}, 0),
+      'inReview', o.review_since is not null) end`;
+}
+
+/**
+ * The SET clause by which workers give operation `o` up, where `fails` holds. It does not fail if its effect exists or
+ * may exist: it goes to review. Where only `reviews` holds, it goes to review if it is still in doubt.
+ */
+export function giveUp(s: string, { fails, reviews } = { fails: 'true', reviews: 'true' }): string {
+  const needsPerson = `(${reviews} and ${inDoubt(s)} or ${fails} and ${knownEffect(s)} is not null)`;
+  return `
+    state = case when ${fails} and not ${needsPerson} then 'terminal-failure' else 'received' end,
+    review_since = case when ${needsPerson} then clock_timestamp() end`;
+}

@@ -1,0 +1,40 @@
+import { hasUnpublished } from './outbox.ts';
+
+/** SQL for the moment one retention of operation `o` ago. */
+export const RETENTION_AGO = `now() - o.retention_ms * interval '1 millisecond'`;
+
+/** The tables whose rows others lock, some before they ask for the operation's. */
+const LOCKED_BY_OTHERS = ['further_deliveries', 'leases', 'calls', 'outbox'];
+
+/**
+ * SQL for whether nothing more is expected of operation `o`, and nothing that could still run depends on it: neither a
+ * delivery that a worker may hold, nor a message in custody that will pass through it again on its way down a list.
+ */
+export function isFinished(s: string): string {
+  return `
+    o.state in ('effect-confirmed', 'ack-pending', 'acknowledged', 'terminal-failure')
+    and not exists (select from ${s}.custody c where c.operation_id = o.id)
+    and not (o.state = 'terminal-failure'
+             and exists (select from ${s}.calls c where c.operation_id = o.id and c.result is null))
+    and not (${hasUnpublished(s)})
+    and not exists (select from ${s}.custody c where c.earlier_steps @> array[o.id])
+    and not exists (select from ${s}.deliveries d
+                     where d.operation_id = o.id and d.settled_at is null and d.received_at > ${RETENTION_AGO})`;
+}
+
+/** SQL that locks the evidence of operation `o` without waiting, and says whether it got all of it. */
+export function locksEvidence(s: string): string {
+  return LOCKED_BY_OTHERS.map((table) => {
+    const rows = `select from ${s}.${table} e where e.operation_id = o.id`;
+    return `(select count(*) from (${rows}) stored) = (select count(*) from (${rows} for update skip locked) locked)`;
+  }).join('\n and ');
+}
+
+/**
+ * SQL for whether operation `o` will outlast this short transaction. One that is near its expiry is held with the
+ * weakest lock, which conflicts only with a prune's: either the prune passes it by, or this is false.
+ */
+export function keptFromPruning(s: string): string {
+  return `(o.retained_until > now() + interval '1 minute'
+           or exists (select from ${s}.operations kept where kept.id = o.id for key share))`;
+}

@@ -1,0 +1,79 @@
+import { type Calls, issueReceipt, type OperationSnapshot, QuittanceError } from '@quittance/core';
+import type { Query } from '../database/ledger-db.ts';
+import { revive, type Stored } from '../database/stored-json.ts';
+import { awaitsPublication, callsJson } from './calls.ts';
+
+const CONFIRMED: readonly string[] = ['effect-confirmed', 'ack-pending', 'acknowledged'];
+
+export interface SnapshotRow {
+  readonly id: string;
+  readonly workflow: string;
+  readonly key: string;
+  readonly tenant: string;
+  readonly state: OperationSnapshot['state'];
+  readonly fingerprint_version: number;
+  readonly fingerprint: string;
+  readonly fence: number;
+  readonly owner: string | null;
+  readonly wait_ms: number;
+  readonly attempts: number;
+  readonly interruptions: number;
+  readonly alone: boolean;
+  readonly checkpoint: string | null;
+  readonly reason: string | null;
+  readonly calls: Stored<Calls> | null;
+  readonly unpublished: boolean;
+}
+
+/** SQL for one column of the extensions of the latest reservation of operation `o`. Null if it had none. */
+export function extended(s: string, column: 'expires_at' | 'checkpoint' | 'extensions'): string {
+  return `(select l.${column} from ${s}.leases l where l.operation_id = o.id and l.fence = o.lease_fence)`;
+}
+
+/** SQL for the moment until which nobody may reserve operation `o`. Null if there is nothing to wait for. */
+export function waitsUntil(s: string): string {
+  return `case o.state when 'reserved' then coalesce(${extended(s, 'expires_at')}, o.lease_expires_at)
+                       when 'received' then o.retry_at end`;
+}
+
+/** The select list of a `SnapshotRow`, for operation `o`. */
+export function snapshotColumns(s: string): string {
+  return `
+    o.id::text as id, o.workflow, o.key, o.tenant, o.state, o.fingerprint_version, encode(o.fingerprint, 'hex') as fingerprint, o.fence,
+    o.owner::text as owner, o.attempts, o.interruptions, o.alone, o.checkpoint, o.reason,
+    ${callsJson(s)} as calls, ${awaitsPublication(s)} as unpublished,
+    greatest(0, ceil(date_part('epoch', ${waitsUntil(s)} - clock_timestamp()) * 1000)) as wait_ms`;
+}
+
+/** On its own, so that the statements after it read the clock and other tables after any wait. */
+export function lockOperation(s: string, operationId: string): Query {
+  return { text: `select from ${s}.operations where id = $1 for no key update`, values: [operationId] };
+}
+
+export function readSnapshot(s: string, operationId: string): Query<SnapshotRow> {
+  return { text: `select ${snapshotColumns(s)} from ${s}.operations o where o.id = $1`, values: [operationId] };
+}
+
+export function toSnapshot(row: SnapshotRow | undefined): OperationSnapshot {
+  if (row === undefined)
+    throw new QuittanceError('FENCED', 'The operation was finished by another worker, and has been pruned.');
+  const identity = { tenant: row.tenant, workflow: row.workflow, key: row.key };
+  return {
+    operationId: row.id,
+    identity,
+    state: row.state,
+    fingerprint: { version: row.fingerprint_version, hash: row.fingerprint },
+    fence: row.fence,
+    owner: row.owner ?? undefined,
+    waitMs: row.wait_ms,
+    attempts: row.attempts,
+    interruptions: row.interruptions,
+    alone: row.alone,
+    checkpoint: row.checkpoint ?? undefined,
+    reason: row.reason ?? undefined,
+    calls: row.calls === null ? undefined : revive(row.calls),
+    receipt: CONFIRMED.includes(row.state)
+      ? issueReceipt({ operation: identity, unpublished: row.unpublished })
+      : undefined,
+  };
+}

@@ -1,0 +1,3 @@
+export const LEASE_MS = 300;
+export const CAP_MS = 600;
+export const RETENTION_MS = 6_000;
