@@ -1,0 +1,48 @@
+import { expect, test } from 'vitest';
+import { decide } from '../../src/reserve/decide.ts';
+
+const free = { state: 'received', owner: undefined, waitMs: 0, attempts: 1, alone: false };
+const ours = { state: 'reserved', owner: 'us', waitMs: 500 };
+const alive = { state: 'reserved', owner: 'them', waitMs: 500 };
+const dead = { state: 'reserved', owner: 'them' };
+const receipt = { operation: { tenant: '', workflow: 'orders', key: 'a' }, unpublished: false };
+const done = { state: 'acknowledged', receipt };
+const failed = { state: 'terminal-failure' };
+const inDoubt = { calls: { inDoubt: true } };
+const inReview = { calls: { inDoubt: true, inReview: true } };
+const behind = { behindCustody: true };
+
+const custody = (cause) => ({ next: 'hand-over', cause });
+const wait = (cause, forMs) => ({ next: 'wait', cause, forMs });
+
+test.each([
+  ['another payload, though the first is done', done, { payload: 'different' }, custody('conflict')],
+  ['another payload, though the reservation is ours', ours, { payload: 'different' }, custody('conflict')],
+  ['a newer fingerprint', done, { payload: 'newer-version' }, custody('newer-version')],
+  ['a retired fingerprint', done, { payload: 'retired-version' }, custody('retired-version')],
+  ['committed and unpublished', { ...done, receipt: { ...receipt, unpublished: true } }, {}, wait('unpublished', 1000)],
+  ['committed', done, {}, { next: 'ack', receipt }],
+  ['committed, and behind custody', done, behind, { next: 'ack', receipt }],
+  ['failed for good', failed, {}, custody('terminal-failure')],
+  ['failed for good, and behind custody', failed, behind, custody('terminal-failure')],
+  ['reserved by us', ours, {}, { next: 'run' }],
+  ['reserved by us, and behind custody', ours, behind, { next: 'run' }],
+  ['in review', inReview, behind, custody('review')],
+  ['free, and behind custody', {}, behind, custody('follower')],
+  ['in doubt, with no lookup due', { ...inDoubt, waitMs: 70 }, {}, custody('reconciling')],
+  ['in doubt, while its caller lives', { ...alive, ...inDoubt }, {}, wait('busy', 500)],
+  ['in doubt, with a lookup due', inDoubt, {}, { next: 'reserve' }],
+  ['owned by a live worker', alive, {}, wait('busy', 500)],
+  ['waiting for a retry', { waitMs: 70 }, {}, wait('retry', 70)],
+  ['left by a worker that died beside other work', { ...dead, attempts: 9 }, {}, { next: 'run-alone' }],
+  ['left by a dead worker, while we are alone', dead, { alone: true }, { next: 'reserve' }],
+  ['crashed alone with attempts left', { ...dead, alone: true, attempts: 2 }, {}, { next: 'run-alone' }],
+  ['crashed alone on its last attempt', { ...dead, alone: true, attempts: 3 }, {}, { next: 'exhaust' }],
+  ['crashed alone in its last call', { ...dead, ...inDoubt, alone: true, attempts: 3 }, {}, { next: 'run-alone' }],
+  ['crashed alone while looking that up', { ...dead, ...inDoubt, alone: true, attempts: 4 }, {}, { next: 'exhaust' }],
+  ['a crash suspect that was interrupted', { alone: true }, {}, { next: 'run-alone' }],
+  ['free', {}, {}, { next: 'reserve' }],
+])('an operation that is %s', (_, snapshot, claimant, decision) => {
+  const usual = { owner: 'us', payload: 'same', behindCustody: false, alone: false, maxAttempts: 3 };
+  expect(decide({ ...free, ...snapshot }, { ...usual, ...claimant })).toEqual(decision);
+});
