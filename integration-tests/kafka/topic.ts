@@ -90,7 +90,7 @@ export async function receiveRest(subscription: Subscription): Promise<Delivery[
   return deliveries.length === 0 ? [] : [...deliveries, ...(await receiveRest(subscription))];
 }
 
-/** The final status of each ack. It waits for the commit, or for the end of the epoch. */
+/** The final status of each ack. It waits for the commit, or for the end of the generation. */
 export async function ack(subscription: Subscription, deliveries: readonly Delivery[]): Promise<AckResult['status'][]> {
   const results = await subscription.settle(deliveries.map((delivery) => ({ action: 'ack', delivery })));
   return Promise.all(results.map(async (each) => (each.status === 'deferred' ? await each.result : each).status));

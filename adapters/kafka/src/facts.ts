@@ -1,8 +1,8 @@
 import { type BrokerFacts, groupBy, messageOf, type WeakLink } from '@quittance/core';
 import type { Coordinator } from './group/coordinator.ts';
 import type { Cluster } from './wire/cluster.ts';
-import { nameOf, type PartitionLayout } from './wire/link.ts';
-import { byPartition, readExtents, resumeAt } from './wire/offsets.ts';
+import { nameOf, type PartitionLayout } from './wire/connection.ts';
+import { byPartition, readOffsetRanges, resumeAt } from './wire/offsets.ts';
 
 const TOPIC_SETTINGS = [
   'cleanup.policy',
@@ -40,7 +40,7 @@ export async function readTopicFacts(cluster: Cluster, layout: readonly Partitio
     settings[`${topic}/partitions`] = partitions.length;
     settings[`${topic}/replication.factor`] = Math.min(...partitions.map(({ replicas }) => replicas));
     try {
-      const values = await cluster.callAny((link) => link.topicSettings(topic, TOPIC_SETTINGS));
+      const values = await cluster.callAny((connection) => connection.topicSettings(topic, TOPIC_SETTINGS));
       for (const [name, value] of values) settings[`${topic}/${name}`] = settingOf(value);
     } catch (error) {
       unknown.push(`retentionMs: the settings of ${topic} need DescribeConfigs (${messageOf(error)})`);
@@ -77,13 +77,17 @@ export async function readBacklog(
   coordinator: Coordinator,
   layout: readonly PartitionLayout[],
 ): Promise<number> {
-  const committed = byPartition(await coordinator.call((link) => link.committed(coordinator.groupId, layout)));
+  const committed = byPartition(
+    await coordinator.call((connection) => connection.committed(coordinator.groupId, layout)),
+  );
   const byLeader = [...groupBy(layout, ({ leader }) => leader)];
-  const extents = await Promise.all(byLeader.map(([leader, partitions]) => readExtents(cluster, leader, partitions)));
-  return extents
+  const ranges = await Promise.all(
+    byLeader.map(([leader, partitions]) => readOffsetRanges(cluster, leader, partitions)),
+  );
+  return ranges
     .flat()
     .reduce(
-      (sum, [partition, extent]) => sum + Number(extent.end - resumeAt(committed.get(nameOf(partition)), extent)),
+      (sum, [partition, range]) => sum + Number(range.end - resumeAt(committed.get(nameOf(partition)), range)),
       0,
     );
 }

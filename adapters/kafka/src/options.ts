@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import type { ConnectionOptions } from 'node:tls';
 import { checkText, invalidOption } from '@quittance/core';
 import type { Mechanism, SASLOptions } from 'kafkajs';
-import type { BrokerAddress } from './wire/link.ts';
+import type { BrokerAddress } from './wire/connection.ts';
 
 export interface SocketRequest extends BrokerAddress {
   readonly ssl: ConnectionOptions;

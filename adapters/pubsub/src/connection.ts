@@ -17,7 +17,7 @@ interface Stub {
   getChannel(): { getConnectivityState(tryToConnect: boolean): number };
 }
 
-interface Link<Client> {
+interface OpenClient<Client> {
   readonly client: Client;
   readonly stub: Promise<Stub>;
 }
@@ -43,7 +43,7 @@ export function publisherAt(route: Route): Connection<v1.PublisherClient> {
 /** A v1 client that is made on first use, and again once its connection is in doubt. */
 export class Connection<Client extends V1Client> {
   readonly #create: () => Client;
-  #link: Link<Client> | undefined;
+  #current: OpenClient<Client> | undefined;
 
   constructor(create: () => Client) {
     this.#create = create;
@@ -59,21 +59,21 @@ export class Connection<Client extends V1Client> {
     idle?: Result,
   ): Promise<Result> {
     // First, since making the client loads its protocol files, which on a busy machine can take all of `ms`.
-    const link = this.#connect();
+    const current = this.#connect();
     const deadline = performance.now() + ms;
     let stub: Stub | undefined;
     try {
       // A call on a client that failed to initialize would also raise an unhandled rejection.
-      stub = await initialized(link.stub, ms);
+      stub = await initialized(current.stub, ms);
       const timeout = Math.max(1, Math.floor(deadline - performance.now()));
-      return await send(link.client, { timeout, retry: null, isBundling: false });
+      return await send(current.client, { timeout, retry: null, isBundling: false });
     } catch (error) {
       const failure = failureOf(error);
       const connected = stub?.getChannel().getConnectivityState(false) === READY;
       if (idle !== undefined && failure.kind === 'timeout' && connected) return idle;
       // gRPC would keep a silent connection, and back off for up to two minutes from one that was refused.
       const doubtful = failure.kind === 'timeout' || (failure.kind === 'unavailable' && !connected);
-      if (this.#link === link && (stub ? doubtful : failure.kind === 'credentials')) this.close();
+      if (this.#current === current && (stub ? doubtful : failure.kind === 'credentials')) this.close();
       throw failure;
     }
   }
@@ -81,16 +81,16 @@ export class Connection<Client extends V1Client> {
   /** Calls that are on their way run to their end. A later call connects again. */
   close(): void {
     // It rejects only where there was never a channel to close.
-    this.#link?.client.close().catch(() => {});
-    this.#link = undefined;
+    this.#current?.client.close().catch(() => {});
+    this.#current = undefined;
   }
 
-  #connect(): Link<Client> {
-    if (this.#link) return this.#link;
+  #connect(): OpenClient<Client> {
+    if (this.#current) return this.#current;
     try {
       const client = this.#create();
-      this.#link = { client, stub: client.initialize() as Promise<Stub> };
-      return this.#link;
+      this.#current = { client, stub: client.initialize() as Promise<Stub> };
+      return this.#current;
     } catch (error) {
       throw unloadable(error);
     }

@@ -149,7 +149,7 @@ export function pubsubSource(options: PubsubSourceOptions): Source {
           scope,
           runtime,
           leaseMs,
-          // Where the setting is unknown, needless turns cost only speed, and missing ones would cost the order.
+          // Where the setting is unknown, needless ordering costs only speed, and too little would break the order.
           keyed: scope.ordered || !settings,
           exactlyOnce: scope.ackProves === 'confirmed' ? new ExactlyOnce(subscriber, subscription, runtime) : undefined,
           pull:

@@ -13,7 +13,7 @@ const SHORTEST_STREAM_LEASE_SECONDS = 10;
 const SURPLUS_MS = 5_000;
 
 /**
- * Takes messages from a stream, whose flow control is set to the most room that the core has offered. Nobody renews
+ * Takes messages from a stream, whose flow control is set to the largest capacity that the core has offered. Nobody renews
  * what arrives beyond that, so it is handed back if it is not taken soon.
  */
 export class StreamingPull implements Pull {
@@ -26,9 +26,9 @@ export class StreamingPull implements Pull {
   readonly #events = new EventEmitter().setMaxListeners(0);
   #waiting: Array<{ readonly message: Received; readonly arrivedAt: number }> = [];
   #stream: Stream | undefined;
-  /** Opening and handing back take turns, so that there is one stream at most and no key is overtaken. */
-  #turn: Promise<unknown> = Promise.resolve();
-  #room = 0;
+  /** Opening and handing back run one at a time, so that there is one stream at most and no key is overtaken. */
+  #lastStep: Promise<unknown> = Promise.resolve();
+  #capacity = 0;
   #failure: Failure | undefined;
   #cancelExpiry: (() => void) | undefined;
   #closed = false;
@@ -42,14 +42,14 @@ export class StreamingPull implements Pull {
   }
 
   async take(limit: number, signal: AbortSignal): Promise<Received[]> {
-    await this.#inTurn(() => this.#open(limit));
+    await this.#serially(() => this.#open(limit));
     if (this.#waiting.length === 0 && this.#stream && !this.#closed) {
       const timer = setTimeout(() => this.#events.emit('news'), WAIT_MS);
       // It rejects only when `signal` fires.
       await once(this.#events, 'news', { signal }).catch(() => {});
       clearTimeout(timer);
     }
-    return this.#inTurn(async () => {
+    return this.#serially(async () => {
       if (this.#waiting.length === 0) this.#reportFailure();
       const taken = this.#waiting.splice(0, limit);
       this.#watchOldest();
@@ -60,27 +60,27 @@ export class StreamingPull implements Pull {
   close(): Promise<void> {
     this.#closed = true;
     this.#events.emit('news');
-    return this.#inTurn(() => this.#handBack());
+    return this.#serially(() => this.#handBack());
   }
 
-  #inTurn<Result>(step: () => Promise<Result>): Promise<Result> {
-    const result = this.#turn.then(step);
-    this.#turn = result.catch(() => {});
+  #serially<Result>(step: () => Promise<Result>): Promise<Result> {
+    const result = this.#lastStep.then(step);
+    this.#lastStep = result.catch(() => {});
     return result;
   }
 
-  async #open(room: number): Promise<void> {
+  async #open(capacity: number): Promise<void> {
     if (this.#closed || this.#waiting.length > 0) return;
     this.#reportFailure();
     // A stream's flow control cannot be changed.
-    if (room > this.#room) await this.#stream?.finish();
-    this.#room = Math.max(this.#room, room);
+    if (capacity > this.#capacity) await this.#stream?.finish();
+    this.#capacity = Math.max(this.#capacity, capacity);
     if (this.#stream) return;
     const first = {
       subscription: this.#subscription,
       clientId: this.#clientId,
       streamAckDeadlineSeconds: this.#leaseSeconds,
-      maxOutstandingMessages: this.#room,
+      maxOutstandingMessages: this.#capacity,
     };
     const stream = await this.#subscriber.call(
       CALL_DEADLINE_MS,
@@ -114,7 +114,7 @@ export class StreamingPull implements Pull {
     const oldest = this.#waiting[0];
     if (!oldest || this.#closed) return;
     const leftMs = oldest.arrivedAt + SURPLUS_MS - this.#runtime.now();
-    this.#cancelExpiry = this.#runtime.after(leftMs, () => void this.#inTurn(() => this.#handBack()));
+    this.#cancelExpiry = this.#runtime.after(leftMs, () => void this.#serially(() => this.#handBack()));
   }
 
   /** The stream ends first, or it would bring them straight back. If the nack fails, their leases run out. */

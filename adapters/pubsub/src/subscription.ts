@@ -15,7 +15,7 @@ export interface SubscriptionParts extends LeasesParts {
   readonly pull: Pull;
   readonly scope: ScopeLabel;
   readonly leaseMs: number;
-  /** Whether messages that share an ordering key are to take turns. */
+  /** Whether messages that share an ordering key must be handled one at a time. */
   readonly keyed: boolean;
 }
 

@@ -125,7 +125,7 @@ test('a pull that runs out its time on a live connection is an empty one', async
 });
 
 describe('at start', () => {
-  test('a subscriber that may not read the settings consumes, keeps keys in turn, and confirms nothing', async () => {
+  test('a subscriber that may not read the settings consumes, keeps keys in order, and confirms nothing', async () => {
     const { opened, source, script } = await open({
       getSubscription: fails(status.PERMISSION_DENIED),
       modifyAckDeadline: fails(status.INVALID_ARGUMENT),
@@ -167,7 +167,7 @@ describe('at start', () => {
 describe('a stream', () => {
   const streaming = { pull: 'streaming' };
 
-  test('is limited to the room, and opened again under the same id after the server ends it', async () => {
+  test('is limited to the capacity, and opened again under the same id after the server ends it', async () => {
     const { opened, script, callsOf } = await open(
       { streamingPull: (stream) => stream.emit('error', { code: status.UNAVAILABLE }) },
       streaming,
@@ -184,7 +184,7 @@ describe('a stream', () => {
     expect(second).toEqual(first);
   });
 
-  test('is replaced by a wider one when there is more room', async () => {
+  test('is replaced by a wider one when there is more capacity', async () => {
     const streamingPull = (stream) => stream.write({ receivedMessages: [received('a')] });
     const { opened, callsOf } = await open({ streamingPull }, streaming);
     await opened.receive(1, never);

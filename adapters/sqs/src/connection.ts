@@ -63,10 +63,10 @@ export function connect(queue: QueueAddress, { client, ...config }: SqsClientOpt
 }
 
 /**
- * Ends a call after `ms`, or when `signal` fires. The SDK has no deadline of its own, and heeds its abort signal
+ * Ends a call after `ms`, or when `signal` fires. The SDK has no deadline of its own, and obeys its abort signal
  * neither while it looks for credentials nor between attempts, so the call is raced as well as aborted.
  */
-export async function within<Result>(
+export async function abortableCall<Result>(
   ms: number,
   call: (options: { abortSignal: AbortSignal }) => Promise<Result>,
   signal?: AbortSignal,

@@ -10,18 +10,18 @@ import { sendBatch } from './send.ts';
 const LAST_START_MS = 29_000 - 2 * CALL_DEADLINE_MS;
 const PARALLEL_CALLS = 16;
 
-/** The messages that must go one after another, by their positions. Only a FIFO queue has lanes of more than one. */
-type Lane = Array<{ readonly position: number; readonly message: OutgoingMessage }>;
+/** The messages that must go one after another, by their positions. Only a FIFO queue has sequences of more than one. */
+type Sequence = Array<{ readonly position: number; readonly message: OutgoingMessage }>;
 
-function lanesOf(messages: readonly OutgoingMessage[], fifo: boolean): Lane[] {
-  const lanes = new Map<string | number, Lane>();
+function sequencesOf(messages: readonly OutgoingMessage[], fifo: boolean): Sequence[] {
+  const sequences = new Map<string | number, Sequence>();
   for (const [position, message] of messages.entries()) {
     const key = (fifo ? message.orderingKey : undefined) ?? position;
-    const lane = lanes.get(key) ?? [];
-    lanes.set(key, lane);
-    lane.push({ position, message });
+    const sequence = sequences.get(key) ?? [];
+    sequences.set(key, sequence);
+    sequence.push({ position, message });
   }
-  return [...lanes.values()];
+  return [...sequences.values()];
 }
 
 /**
@@ -35,27 +35,28 @@ export async function dispatch(
 ): Promise<PublishResult[]> {
   const lastStart = performance.now() + LAST_START_MS;
   const results: PublishResult[] = messages.map(() => notSent('there was no time left to send it'));
-  const ready = lanesOf(messages, queue.fifo);
+  const ready = sequencesOf(messages, queue.fifo);
 
-  function conclude(lane: Lane, result: PublishResult): void {
-    const head = lane.shift();
+  function conclude(sequence: Sequence, result: PublishResult): void {
+    const head = sequence.shift();
     if (head) results[head.position] = result;
     if (result.status !== 'confirmed') {
-      for (const { position } of lane) results[position] = notSent('an earlier message of its key was not confirmed');
-    } else if (lane.length > 0) ready.push(lane);
+      for (const { position } of sequence)
+        results[position] = notSent('an earlier message of its key was not confirmed');
+    } else if (sequence.length > 0) ready.push(sequence);
   }
 
-  function nextBatch(): Array<{ lane: Lane; entry: Entry }> {
+  function nextBatch(): Array<{ sequence: Sequence; entry: Entry }> {
     const batch = [];
     let bytes = 0;
-    for (let lane = ready[0]; lane?.[0] && batch.length < BATCH_SIZE; lane = ready[0]) {
-      const entry = toEntry(lane[0].message, queue.fifo);
+    for (let sequence = ready[0]; sequence?.[0] && batch.length < BATCH_SIZE; sequence = ready[0]) {
+      const entry = toEntry(sequence[0].message, queue.fifo);
       if (typeof entry !== 'string' && bytes + entry.bytes > MAX_BYTES) break;
       ready.shift();
-      if (typeof entry === 'string') conclude(lane, { status: 'refused', reason: entry, permanent: true });
+      if (typeof entry === 'string') conclude(sequence, { status: 'refused', reason: entry, permanent: true });
       else {
         bytes += entry.bytes;
-        batch.push({ lane, entry });
+        batch.push({ sequence, entry });
       }
     }
     return batch;
@@ -70,7 +71,7 @@ export async function dispatch(
         queue.url,
         batch.map(({ entry }) => entry),
       );
-      for (const [index, verdict] of verdicts.entries()) conclude(batch[index]?.lane ?? [], verdict);
+      for (const [index, verdict] of verdicts.entries()) conclude(batch[index]?.sequence ?? [], verdict);
     }
   }
 

@@ -5,7 +5,7 @@ import {
   type SQSClient,
 } from '@aws-sdk/client-sqs';
 import type { BrokerFacts } from '@quittance/core';
-import { CALL_DEADLINE_MS, within } from './connection.ts';
+import { abortableCall, CALL_DEADLINE_MS } from './connection.ts';
 import { callFailure, type Failure, sourceError } from './failure.ts';
 import type { QueueAddress } from './queue-address.ts';
 
@@ -58,7 +58,7 @@ async function probe(client: SQSClient, queue: QueueAddress, signal: AbortSignal
   const Entries = [{ Id: '0', ReceiptHandle: 'quittance-probe', VisibilityTimeout: 0 }];
   const command = new ChangeMessageVisibilityBatchCommand({ QueueUrl: queue.url, Entries });
   try {
-    await within(CALL_DEADLINE_MS, (options) => client.send(command, options), signal);
+    await abortableCall(CALL_DEADLINE_MS, (options) => client.send(command, options), signal);
   } catch (error) {
     signal?.throwIfAborted();
     const failure = callFailure(error);
@@ -72,7 +72,7 @@ export async function readFacts(client: SQSClient, queue: QueueAddress, signal?:
   const command = new GetQueueAttributesCommand({ QueueUrl: queue.url, AttributeNames: ['All'] });
   let failure: Failure;
   try {
-    const { Attributes } = await within(CALL_DEADLINE_MS, (options) => client.send(command, options), signal);
+    const { Attributes } = await abortableCall(CALL_DEADLINE_MS, (options) => client.send(command, options), signal);
     if (Attributes) return factsOf(Attributes);
     failure = { kind: 'no-verdict', reason: 'the answer was not that of a queue' };
   } catch (error) {

@@ -1,7 +1,7 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { type Message, ReceiveMessageCommand, type SQSClient } from '@aws-sdk/client-sqs';
 import type { Delivery, Header } from '@quittance/core';
-import { CALL_DEADLINE_MS, within } from './connection.ts';
+import { abortableCall, CALL_DEADLINE_MS } from './connection.ts';
 import type { QueueAddress } from './queue-address.ts';
 
 export interface PollRequest {
@@ -36,7 +36,7 @@ function toDelivery(message: Message, body: Uint8Array, fifo: boolean): Delivery
   };
 }
 
-function sift(messages: readonly Message[], fifo: boolean, checksums: boolean): Polled {
+function separateDamaged(messages: readonly Message[], fifo: boolean, checksums: boolean): Polled {
   const intact: Array<Polled['intact'][number]> = [];
   const damaged: string[] = [];
   const brokenKeys = new Set<string>();
@@ -83,6 +83,6 @@ export async function poll(
       },
     { step: 'build' },
   );
-  await within(waitSeconds * 1000 + CALL_DEADLINE_MS, (options) => client.send(command, options), signal);
-  return sift(messages, queue.fifo, client.config.md5 !== false);
+  await abortableCall(waitSeconds * 1000 + CALL_DEADLINE_MS, (options) => client.send(command, options), signal);
+  return separateDamaged(messages, queue.fifo, client.config.md5 !== false);
 }

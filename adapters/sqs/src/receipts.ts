@@ -1,7 +1,7 @@
 import { ChangeMessageVisibilityBatchCommand, DeleteMessageBatchCommand, type SQSClient } from '@aws-sdk/client-sqs';
 import type { AckResult, Delivery, LeaseResult, Runtime, Settlement } from '@quittance/core';
 import { Batch } from './batch.ts';
-import { CALL_DEADLINE_MS, within } from './connection.ts';
+import { abortableCall, CALL_DEADLINE_MS } from './connection.ts';
 import type { Failure } from './failure.ts';
 
 /** SQS allows 12 hours from the moment that it hands a message out. The minute covers the poll and the rounding. */
@@ -127,14 +127,14 @@ export class Receipts {
   #deletes(deadline: number): Deletes {
     return new Batch((Entries) => {
       const command = new DeleteMessageBatchCommand({ QueueUrl: this.#queueUrl, Entries });
-      return within(this.#msUntil(deadline), (options) => this.#client.send(command, options));
+      return abortableCall(this.#msUntil(deadline), (options) => this.#client.send(command, options));
     });
   }
 
   #changes(deadline: number): Changes {
     return new Batch((Entries) => {
       const command = new ChangeMessageVisibilityBatchCommand({ QueueUrl: this.#queueUrl, Entries });
-      return within(this.#msUntil(deadline), (options) => this.#client.send(command, options));
+      return abortableCall(this.#msUntil(deadline), (options) => this.#client.send(command, options));
     });
   }
 

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { SendMessageBatchCommand, type SendMessageBatchResult, type SQSClient } from '@aws-sdk/client-sqs';
 import type { PublishResult } from '@quittance/core';
-import { CALL_DEADLINE_MS, within } from './connection.ts';
+import { abortableCall, CALL_DEADLINE_MS } from './connection.ts';
 import type { Entry } from './entry.ts';
 import { callFailure, entryFailure, type Failure } from './failure.ts';
 
@@ -51,7 +51,7 @@ export async function sendBatch(
     { step: 'build' },
   );
   try {
-    await within(CALL_DEADLINE_MS, (options) => client.send(command, options));
+    await abortableCall(CALL_DEADLINE_MS, (options) => client.send(command, options));
     return entries.map((entry, index) => verdictOn(String(index), entry, reply, client.config.md5 !== false));
   } catch (error) {
     const failure = callFailure(error);

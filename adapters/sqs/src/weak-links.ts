@@ -1,6 +1,6 @@
 import { GetQueueAttributesCommand, type SQSClient } from '@aws-sdk/client-sqs';
 import type { BrokerFacts, WeakLink } from '@quittance/core';
-import { CALL_DEADLINE_MS, within } from './connection.ts';
+import { abortableCall, CALL_DEADLINE_MS } from './connection.ts';
 import { callFailure } from './failure.ts';
 import type { QueueAddress } from './queue-address.ts';
 
@@ -19,7 +19,7 @@ export async function withWeakLinks(client: SQSClient, queue: QueueAddress, fact
   const QueueUrl = queue.url.replace(/[^/]+$/, arn.slice(arn.lastIndexOf(':') + 1));
   const command = new GetQueueAttributesCommand({ QueueUrl, AttributeNames: ['MessageRetentionPeriod'] });
   try {
-    const { Attributes } = await within(CALL_DEADLINE_MS, (options) => client.send(command, options));
+    const { Attributes } = await abortableCall(CALL_DEADLINE_MS, (options) => client.send(command, options));
     if (!(1000 * Number(Attributes?.MessageRetentionPeriod) < retentionMs)) return facts;
     const problem = `${arn} keeps messages for less time than the queue does, so dead letters can expire before anyone has seen them.`;
     return {

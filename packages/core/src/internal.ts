@@ -42,4 +42,5 @@ export { printable, quoted } from './privacy/printable.ts';
 export { safeReason } from './privacy/reason.ts';
 export { storable } from './privacy/text.ts';
 export { pruneAll } from './retention/prune-all.ts';
+export { waitAtMost } from './time/waiting.ts';
 export { createWorker, type Worker } from './worker/worker.ts';

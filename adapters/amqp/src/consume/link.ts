@@ -9,15 +9,15 @@ import { explain, Failure } from '../wire/failure.ts';
 import type { Lifetime } from '../wire/lifetime.ts';
 import { leaveUndecoded, replaceRing } from '../wire/rhea-internals.ts';
 import { Session } from '../wire/session.ts';
-import { type Arrival, Inbox } from './inbox.ts';
-import { type Intent, Outcomes } from './outcomes.ts';
+import { type Disposition, Outcomes } from './outcomes.ts';
+import { type Arrival, ReceiveBuffer } from './receive-buffer.ts';
 
 const SENDER_MODE = { unsettled: 0, settled: 1 } as const;
 const RECEIVER_MODE = { first: 0, second: 1 } as const;
 
 export type LinkSettlement = Settlement & { readonly transfer: Transfer };
 
-function releases(unseen: readonly Arrival[]): Intent[] {
+function releases(unseen: readonly Arrival[]): Disposition[] {
   return unseen.map(({ transfer }) => ({ action: 'release', transfer }));
 }
 
@@ -26,7 +26,7 @@ export class Link {
   readonly life: Lifetime;
   readonly connection: Connection;
   readonly dialect: Dialect;
-  readonly inbox: Inbox;
+  readonly buffer: ReceiveBuffer;
   readonly outcomes: Outcomes;
   readonly #locks: Locks | undefined;
 
@@ -60,7 +60,7 @@ export class Link {
     this.connection = session.connection;
     this.dialect = dialectOf(this.connection);
     leaveUndecoded(session.rhea);
-    this.inbox = new Inbox(receiver, this.life);
+    this.buffer = new ReceiveBuffer(receiver, this.life);
     this.outcomes = new Outcomes(session, receiver, this.dialect, replaceRing(session.rhea, 'incoming'));
     this.#locks = this.dialect.locks ? new Locks(this.connection, address) : undefined;
     this.life.signal.addEventListener('abort', () => void this.connection.close());
@@ -79,13 +79,15 @@ export class Link {
     );
     if (!keyed) return this.outcomes.settle(settlements);
     // What has arrived since, or is on its way, would overtake the released message. It goes back with it.
-    const results = await this.inbox.recall((unseen) => this.outcomes.settle([...settlements, ...releases(unseen)]));
+    const results = await this.buffer.whilePaused((unseen) =>
+      this.outcomes.settle([...settlements, ...releases(unseen)]),
+    );
     return results.slice(0, settlements.length);
   }
 
   async close(): Promise<void> {
     // Elsewhere the end of the link returns them, in their order. A lock would outlast it.
-    if (this.#locks) await this.inbox.recall((unseen) => this.outcomes.settle(releases(unseen)));
+    if (this.#locks) await this.buffer.whilePaused((unseen) => this.outcomes.settle(releases(unseen)));
     this.life.end('the subscription was closed');
     await this.connection.close();
   }

@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 import type { AckResult, ScopeLabel, Settlement } from '@quittance/core';
 import rhea, { type Receiver, type Delivery as Transfer } from 'rhea';
 import type { Dialect } from '../brokers/dialect.ts';
@@ -9,7 +9,7 @@ import type { Session } from '../wire/session.ts';
 const REPLY_DEADLINE_MS = 5_000;
 const LONGEST_REASON = 1_000;
 
-export type Intent = { readonly transfer: Transfer } & (
+export type Disposition = { readonly transfer: Transfer } & (
   | { readonly action: 'ack' | 'release' }
   | { readonly action: 'reject'; readonly reason: string }
 );
@@ -45,18 +45,20 @@ export class Outcomes {
   }
 
   /** An outcome is stated once. A repeat only waits for the answer again. */
-  async settle(intents: readonly Intent[]): Promise<AckResult[]> {
+  async settle(dispositions: readonly Disposition[]): Promise<AckResult[]> {
     const lostAlready = this.#session.life.failure !== undefined;
-    this.#writing = this.#writing.then(() => this.#write(intents));
+    this.#writing = this.#writing.then(() => this.#write(dispositions));
     await this.#writing;
-    const open = [...intents];
+    const open = [...dispositions];
     await this.#session.life.until(() => {
       for (let last = open.at(-1); last && this.#verdict(last); last = open.at(-1)) open.pop();
       return open.length === 0;
     }, REPLY_DEADLINE_MS);
     const reason = this.#session.life.failure?.message ?? `no reply in ${REPLY_DEADLINE_MS} ms`;
     // Once the link is lost, no repeat can get a verdict.
-    return intents.map((intent) => this.#verdict(intent) ?? { status: lostAlready ? 'refused' : 'unknown', reason });
+    return dispositions.map(
+      (disposition) => this.#verdict(disposition) ?? { status: lostAlready ? 'refused' : 'unknown', reason },
+    );
   }
 
   /** For a delivery whose lock is lost. No outcome can help it now, and the broker will say no more of it. */
@@ -67,51 +69,54 @@ export class Outcomes {
   }
 
   /**
-   * rhea writes the outcomes of one turn as ranges, and joins the first two without comparing them: an ack would take
-   * its neighbour's release with it. So a turn has any number of acks, or one outcome of another kind.
+   * rhea writes the outcomes of one tick as ranges, and joins the first two without comparing them: an ack would take
+   * its neighbour's release with it. So a tick has any number of acks, or one outcome of another kind.
    */
-  async #write(intents: readonly Intent[]): Promise<void> {
-    const isPlainAck = ({ action, transfer }: Intent): boolean => action === 'ack' && !transfer.remote_state;
-    const turns = [intents.filter(isPlainAck), ...intents.filter((one) => !isPlainAck(one)).map((one) => [one])];
+  async #write(dispositions: readonly Disposition[]): Promise<void> {
+    const isPlainAck = ({ action, transfer }: Disposition): boolean => action === 'ack' && !transfer.remote_state;
+    const ticks = [
+      dispositions.filter(isPlainAck),
+      ...dispositions.filter((one) => !isPlainAck(one)).map((one) => [one]),
+    ];
     const { life, connection } = this.#session;
-    for (const turn of turns) {
+    for (const tick of ticks) {
       if (life.failure) return;
-      for (const intent of turn) this.#state(intent);
-      await nextTurn();
+      for (const disposition of tick) this.#state(disposition);
+      await setImmediate();
     }
     if (this.proves !== 'sent') return;
     connection.whenFlushed(() => {
-      for (const { transfer } of intents) this.#flushed.add(transfer);
+      for (const { transfer } of dispositions) this.#flushed.add(transfer);
       life.changed();
     });
   }
 
-  #state(intent: Intent): void {
-    const { transfer, action } = intent;
+  #state(disposition: Disposition): void {
+    const { transfer, action } = disposition;
     if (this.#stated.has(transfer) || this.#takenBack.has(transfer)) return;
     this.#stated.set(transfer, action);
     // From 4.3 RabbitMQ releases a delivery that was held too long, and sends no more until it is settled.
     const takenBack = Boolean(transfer.remote_state) || transfer.remote_settled;
     if (takenBack) this.#takenBack.add(transfer);
     const final = takenBack || this.proves === 'sent';
-    transfer.update(final, takenBack ? outcomes.released().described() : this.#outcomeFor(intent));
+    transfer.update(final, takenBack ? outcomes.released().described() : this.#outcomeFor(disposition));
     if (final) this.#unsettled.forget(transfer);
   }
 
-  #nameFor({ action }: Intent): OutcomeName {
+  #nameFor({ action }: Disposition): OutcomeName {
     return ({ ack: 'accepted', release: this.#dialect.release, reject: 'rejected' } as const)[action];
   }
 
-  #outcomeFor(intent: Intent): unknown {
+  #outcomeFor(disposition: Disposition): unknown {
     const fields =
-      intent.action === 'reject'
-        ? { error: this.#dialect.rejection(intent.reason.slice(0, LONGEST_REASON)) }
+      disposition.action === 'reject'
+        ? { error: this.#dialect.rejection(disposition.reason.slice(0, LONGEST_REASON)) }
         : { undeliverable_here: false };
-    return outcomes[this.#nameFor(intent)](fields).described();
+    return outcomes[this.#nameFor(disposition)](fields).described();
   }
 
-  #verdict(intent: Intent): AckResult | undefined {
-    const { transfer, action } = intent;
+  #verdict(disposition: Disposition): AckResult | undefined {
+    const { transfer, action } = disposition;
     const stated = this.#stated.get(transfer);
     if (this.#takenBack.has(transfer)) return refused('The broker had taken the delivery back.');
     if (!stated) return refused(`The link was lost (${this.#session.life.failure?.message}).`);
@@ -121,10 +126,10 @@ export class Outcomes {
 
     const answer = outcomeOf(transfer);
     const error = transfer.remote_state?.error;
-    const echoed = intent.action === 'reject' && error?.condition === this.#dialect.rejection('').condition;
+    const echoed = disposition.action === 'reject' && error?.condition === this.#dialect.rejection('').condition;
     if (error && !echoed) return refused(conditionOf(error, 'The broker answered with an error.'));
     // Service Bus answers `accepted` to any outcome that it has carried out.
-    if (answer === this.#nameFor(intent) || (answer === 'accepted' && this.#dialect.locks))
+    if (answer === this.#nameFor(disposition) || (answer === 'accepted' && this.#dialect.locks))
       return { status: this.proves };
     return answer ? refused(`The broker settled it as ${answer}.`) : { status: 'accepted' };
   }

@@ -28,7 +28,7 @@ export class AmqpSubscription implements Subscription {
     try {
       if (this.#link.life.failure) await this.#reopen(signal);
       const link = this.#link;
-      const arrivals = await link.inbox.take(capacity, WAIT_MS, signal);
+      const arrivals = await link.buffer.take(capacity, WAIT_MS, signal);
       return arrivals.map(({ transfer, payload }) => {
         const delivery = decode(payload, link.life.signal);
         this.#origins.set(delivery, { link, transfer });
@@ -57,15 +57,15 @@ export class AmqpSubscription implements Subscription {
       if (settlement.action === 'reject' && !this.scope.canReject) {
         results[index] = { status: 'refused', reason: 'As far as can be told, the broker would discard the message.' };
       } else if (origin) {
-        const intents = byLink.get(origin.link) ?? [];
-        intents.push({ ...settlement, ...origin, index });
-        byLink.set(origin.link, intents);
+        const dispositions = byLink.get(origin.link) ?? [];
+        dispositions.push({ ...settlement, ...origin, index });
+        byLink.set(origin.link, dispositions);
       }
     }
     // All links but one are lost, and answer at once.
-    for (const [link, intents] of byLink) {
-      const verdicts = await link.settle(intents);
-      for (const [position, { index }] of intents.entries()) results[index] = verdicts[position] as AckResult;
+    for (const [link, dispositions] of byLink) {
+      const verdicts = await link.settle(dispositions);
+      for (const [position, { index }] of dispositions.entries()) results[index] = verdicts[position] as AckResult;
     }
     return results;
   }

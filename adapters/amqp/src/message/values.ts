@@ -1,7 +1,7 @@
 import { Buffer, isUtf8 } from 'node:buffer';
 import rhea from 'rhea';
 
-/** An AMQP value with its type. A map's `value` is its keys and values in turn. */
+/** An AMQP value with its type. A map's `value` is its keys and values, alternating. */
 export interface Value {
   readonly type: { readonly name: string; readonly width: number };
   readonly value: unknown;
@@ -22,7 +22,7 @@ interface Reader {
 const { Reader: RheaReader } = rhea.types as unknown as { Reader: new (bytes: Buffer) => Reader };
 
 /** An array's nulls and zeros take no bytes, so ten bytes can stand for more items than memory holds. */
-const MOST_WEIGHTLESS_ITEMS = 65_536;
+const MAX_ZERO_WIDTH_ITEMS = 65_536;
 
 /** rhea's reader, but it neither rounds an integer nor mends a string, and does not trust a count. */
 class ExactReader extends RheaReader {
@@ -31,7 +31,7 @@ class ExactReader extends RheaReader {
   override read_size_count(width: number): { readonly count: number } {
     const limits = super.read_size_count(width);
     this.#items += limits.count;
-    if (this.#items > this.buffer.length + MOST_WEIGHTLESS_ITEMS) throw new RangeError('There are too many items.');
+    if (this.#items > this.buffer.length + MAX_ZERO_WIDTH_ITEMS) throw new RangeError('There are too many items.');
     return limits;
   }
 

@@ -28,7 +28,8 @@ interface Call {
 }
 
 async function send(message: OutgoingMessage, { targets, address, began }: Call): Promise<PublishResult> {
-  if (performance.now() > began + LAST_SEND_MS) return notSent('The call ran out of time before its turn.');
+  if (performance.now() > began + LAST_SEND_MS)
+    return notSent('The call ran out of time before the message could be sent.');
   try {
     const payload = encode(message);
     if ('flaw' in payload) return { status: 'refused', reason: payload.flaw, permanent: true };

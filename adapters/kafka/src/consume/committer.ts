@@ -1,6 +1,6 @@
 import { messageOf } from '@quittance/core';
+import type { Position } from '../wire/connection.ts';
 import { typeOf } from '../wire/failure.ts';
-import type { Position } from '../wire/link.ts';
 import type { Window } from './window.ts';
 
 /** The coordinator gives these before it writes anything. After any other failure the commit may be stored. */

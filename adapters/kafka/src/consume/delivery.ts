@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import type { Delivery } from '@quittance/core';
 import type { LogRecord } from '../log/batches.ts';
-import { nameOf, type TopicPartition } from '../wire/link.ts';
+import { nameOf, type TopicPartition } from '../wire/connection.ts';
 
 const ENCODED = 'base64:';
 

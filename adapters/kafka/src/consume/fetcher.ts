@@ -2,9 +2,9 @@ import { groupBy, messageOf, QuittanceError } from '@quittance/core';
 import { type Batch, readBatches } from '../log/batches.ts';
 import { type LogSlice, readFetchReply } from '../log/fetch-reply.ts';
 import type { Cluster } from '../wire/cluster.ts';
+import { type BrokerAddress, nameOf } from '../wire/connection.ts';
 import { failureOfCode } from '../wire/failure.ts';
-import { type BrokerAddress, nameOf } from '../wire/link.ts';
-import { readExtents, resumeAt } from '../wire/offsets.ts';
+import { readOffsetRanges, resumeAt } from '../wire/offsets.ts';
 import type { Window } from './window.ts';
 
 const FETCH_BYTES = 1024 * 1024;
@@ -54,11 +54,11 @@ export class Fetcher {
     for (const [leader, windows] of this.#byLeader ?? []) {
       if (windows.some((window) => this.#busy.has(window))) continue;
       const readable = windows.filter((window) => performance.now() >= (this.#pausedUntil.get(window) ?? 0));
-      const hungry = readable.filter(
+      const runningLow = readable.filter(
         (window) => window.hasRoom && window.waiting < ENOUGH_WAITING && !this.#packed.has(window),
       );
-      if (hungry.length === 0) continue;
-      void this.#fetch(leader, hungry, hungry.length < readable.length ? WAIT_MS.some : WAIT_MS.all);
+      if (runningLow.length === 0) continue;
+      void this.#fetch(leader, runningLow, runningLow.length < readable.length ? WAIT_MS.some : WAIT_MS.all);
     }
   }
 
@@ -87,7 +87,7 @@ export class Fetcher {
         offset: position,
         maxBytes: Math.min(freeBytes, FETCH_BYTES),
       }));
-      const reply = await this.#cluster.call({ address: leader }, (link) => link.fetch({ from, waitMs }));
+      const reply = await this.#cluster.call({ address: leader }, (connection) => connection.fetch({ from, waitMs }));
       for (const slice of readFetchReply(reply)) this.#store(slice);
     } catch (error) {
       this.#fail(error);
@@ -97,14 +97,14 @@ export class Fetcher {
   }
 
   async #place(leader: BrokerAddress | undefined, windows: readonly Window[]): Promise<void> {
-    for (const [window, extent] of await readExtents(this.#cluster, leader, windows)) {
+    for (const [window, range] of await readOffsetRanges(this.#cluster, leader, windows)) {
       const { committed } = window;
-      window.position = resumeAt(committed, extent);
+      window.position = resumeAt(committed, range);
       if (committed === undefined || committed === window.position) continue;
       const consequence =
-        committed < extent.start ? 'The records between were deleted unread.' : 'Records may come again.';
+        committed < range.start ? 'The records between were deleted unread.' : 'Records may come again.';
       this.#listener.onReset(
-        `The group's offset in ${nameOf(window)} (${committed}) is outside the log, so reading starts at ${extent.start}. ${consequence}`,
+        `The group's offset in ${nameOf(window)} (${committed}) is outside the log, so reading starts at ${range.start}. ${consequence}`,
       );
     }
   }

@@ -7,12 +7,14 @@ import {
   type Settlement,
   type SettlementResult,
   type Subscription,
+  systemRuntime,
+  waitAtMost,
 } from '@quittance/core';
 import type { Coordinator } from '../group/coordinator.ts';
 import { Member } from '../group/member.ts';
 import type { Cluster } from '../wire/cluster.ts';
 import { byPartition } from '../wire/offsets.ts';
-import { type ConsumeSettings, Epoch, type EpochContext } from './epoch.ts';
+import { type ConsumeSettings, Generation, type GenerationContext } from './generation.ts';
 
 const RECEIVE_WAIT_MS = 20_000;
 /** A refusal to join comes at once. A join that takes longer is only waiting for the other members. */
@@ -32,22 +34,14 @@ export interface SubscriptionParts {
   explain(error: unknown): Error;
 }
 
-function waitAtMost(ms: number, work: Promise<unknown> | undefined): Promise<unknown> {
-  let timer: NodeJS.Timeout;
-  const timeout = new Promise((resolve) => {
-    timer = setTimeout(resolve, ms);
-  });
-  return Promise.race([work?.catch(() => {}), timeout]).finally(() => clearTimeout(timer));
-}
-
-/** A member of a consumer group, passing from one epoch to the next. */
+/** A member of a consumer group, passing from one generation to the next. */
 export class KafkaSubscription implements Subscription {
   readonly scope: ScopeLabel;
-  readonly #context: EpochContext;
+  readonly #context: GenerationContext;
   readonly #member: Member;
   readonly #explain: (error: unknown) => Error;
   readonly #changes = new EventEmitter();
-  #epoch: Epoch | undefined;
+  #generation: Generation | undefined;
   #joining: Promise<void> | undefined;
   /** Kept for the next `receive` that has nothing to return, which is how it reaches the log and slows the retries. */
   #failure: { readonly error: unknown; readonly at: number } | undefined;
@@ -77,7 +71,7 @@ export class KafkaSubscription implements Subscription {
 
   /** Rejects if the group refuses this member. */
   async start(): Promise<void> {
-    await waitAtMost(FIRST_JOIN_WAIT_MS, this.#join());
+    await waitAtMost(systemRuntime, FIRST_JOIN_WAIT_MS, this.#join());
     if (this.#failure) throw this.#failure.error;
   }
 
@@ -86,13 +80,13 @@ export class KafkaSubscription implements Subscription {
     while (!signal.aborted && !this.#closed && performance.now() < deadline) {
       this.#reportResets();
       const overdue = this.#failure && performance.now() - this.#failure.at > REPORT_WITHIN_MS;
-      const deliveries = overdue ? [] : (this.#epoch?.take(capacity) ?? []);
+      const deliveries = overdue ? [] : (this.#generation?.take(capacity) ?? []);
       const failure = this.#failure;
       if (deliveries.length === 0 && failure) {
         this.#failure = undefined;
         throw this.#explain(failure.error);
       }
-      if (this.#epoch?.session.isLive()) this.#epoch.fill();
+      if (this.#generation?.session.isLive()) this.#generation.fill();
       else void this.#join();
       if (deliveries.length > 0) return deliveries;
       await this.#nextChange(deadline - performance.now(), signal);
@@ -105,7 +99,7 @@ export class KafkaSubscription implements Subscription {
   }
 
   async settle(settlements: readonly Settlement[]): Promise<SettlementResult[]> {
-    return settlements.map((settlement) => this.#epoch?.settle(settlement) ?? NOT_HELD);
+    return settlements.map((settlement) => this.#generation?.settle(settlement) ?? NOT_HELD);
   }
 
   close(): Promise<void> {
@@ -114,13 +108,17 @@ export class KafkaSubscription implements Subscription {
   }
 
   async #close(): Promise<void> {
-    const epoch = this.#epoch;
-    epoch?.session.end('the subscription was closed');
+    const generation = this.#generation;
+    generation?.session.end('the subscription was closed');
     this.#context.onChange();
-    await waitAtMost(CLOSE_WAIT_MS.commit, Promise.all([epoch?.finish(), this.#member.known || this.#joining]));
-    await waitAtMost(CLOSE_WAIT_MS.leave, this.#member.leave());
+    await waitAtMost(
+      systemRuntime,
+      CLOSE_WAIT_MS.commit,
+      Promise.all([generation?.finish(), this.#member.known || this.#joining]),
+    );
+    await waitAtMost(systemRuntime, CLOSE_WAIT_MS.leave, this.#member.leave());
     this.#context.cluster.close();
-    await epoch?.finish();
+    await generation?.finish();
   }
 
   #reportResets(): void {
@@ -138,7 +136,7 @@ export class KafkaSubscription implements Subscription {
   }
 
   #join(): Promise<void> {
-    this.#joining ??= this.#nextEpoch()
+    this.#joining ??= this.#nextGeneration()
       .catch(this.#context.onFailure)
       .finally(() => {
         this.#joining = undefined;
@@ -147,17 +145,19 @@ export class KafkaSubscription implements Subscription {
     return this.#joining;
   }
 
-  async #nextEpoch(): Promise<void> {
+  async #nextGeneration(): Promise<void> {
     const { coordinator } = this.#context;
-    await this.#epoch?.finish();
+    await this.#generation?.finish();
     if (this.#closed) return;
-    const grant = await this.#member.join();
-    const { partitions } = grant;
+    const assignment = await this.#member.join();
+    const { partitions } = assignment;
     const committed =
-      partitions.length > 0 ? await coordinator.call((link) => link.committed(coordinator.groupId, partitions)) : [];
+      partitions.length > 0
+        ? await coordinator.call((connection) => connection.committed(coordinator.groupId, partitions))
+        : [];
     if (this.#closed) return;
-    this.#epoch = new Epoch(this.#context, grant, byPartition(committed));
+    this.#generation = new Generation(this.#context, assignment, byPartition(committed));
     // The whole group waits for this member, so it does not wait for a `receive`.
-    this.#epoch.session.lost.addEventListener('abort', () => void this.#join());
+    this.#generation.session.lost.addEventListener('abort', () => void this.#join());
   }
 }

@@ -1,6 +1,6 @@
 import type { AckResult } from '@quittance/core';
 import type { Batch, LogRecord } from '../log/batches.ts';
-import type { TopicPartition } from '../wire/link.ts';
+import type { TopicPartition } from '../wire/connection.ts';
 
 /** What a record costs in memory beside its bytes, so that a flood of empty ones is bounded too. */
 const RECORD_OVERHEAD_BYTES = 256;

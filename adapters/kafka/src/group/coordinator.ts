@@ -1,6 +1,6 @@
 import type { Cluster, Request, Route } from '../wire/cluster.ts';
+import type { BrokerAddress } from '../wire/connection.ts';
 import { typeOf } from '../wire/failure.ts';
-import type { BrokerAddress } from '../wire/link.ts';
 
 const MOVING = new Set(['NOT_COORDINATOR_FOR_GROUP', 'GROUP_COORDINATOR_NOT_AVAILABLE', 'GROUP_LOAD_IN_PROGRESS']);
 
@@ -22,9 +22,10 @@ export class Coordinator {
 
   async call<Reply>(request: Request<Reply>, route: Omit<Route, 'address'> = {}): Promise<Reply> {
     try {
-      const address = this.#address ?? (await this.#cluster.callAny((link) => link.findCoordinator(this.groupId)));
+      const address =
+        this.#address ?? (await this.#cluster.callAny((connection) => connection.findCoordinator(this.groupId)));
       this.#address = address;
-      return await this.#cluster.call({ address, lane: 'group', ...route }, request);
+      return await this.#cluster.call({ address, purpose: 'group', ...route }, request);
     } catch (error) {
       if (typeOf(error) === undefined || isCoordinatorMoving(error)) this.#address = undefined;
       throw error;

@@ -1,24 +1,24 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CALL_DEADLINE_MS, type Cluster } from '../wire/cluster.ts';
+import type { GroupMember, MemberGeneration, TopicPartition } from '../wire/connection.ts';
 import { typeOf } from '../wire/failure.ts';
-import type { Generation, GroupMember, TopicPartition } from '../wire/link.ts';
-import { assign } from './assignment.ts';
+import { assign } from './assignor.ts';
 import { type Coordinator, isCoordinatorMoving } from './coordinator.ts';
 
-export interface Terms {
+export interface GroupSettings {
   readonly topics: readonly string[];
   readonly sessionMs: number;
   readonly heartbeatMs: number;
 }
 
 /** What one generation gave this member. */
-export interface Grant {
-  readonly generation: Generation;
+export interface Assignment {
+  readonly generation: MemberGeneration;
   readonly partitions: readonly TopicPartition[];
   /** A monotonic time no later than the start of the session. */
   readonly askedAt: number;
   /** Only the leader has it, and must rejoin when it says that the topics have partitions that nobody was given. */
-  readonly isOutgrown: (() => Promise<boolean>) | undefined;
+  readonly hasNewPartitions: (() => Promise<boolean>) | undefined;
 }
 
 /** A group that has not settled after this many rounds is reported. */
@@ -35,14 +35,14 @@ export function isGenerationOver(error: unknown): boolean {
 export class Member {
   readonly #cluster: Cluster;
   readonly #coordinator: Coordinator;
-  readonly #terms: Terms;
+  readonly #settings: GroupSettings;
   #memberId = '';
   #leaving = false;
 
-  constructor(cluster: Cluster, coordinator: Coordinator, terms: Terms) {
+  constructor(cluster: Cluster, coordinator: Coordinator, settings: GroupSettings) {
     this.#cluster = cluster;
     this.#coordinator = coordinator;
-    this.#terms = terms;
+    this.#settings = settings;
   }
 
   /** Whether the coordinator has given it an id, without which it cannot leave. */
@@ -51,7 +51,7 @@ export class Member {
   }
 
   /** Waits for the coordinator and the other members. A round that the group abandons is followed by the next. */
-  async join(): Promise<Grant> {
+  async join(): Promise<Assignment> {
     for (let round = 1; ; round++) {
       try {
         return await this.#round();
@@ -68,29 +68,33 @@ export class Member {
   async leave(): Promise<void> {
     this.#leaving = true;
     const memberId = this.#memberId;
-    if (this.known) await this.#coordinator.call((link) => link.leave(this.#coordinator.groupId, memberId));
+    if (this.known) await this.#coordinator.call((connection) => connection.leave(this.#coordinator.groupId, memberId));
   }
 
-  async #round(): Promise<Grant> {
-    const { topics, sessionMs } = this.#terms;
+  async #round(): Promise<Assignment> {
+    const { topics, sessionMs } = this.#settings;
     const { groupId } = this.#coordinator;
     // No member waits for its handlers before it rejoins, so a rebalance needs no longer than a session.
     const request = { groupId, memberId: this.#memberId, topics, sessionMs, rebalanceMs: sessionMs };
-    const route = { lane: 'join', deadlineMs: sessionMs + CALL_DEADLINE_MS };
-    const { generation, members } = await this.#coordinator.call((link) => link.join(request), route);
+    const route = { purpose: 'join', deadlineMs: sessionMs + CALL_DEADLINE_MS } as const;
+    const { generation, members } = await this.#coordinator.call((connection) => connection.join(request), route);
     this.#memberId = generation.memberId;
 
     const leads = members.length > 0;
-    const dealt = leads ? await this.#partitionsOf(members) : [];
+    const assignable = leads ? await this.#partitionsOf(members) : [];
     const askedAt = performance.now();
-    const partitions = await this.#coordinator.call((link) => link.sync(generation, assign(members, dealt)), route);
-    const isOutgrown = async (): Promise<boolean> => (await this.#partitionsOf(members)).length > dealt.length;
-    return { generation, partitions, askedAt, isOutgrown: leads ? isOutgrown : undefined };
+    const partitions = await this.#coordinator.call(
+      (connection) => connection.sync(generation, assign(members, assignable)),
+      route,
+    );
+    const hasNewPartitions = async (): Promise<boolean> =>
+      (await this.#partitionsOf(members)).length > assignable.length;
+    return { generation, partitions, askedAt, hasNewPartitions: leads ? hasNewPartitions : undefined };
   }
 
   /** Another member's topic that cannot be seen from here must not stop the whole group. */
   async #partitionsOf(members: readonly GroupMember[]): Promise<TopicPartition[]> {
-    const own = this.#terms.topics;
+    const own = this.#settings.topics;
     const others = [...new Set(members.flatMap(({ topics }) => topics))].filter((topic) => !own.includes(topic));
     const layouts = await Promise.all([
       this.#cluster.layout(own),

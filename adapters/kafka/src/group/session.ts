@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, QuittanceError } from '@quittance/core';
 import type { Coordinator } from './coordinator.ts';
-import { type Grant, isGenerationOver, type Terms } from './member.ts';
+import { type Assignment, type GroupSettings, isGenerationOver } from './member.ts';
 
 /** The lease on one generation's partitions. Heartbeats renew it on their own timer, whatever the handlers do. */
 export class Session {
@@ -11,22 +11,22 @@ export class Session {
   #expiresAt = 0;
   #expiry: NodeJS.Timeout | undefined;
 
-  /** `onBeat` is called after each heartbeat that the coordinator accepts. */
-  constructor(coordinator: Coordinator, grant: Grant, terms: Terms, onBeat: () => void) {
-    this.#sessionMs = terms.sessionMs;
+  /** `onHeartbeat` is called after each heartbeat that the coordinator accepts. */
+  constructor(coordinator: Coordinator, assignment: Assignment, settings: GroupSettings, onHeartbeat: () => void) {
+    this.#sessionMs = settings.sessionMs;
     setMaxListeners(0, this.lost);
-    this.#renew(grant.askedAt);
-    void this.#every(terms.heartbeatMs, async () => {
+    this.#renew(assignment.askedAt);
+    void this.#every(settings.heartbeatMs, async () => {
       const askedAt = performance.now();
-      await coordinator.call((link) => link.heartbeat(grant.generation));
+      await coordinator.call((connection) => connection.heartbeat(assignment.generation));
       if (!this.isLive()) return;
       this.#renew(askedAt);
-      onBeat();
+      onHeartbeat();
     });
-    const { isOutgrown } = grant;
-    if (!isOutgrown) return;
-    void this.#every(terms.sessionMs, async () => {
-      if (await isOutgrown()) this.end('a topic has new partitions');
+    const { hasNewPartitions } = assignment;
+    if (!hasNewPartitions) return;
+    void this.#every(settings.sessionMs, async () => {
+      if (await hasNewPartitions()) this.end('a topic has new partitions');
     });
   }
 
@@ -41,7 +41,7 @@ export class Session {
   }
 
   /** Any request under this generation can be the first to hear that it is over. */
-  heed(error: unknown): void {
+  endIfGenerationOver(error: unknown): void {
     if (isGenerationOver(error)) this.end(`the group is rebalancing (${messageOf(error)})`);
   }
 
@@ -64,7 +64,7 @@ export class Session {
     while (!this.lost.aborted) {
       await sleep(intervalMs, undefined, { signal: this.lost })
         .then(task)
-        .catch((error) => this.heed(error));
+        .catch((error) => this.endIfGenerationOver(error));
     }
   }
 }

@@ -1,5 +1,5 @@
+import type { TopicPartition } from '../wire/connection.ts';
 import { failureOfCode } from '../wire/failure.ts';
-import type { TopicPartition } from '../wire/link.ts';
 import { Cursor } from './cursor.ts';
 
 export interface AbortedTransaction {

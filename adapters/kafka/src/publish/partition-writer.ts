@@ -1,7 +1,7 @@
 import { messageOf, type PublishResult } from '@quittance/core';
 import type { Cluster } from '../wire/cluster.ts';
+import { nameOf, type OutgoingRecord, type PartitionLayout } from '../wire/connection.ts';
 import { typeOf } from '../wire/failure.ts';
-import { nameOf, type OutgoingRecord, type PartitionLayout } from '../wire/link.ts';
 
 /** Half of the largest batch that a broker takes by default. */
 const BATCH_BYTES = 512 * 1024;
@@ -14,7 +14,7 @@ const NOT_WRITTEN = /^(NOT_ENOUGH_REPLICAS|LEADER_NOT_AVAILABLE|TOPIC_AUTHORIZAT
 /** A broker closes the connection on a request over `socket.request.max.bytes`, with no verdict. */
 const LARGEST_REQUEST_BYTES = 100 * 1024 * 1024;
 
-export interface Parcel extends OutgoingRecord {
+export interface PendingRecord extends OutgoingRecord {
   readonly orderingKey: string | undefined;
   readonly bytes: number;
   result?: PublishResult;
@@ -24,21 +24,21 @@ export function refused(reason: string, permanent = false): PublishResult {
   return { status: 'refused', reason, permanent };
 }
 
-function* batchesOf(parcels: readonly Parcel[]): Generator<Parcel[]> {
-  let batch: Parcel[] = [];
+function* batchesOf(records: readonly PendingRecord[]): Generator<PendingRecord[]> {
+  let batch: PendingRecord[] = [];
   let bytes = 0;
-  for (const parcel of parcels) {
-    if (batch.length > 0 && bytes + parcel.bytes > BATCH_BYTES) {
+  for (const record of records) {
+    if (batch.length > 0 && bytes + record.bytes > BATCH_BYTES) {
       yield batch;
       [batch, bytes] = [[], 0];
     }
-    batch.push(parcel);
-    bytes += parcel.bytes;
+    batch.push(record);
+    bytes += record.bytes;
   }
   yield batch;
 }
 
-/** Writes one call's parcels to one partition, a batch at a time, and gives each its result. Nothing is sent twice. */
+/** Writes one call's records to one partition, a batch at a time, and gives each its result. Nothing is sent twice. */
 export class PartitionWriter {
   readonly #cluster: Cluster;
   readonly #target: PartitionLayout;
@@ -53,17 +53,17 @@ export class PartitionWriter {
     this.#startBy = startBy;
   }
 
-  async write(parcels: readonly Parcel[]): Promise<void> {
-    for (const batch of batchesOf(parcels)) await this.#send(batch);
+  async write(records: readonly PendingRecord[]): Promise<void> {
+    for (const batch of batchesOf(records)) await this.#send(batch);
   }
 
-  async #send(candidates: readonly Parcel[]): Promise<void> {
+  async #send(candidates: readonly PendingRecord[]): Promise<void> {
     if (performance.now() > this.#startBy) this.#outage ??= 'the call ran out of time';
-    for (const parcel of candidates) {
-      if (this.#stoppedKeys.has(parcel.orderingKey))
-        parcel.result = refused('An earlier message of its key was not confirmed.');
-      else if (this.#outage) parcel.result = refused(`It was not sent: ${this.#outage}.`);
-      else if (parcel.bytes > LARGEST_REQUEST_BYTES) this.#fail([parcel], refused('MESSAGE_TOO_LARGE', true));
+    for (const record of candidates) {
+      if (this.#stoppedKeys.has(record.orderingKey))
+        record.result = refused('An earlier message of its key was not confirmed.');
+      else if (this.#outage) record.result = refused(`It was not sent: ${this.#outage}.`);
+      else if (record.bytes > LARGEST_REQUEST_BYTES) this.#fail([record], refused('MESSAGE_TOO_LARGE', true));
     }
     const batch = candidates.filter(({ result }) => !result);
     if (batch.length === 0) return;
@@ -71,13 +71,13 @@ export class PartitionWriter {
     const route = { address: this.#target.leader };
     let sent = false;
     try {
-      const first = await this.#cluster.call(route, async (link) => {
-        await link.connect();
+      const first = await this.#cluster.call(route, async (connection) => {
+        await connection.connect();
         sent = true;
-        return link.produce(this.#target, batch);
+        return connection.produce(this.#target, batch);
       });
-      for (const [index, parcel] of batch.entries()) {
-        parcel.result = { status: 'confirmed', brokerId: `${nameOf(this.#target)}:${first + BigInt(index)}` };
+      for (const [index, record] of batch.entries()) {
+        record.result = { status: 'confirmed', brokerId: `${nameOf(this.#target)}:${first + BigInt(index)}` };
       }
     } catch (error) {
       const [type, reason] = [typeOf(error) ?? '', messageOf(error)];
@@ -87,17 +87,17 @@ export class PartitionWriter {
     }
   }
 
-  async #isolate(batch: readonly Parcel[], reason: string): Promise<void> {
+  async #isolate(batch: readonly PendingRecord[], reason: string): Promise<void> {
     if (batch.length === 1) return this.#fail(batch, refused(reason, true));
     const half = Math.ceil(batch.length / 2);
     await this.#send(batch.slice(0, half));
     await this.#send(batch.slice(half));
   }
 
-  #fail(parcels: readonly Parcel[], result: PublishResult): void {
-    for (const parcel of parcels) {
-      parcel.result = result;
-      if (parcel.orderingKey !== undefined) this.#stoppedKeys.add(parcel.orderingKey);
+  #fail(records: readonly PendingRecord[], result: PublishResult): void {
+    for (const record of records) {
+      record.result = result;
+      if (record.orderingKey !== undefined) this.#stoppedKeys.add(record.orderingKey);
     }
   }
 }

@@ -11,9 +11,9 @@ import {
 } from '@quittance/core';
 import { CONNECTION_KEYS, checkConnection, checkTopic, isTopicName, type KafkaConnectionOptions } from '../options.ts';
 import { Cluster } from '../wire/cluster.ts';
+import type { PartitionLayout } from '../wire/connection.ts';
 import { createPartitioner } from '../wire/kafkajs.ts';
-import type { PartitionLayout } from '../wire/link.ts';
-import { type Parcel, PartitionWriter, refused } from './partition-writer.ts';
+import { PartitionWriter, type PendingRecord, refused } from './partition-writer.ts';
 
 /** A cluster to publish to. */
 export interface KafkaPublisherOptions extends KafkaConnectionOptions {
@@ -25,7 +25,7 @@ export interface KafkaPublisherOptions extends KafkaConnectionOptions {
 const START_WITHIN_MS = 20_000;
 const LAYOUT_LIFE_MS = 30_000;
 
-function parcelOf(message: OutgoingMessage): Parcel {
+function recordOf(message: OutgoingMessage): PendingRecord {
   const { id, body, orderingKey } = message;
   const key = orderingKey === undefined ? null : Buffer.from(orderingKey);
   return {
@@ -54,31 +54,31 @@ export function kafkaPublisher(options: KafkaPublisherOptions): Publisher {
     return layout;
   }
 
-  async function publishTo(cluster: Cluster, topic: string, parcels: readonly Parcel[]): Promise<void> {
+  async function publishTo(cluster: Cluster, topic: string, records: readonly PendingRecord[]): Promise<void> {
     const startBy = performance.now() + START_WITHIN_MS;
     const refuseAll = (result: PublishResult): void => {
-      for (const parcel of parcels) parcel.result = result;
+      for (const record of records) record.result = result;
     };
     if (!isTopicName(topic)) return refuseAll(refused('The destination is not a valid name for a topic.', true));
     // A topic that is missing may yet be created, so that refusal is not permanent.
     const layout = await layoutOf(cluster, topic).catch((error) => refuseAll(refused(messageOf(error))));
     if (!layout) return;
-    const shares = groupBy(parcels, ({ key }) => partitionFor(topic, key, layout));
+    const shares = groupBy(records, ({ key }) => partitionFor(topic, key, layout));
     await Promise.all(
       layout.map((target) => new PartitionWriter(cluster, target, startBy).write(shares.get(target.partition) ?? [])),
     );
-    if (parcels.some(({ result }) => result?.status !== 'confirmed')) layouts.delete(topic);
+    if (records.some(({ result }) => result?.status !== 'confirmed')) layouts.delete(topic);
   }
 
   return {
     async publish(messages): Promise<PublishResult[]> {
       current ??= new Cluster(connection);
       const cluster = current;
-      const parcels = messages.map((message) => ({ ...parcelOf(message), topic: ownTopic ?? message.destination }));
+      const records = messages.map((message) => ({ ...recordOf(message), topic: ownTopic ?? message.destination }));
       await Promise.all(
-        [...groupBy(parcels, ({ topic }) => topic)].map(([topic, share]) => publishTo(cluster, topic, share)),
+        [...groupBy(records, ({ topic }) => topic)].map(([topic, share]) => publishTo(cluster, topic, share)),
       );
-      return parcels.map(({ result }) => result ?? refused('The topic has no partition for it.'));
+      return records.map(({ result }) => result ?? refused('The topic has no partition for it.'));
     },
 
     async close(): Promise<void> {

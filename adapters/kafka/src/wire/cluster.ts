@@ -1,23 +1,25 @@
 import { addressOf, type KafkaConnectionOptions } from '../options.ts';
+import type { BrokerAddress, Connection, PartitionLayout } from './connection.ts';
 import { KafkaFailure, typeOf } from './failure.ts';
-import { createLink } from './kafkajs.ts';
-import type { BrokerAddress, Link, PartitionLayout } from './link.ts';
+import { createConnection } from './kafkajs.ts';
 
 export const CALL_DEADLINE_MS = 8_000;
 
-export type Request<Reply> = (link: Link) => Promise<Reply>;
+export type Request<Reply> = (connection: Connection) => Promise<Reply>;
+
+type Purpose = 'data' | 'lookup' | 'group' | 'join';
 
 export interface Route {
   readonly address: BrokerAddress | undefined;
-  /** Requests in different lanes never share a connection, so one that waits cannot hold up the others. */
-  readonly lane?: string;
+  /** Requests with different purposes never share a connection, so one that waits cannot hold up the others. */
+  readonly purpose?: Purpose;
   readonly deadlineMs?: number;
 }
 
 /** Connections to a cluster's brokers, made on demand and dropped when they fail. Every call has a deadline. */
 export class Cluster {
   readonly #options: KafkaConnectionOptions;
-  readonly #links = new Map<string, Link>();
+  readonly #connections = new Map<string, Connection>();
   readonly #closing = new Set<() => void>();
   #responsive: BrokerAddress | undefined;
   #closed = false;
@@ -27,17 +29,17 @@ export class Cluster {
   }
 
   async call<Reply>(
-    { address, lane = 'data', deadlineMs = CALL_DEADLINE_MS }: Route,
+    { address, purpose = 'data', deadlineMs = CALL_DEADLINE_MS }: Route,
     request: Request<Reply>,
   ): Promise<Reply> {
     if (this.#closed) throw new KafkaFailure(undefined, 'the connection was closed');
     if (!address) throw new KafkaFailure('LEADER_NOT_AVAILABLE');
-    const link = this.#linkTo(address, lane);
+    const connection = this.#connectionTo(address, purpose);
     try {
-      return await this.#within(deadlineMs, address, request(link));
+      return await this.#awaitReply(deadlineMs, address, request(connection));
     } catch (error) {
       const type = typeOf(error);
-      if (type === undefined || type === 'SASL_AUTHENTICATION_FAILED') link.destroy();
+      if (type === undefined || type === 'SASL_AUTHENTICATION_FAILED') connection.destroy();
       throw error;
     }
   }
@@ -47,7 +49,7 @@ export class Cluster {
     const candidates = this.#responsive ? [this.#responsive] : this.#options.brokers.map(addressOf);
     const attempts = candidates.map(async (address) => ({
       address,
-      reply: await this.call({ address, lane: 'lookup' }, request),
+      reply: await this.call({ address, purpose: 'lookup' }, request),
     }));
     try {
       const { address, reply } = await Promise.any(attempts);
@@ -61,27 +63,27 @@ export class Cluster {
   }
 
   layout(topics: readonly string[]): Promise<PartitionLayout[]> {
-    return this.callAny((link) => link.layout(topics));
+    return this.callAny((connection) => connection.layout(topics));
   }
 
   /** Fails every call in flight, and every later one. */
   close(): void {
     this.#closed = true;
     for (const fail of this.#closing) fail();
-    for (const link of this.#links.values()) link.destroy();
+    for (const connection of this.#connections.values()) connection.destroy();
   }
 
-  #linkTo(address: BrokerAddress, lane: string): Link {
-    const key = `${lane} ${address.host}:${address.port}`;
-    const known = this.#links.get(key);
+  #connectionTo(address: BrokerAddress, purpose: Purpose): Connection {
+    const key = `${purpose} ${address.host}:${address.port}`;
+    const known = this.#connections.get(key);
     if (known?.healthy) return known;
     known?.destroy();
-    const link = createLink(address, this.#options);
-    this.#links.set(key, link);
-    return link;
+    const connection = createConnection(address, this.#options);
+    this.#connections.set(key, connection);
+    return connection;
   }
 
-  #within<Reply>(ms: number, { host, port }: BrokerAddress, reply: Promise<Reply>): Promise<Reply> {
+  #awaitReply<Reply>(ms: number, { host, port }: BrokerAddress, reply: Promise<Reply>): Promise<Reply> {
     return new Promise((resolve, reject) => {
       const forget = (): void => {
         clearTimeout(timer);

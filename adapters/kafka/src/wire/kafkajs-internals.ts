@@ -3,8 +3,8 @@
 import type { Socket } from 'node:net';
 import kafkajs, { type Assigner, type Broker, type Cluster } from 'kafkajs';
 import type { KafkaConnectionOptions } from '../options.ts';
+import type { BrokerAddress } from './connection.ts';
 import { KafkaFailure } from './failure.ts';
-import type { BrokerAddress } from './link.ts';
 import type { Sockets } from './sockets.ts';
 
 const API = { fetch: 1, metadata: 3 };

@@ -1,12 +1,20 @@
-// A link over kafkajs. It uses the layer that sends single requests, and neither the consumer nor the
+// A connection over kafkajs. It uses the layer that sends single requests, and neither the consumer nor the
 // producer: those retry unseen, and stamp a late commit with whatever generation is current.
 
 import { groupBy, messageOf } from '@quittance/core';
 import kafkajs, { type IHeaders } from 'kafkajs';
 import type { KafkaConnectionOptions } from '../options.ts';
+import type {
+  BrokerAddress,
+  Connection,
+  Joined,
+  OutgoingRecord,
+  PartitionLayout,
+  Position,
+  TopicPartition,
+} from './connection.ts';
 import { failureOfCode, KafkaFailure } from './failure.ts';
 import { createBroker, type FullBroker, type Offsets } from './kafkajs-internals.ts';
-import type { BrokerAddress, Joined, Link, OutgoingRecord, PartitionLayout, Position, TopicPartition } from './link.ts';
 import { Sockets } from './sockets.ts';
 
 /** The last release, and the only one in the peer range. */
@@ -57,7 +65,7 @@ function messageFor({ key, body, headers }: OutgoingRecord): {
   };
 }
 
-/** Chooses partitions as the Java producer does: by the murmur2 hash of the key, and in turn where there is none. */
+/** Chooses partitions as the Java producer does: by the murmur2 hash of the key, and round-robin where there is none. */
 export function createPartitioner(): (
   topic: string,
   key: Uint8Array | null,
@@ -78,7 +86,7 @@ export function createPartitioner(): (
     });
 }
 
-export function createLink(address: BrokerAddress, options: KafkaConnectionOptions): Link {
+export function createConnection(address: BrokerAddress, options: KafkaConnectionOptions): Connection {
   const sockets = new Sockets(options.socketFactory);
   let connected: Promise<FullBroker> | undefined;
 
@@ -185,7 +193,7 @@ export function createLink(address: BrokerAddress, options: KafkaConnectionOptio
       await call((broker) => broker.offsetCommit({ ...generation, topics }));
     },
 
-    edges(edge, partitions): Promise<Position[]> {
+    listOffsets(edge, partitions): Promise<Position[]> {
       const topics = byTopic(partitions, ({ partition }) => ({ partition, timestamp: EDGE_TIMESTAMP[edge] }));
       return call((broker) => broker.listOffsets({ isolationLevel: ISOLATION.readUncommitted, topics })).then(
         positionsOf,

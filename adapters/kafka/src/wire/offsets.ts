@@ -1,9 +1,9 @@
 import type { Cluster } from './cluster.ts';
+import { type BrokerAddress, nameOf, type Position, type TopicPartition } from './connection.ts';
 import { KafkaFailure } from './failure.ts';
-import { type BrokerAddress, nameOf, type Position, type TopicPartition } from './link.ts';
 
 /** What a partition holds: `start` is its first offset, and `end` the one after its last. */
-export interface Extent {
+export interface OffsetRange {
   readonly start: bigint;
   readonly end: bigint;
 }
@@ -12,14 +12,14 @@ export function byPartition(positions: readonly Position[]): Map<string, bigint>
   return new Map(positions.map((position) => [nameOf(position), position.offset]));
 }
 
-/** Pairs each of one leader's partitions with its extent. */
-export async function readExtents<Partition extends TopicPartition>(
+/** Pairs each of one leader's partitions with its offset range. */
+export async function readOffsetRanges<Partition extends TopicPartition>(
   cluster: Cluster,
   leader: BrokerAddress | undefined,
   partitions: readonly Partition[],
-): Promise<[Partition, Extent][]> {
+): Promise<[Partition, OffsetRange][]> {
   const read = async (edge: 'start' | 'end'): Promise<Map<string, bigint>> =>
-    byPartition(await cluster.call({ address: leader }, (link) => link.edges(edge, partitions)));
+    byPartition(await cluster.call({ address: leader }, (connection) => connection.listOffsets(edge, partitions)));
   const [starts, ends] = await Promise.all([read('start'), read('end')]);
   return partitions.map((partition) => {
     const [start, end] = [starts.get(nameOf(partition)), ends.get(nameOf(partition))];
@@ -29,6 +29,6 @@ export async function readExtents<Partition extends TopicPartition>(
 }
 
 /** A commit outside the log proves nothing about the records that are there, so all of them are read. */
-export function resumeAt(committed: bigint | undefined, { start, end }: Extent): bigint {
+export function resumeAt(committed: bigint | undefined, { start, end }: OffsetRange): bigint {
   return committed !== undefined && committed >= start && committed <= end ? committed : start;
 }

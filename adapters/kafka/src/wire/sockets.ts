@@ -10,7 +10,7 @@ function connect({ host, port, ssl, onConnect }: SocketRequest): Socket {
   return socket.setKeepAlive(true, 60_000).setNoDelay(true);
 }
 
-/** The sockets of one link. Holding them is the only way to end a request that gets no answer. */
+/** The sockets of one connection. Holding them is the only way to end a request that gets no answer. */
 export class Sockets {
   readonly #factory: SocketFactory;
   readonly #sockets: Socket[] = [];

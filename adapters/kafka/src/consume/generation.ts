@@ -1,22 +1,22 @@
 import { type Delivery, messageOf, type Settlement, type SettlementResult } from '@quittance/core';
 import type { Coordinator } from '../group/coordinator.ts';
-import type { Grant, Terms } from '../group/member.ts';
+import type { Assignment, GroupSettings } from '../group/member.ts';
 import { Session } from '../group/session.ts';
 import type { Cluster } from '../wire/cluster.ts';
+import { nameOf } from '../wire/connection.ts';
 import { typeOf } from '../wire/failure.ts';
-import { nameOf } from '../wire/link.ts';
 import { Committer } from './committer.ts';
 import { deliveryOf } from './delivery.ts';
 import { Fetcher } from './fetcher.ts';
 import { type Entry, type RunAhead, Window } from './window.ts';
 
-export interface ConsumeSettings extends Terms {
+export interface ConsumeSettings extends GroupSettings {
   /** `records` is per partition. `bytes` is shared out among the partitions. */
   readonly runAhead: RunAhead;
   readonly maxBatchBytes: number;
 }
 
-export interface EpochContext {
+export interface GenerationContext {
   readonly cluster: Cluster;
   readonly coordinator: Coordinator;
   readonly settings: ConsumeSettings;
@@ -30,23 +30,25 @@ export interface EpochContext {
  * All that this member holds under one generation. Kafka checks a commit's generation and not who owns the partition,
  * so nothing here outlives the generation, and every commit carries the one under which its records were fetched.
  */
-export class Epoch {
+export class Generation {
   readonly session: Session;
-  readonly #context: EpochContext;
+  readonly #context: GenerationContext;
   readonly #windows: readonly Window[];
   readonly #fetcher: Fetcher;
   readonly #committer: Committer;
   readonly #held = new WeakMap<Delivery, { window: Window; entry: Entry }>();
-  #turn = 0;
+  #lastIndex = 0;
   #finished: Promise<void> | undefined;
 
-  constructor(context: EpochContext, grant: Grant, committed: ReadonlyMap<string, bigint>) {
+  constructor(context: GenerationContext, assignment: Assignment, committed: ReadonlyMap<string, bigint>) {
     const { cluster, coordinator, settings } = context;
-    const share = { ...settings.runAhead, bytes: Math.ceil(settings.runAhead.bytes / grant.partitions.length) };
+    const share = { ...settings.runAhead, bytes: Math.ceil(settings.runAhead.bytes / assignment.partitions.length) };
     this.#context = context;
-    this.#windows = grant.partitions.map((partition) => new Window(partition, committed.get(nameOf(partition)), share));
+    this.#windows = assignment.partitions.map(
+      (partition) => new Window(partition, committed.get(nameOf(partition)), share),
+    );
     // A commit that failed is due again at the next heartbeat.
-    this.session = new Session(coordinator, grant, settings, () => void this.#commit());
+    this.session = new Session(coordinator, assignment, settings, () => void this.#commit());
     this.#fetcher = new Fetcher(cluster, this.#windows, settings.maxBatchBytes, {
       onFetched: context.onChange,
       onFailure: (error): void => this.#fail(error),
@@ -54,24 +56,24 @@ export class Epoch {
     });
     this.#committer = new Committer(this.#windows, async (positions) => {
       try {
-        await coordinator.call((link) => link.commit(grant.generation, positions));
+        await coordinator.call((connection) => connection.commit(assignment.generation, positions));
       } catch (error) {
-        this.session.heed(error);
+        this.session.endIfGenerationOver(error);
         this.#fail(error);
         throw error;
       }
     });
   }
 
-  /** Takes from the partitions in turn, so that a long backlog in one does not starve the rest. */
+  /** Takes from the partitions round-robin, so that a long backlog in one does not starve the rest. */
   take(capacity: number): Delivery[] {
     const deliveries: Delivery[] = [];
     if (!this.session.isLive()) return deliveries;
     this.#fetcher.unpack();
     const severalTopics = this.#context.settings.topics.length > 1;
     for (let misses = 0; deliveries.length < capacity && misses < this.#windows.length; ) {
-      this.#turn = (this.#turn + 1) % this.#windows.length;
-      const window = this.#windows[this.#turn];
+      this.#lastIndex = (this.#lastIndex + 1) % this.#windows.length;
+      const window = this.#windows[this.#lastIndex];
       const entry = window?.take();
       misses = entry ? 0 : misses + 1;
       if (!window || !entry) continue;
@@ -86,7 +88,7 @@ export class Epoch {
     if (this.session.isLive()) this.#fetcher.fill();
   }
 
-  /** Gives nothing for a delivery that this epoch does not hold. */
+  /** Gives nothing for a delivery that this generation does not hold. */
   settle({ action, delivery }: Settlement): SettlementResult | undefined {
     const held = this.session.isLive() ? this.#held.get(delivery) : undefined;
     if (!held) return undefined;
@@ -121,7 +123,7 @@ export class Epoch {
   #fail(error: unknown): void {
     if (!this.session.isLive()) return;
     const type = typeOf(error);
-    // A position means nothing in a log that was cut, or in a new topic of the old name. The next epoch asks again.
+    // A position means nothing in a log that was cut, or in a new topic of the old name. The next generation asks again.
     if (type === 'OFFSET_OUT_OF_RANGE' || type === 'UNKNOWN_TOPIC_OR_PARTITION') {
       this.session.end(`its log has changed (${messageOf(error)})`);
     }

@@ -12,12 +12,12 @@ export interface Arrival {
 }
 
 /** A link's credit, and what has arrived on it. Together they stay near the capacity that was last asked for. */
-export class Inbox {
+export class ReceiveBuffer {
   readonly #receiver: Receiver;
   readonly #life: Lifetime;
   readonly #arrived: Arrival[] = [];
   #drained = false;
-  #recalls = 0;
+  #pauses = 0;
 
   constructor(receiver: Receiver, life: Lifetime) {
     this.#receiver = receiver;
@@ -36,13 +36,13 @@ export class Inbox {
   /** Waits up to `ms` for a first arrival. Rejects once the link is lost, as the broker has taken its messages back. */
   async take(capacity: number, ms: number, signal: AbortSignal): Promise<Arrival[]> {
     const deadline = performance.now() + ms;
-    const ready = (): boolean => this.#recalls === 0 && this.#arrived.length > 0;
-    // Credit can vanish while we wait: a recall takes it, and so does the late answer to a drain.
-    const dry = (): boolean => this.#recalls === 0 && this.#credit === 0;
+    const ready = (): boolean => this.#pauses === 0 && this.#arrived.length > 0;
+    // Credit can vanish while we wait: a pause takes it, and so does the late answer to a drain.
+    const outOfCredit = (): boolean => this.#pauses === 0 && this.#credit === 0;
     if (!ready() && this.#credit > capacity + SLACK) await this.#revokeCredit();
     while (!ready() && !signal.aborted && !this.#life.failure && performance.now() < deadline) {
-      if (this.#recalls === 0) this.#receiver.add_credit(capacity - this.#credit);
-      await this.#life.until(() => ready() || dry(), deadline - performance.now(), signal);
+      if (this.#pauses === 0) this.#receiver.add_credit(capacity - this.#credit);
+      await this.#life.until(() => ready() || outOfCredit(), deadline - performance.now(), signal);
     }
     if (signal.aborted) await this.#revokeCredit();
     this.#life.check();
@@ -50,13 +50,13 @@ export class Inbox {
   }
 
   /** Stops the flow, and keeps it stopped while `handBack` deals with all that has arrived and was not taken. */
-  async recall<Result>(handBack: (unseen: Arrival[]) => Promise<Result>): Promise<Result> {
-    this.#recalls++;
+  async whilePaused<Result>(handBack: (unseen: Arrival[]) => Promise<Result>): Promise<Result> {
+    this.#pauses++;
     try {
       await this.#revokeCredit();
       return await handBack(this.#arrived.splice(0));
     } finally {
-      this.#recalls--;
+      this.#pauses--;
       this.#life.changed();
     }
   }

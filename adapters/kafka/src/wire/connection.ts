@@ -22,7 +22,7 @@ export interface PartitionLayout extends TopicPartition {
 }
 
 /** A member in one generation. The coordinator refuses a heartbeat or a commit from any other. */
-export interface Generation {
+export interface MemberGeneration {
   readonly groupId: string;
   readonly memberId: string;
   readonly groupGenerationId: number;
@@ -43,7 +43,7 @@ export interface GroupMember {
 }
 
 export interface Joined {
-  readonly generation: Generation;
+  readonly generation: MemberGeneration;
   /** Empty for all but the group's leader. */
   readonly members: readonly GroupMember[];
 }
@@ -63,7 +63,7 @@ export interface OutgoingRecord {
  * Kafka's requests to one broker: all that a client library has to provide. Each call sends its request once, and
  * rejects with a `KafkaFailure`. The broker answers in order, so a call that waits holds up those behind it.
  */
-export interface Link {
+export interface Connection {
   /** False once any of its sockets has closed. */
   readonly healthy: boolean;
   connect(): Promise<void>;
@@ -72,13 +72,13 @@ export interface Link {
   topicSettings(topic: string, names: readonly string[]): Promise<Map<string, string>>;
   findCoordinator(groupId: string): Promise<BrokerAddress>;
   join(request: JoinRequest): Promise<Joined>;
-  sync(generation: Generation, plan: ReadonlyMap<string, readonly TopicPartition[]>): Promise<TopicPartition[]>;
-  heartbeat(generation: Generation): Promise<void>;
+  sync(generation: MemberGeneration, plan: ReadonlyMap<string, readonly TopicPartition[]>): Promise<TopicPartition[]>;
+  heartbeat(generation: MemberGeneration): Promise<void>;
   leave(groupId: string, memberId: string): Promise<void>;
   /** Leaves out the partitions that have no commit. */
   committed(groupId: string, partitions: readonly TopicPartition[]): Promise<Position[]>;
-  commit(generation: Generation, positions: readonly Position[]): Promise<void>;
-  edges(edge: 'start' | 'end', partitions: readonly TopicPartition[]): Promise<Position[]>;
+  commit(generation: MemberGeneration, positions: readonly Position[]): Promise<void>;
+  listOffsets(edge: 'start' | 'end', partitions: readonly TopicPartition[]): Promise<Position[]>;
   /** The undecoded reply to a read-committed Fetch, version 11. It has a connection to itself. */
   fetch(request: FetchRequest): Promise<Buffer>;
   /** Writes all of the records or none, on every in-sync replica, and gives the offset of the first. */
