@@ -18,7 +18,7 @@ import { CONNECTION_KEYS, checkConnection, checkList, checkTopic, type KafkaConn
 import { kafkaPublisher } from './publish/publisher.ts';
 import { Cluster } from './wire/cluster.ts';
 import { sourceError } from './wire/failure.ts';
-import { CLIENT } from './wire/kafkajs.ts';
+import { CLIENT } from './wire/kafkajs-internals.ts';
 
 /** A consumer group, its topics and how to reach them. */
 export interface KafkaSourceOptions extends KafkaConnectionOptions {

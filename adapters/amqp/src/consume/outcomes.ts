@@ -1,9 +1,9 @@
 import { setImmediate } from 'node:timers/promises';
 import type { AckResult, ScopeLabel, Settlement } from '@quittance/core';
-import rhea, { type Receiver, type Delivery as Transfer } from 'rhea';
+import type { Receiver, Delivery as Transfer } from 'rhea';
 import type { Dialect } from '../brokers/dialect.ts';
 import { conditionOf } from '../wire/failure.ts';
-import { outcomeOf, type UnsettledDeliveries } from '../wire/rhea-internals.ts';
+import { encodeOutcome, type OutcomeName, outcomeOf, type UnsettledDeliveries } from '../wire/rhea-internals.ts';
 import type { Session } from '../wire/session.ts';
 
 const REPLY_DEADLINE_MS = 5_000;
@@ -13,9 +13,6 @@ export type Disposition = { readonly transfer: Transfer } & (
   | { readonly action: 'ack' | 'release' }
   | { readonly action: 'reject'; readonly reason: string }
 );
-
-type OutcomeName = 'accepted' | 'released' | 'modified' | 'rejected';
-const outcomes = rhea.message as unknown as Record<OutcomeName, (fields?: object) => { described(): unknown }>;
 
 /** States the outcomes of one link's deliveries, and reads what the broker's answer proves. */
 export class Outcomes {
@@ -99,7 +96,7 @@ export class Outcomes {
     const takenBack = Boolean(transfer.remote_state) || transfer.remote_settled;
     if (takenBack) this.#takenBack.add(transfer);
     const final = takenBack || this.proves === 'sent';
-    transfer.update(final, takenBack ? outcomes.released().described() : this.#outcomeFor(disposition));
+    transfer.update(final, takenBack ? encodeOutcome('released') : this.#outcomeFor(disposition));
     if (final) this.#unsettled.forget(transfer);
   }
 
@@ -112,7 +109,7 @@ export class Outcomes {
       disposition.action === 'reject'
         ? { error: this.#dialect.rejection(disposition.reason.slice(0, LONGEST_REASON)) }
         : { undeliverable_here: false };
-    return outcomes[this.#nameFor(disposition)](fields).described();
+    return encodeOutcome(this.#nameFor(disposition), fields);
   }
 
   #verdict(disposition: Disposition): AckResult | undefined {

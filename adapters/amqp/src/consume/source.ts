@@ -17,7 +17,7 @@ import { type AmqpConnectionOptions, type Endpoint, parseEndpoint } from '../end
 import { amqpPublisher } from '../publish/publisher.ts';
 import { Connection } from '../wire/connection.ts';
 import { explain, Failure, NOT_FOUND } from '../wire/failure.ts';
-import { clientLabel } from '../wire/rhea-internals.ts';
+import { CLIENT } from '../wire/rhea-internals.ts';
 import { Link } from './link.ts';
 import { AmqpSubscription } from './subscription.ts';
 import { judge } from './weak-links.ts';
@@ -64,7 +64,7 @@ function scopeOf(
     mode: confirmed ? 'settle mode second' : 'settle mode first',
     system: dialect.system,
     queue,
-    client: clientLabel(),
+    client: CLIENT,
     lease: dialect.locks ? { kind: 'message', minMs: lockMs, maxMs: lockMs } : { kind: 'connection' },
     ackProves: outcomes.proves,
     redeliveredBy: confirmed

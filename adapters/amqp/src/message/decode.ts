@@ -1,7 +1,8 @@
 import { Buffer } from 'node:buffer';
 import type { Delivery, Header } from '@quittance/core';
+import { readValues, type Value } from '../wire/rhea-internals.ts';
 import { PROPERTY_HEADERS } from './properties.ts';
-import { dateOf, entriesOf, isBinary, itemsOf, jsonListOf, readValues, textOf, type Value } from './values.ts';
+import { dateOf, entriesOf, isBinary, itemsOf, jsonListOf, textOf } from './values.ts';
 
 /** A section is marked with a number or with a name. */
 const SECTIONS = {

@@ -1,62 +1,6 @@
-import { Buffer, isUtf8 } from 'node:buffer';
+import { Buffer } from 'node:buffer';
 import rhea from 'rhea';
-
-/** An AMQP value with its type. A map's `value` is its keys and values, alternating. */
-export interface Value {
-  readonly type: { readonly name: string; readonly width: number };
-  readonly value: unknown;
-  readonly descriptor?: Value;
-}
-
-interface Reader {
-  readonly buffer: Buffer;
-  read(): Value;
-  remaining(): number;
-  read_bytes(count: number): Buffer;
-  read_uint(width: number): number;
-  read_size_count(width: number): { readonly count: number };
-  read_fixed_width(type: Value['type']): unknown;
-  read_variable_width(type: Value['type']): unknown;
-}
-
-const { Reader: RheaReader } = rhea.types as unknown as { Reader: new (bytes: Buffer) => Reader };
-
-/** An array's nulls and zeros take no bytes, so ten bytes can stand for more items than memory holds. */
-const MAX_ZERO_WIDTH_ITEMS = 65_536;
-
-/** rhea's reader, but it neither rounds an integer nor mends a string, and does not trust a count. */
-class ExactReader extends RheaReader {
-  #items = 0;
-
-  override read_size_count(width: number): { readonly count: number } {
-    const limits = super.read_size_count(width);
-    this.#items += limits.count;
-    if (this.#items > this.buffer.length + MAX_ZERO_WIDTH_ITEMS) throw new RangeError('There are too many items.');
-    return limits;
-  }
-
-  override read_fixed_width(type: Value['type']): unknown {
-    if (type.name === 'Ulong') return this.read_bytes(8).readBigUInt64BE();
-    if (type.name === 'Long' || type.name === 'Timestamp') return this.read_bytes(8).readBigInt64BE();
-    return super.read_fixed_width(type);
-  }
-
-  override read_variable_width(type: Value['type']): unknown {
-    const bytes = this.read_bytes(this.read_uint(type.width));
-    if (type.name.startsWith('Vbin')) return bytes;
-    if (!isUtf8(bytes)) throw new RangeError('A string is not UTF-8.');
-    return bytes.toString();
-  }
-}
-
-/** Throws unless the bytes are a whole number of well-formed values. */
-export function readValues(bytes: Buffer): Value[] {
-  const reader = new ExactReader(bytes);
-  const values: Value[] = [];
-  while (reader.remaining() > 0) values.push(reader.read());
-  if (reader.remaining() < 0) throw new RangeError('A value is cut short.');
-  return values;
-}
+import type { Value } from '../wire/rhea-internals.ts';
 
 export function itemsOf(list: Value | undefined): readonly Value[] {
   return Array.isArray(list?.value) ? list.value : [];

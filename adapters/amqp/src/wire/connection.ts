@@ -1,11 +1,11 @@
 import net from 'node:net';
 import tls from 'node:tls';
 import { invalidOption } from '@quittance/core';
-import rhea, { type ConnectionOptions, type EventContext, type Connection as RheaConnection } from 'rhea';
+import type { EventContext, Connection as RheaConnection } from 'rhea';
 import type { Endpoint } from '../endpoint.ts';
 import { conditionOf, explain } from './failure.ts';
 import { Lifetime } from './lifetime.ts';
-import { unrefHeartbeats } from './rhea-internals.ts';
+import { checkRheaVersion, connectionOver } from './rhea-internals.ts';
 
 const OPEN_DEADLINE_MS = 8_000;
 const CLOSE_DEADLINE_MS = 2_000;
@@ -22,6 +22,7 @@ export class Connection {
   /** Rejects with an error that names the setting at fault. */
   static async open(endpoint: Endpoint, signal?: AbortSignal): Promise<Connection> {
     signal?.throwIfAborted();
+    checkRheaVersion();
     const connection = new Connection(endpoint);
     const { life } = connection;
     const opened = await life.until(() => connection.rhea.is_open(), OPEN_DEADLINE_MS, signal);
@@ -32,15 +33,9 @@ export class Connection {
   }
 
   private constructor(endpoint: Endpoint) {
-    const { host, port, client } = endpoint;
-    const socket = dial(endpoint);
-    const connect = (_port: number, _host: string, _options: unknown, connected: () => void): net.Socket =>
-      socket.once(endpoint.tls ? 'secureConnect' : 'connect', connected);
-    const options = { ...client, host, port, cert: endpoint.tls?.cert ?? endpoint.tls?.pfx, connect, reconnect: false };
     this.endpoint = endpoint;
-    this.#socket = socket;
-    this.rhea = rhea.create_container().create_connection(options as ConnectionOptions);
-    unrefHeartbeats(this.rhea);
+    this.#socket = dial(endpoint);
+    this.rhea = connectionOver(this.#socket, endpoint);
     this.#watch();
     this.rhea.connect();
   }

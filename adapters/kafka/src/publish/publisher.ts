@@ -12,8 +12,8 @@ import {
 import { CONNECTION_KEYS, checkConnection, checkTopic, isTopicName, type KafkaConnectionOptions } from '../options.ts';
 import { Cluster } from '../wire/cluster.ts';
 import type { PartitionLayout } from '../wire/connection.ts';
-import { createPartitioner } from '../wire/kafkajs.ts';
 import { PartitionWriter, type PendingRecord, refused } from './partition-writer.ts';
+import { createPartitioner } from './partitioner.ts';
 
 /** A cluster to publish to. */
 export interface KafkaPublisherOptions extends KafkaConnectionOptions {

@@ -1,7 +1,7 @@
 import { addressOf, type KafkaConnectionOptions } from '../options.ts';
 import type { BrokerAddress, Connection, PartitionLayout } from './connection.ts';
 import { KafkaFailure, typeOf } from './failure.ts';
-import { createConnection } from './kafkajs.ts';
+import { createConnection } from './kafkajs-internals.ts';
 
 export const CALL_DEADLINE_MS = 8_000;
 

@@ -1,16 +1,36 @@
-// All that is taken from kafkajs beyond what it declares, and what is patched in it.
+// A connection over kafkajs, and every use of what kafkajs does not document. It sends single requests, and uses neither
+// the consumer nor the producer: those retry unseen, and stamp a late commit with whatever generation is current.
 
 import type { Socket } from 'node:net';
-import kafkajs, { type Assigner, type Broker, type Cluster } from 'kafkajs';
+import { groupBy, invalidOption, messageOf } from '@quittance/core';
+import kafkajs, { type Assigner, type Broker, type Cluster, type IHeaders } from 'kafkajs';
+import installed from 'kafkajs/package.json' with { type: 'json' };
 import type { KafkaConnectionOptions } from '../options.ts';
-import type { BrokerAddress } from './connection.ts';
-import { KafkaFailure } from './failure.ts';
-import type { Sockets } from './sockets.ts';
+import type {
+  BrokerAddress,
+  Connection,
+  Joined,
+  OutgoingRecord,
+  PartitionLayout,
+  Position,
+  TopicPartition,
+} from './connection.ts';
+import { failureOfCode, KafkaFailure } from './failure.ts';
+import { Sockets } from './sockets.ts';
 
+/** The peer range in package.json. Any release may move the internals, so it has only what the tests have run on. */
+const SUPPORTED_VERSION = '2.2.4';
+export const CLIENT = `kafkajs ${installed.version}`;
+
+const { MemberAssignment, MemberMetadata } = kafkajs.AssignerProtocol;
+const ISOLATION = { readUncommitted: 0, readCommitted: 1 };
+const EDGE_TIMESTAMP = { start: -2, end: -1 };
+/** kafkajs's own name for it, so that a member of it that is left in the group cannot keep ours out. */
+const ASSIGNER = 'RoundRobinAssigner';
 const API = { fetch: 1, metadata: 3 };
 const FETCH_VERSION = 11;
 
-export type Offsets = { responses: { topic: string; partitions: { partition: number; offset: string }[] }[] };
+type Offsets = { responses: { topic: string; partitions: { partition: number; offset: string }[] }[] };
 
 interface Exchange {
   request: { apiKey: number; apiVersion: number };
@@ -18,7 +38,7 @@ interface Exchange {
 }
 
 /** What kafkajs has and does not declare. */
-export interface FullBroker extends Broker {
+interface FullBroker extends Broker {
   connectionPool: {
     pool: {
       socket: Socket;
@@ -42,8 +62,149 @@ export interface FullBroker extends Broker {
   }>;
 }
 
+/** Throws if the installed kafkajs is not supported. It connects at its first request. */
+export function createConnection(address: BrokerAddress, options: KafkaConnectionOptions): Connection {
+  checkVersion();
+  const sockets = new Sockets(options.socketFactory);
+  let connected: Promise<FullBroker> | undefined;
+
+  async function connect(): Promise<FullBroker> {
+    try {
+      const broker = await createBroker(address, options, sockets);
+      await broker.connect();
+      return broker;
+    } catch (error) {
+      sockets.destroy();
+      throw error;
+    }
+  }
+
+  async function call<Reply>(request: (broker: FullBroker) => Promise<Reply>): Promise<Reply> {
+    connected ??= connect();
+    try {
+      return await request(await connected);
+    } catch (error) {
+      throw failureOf(error);
+    }
+  }
+
+  return {
+    get healthy(): boolean {
+      return sockets.intact;
+    },
+    destroy: () => sockets.destroy(),
+    connect: () => call(async () => {}),
+
+    async layout(topics): Promise<PartitionLayout[]> {
+      const { brokers, topicMetadata } = await call((broker) => broker.metadata([...topics]));
+      return topicMetadata.flatMap(({ topic, topicErrorCode, partitionMetadata }) => {
+        if (topicErrorCode !== 0) throw failureOfCode(topicErrorCode, topic);
+        return partitionMetadata.map(({ partitionId, leader, replicas }) => ({
+          topic,
+          partition: partitionId,
+          leader: brokers.find(({ nodeId }) => nodeId === leader),
+          replicas: replicas.length,
+        }));
+      });
+    },
+
+    async topicSettings(name, configNames): Promise<Map<string, string>> {
+      const resources = [{ type: kafkajs.ConfigResourceTypes.TOPIC, name, configNames }];
+      const reply = await call((broker) => broker.describeConfigs({ resources }));
+      return new Map(reply.resources[0]?.configEntries.map((entry) => [entry.configName, entry.configValue]));
+    },
+
+    findCoordinator: (groupId) =>
+      call(async (broker) => (await broker.findGroupCoordinator({ groupId, coordinatorType: 0 })).coordinator),
+
+    async join({
+      groupId,
+      memberId,
+      topics,
+      sessionMs: sessionTimeout,
+      rebalanceMs: rebalanceTimeout,
+    }): Promise<Joined> {
+      const metadata = MemberMetadata.encode({ version: 0, topics: [...topics], userData: Buffer.alloc(0) });
+      const groupProtocols = [{ name: ASSIGNER, metadata }];
+      const reply = await call((broker) =>
+        broker.joinGroup({ groupId, memberId, sessionTimeout, rebalanceTimeout, groupProtocols }),
+      );
+      return {
+        generation: { groupId, memberId: reply.memberId, groupGenerationId: reply.generationId },
+        members: reply.members.map((member) => ({
+          memberId: member.memberId,
+          topics: MemberMetadata.decode(member.memberMetadata)?.topics ?? [],
+        })),
+      };
+    },
+
+    async sync(generation, plan): Promise<TopicPartition[]> {
+      const groupAssignment = [...plan].map(([memberId, share]) => {
+        const topics = byTopic(share, ({ partition }) => partition);
+        const assignment = Object.fromEntries(topics.map(({ topic, partitions }) => [topic, partitions]));
+        return {
+          memberId,
+          memberAssignment: MemberAssignment.encode({ version: 0, assignment, userData: Buffer.alloc(0) }),
+        };
+      });
+      const request = { ...generation, generationId: generation.groupGenerationId, groupAssignment };
+      const reply = await call((broker) => broker.syncGroup(request));
+      const share = Object.entries(MemberAssignment.decode(reply.memberAssignment)?.assignment ?? {});
+      return share.flatMap(([topic, partitions]) => partitions.map((partition) => ({ topic, partition })));
+    },
+
+    async heartbeat(generation): Promise<void> {
+      await call((broker) => broker.heartbeat(generation));
+    },
+
+    async leave(groupId, memberId): Promise<void> {
+      await call((broker) => broker.leaveGroup({ groupId, memberId }));
+    },
+
+    committed(groupId, partitions): Promise<Position[]> {
+      const topics = byTopic(partitions, ({ partition }) => ({ partition, offset: '' }));
+      return call((broker) => broker.offsetFetch({ groupId, topics })).then(positionsOf);
+    },
+
+    async commit(generation, positions): Promise<void> {
+      const topics = byTopic(positions, ({ partition, offset }) => ({ partition, offset: String(offset) }));
+      await call((broker) => broker.offsetCommit({ ...generation, topics }));
+    },
+
+    listOffsets(edge, partitions): Promise<Position[]> {
+      const topics = byTopic(partitions, ({ partition }) => ({ partition, timestamp: EDGE_TIMESTAMP[edge] }));
+      return call((broker) => broker.listOffsets({ isolationLevel: ISOLATION.readUncommitted, topics })).then(
+        positionsOf,
+      );
+    },
+
+    fetch({ from, waitMs }): Promise<Buffer> {
+      const topics = byTopic(from, ({ partition, offset, maxBytes }) => ({
+        partition,
+        maxBytes,
+        fetchOffset: String(offset),
+      }));
+      return call((broker) => broker.fetch({ topics, maxWaitTime: waitMs, isolationLevel: ISOLATION.readCommitted }));
+    },
+
+    async produce({ topic, partition }, records): Promise<bigint> {
+      const topicData = [{ topic, partitions: [{ partition, firstSequence: -1, messages: records.map(messageFor) }] }];
+      const reply = await call((broker) => broker.produce({ topicData, acks: -1, timeout: 7_000, producerEpoch: -1 }));
+      return BigInt(reply.topics[0].partitions[0].baseOffset);
+    },
+  };
+}
+
+function checkVersion(): void {
+  if (installed.version === SUPPORTED_VERSION) return;
+  throw invalidOption(
+    `kafkajs ${installed.version} is installed, but quittance/kafka uses its internals and supports only ` +
+      `${SUPPORTED_VERSION}. Run: npm install --save-exact kafkajs@${SUPPORTED_VERSION}`,
+  );
+}
+
 /** kafkajs shows its cluster to a partition assigner, and nowhere else. The consumer itself is never started. */
-export async function createBroker(
+async function createBroker(
   address: BrokerAddress,
   options: KafkaConnectionOptions,
   sockets: Sockets,
@@ -112,4 +273,43 @@ function containBadReplies({ connectionPool }: FullBroker): void {
       }
     };
   }
+}
+
+function failureOf(error: unknown): KafkaFailure {
+  if (error instanceof KafkaFailure) return error;
+  const { name, type }: { name?: unknown; type?: unknown } = Object(error);
+  // Its text is left out because it can quote the credentials.
+  if (name === 'KafkaJSSASLAuthenticationError' || String(type).includes('SASL')) {
+    return new KafkaFailure('SASL_AUTHENTICATION_FAILED');
+  }
+  if (type === 'KAFKAJS_UNKNOWN_ERROR_CODE') return new KafkaFailure(undefined, messageOf(error));
+  return typeof type === 'string' ? new KafkaFailure(type) : new KafkaFailure(undefined, messageOf(error));
+}
+
+function byTopic<Item extends TopicPartition, Entry>(
+  items: readonly Item[],
+  entryOf: (item: Item) => Entry,
+): { topic: string; partitions: Entry[] }[] {
+  return [...groupBy(items, ({ topic }) => topic)].map(([topic, group]) => ({ topic, partitions: group.map(entryOf) }));
+}
+
+function positionsOf({ responses }: Offsets): Position[] {
+  return responses
+    .flatMap(({ topic, partitions }) =>
+      partitions.map(({ partition, offset }) => ({ topic, partition, offset: BigInt(offset) })),
+    )
+    .filter(({ offset }) => offset >= 0n);
+}
+
+function messageFor({ key, body, headers }: OutgoingRecord): {
+  key: Buffer | null;
+  value: Buffer | null;
+  headers: IHeaders;
+} {
+  const named = [...groupBy(headers, ([name]) => name)];
+  return {
+    key: key && Buffer.from(key),
+    value: body && Buffer.from(body.buffer, body.byteOffset, body.byteLength),
+    headers: Object.fromEntries(named.map(([name, group]) => [name, group.map(([, value]) => Buffer.from(value))])),
+  };
 }
