@@ -30,10 +30,10 @@ importers:
         specifier: ^2.7.0
         version: 2.7.0
       pg:
-        specifier: ^8.23.1
+        specifier: 8.23.1
         version: 8.23.1
       pg-protocol:
-        specifier: ^1.16.1
+        specifier: 1.16.1
         version: 1.16.1
       pino:
         specifier: ^10.4.0

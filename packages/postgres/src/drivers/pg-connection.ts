@@ -1,5 +1,6 @@
 import type { PoolClient } from 'pg';
 import type { Connection, Reply, Statement } from '../database/database.ts';
+import { destroySocket } from './pg-internals.ts';
 import { roundTrip } from './pg-round-trip.ts';
 
 /** A client checked out of a pg pool. */
@@ -45,7 +46,7 @@ export class PgConnection implements Connection {
     if (this.#returned) return;
     this.#giveBack(true);
     // A pipelined client would otherwise wait for its replies before it closed.
-    this.#client.connection?.stream.destroy();
+    destroySocket(this.#client);
   }
 
   readonly #fail = (error: Error): void => {

@@ -1,9 +1,10 @@
-import pg, { type ClientConfig, type Pool, type PoolClient, type PoolConfig } from 'pg';
+import pg, { type Pool, type PoolClient, type PoolConfig } from 'pg';
 import type { Connection, Database, HandlerRequest, PoolName } from '../database/database.ts';
 import { type CancelToken, DEADLINE_MS, raceTimeout } from '../database/deadline.ts';
 import { ledgerClosed } from '../database/failures.ts';
 import { Semaphore } from '../database/semaphore.ts';
 import { PgConnection } from './pg-connection.ts';
+import { ClosingClient, checkClientsOf, checkOwnPg } from './pg-internals.ts';
 
 export interface PgSettings {
   /** How errors name the option that the user gave. */
@@ -15,14 +16,6 @@ export interface PgSettings {
   readonly pool: Pool | undefined;
   /** Whether the ledger's own connections may keep prepared statements. */
   readonly prepares: boolean;
-}
-
-/** pg leaves the socket open when a login fails on its own side, as with no password, and the process cannot exit. */
-class ClosingClient extends pg.Client {
-  constructor(config?: ClientConfig) {
-    super(config);
-    this.connection.on('error', () => this.connection.stream.destroy());
-  }
 }
 
 /** A Postgres server, reached through three pools so that busy handlers cannot starve the bookkeeping. */
@@ -38,6 +31,8 @@ export class PgDatabase implements Database {
   #closed: Promise<void> | undefined;
 
   constructor({ setting, config, max, pool, prepares }: PgSettings) {
+    checkOwnPg();
+    if (pool) checkClientsOf(pool);
     this.setting = setting;
     this.prepares = prepares;
     this.#pools = { bookkeeping: this.#openPool(config, 3), renewals: this.#openPool(config, 2) };
@@ -99,6 +94,7 @@ export class PgDatabase implements Database {
       pipeline: false,
       allowExitOnIdle: true,
     });
+    checkClientsOf(pool);
     this.#ownPools.push(pool);
     return pool.on('error', ignoreIdleError);
   }

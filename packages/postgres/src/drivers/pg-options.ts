@@ -2,6 +2,7 @@ import { QuittanceError } from '@quittance/core';
 import pg, { type Pool, type PoolConfig } from 'pg';
 import type { Encryption } from '../database/bodies.ts';
 import type { PgSettings } from './pg-database.ts';
+import { optionsOf } from './pg-internals.ts';
 
 /** Where the ledger lives. Any further option, such as `ssl`, goes to pg as it is. */
 export interface PostgresLedgerOptions extends Omit<PoolConfig, 'pipeline' | 'allowExitOnIdle' | 'min'> {
@@ -72,14 +73,11 @@ function checkUrl(connectionString: string): void {
 }
 
 function fromPool(pool: Pool, config: PoolConfig): Omit<PgSettings, 'prepares'> {
-  if (typeof pool?.connect !== 'function' || typeof pool.options?.max !== 'number') {
-    throw invalid('pool must be a Pool from the pg package. Pass one, or a connectionString.');
-  }
+  const options = optionsOf(pool);
+  if (!options) throw invalid('pool must be a Pool from the pg package. Pass one, or a connectionString.');
   const [extra] = Object.entries(config).find(([, value]) => value !== undefined) ?? [];
   if (extra !== undefined) throw invalid(`${extra} has no effect beside pool. Set it on the pool, or leave pool out.`);
-  // pg hides the password from a spread.
-  const { password, max } = pool.options;
-  return { setting: "postgresLedger's pool", config: { ...pool.options, password }, max, pool };
+  return { setting: "postgresLedger's pool", config: options, max: options.max, pool };
 }
 
 function invalid(problem: string): QuittanceError {

@@ -1,5 +1,5 @@
-import pg from 'pg';
-import type { Reply, Row, Statement } from '../database/database.ts';
+import type { Reply, Statement } from '../database/database.ts';
+import { type ReplyListener, ResultReader } from './pg-internals.ts';
 
 const OID = { bool: 16, int4: 23, json: 114, float8: 701 };
 const PARSERS = new Map<number, (text: string) => unknown>([
@@ -12,22 +12,14 @@ const PARSERS = new Map<number, (text: string) => unknown>([
 /** An application may replace pg's global parsers, so our own statements bring theirs. */
 const OWN_TYPES = { getTypeParser: (oid: number): unknown => PARSERS.get(oid) ?? String };
 
-/** pg exports these, but its types know only the finished result. */
-interface Reader extends Reply {
-  addFields(fields: unknown): void;
-  parseRow(fields: unknown): Row;
-  addCommandComplete(message: unknown): void;
-}
-const { Result } = pg as unknown as { Result: new (rowMode: string | undefined, types: object) => Reader };
-
 /** Turns the server's messages for a round trip into a reply for each statement, as pg would. */
-export class Replies {
+export class Replies implements ReplyListener {
   readonly all: Reply[] = [];
   /** What a user's type parser threw. It waits for the round trip's end, since the rest must still be read. */
   unreadable: Error | undefined;
   readonly #statements: readonly Statement[];
   readonly #usersTypes: object;
-  #reader: Reader | undefined;
+  #reader: ResultReader | undefined;
 
   constructor(statements: readonly Statement[], usersTypes: object) {
     this.#statements = statements;
@@ -35,27 +27,26 @@ export class Replies {
   }
 
   describe(fields: unknown): void {
-    this.#read().addFields(fields);
+    this.#read().describe(fields);
   }
 
   addRow(fields: unknown): void {
     try {
-      this.#reader?.rows.push(this.#reader.parseRow(fields));
+      this.#reader?.addRow(fields);
     } catch (error) {
       this.unreadable ??= error as Error;
     }
   }
 
   complete(tag: string): void {
-    if (!this.#statements[this.all.length]?.rowless) this.#read().addCommandComplete({ text: tag });
-    const { command, rows = [], rowCount, fields } = this.#reader ?? {};
-    this.all.push({ command: command ?? tag, rows, rowCount: rowCount ?? 0, fields });
+    const rowless = this.#statements[this.all.length]?.rowless;
+    this.all.push(rowless ? { command: tag, rows: [], rowCount: 0, fields: undefined } : this.#read().complete(tag));
     this.#reader = undefined;
   }
 
-  #read(): Reader {
+  #read(): ResultReader {
     const { rowMode, forUser, types } = this.#statements[this.all.length] ?? {};
-    this.#reader ??= new Result(rowMode, types ?? (forUser ? this.#usersTypes : OWN_TYPES));
+    this.#reader ??= new ResultReader(rowMode, types ?? (forUser ? this.#usersTypes : OWN_TYPES));
     return this.#reader;
   }
 }

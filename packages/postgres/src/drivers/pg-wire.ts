@@ -1,18 +1,14 @@
 import { hash } from 'node:crypto';
-import pg, { type PoolClient } from 'pg';
-import { serialize } from 'pg-protocol';
+import type { PoolClient } from 'pg';
 import type { Statement } from '../database/database.ts';
 import { quickArray } from './pg-arrays.ts';
+import { encode, prepareValue } from './pg-internals.ts';
 
 /** The protocol counts a statement's values in 16 bits. */
 const MOST_VALUES = 65_535;
 
-/** pg exports this, but its types do not. */
-const { prepareValue } = (pg as unknown as { utils: { prepareValue(value: unknown): Buffer | string | null } }).utils;
-
-export const NO_COPY = Buffer.concat([serialize.copyFail('tx cannot send data to COPY'), serialize.sync()]);
-const BIND_NOTHING = serialize.bind();
-const DESCRIBE = serialize.describe({ type: 'P' });
+const BIND_NOTHING = encode.bind();
+const DESCRIBE = encode.describe({ type: 'P' });
 
 const namesByText = new Map<string, string>();
 const namesByClient = new WeakMap<PoolClient, Set<string>>();
@@ -39,19 +35,19 @@ export function writeRoundTrip(
     const name = prepared ? nameOf(text) : '';
     if (prepared && !known.has(name)) {
       // A round trip that failed may have got as far as preparing it.
-      messages.push(serialize.close({ type: 'S', name }), serialize.parse({ name, text }));
+      messages.push(encode.close({ type: 'S', name }), encode.parse({ name, text }));
       names.push(name);
     } else if (!prepared && text !== unnamed) {
-      messages.push(serialize.parse({ text }));
+      messages.push(encode.parse({ text }));
       unnamed = text;
     }
     // Written beforehand, since pg's serializer would keep half a message if one of them threw.
     const written = values.map((value) => prepareValue(quickArray(value)));
-    messages.push(prepared || values.length > 0 ? serialize.bind({ statement: name, values: written }) : BIND_NOTHING);
+    messages.push(prepared || values.length > 0 ? encode.bind({ statement: name, values: written }) : BIND_NOTHING);
     if (!rowless) messages.push(DESCRIBE);
-    messages.push(serialize.execute());
+    messages.push(encode.execute());
   }
-  messages.push(serialize.sync());
+  messages.push(encode.sync());
   return { bytes: Buffer.concat(messages), names };
 }
 

@@ -4,6 +4,7 @@ import type { Database, HandlerRequest, PoolName } from '../database/database.ts
 import { CancelToken } from '../database/deadline.ts';
 import { ledgerClosed } from '../database/failures.ts';
 import { Semaphore } from '../database/semaphore.ts';
+import { checkOwnPg } from './pg-internals.ts';
 import { followClock } from './pglite-clock.ts';
 import { PgliteConnection, type Started } from './pglite-connection.ts';
 import { PreparedStatements } from './pglite-statements.ts';
@@ -22,6 +23,8 @@ export class PgliteDatabase implements Database {
 
   /** `load` is called once, at the first use. Postgres keeps the time of `runtime`. */
   constructor(load: () => Promise<PGlite>, runtime: Runtime = systemRuntime) {
+    // A handler's statements are written and read by pg's code here too.
+    checkOwnPg();
     this.#load = load;
     this.#runtime = runtime;
   }
