@@ -68,7 +68,7 @@ export class Stage {
     await embeddedLedger(new PgliteDatabase(async () => engine), schemaNamed(undefined)).migrate();
     const { rows } = await engine.query<{ name: string }>(`
       select format('%I.%I', schemaname, tablename) as name from pg_tables
-       where schemaname = 'quittance' and tablename <> 'migrations'`);
+       where schemaname = 'quittance' and tablename not in ('migrations', 'additions')`);
     const deletes = ['effects', ...rows.map(({ name }) => name)].map((name) => `delete from ${name};`);
     await engine.exec(SET_UP.replace('%DELETES%', deletes.join(' ')));
     return new Stage(engine);

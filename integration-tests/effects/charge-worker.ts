@@ -31,7 +31,7 @@ function withSteps(store: Store): Store {
     },
     calls: {
       ...store.calls,
-      async recordIntent(reservation, intent): Promise<boolean> {
+      async recordIntent(reservation, intent): ReturnType<Store['calls']['recordIntent']> {
         await reach('reserved', orderIds.get(reservation.operationId));
         const intended = await store.calls.recordIntent(reservation, intent);
         await reach('intended', orderIds.get(reservation.operationId));

@@ -62,7 +62,7 @@ test('three pruners under traffic and a short statement timeout leave unresolved
   const call = `insert into quittance.calls (operation_id, fence, deadline, provider_key) values ($1, 1, now(), 'k')`;
   for (const key of ['indeterminate', 'pending-effect']) {
     const { snapshot } = await arrive(key);
-    await query(call, [snapshot.operationId]);
+    await query(call, [Number.parseInt(snapshot.operationId, 10)]);
     await query('update quittance.operations set first_intent_at = now() where key = $1', [key]);
     if (key === 'indeterminate')
       await store.release(reservationOf(snapshot), { kind: 'failed', reason: 'no reply', delayMs: 0 });

@@ -34,7 +34,7 @@ it('waits for a commit that is under way and cannot be ended, rather than readin
   const committer = await bystander(
     database,
     `set local quittance.owner = '${snapshot.owner}';
-     select quittance.confirm('${snapshot.owner}', ${snapshot.operationId}, 1, '${snapshot.owner}', null, null, false)`,
+     select quittance.confirm('${snapshot.owner}', ${Number.parseInt(snapshot.operationId, 10)}, 1, '${snapshot.owner}', null, null, false)`,
   );
   const released = release();
   await expect.poll(() => sessionsWaitingOn(database, 'Lock')).toBe(1);

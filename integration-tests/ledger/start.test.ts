@@ -16,7 +16,7 @@ it('migrates once when ten start together', async () => {
   await database.query(`alter database ${name} set default_transaction_isolation = serializable`);
   await Promise.all(Array.from({ length: 10 }, () => ledgerFor({ connectionString: database.url }).migrate()));
   expect(await database.query('select version from quittance.migrations order by 1')).toEqual(
-    [1, 2, 3, 4].map((version) => ({ version })),
+    [1, 2, 3, 4, 5].map((version) => ({ version })),
   );
 });
 

@@ -54,7 +54,7 @@ it('passes by an operation while a duplicate is being admitted to it', async () 
 
 it('does not wait for evidence that another transaction has locked', async () => {
   const { database, ledger, finish, expire, keys } = await openArchive();
-  const { operationId } = await finish('locked');
+  const operationId = Number.parseInt((await finish('locked')).operationId, 10);
   await database.query('insert into quittance.leases values ($1, 1, 1, now())', [operationId]);
   await finish('free');
   await expire();

@@ -61,7 +61,7 @@ it('reports a ledger that pretends to store a message, with the seed and a run c
 });
 
 it('reports a double charge when intents are not committed', async () => {
-  const recordIntent = async () => true;
+  const recordIntent = async () => 'recorded';
   const failure = await firstFailure(sabotaged(({ calls }) => ({ calls: { ...calls, recordIntent } })));
   expect(failure).toMatch(/breaks "no doubled effect": .* was charged twice/);
 });

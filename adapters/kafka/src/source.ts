@@ -82,6 +82,8 @@ export function kafkaSource(options: KafkaSourceOptions): Source {
   return {
     // Brokers come and go, and custody must outlast them, so they are no part of it.
     name: `kafka:${groupId}:${topics.join(',')}`,
+    // A topic's name has no colon in it.
+    wasNamed: (name: string): boolean => name.slice(0, name.lastIndexOf(':')) === `kafka:${groupId}`,
 
     async inlet(): Promise<{ publisher: Publisher; destinations: string[] }> {
       const {

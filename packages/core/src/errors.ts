@@ -28,6 +28,8 @@ export type ErrorCode =
 const QUITTANCE_ERROR = Symbol.for('quittance.QuittanceError');
 const PERMANENT_ERROR = Symbol.for('quittance.PermanentError');
 
+const STALE_VIEW = Symbol.for('quittance.StaleView');
+
 function isMarked(value: unknown, mark: symbol): boolean {
   return value instanceof Object && mark in value;
 }
@@ -84,5 +86,17 @@ export function messageOf(error: unknown): string {
     return error instanceof Object && 'message' in error ? String(error.message) : String(error);
   } catch {
     return 'a thrown value that has no text';
+  }
+}
+
+/** The ledger is not as a delivery had seen it, so nothing that the delivery has learned there can be relied on. */
+export class StaleView extends QuittanceError {
+  constructor(message: string) {
+    super('FENCED', message);
+    Object.defineProperty(this, STALE_VIEW, {});
+  }
+
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return isMarked(value, STALE_VIEW);
   }
 }

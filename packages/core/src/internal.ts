@@ -23,6 +23,7 @@ export * from './ports/broker/publisher.ts';
 export * from './ports/broker/scope.ts';
 export * from './ports/broker/source.ts';
 export type { Duration } from './ports/duration.ts';
+export * from './ports/ledger/arrival.ts';
 export * from './ports/ledger/calls.ts';
 export * from './ports/ledger/custody.ts';
 export * from './ports/ledger/evidence.ts';

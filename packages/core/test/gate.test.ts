@@ -4,7 +4,7 @@ import { Proof } from '../src/settle/proof.ts';
 
 const identity = (workflow, key = 'a', tenant = '') => ({ workflow, key, tenant });
 const step = (workflow) => ({ handler: { policy: { workflow } } });
-const effect = (operation, deliveryId = 'd1') => Proof.ofEffect({ operation, unpublished: false }, deliveryId);
+const effect = (operation, deliveryId = 'd1') => Proof.ofEffect({ operation, publication: 'complete' }, deliveryId);
 
 const inFlight = {
   delivery: { body: null, headers: [] },
@@ -22,7 +22,9 @@ test.each(['received', 'reserved', 'pending-effect', 'effect-indeterminate', 'te
 );
 
 test('a receipt makes no proof while a publication is outstanding', () => {
-  expect(() => Proof.ofEffect({ operation: identity('record'), unpublished: true }, 'd1')).toThrow('proves no effect');
+  expect(() =>
+    Proof.ofEffect({ operation: identity('record'), publication: 'pending', awaitsPublication: true }, 'd1'),
+  ).toThrow('proves no effect');
 });
 
 test('an ack needs a proof from every handler, or one of custody', () => {

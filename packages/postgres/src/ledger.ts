@@ -4,9 +4,11 @@ import {
   type CustodyRef,
   checkFlag,
   checkKeys,
+  type Dismissal,
   type Evidence,
   effectIdFlaw,
   type Identity,
+  type Incident,
   type Intervention,
   invalidOption,
   type Ledger,
@@ -22,9 +24,11 @@ import { bulkActions } from './admin/bulk.ts';
 import { FILTER_KEYS, selectionOf } from './admin/custody-filter.ts';
 import { listCustody } from './admin/custody-list.ts';
 import { discard } from './admin/discard.ts';
+import { dismiss, listIncidents } from './admin/incidents.ts';
 import { inspect } from './admin/inspect.ts';
 import { checkIntervention } from './admin/intervention.ts';
 import { list } from './admin/list.ts';
+import { move } from './admin/move.ts';
 import { outboxActions } from './admin/outbox.ts';
 import { checkId, PAGE_KEYS, pagingOf } from './admin/paging.ts';
 import { setPaused } from './admin/pauses.ts';
@@ -33,7 +37,8 @@ import { notIndeterminate, resolve } from './admin/resolve.ts';
 import { status } from './admin/status.ts';
 import type { LedgerDb } from './database/ledger-db.ts';
 import { isStorable } from './database/schema.ts';
-import { migrate, requireCurrentSchema } from './migrations/version.ts';
+import { migrate } from './migrations/migrate.ts';
+import { requireCurrentSchema } from './migrations/version.ts';
 import { storeOn } from './store.ts';
 
 /** The ledger as people use it. Their arguments are checked here; a worker's arrive checked. */
@@ -48,7 +53,26 @@ export function ledgerOn(db: LedgerDb): Ledger {
   return {
     ...outboxActions(db),
     ...bulkActions(db),
-    migrate: () => migrate(db),
+    async migrate(options = {}): Promise<void> {
+      checkKeys('migrate', options, ['finalize']);
+      await migrate(db, { finalize: checkFlag('migrate: finalize', options.finalize ?? false) });
+    },
+
+    move: (from, to, decision) => move(db, from, to, decision),
+
+    async incidents(page = {}): Promise<Incident[]> {
+      checkKeys('incidents', page, ['limit']);
+      await requireCurrentSchema(db);
+      return listIncidents(db, pagingOf('incidents', page));
+    },
+
+    async dismiss(incident: { readonly id: string }, decision: Dismissal): Promise<boolean> {
+      checkIntervention('dismiss', decision);
+      checkKeys('dismiss', decision, ['by', 'reason', 'nothingLost']);
+      checkFlag('dismiss: nothingLost', decision.nothingLost ?? false);
+      await requireCurrentSchema(db);
+      return dismiss(db, incident?.id, decision);
+    },
 
     async inspect(operation: OperationRef): Promise<Evidence | undefined> {
       const identity = identityOf('inspect', operation);
@@ -81,7 +105,8 @@ export function ledgerOn(db: LedgerDb): Ledger {
 
     async redrive(target: OperationRef | CustodyRef, decision: Redrive): Promise<number> {
       checkIntervention('redrive', decision);
-      checkKeys('redrive', decision, ['by', 'reason', 'separately']);
+      checkKeys('redrive', decision, ['by', 'reason', 'separately', 'alreadyDone']);
+      checkFlag('redrive: alreadyDone', decision.alreadyDone ?? false);
       checkFlag('redrive: separately', decision.separately ?? false);
       const byId = target instanceof Object && 'custodyId' in target;
       if (byId) checkId('redrive: custodyId', target.custodyId);

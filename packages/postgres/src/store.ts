@@ -1,25 +1,30 @@
 import type { LedgerStore } from '@quittance/core';
 import { operatingStore } from './admin/store.ts';
+import { madeFor } from './calls/made-for.ts';
 import { recordIntent } from './calls/record-intent.ts';
-import { recordResult } from './calls/record-result.ts';
+import { recordResult, restore } from './calls/record-result.ts';
 import { claim, extend, giveBack, remove } from './custody/claims.ts';
 import { handOver } from './custody/hand-over.ts';
+import { recordHandoverSettlements } from './custody/handover-evidence.ts';
 import { describeDurability } from './database/durability.ts';
 import type { LedgerDb } from './database/ledger-db.ts';
-import { migrate, requireCurrentSchema } from './migrations/version.ts';
+import { migrate } from './migrations/migrate.ts';
+import { requireCurrentSchema } from './migrations/version.ts';
 import { admit } from './operations/admit.ts';
 import { claimOutput } from './operations/output.ts';
-import { recordConflict, register } from './operations/record.ts';
+import { recordConflict, recordLateWrite, register, separateKey } from './operations/record.ts';
 import { release } from './operations/release.ts';
 import { renew } from './operations/renew.ts';
 import { exhaust, reserve } from './operations/reserve.ts';
 import { recordSettlements } from './operations/settlements.ts';
 import { outboxStore } from './outbox/store.ts';
 import { retentionStore } from './retention/store.ts';
+import { Continuity } from './rules/continuity.ts';
 import { HandlerTransaction } from './transaction/handler-transaction.ts';
 
 /** The ledger as a worker uses it. */
 export function storeOn(db: LedgerDb): LedgerStore {
+  const continuity = new Continuity(db);
   return {
     async open(options: { readonly migrate: boolean }): Promise<{ readonly durability: string }> {
       const durability = await describeDurability(db);
@@ -27,28 +32,33 @@ export function storeOn(db: LedgerDb): LedgerStore {
       return { durability };
     },
     register: (contracts, scopes) => register(db, contracts, scopes),
-    admit: (admissions) => admit(db, admissions),
+    admit: (admissions) => admit(db, continuity, admissions),
     reserve: (seen, request, { alone }) => reserve(db, seen, request, alone),
     exhaust: (seen, reason) => exhaust(db, seen, reason),
     renew: (renewals) => renew(db, renewals),
     begin: (options) => new HandlerTransaction(db, options),
     release: (reservation, failure, checkpoint) => release(db, reservation, failure, checkpoint),
     recordConflict: (operationId, fingerprint, arrival) => recordConflict(db, operationId, fingerprint, arrival),
+    separateKey: (identity, fingerprints, proposed) => separateKey(db, identity, fingerprints, proposed),
+    recordLateWrite: (reservation) => recordLateWrite(db, reservation),
     recordSettlements: (records) => recordSettlements(db, records),
     claimOutput: (tx, output) => claimOutput(db, tx, output),
     calls: {
-      recordIntent: (reservation, intent) => recordIntent(db, reservation, intent),
+      recordIntent: (reservation, intent) => recordIntent(db, continuity, reservation, intent),
+      restore: (operationId, call) => restore(db, operationId, call),
+      madeFor: (messages) => madeFor(db, messages),
       recordResult: (reservation, result) => recordResult(db, reservation, result),
     },
     outbox: outboxStore(db),
     retention: retentionStore(db),
-    operating: operatingStore(db),
+    operating: operatingStore(db, continuity),
     custody: {
       store: (handovers) => handOver(db, handovers),
       claim: (request) => claim(db, request),
       extend: (claims, leaseMs) => extend(db, claims, leaseMs),
       giveBack: (held, terms) => giveBack(db, held, terms),
       remove: (rows) => remove(db, rows),
+      recordSettlements: (records) => recordHandoverSettlements(db, records),
     },
   };
 }

@@ -27,7 +27,7 @@ const emptying = (schema: string) => `
       create schema public;
     end if;
     set local session_replication_role = replica;
-    for found in select tablename from pg_tables where schemaname = '${schema}' and tablename <> 'migrations' loop
+    for found in select tablename from pg_tables where schemaname = '${schema}' and tablename not in ('migrations', 'additions') loop
       execute format('delete from ${schema}.%I', found);
     end loop;
     perform setval(seqrelid, seqstart, false) from pg_sequence join pg_class on oid = seqrelid

@@ -1,4 +1,4 @@
-import { ADVICE, ago, type CustodyCause } from '@quittance/core';
+import { ADVICE, type Attention, ago, type CustodyCause } from '@quittance/core';
 import { type Html, href, html } from '../html.ts';
 import type { View, Visit } from '../visit.ts';
 import { entryForms } from './forms.ts';
@@ -6,7 +6,7 @@ import { empty, number, operationLink, table } from './parts.ts';
 
 const SHOWN = { ofEachCause: 10, ofOneCause: 100 };
 
-type Cause = CustodyCause | 'blocked';
+type Cause = Attention['needsPerson'][number]['cause'];
 
 interface Listing {
   readonly list: Html;
@@ -54,7 +54,7 @@ async function listingOf(
       last: entries[page.limit - 1]?.id,
     };
   }
-  const entries = await visit.ledger.custody({ cause, needsPerson: true, ...page });
+  const entries = await visit.ledger.custody({ cause: cause as CustodyCause, needsPerson: true, ...page });
   const rows = entries.map(({ custodyId: id, storedAt, operation, consumer, owner, reason }) => [
     ago(now.getTime() - storedAt.getTime()),
     operation ? operationLink(operation) : html`<a href="${href('/message', { id })}">message ${id}</a>`,

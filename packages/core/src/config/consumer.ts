@@ -46,6 +46,8 @@ export interface ConsumerOptions {
 
 export interface ConsumerConfig {
   readonly name: string;
+  /** Whether the name is the user's own, and not its source's. */
+  readonly named: boolean;
   readonly source: Source;
   /** All that it can run: in order, unless it has a route. */
   readonly handlers: readonly Handler[];
@@ -131,6 +133,7 @@ export function resolveConsumer(options: ConsumerOptions, where: string): Consum
   };
   return {
     name,
+    named: options.name !== undefined,
     source,
     handlers,
     route,

@@ -1,3 +1,4 @@
+import type { InFlight } from '../delivery/in-flight.ts';
 import type { LedgerClient } from '../ledger/client.ts';
 import type { Delivery } from '../ports/broker/delivery.ts';
 import type { ScopeLabel } from '../ports/broker/scope.ts';
@@ -7,6 +8,8 @@ import type { Runtime } from '../ports/runtime.ts';
 
 const POLL_MS = 500;
 const CLAIM_LOST = 'Another worker has claimed this custody row.';
+
+const EVIDENCE_LOST = 'The ledger no longer has the evidence for this message, so it stays in custody.';
 
 const CUSTODY_SCOPE: ScopeLabel = {
   broker: 'custody',
@@ -33,6 +36,7 @@ export class CustodySubscription implements Subscription {
   readonly #runtime: Runtime;
   readonly #options: CustodyOptions;
   readonly #rows = new WeakMap<Delivery, ClaimedRow>();
+  readonly #proven = new WeakMap<Delivery, readonly string[]>();
   #nudged = false;
   #wake: (() => void) | undefined;
 
@@ -64,11 +68,16 @@ export class CustodySubscription implements Subscription {
 
   async settle(settlements: readonly Settlement[]): Promise<AckResult[]> {
     const { custody } = this.#ledger.store;
-    const done = settlements.filter(({ action }) => action === 'ack').map(({ delivery }) => this.#claimOf(delivery));
-    if (done.length > 0) await custody.remove(done);
+    const acked = settlements.filter(({ action }) => action === 'ack').map(({ delivery }) => delivery);
+    const removals = acked.map((delivery) => ({
+      ...this.#claimOf(delivery),
+      operationIds: this.#proven.get(delivery),
+    }));
+    const removed = acked.length > 0 ? await custody.remove(removals) : [];
     const results: AckResult[] = [];
     for (const { action, delivery } of settlements) {
-      results.push(resultOf(action === 'ack' || (await custody.giveBack(this.#claimOf(delivery)))));
+      if (action !== 'ack') results.push(resultOf(await custody.giveBack(this.#claimOf(delivery))));
+      else results.push(removed.shift() ? { status: 'confirmed' } : { status: 'refused', reason: EVIDENCE_LOST });
     }
     this.nudge();
     return results;
@@ -77,6 +86,14 @@ export class CustodySubscription implements Subscription {
   /** What the ledger knows of the row that a delivery came from. `undefined` for one that came from the broker. */
   rowOf(delivery: Delivery): ClaimedRow | undefined {
     return this.#rows.get(delivery);
+  }
+
+  /** Makes the ack of a row depend on the evidence for it, which the ledger could lose in between. */
+  noteProven({ delivery, operations }: InFlight): void {
+    this.#proven.set(
+      delivery,
+      operations.map(({ operationId }) => operationId),
+    );
   }
 
   /** Leaves a row in custody on new terms. */

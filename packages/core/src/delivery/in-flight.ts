@@ -8,10 +8,11 @@ import type { Services } from '../ledger/services.ts';
 import type { Traced } from '../observe/tracing.ts';
 import type { Delivery } from '../ports/broker/delivery.ts';
 import type { DeliveryInfo } from '../ports/delivery-info.ts';
+import type { Arrival } from '../ports/ledger/arrival.ts';
 import type { ClaimedRow, CustodyCause } from '../ports/ledger/custody.ts';
-import type { Identity, OperationSnapshot } from '../ports/ledger/operation.ts';
-import type { Arrival } from '../ports/ledger/store.ts';
+import type { BoundOperation, Identity, OperationSnapshot } from '../ports/ledger/operation.ts';
 import { storable } from '../privacy/text.ts';
+import { Redactor } from './redactor.ts';
 
 /** What all the deliveries of one feed have in common. */
 export interface Origin {
@@ -21,6 +22,8 @@ export interface Origin {
   readonly scopeHash: string;
   readonly envelopes: readonly EnvelopeName[];
   readonly attributes: Attributes;
+  /** Every handler's `redact`. */
+  readonly redact: (reason: string) => string;
 }
 
 /** An operation under which a delivery's arrival is recorded. */
@@ -38,22 +41,29 @@ export class InFlight {
   readonly receivedAt: number;
   readonly bytes: number;
   readonly traced: Traced | undefined;
-  readonly #operations: AdmittedOperation[] = [];
+  readonly #redact: Origin['redact'];
+  #redactor: Redactor | undefined;
+  #operations: AdmittedOperation[] = [];
+  #bound: readonly BoundOperation[];
+  #leaseEndsAt: number | undefined;
   #extensions = 0;
   #follower: InFlight | undefined;
   #lost = false;
   #cancelled = false;
+  #mustReturn = false;
   #onLost: (() => void) | undefined;
   #wake: (() => void) | undefined;
 
   constructor(
     delivery: Delivery,
     row: ClaimedRow | undefined,
-    { consumer, via, scopeHash, envelopes, attributes }: Origin,
+    { consumer, via, scopeHash, envelopes, attributes, redact }: Origin,
     { runtime, tracing }: Pick<Services, 'runtime' | 'tracing'>,
   ) {
     this.delivery = delivery;
     this.row = row;
+    this.#bound = row?.bound ?? [];
+    this.#redact = redact;
     this.receivedAt = runtime.now();
     const outside = deliveryInfo(delivery);
     const { content, info } = unwrap(envelopes, delivery.body, outside);
@@ -81,6 +91,33 @@ export class InFlight {
     return this.#operations;
   }
 
+  /** The operations that its message had been to before this delivery. */
+  get bound(): readonly BoundOperation[] {
+    return this.#bound;
+  }
+
+  /** Every operation that its message is known to have been to, but one. */
+  operationsBeside(operationId: string | undefined): string[] {
+    const all = new Set([...this.#bound, ...this.#operations].map((operation) => operation.operationId));
+    return [...all].filter((id) => id !== operationId);
+  }
+
+  /** Made on first use: most messages never need a reason. */
+  get redactor(): Redactor {
+    this.#redactor ??= new Redactor(this, this.#redact);
+    return this.#redactor;
+  }
+
+  /** When the broker's lease ends, by the runtime's clock. Absent where it lasts as long as a connection. */
+  get leaseEndsAt(): number | undefined {
+    return this.#leaseEndsAt;
+  }
+
+  /** An earlier message of its key is back at the broker, so this one must follow it there, and not go into custody. */
+  get mustReturn(): boolean {
+    return this.#mustReturn;
+  }
+
   /** How often the broker's lease was extended. */
   get extensions(): number {
     return this.#extensions;
@@ -104,8 +141,19 @@ export class InFlight {
     if (!this.isAdmittedTo(operationId)) this.#operations.push({ operationId, identity });
   }
 
-  noteExtension(): void {
-    this.#extensions++;
+  bind(operations: readonly BoundOperation[]): void {
+    this.#bound = operations;
+  }
+
+  /** For when the ledger may no longer have what this delivery has seen in it. */
+  forgetAdmissions(): void {
+    this.#operations = [];
+  }
+
+  /** Each call after the first counts as an extension. */
+  noteLease(endsAt: number): void {
+    if (this.#leaseEndsAt !== undefined) this.#extensions++;
+    this.#leaseEndsAt = endsAt;
   }
 
   /** Names the next message of its ordering key in this worker, which is cancelled if this one must come again. */
@@ -124,7 +172,10 @@ export class InFlight {
   }
 
   cancelFollowers(): void {
-    for (let next = this.#follower; next; next = next.#follower) next.cancel();
+    for (let next = this.#follower; next; next = next.#follower) {
+      next.#mustReturn = true;
+      next.cancel();
+    }
   }
 
   lose(): void {

@@ -1,13 +1,32 @@
 import type { Identified } from '../identify/identify.ts';
-import { safeReason } from '../privacy/reason.ts';
+import type { Admission } from '../ports/ledger/store.ts';
+import { valuesOf } from '../privacy/message-values.ts';
 import type { InFlight } from './in-flight.ts';
 import type { Step } from './step.ts';
 
 /** One handler's work on one delivery. */
 export interface Operation extends Identified, Step {
   readonly inFlight: InFlight;
-  /** The payload as decoded, though a schema may have changed it in place. It is only for redaction. */
-  readonly decoded: unknown;
+}
+
+/** What the ledger needs to record the delivery's arrival, and to create the operation for `owner` if it is new. */
+export function admissionOf(operation: Operation, owner: string): Admission {
+  const { inFlight, identity, fingerprint, contract, occurredAt, messageVersion } = operation;
+  const { lease, retentionMs, workflow } = operation.handler.policy;
+  const { arrival, row, delivery } = inFlight;
+  const doneAlready = row?.doneIn.includes(workflow) ?? false;
+  return {
+    identity,
+    fingerprint,
+    arrival,
+    request: { owner, leaseMs: lease.durationMs, contract, retentionMs },
+    // Custody hands out only the first row of a key, so what comes from there has nothing ahead of it.
+    orderingKey: row ? undefined : delivery.orderingKey,
+    occurredAt,
+    messageVersion,
+    waivesGap: doneAlready || (row?.waivedIn.includes(workflow) ?? false),
+    doneAlready,
+  };
 }
 
 /** The fields that name an operation in the log. */
@@ -16,7 +35,14 @@ export function logFields({ identity, inFlight }: Operation): Record<string, unk
   return { workflow, key, ...(tenant !== '' && { tenant }), messageId: inFlight.arrival.messageId };
 }
 
-/** Text about an operation, made fit for the evidence and the log. */
-export function reasonFor({ decoded, inFlight, identity, handler }: Operation, text: string): string {
-  return safeReason(text, { decoded, delivery: inFlight.info, key: identity.key, redact: handler.policy.redact });
+/** Text about an operation, and about any `others` that ran with it, made fit for the evidence and the log. */
+export function reasonFor(operation: Operation, text: string, others: readonly Operation[] = []): string {
+  const { inFlight, identity, handler, payload } = operation;
+  const origin = { decoded: payload, key: identity.key, redact: handler.policy.redact };
+  const values = others.map((other) => valuesOf(other.payload, undefined));
+  return inFlight.redactor.reason(
+    text,
+    { ...origin, values },
+    others.map((other) => other.inFlight.redactor),
+  );
 }

@@ -2,9 +2,10 @@ import { hash } from 'node:crypto';
 import { bytesOf, type Content } from '../decode/envelopes/envelope.ts';
 import { Refusal } from '../decode/refusal.ts';
 import { messageOf } from '../errors.ts';
+import { knownFingerprints } from '../identify/fingerprint.ts';
 import { type Identified, identify } from '../identify/identify.ts';
-import type { Identity } from '../ports/ledger/operation.ts';
-import { safeReason } from '../privacy/reason.ts';
+import type { Services } from '../ledger/services.ts';
+import { type Fingerprint, type Identity, isSameOperation } from '../ports/ledger/operation.ts';
 import { withDeadline } from '../time/waiting.ts';
 import type { InFlight } from './in-flight.ts';
 import type { Operation } from './operation.ts';
@@ -18,7 +19,7 @@ import type { Step } from './step.ts';
 export async function readOperation(
   inFlight: InFlight,
   { handler, contract, throttle }: Step,
-  parts: ReadParts,
+  parts: ReadParts & Pick<Services, 'ledger'>,
 ): Promise<Operation | Refusal> {
   const { policy } = handler;
   const decoding = policy.ignoresBody ? { value: undefined } : readPayload(inFlight, parts);
@@ -26,6 +27,9 @@ export async function readOperation(
   if (read instanceof Refusal) return read;
   const decoded = read.value;
 
+  // Taken before a schema can change the payload.
+  const separately =
+    inFlight.row?.separateIn.includes(policy.workflow) && knownFingerprints(policy.fingerprint, decoded);
   let identifying: Promise<Identified | Refusal> = identify(policy, decoded, inFlight.info);
   if (policy.schema) {
     identifying = withDeadline(parts.runtime, policy.lease.stallAfterMs, 'The schema', identifying).catch(
@@ -35,29 +39,30 @@ export async function readOperation(
   const identified = await identifying;
   if (!(identified instanceof Refusal)) {
     const { fingerprint, payload, occurredAt, messageVersion } = identified;
-    const separate = inFlight.row?.separateIn.includes(policy.workflow);
-    const identity = separate ? identityApart(identified.identity, inFlight.content as Content) : identified.identity;
-    return {
-      identity,
-      fingerprint,
-      payload,
-      occurredAt,
-      messageVersion,
-      inFlight,
-      handler,
-      contract,
-      throttle,
-      decoded,
-    };
+    const identity = separately
+      ? await identityApart(identified.identity, separately, inFlight, parts)
+      : identified.identity;
+    return { identity, fingerprint, payload, occurredAt, messageVersion, inFlight, handler, contract, throttle };
   }
   const reason = `${policy.workflow}: ${identified.reason}`;
-  return new Refusal(identified.cause, safeReason(reason, { decoded, delivery: inFlight.info, redact: policy.redact }));
+  return new Refusal(identified.cause, inFlight.redactor.reason(reason, { decoded, redact: policy.redact }));
 }
 
 /**
- * Taken from the bytes, and so the same for every copy and under every version of the fingerprint: another key would
- * be another effect. It may never change.
+ * The first copy of a conflicting payload proposes a key from its bytes, whose form may never change. The ledger gives
+ * that key to every copy with the same fingerprint, since another key would be another effect.
  */
-function identityApart(identity: Identity, content: Content): Identity {
-  return { ...identity, key: `${identity.key}#${hash('sha256', bytesOf(content) ?? '').slice(0, 16)}` };
+async function identityApart(
+  identity: Identity,
+  fingerprints: readonly Fingerprint[],
+  { content }: InFlight,
+  { ledger }: Pick<Services, 'ledger'>,
+): Promise<Identity> {
+  const proposed = `${identity.key}#${hash('sha256', bytesOf(content as Content) ?? '').slice(0, 16)}`;
+  return { ...identity, key: await ledger.write((store) => store.separateKey(identity, fingerprints, proposed)) };
+}
+
+/** Whether `apart` is what a separate run of a payload under `identity` is named. */
+export function isApartFrom(apart: Identity, identity: Identity): boolean {
+  return isSameOperation({ ...apart, key: apart.key.replace(/#[\da-f]{16}$/, '') }, identity);
 }

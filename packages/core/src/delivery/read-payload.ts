@@ -6,7 +6,6 @@ import { Refusal } from '../decode/refusal.ts';
 import { checkBody, decodeText } from '../decode/text.ts';
 import { isPermanent, messageOf } from '../errors.ts';
 import type { Runtime } from '../ports/runtime.ts';
-import { safeReason } from '../privacy/reason.ts';
 import { withDeadline } from '../time/waiting.ts';
 import type { InFlight } from './in-flight.ts';
 
@@ -16,7 +15,6 @@ export interface ReadParts {
   readonly config: {
     readonly codec: CodecConfig;
     readonly tombstones: 'dead-letter' | 'handle';
-    readonly redact: (reason: string) => string;
   };
 }
 
@@ -50,12 +48,14 @@ async function decodeWith(
   parts: ReadParts,
 ): Promise<Decoded | Refusal> {
   const result = await callCodec(own, body, inFlight, parts);
-  if (result && 'value' in result) return result;
+  if (result && 'value' in result) {
+    inFlight.redactor.remember(result.value);
+    return result;
+  }
   const error = result ? result.error : 'the delivery was cancelled';
   // A parser's error quotes the text that it was given.
   const said = error instanceof SyntaxError ? 'a SyntaxError' : messageOf(error);
-  const { redact } = parts.config;
-  const reason = safeReason(`The codec failed: ${said}`, { decoded: body, delivery: inFlight.info, redact });
+  const reason = inFlight.redactor.reason(`The codec failed: ${said}`);
   if (isPermanent(error)) return new Refusal('malformed', reason);
   const downMs = inFlight.waitedMs('codec-unavailable');
   const retryInMs = Math.min(Math.max(downMs / 2, RETRY_MS.least), RETRY_MS.most);

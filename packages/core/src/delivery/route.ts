@@ -1,7 +1,6 @@
 import { Refusal } from '../decode/refusal.ts';
 import { messageOf } from '../errors.ts';
 import type { Route } from '../handler/handler-option.ts';
-import { safeReason } from '../privacy/reason.ts';
 import { storable } from '../privacy/text.ts';
 import type { InFlight } from './in-flight.ts';
 import { type ReadParts, readPayload } from './read-payload.ts';
@@ -21,14 +20,7 @@ export async function routeMessage(
     if (typeof by === 'function') type = by(decoded.value, inFlight.info);
     else type = 'header' in by ? inFlight.info.headers[by.header] : Object(decoded.value)[by.field];
   } catch (error) {
-    return new Refusal(
-      'unrouted',
-      safeReason(`The route's by threw: ${messageOf(error)}`, {
-        decoded: decoded.value,
-        delivery: inFlight.info,
-        redact: parts.config.redact,
-      }),
-    );
+    return new Refusal('unrouted', inFlight.redactor.reason(`The route's by threw: ${messageOf(error)}`));
   }
   const named = typeof type === 'string' || typeof type === 'number';
   const handlers = (named && to.get(String(type))) || otherwise;

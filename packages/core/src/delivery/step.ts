@@ -8,3 +8,11 @@ export interface Step {
   /** Absent without a rate limit or a breaker. */
   readonly throttle: Throttle | undefined;
 }
+
+/** Whether the ack must wait until what the step's operation added to the outbox is published. */
+export function awaitsPublication(
+  { handler }: Step,
+  { config }: { readonly config: { readonly ackAfter: string } },
+): boolean {
+  return handler.awaitsPublication || config.ackAfter === 'publication';
+}

@@ -1,3 +1,5 @@
+import type { ConsumerConfig } from '../config/consumer.ts';
+import { unservedWork, withKnownNames } from '../config/open-work.ts';
 import type { WorkerConfig } from '../config/worker.ts';
 import { messageOf } from '../errors.ts';
 import type { LedgerStore } from '../ports/ledger/store.ts';
@@ -21,15 +23,18 @@ export async function diagnose({ consumers, ledger, migrate }: WorkerConfig): Pr
     ...consumer.handlers.flatMap(handlerLinks),
     personLink(consumer),
   ]);
-  const chain = (await Promise.all([...chains, ledgerLink(ledger['~store'], migrate)])).flat();
+  const chain = (await Promise.all([...chains, ledgerLink(ledger['~store'], migrate, consumers)])).flat();
   return { sound: chain.every(({ weakLinks }) => weakLinks.length === 0), chain };
 }
 
-async function ledgerLink(store: LedgerStore, migrates: boolean): Promise<Link> {
+async function ledgerLink(store: LedgerStore, migrates: boolean, consumers: readonly ConsumerConfig[]): Promise<Link> {
   const link = { holder: 'ledger', name: undefined, duty: 'Keeps the evidence and custody.', unknown: [] } as const;
   try {
     const { durability, weakLinks, unknown } = await store.operating.facts();
     const lasting = weakLinks.filter(({ code }) => !(migrates && code === 'schema-too-old'));
+    if (!weakLinks.some(({ code }) => code.startsWith('schema-'))) {
+      lasting.push(...(await unservedWork(await withKnownNames(consumers, store.operating), store.operating)));
+    }
     return { ...link, duty: `${link.duty} ${durability}.`, weakLinks: lasting, unknown };
   } catch (error) {
     const problem = safeReason(messageOf(error), {});

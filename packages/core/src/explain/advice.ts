@@ -1,22 +1,34 @@
-import type { CustodyCause } from '../ports/ledger/custody.ts';
+import type { Attention } from '../ports/ledger/overview.ts';
 
 const REFUSED = 'Nothing was run. Mend the handler and redrive it, or discard it.';
 
 /** What each cause that waits for a person means, and what to do. */
-export const ADVICE: Readonly<Partial<Record<CustodyCause | 'blocked', string>>> = {
+export const ADVICE: Readonly<Partial<Record<Attention['needsPerson'][number]['cause'], string>>> = {
   indeterminate: 'A call to a provider got no answer, so its effect may exist. Ask the provider, then resolve it.',
-  unrecorded: 'The outside effect exists, and its local record keeps failing. Mend that, then redrive.',
+  unrecorded: 'The outside effect exists, and its local record keeps failing. Mend that and redrive, or abandon it.',
   'terminal-failure': 'Its attempts are spent, or it failed for good. Mend the cause and redrive it, or discard it.',
   conflict: 'Its key was first used with another payload. Discard it, or redrive it separately if both were meant.',
   'retention-gap':
-    'It may have run before its evidence was pruned. Check your own records, then discard or redrive it.',
+    'It may have run before its evidence was pruned. Check your own records, then redrive it, with --already-done if it did.',
   'unknown-fingerprint-version': 'Add the old version to fingerprint.previous, then redrive.',
   malformed: `Its body cannot be decoded. ${REFUSED}`,
   oversized: `It is past a limit. ${REFUSED}`,
   invalid: `It does not match the schema. ${REFUSED}`,
   'no-key': `It has no usable key. ${REFUSED}`,
   'unsupported-version': `The handler does not accept its version. ${REFUSED}`,
-  unrouted: `Its route has no handler for its type. ${REFUSED}`,
+  unrouted:
+    'The deployed code has no handler for it, or for the operation that it belongs to. Deploy one and redrive it, move the operation to its new name, or discard it.',
+  unpublished: 'Its transaction committed, but a message that it added to the outbox was discarded. Discard it too.',
+  unserved: "No live worker's code takes it up. Start one, move it to its new name, or return it to its broker.",
+  overdue: 'It has waited for a worker for over 15 minutes. Check that the workers keep up and can read it.',
+  unrelayed: 'No live worker publishes to its destination. Give a worker that destination.',
+  'lost-commits':
+    'The ledger went back in time. Messages that were acknowledged in that span have no effect here. Send them again, then dismiss this.',
+  contradiction:
+    "A provider's answer contradicts what was concluded, so an effect may be doubled. Check it, then dismiss this.",
+  'late-write': 'A handler wrote after its commit, so part of its effect is missing. Mend both, then dismiss this.',
+  'no-message':
+    'The operation is open, and nobody is known to have its message. Send the message again, or dismiss this.',
   'codec-unavailable': 'Its codec kept failing. Mend that or what it fetches from, then redrive it.',
   blocked:
     'A broker will not take this outbox entry, and its ordering key waits. Mend that and redrive it, or discard it.',

@@ -40,8 +40,9 @@ function forOperation({ state, lease, fence, retryAt, custody, contract, effect,
   }
 }
 
-function forCustody({ custodyId, consumer, messageId, cause, reason, dueAt }: CustodyEntry): string {
+function forCustody({ custodyId, consumer, messageId, cause, reason, dueAt, attention }: CustodyEntry): string {
   const held = `${messageName(messageId)} is in custody as ${printable(custodyId)} (${cause}${because(reason)})`;
+  if (attention) return `A person: ${held}, and is ${attention}.`;
   return dueAt === undefined
     ? `A person: ${held}, and no worker will retry it.`
     : `A worker of ${quoted(consumer)}, from ${dueAt.toISOString()}: ${held}.`;

@@ -31,8 +31,10 @@ const TRANSITIONS: Record<Transition['kind'], string> = {
   review: 'left for a person to decide',
   terminal: 'failed for good',
   resolved: 'resolved',
-  discarded: 'a dead letter was discarded',
+  discarded: 'a message was discarded',
   redriven: 'redriven',
+  moved: 'given its present name',
+  returned: 'its message was returned to the broker',
   confirmed: 'committed',
 };
 
@@ -45,6 +47,7 @@ const HOLDER_AFTER: Partial<Record<Transition['kind'], Holder>> = {
   terminal: 'person',
   resolved: 'custody',
   redriven: 'custody',
+  returned: 'broker',
   confirmed: 'done',
 };
 
@@ -86,11 +89,12 @@ function transition({ kind, at, fence, by, reason }: Transition): Moment {
   };
 }
 
-function call({ fence, at, providerKey, answer }: CallEvidence): Moment[] {
+function call({ fence, presumed, at, providerKey, answer }: CallEvidence): Moment[] {
+  const when = fence > 0 ? `fence ${fence}` : 'in commits that were lost';
   const intent: Moment = {
     at,
     to: 'provider',
-    text: `fence ${fence}: intent to call the provider, with key ${printable(providerKey)}`,
+    text: `${when}: ${presumed ? 'there may have been a call to' : 'intent to call'} the provider, with key ${printable(providerKey)}`,
   };
   if (answer === undefined) return [intent];
   const source = { attempt: answer.late ? 'its late reply' : 'its reply', lookup: 'a lookup', person: 'a person' }[
@@ -98,7 +102,7 @@ function call({ fence, at, providerKey, answer }: CallEvidence): Moment[] {
   ];
   const result = answer.effectId === undefined ? 'had no effect' : `took effect as ${quoted(answer.effectId)}`;
   const to = answer.from === 'person' ? undefined : 'worker';
-  return [intent, { at: answer.at, to, text: `fence ${fence}: the call ${result}, according to ${source}` }];
+  return [intent, { at: answer.at, to, text: `${when}: the call ${result}, according to ${source}` }];
 }
 
 function publication({ at, id, destination, state, reason }: PublicationEvidence): Moment {

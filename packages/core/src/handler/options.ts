@@ -98,6 +98,7 @@ export function resolvePolicy<Schema extends StandardSchemaV1 | undefined>(
     schema,
     key,
     tenant: resolveTenant(tenant),
+    fixedTenant: typeof tenant === 'function' ? undefined : (tenant ?? ''),
     accepts: accepts.policy,
     occurredAt,
     fingerprint: fingerprint.policy,

@@ -43,6 +43,8 @@ export interface HandlerPolicy extends TransactionSettings<unknown> {
   readonly schema: StandardSchemaV1 | undefined;
   readonly key: (payload: unknown, delivery: DeliveryInfo) => unknown;
   readonly tenant: ((payload: unknown, delivery: DeliveryInfo) => unknown) | undefined;
+  /** The tenant of all its operations, which is the empty string for none. Absent where it depends on the message. */
+  readonly fixedTenant: string | undefined;
   readonly accepts: VersionPolicy | undefined;
   readonly occurredAt: ((payload: unknown, delivery: DeliveryInfo) => unknown) | undefined;
   readonly fingerprint: FingerprintPolicy;

@@ -14,6 +14,17 @@ export function fingerprintOf(policy: FingerprintPolicy, decoded: unknown, versi
   return pick && { version, hash: digest(pick(decoded)) };
 }
 
+/** The payload's fingerprint under each version whose `pick` can read it, the current one first. */
+export function knownFingerprints(policy: FingerprintPolicy, decoded: unknown): Fingerprint[] {
+  return [...policy.picks.keys()].flatMap((version) => {
+    try {
+      return fingerprintOf(policy, decoded, version) ?? [];
+    } catch {
+      return [];
+    }
+  });
+}
+
 /** Names a contract or a scope label by its content. */
 export function shortHash(value: unknown): string {
   return digest(value).slice(0, 16);

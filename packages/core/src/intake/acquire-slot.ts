@@ -1,30 +1,36 @@
 import type { InFlight } from '../delivery/in-flight.ts';
+import type { Step } from '../delivery/step.ts';
 import type { FreeSlot, RequestSlot } from '../limits/slots.ts';
 import type { Throttle } from '../limits/throttle.ts';
+import type { Runtime } from '../ports/runtime.ts';
 import type { PrefetchBuffer } from './buffer.ts';
 
 export interface SlotParts {
+  readonly runtime: Runtime;
   readonly requestSlot: RequestSlot;
   readonly buffer: PrefetchBuffer;
 }
 
-/** Waits for the right to run a handler. Gives `undefined` if the delivery is cancelled first. */
-export function acquireSlot(
-  inFlight: InFlight,
-  throttle: Throttle | undefined,
-  alone: boolean,
-  { requestSlot, buffer }: SlotParts,
-): Promise<FreeSlot | undefined> {
-  const request = (): Promise<FreeSlot | undefined> => inFlight.wait<FreeSlot>((grant) => requestSlot(alone, grant));
-  return throttle ? passThrottle(inFlight, throttle, request, buffer) : request();
+/** `undefined` if the delivery is cancelled first. A throttle holds it for no longer than one attempt could. */
+type Acquired = FreeSlot | 'held-too-long' | undefined;
+
+/** Waits for the right to run a handler. */
+export function acquireSlot(inFlight: InFlight, step: Step, alone: boolean, parts: SlotParts): Promise<Acquired> {
+  const request = (): Promise<FreeSlot | undefined> =>
+    inFlight.wait<FreeSlot>((grant) => parts.requestSlot(alone, grant));
+  return step.throttle
+    ? passThrottle(inFlight, step.throttle, step.handler.policy.lease.capMs, request, parts)
+    : request();
 }
 
 async function passThrottle(
   inFlight: InFlight,
   throttle: Throttle,
+  capMs: number,
   request: () => Promise<FreeSlot | undefined>,
-  buffer: PrefetchBuffer,
-): Promise<FreeSlot | undefined> {
+  { runtime, buffer }: SlotParts,
+): Promise<Acquired> {
+  const cappedAt = runtime.now() + capMs;
   for (let woken = false; ; woken = true) {
     const freeSlot = await request();
     const passage = freeSlot && throttle.pass(woken);
@@ -38,8 +44,18 @@ async function passThrottle(
     freeSlot();
     const tried =
       inFlight.operations.length > 0 || inFlight.row !== undefined || (inFlight.delivery.receiveCount ?? 1) > 1;
-    const waiting = inFlight.wait<void>((wake) => throttle.wait(wake, tried));
+    const waiting = inFlight.wait<'capped' | 'woken'>((done) => {
+      const end = (why?: 'capped' | 'woken'): void => {
+        leaveQueue();
+        clearTimer();
+        if (why) done(why);
+      };
+      const leaveQueue = throttle.wait(() => end('woken'), tried);
+      const clearTimer = runtime.after(Math.max(0, cappedAt - runtime.now()), () => end('capped'));
+      return end;
+    });
     // It makes room for others, or bad messages alone could fill the consumer and keep the breaker open.
     await (throttle.breaker?.tripped ? buffer.whileWaiting(waiting) : waiting);
+    if ((await waiting) === 'capped') return 'held-too-long';
   }
 }

@@ -3,7 +3,7 @@ import type { Services } from '../ledger/services.ts';
 import type { ReceiveHealth } from '../observe/receive-health.ts';
 import type { Delivery } from '../ports/broker/delivery.ts';
 import type { Subscription } from '../ports/broker/source.ts';
-import type { Arrival } from '../ports/ledger/store.ts';
+import type { Arrival } from '../ports/ledger/arrival.ts';
 import { safeReason } from '../privacy/reason.ts';
 import { backoff, sleep, withDeadline } from '../time/waiting.ts';
 import type { PrefetchBuffer } from './buffer.ts';

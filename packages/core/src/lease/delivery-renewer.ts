@@ -2,7 +2,6 @@ import type { InFlight } from '../delivery/in-flight.ts';
 import { messageOf } from '../errors.ts';
 import type { Services } from '../ledger/services.ts';
 import type { LeaseResult, Subscription } from '../ports/broker/source.ts';
-import { safeReason } from '../privacy/reason.ts';
 import { Sweeper } from '../time/sweeper.ts';
 import { withDeadline } from '../time/waiting.ts';
 import { LossWatch } from './loss-watch.ts';
@@ -47,6 +46,7 @@ export class DeliveryRenewer {
     this.#losses.add(inFlight);
     if (!this.#sweeper) return;
     const lease: Lease = { inFlight, extendedAt: inFlight.receivedAt, extending: undefined };
+    inFlight.noteLease(inFlight.receivedAt + this.#leaseMs);
     this.#leases.set(inFlight, lease);
     this.#sweeper.add(lease);
   }
@@ -93,12 +93,12 @@ export class DeliveryRenewer {
       lease.extending = undefined;
       if (result?.status === 'extended') {
         lease.extendedAt = askedAt;
-        lease.inFlight.noteExtension();
+        lease.inFlight.noteLease(askedAt + this.#leaseMs);
       } else if (this.#leases.has(lease.inFlight)) {
-        trouble ??= result?.reason;
+        trouble ??= result?.reason && lease.inFlight.redactor.reason(result.reason);
         if (result?.status === 'lost') lease.inFlight.lose();
       }
     }
-    if (trouble) log.warn({ reason: safeReason(trouble, {}) }, "could not extend the broker's lease");
+    if (trouble) log.warn({ reason: trouble }, "could not extend the broker's lease");
   }
 }

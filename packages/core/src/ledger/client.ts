@@ -1,6 +1,9 @@
 import type { Events } from '../observe/events.ts';
+import type { DeliverySettlement, SettlementRecord } from '../ports/ledger/arrival.ts';
+import type { ConsumedMessage } from '../ports/ledger/calls.ts';
 import type { CustodyReceipt, Handover } from '../ports/ledger/custody.ts';
-import type { Admission, Admitted, LedgerStore, SettlementRecord } from '../ports/ledger/store.ts';
+import type { BoundOperation } from '../ports/ledger/operation.ts';
+import type { Admission, Admitted, LedgerStore } from '../ports/ledger/store.ts';
 import type { Logger } from '../ports/logger.ts';
 import type { Runtime } from '../ports/runtime.ts';
 import { Batcher } from '../time/batcher.ts';
@@ -25,7 +28,10 @@ export class LedgerClient {
   readonly congestion: Congestion;
   readonly admissions: Batcher<Admission, Admitted>;
   readonly handovers: Batcher<Handover, CustodyReceipt>;
+  readonly earlierCalls: Batcher<ConsumedMessage, BoundOperation[]>;
+  /** A record's times are by the runtime's clock until it is sent. */
   readonly settlements: Batcher<SettlementRecord, void>;
+  readonly handoverSettlements: Batcher<DeliverySettlement, void>;
 
   constructor(store: LedgerStore, runtime: Runtime, log: Logger, events: Events) {
     this.store = store;
@@ -36,20 +42,36 @@ export class LedgerClient {
       pace: (leave): void => this.congestion.whenClear(leave),
     });
     this.handovers = new Batcher(runtime, (items) => this.write(() => store.custody.store(items)));
+    this.earlierCalls = new Batcher(runtime, (items) => this.write(() => store.calls.madeFor(items)));
     const gather = (leave: () => void, lastSize: number): void => {
       if (lastSize > 1 && lastSize < RECORDS.enough) runtime.after(RECORDS.gatherMs, leave);
       else runtime.soon(leave);
     };
-    this.settlements = new Batcher(
-      runtime,
-      // A worker that stops before these are written leaves the evidence claiming less than happened, which is safe.
-      (items) => this.write(() => store.recordSettlements(items)).then(nothing, nothing),
-      { pace: gather },
-    );
+    const recorder = <Item extends DeliverySettlement>(record: (items: Item[]) => Promise<void>): Batcher<Item, void> =>
+      new Batcher(
+        runtime,
+        // A worker that stops before these are written leaves the evidence claiming less than happened, which is safe.
+        (items) => this.write(() => record(items.map(timedFrom(runtime.now())))).then(nothing, nothing),
+        { pace: gather },
+      );
+    this.settlements = recorder((items) => store.recordSettlements(items));
+    this.handoverSettlements = recorder((items) => store.custody.recordSettlements(items));
   }
 
   /** Resolves once the write is durable, however long the ledger is down. See `persist` for when it rejects. */
   write<T>(call: (store: LedgerStore) => Promise<T>): Promise<T> {
     return this.availability.persist(() => call(this.store));
   }
+}
+
+function timedFrom(now: number): <Item extends DeliverySettlement>(item: Item) => Item {
+  const offset = (time: number | undefined): number | undefined => (time === undefined ? time : Math.round(time - now));
+  return (item) => {
+    if (!item.times) return item;
+    const { leaseStart, leaseEnd, attempt } = item.times;
+    return {
+      ...item,
+      times: { leaseStart: Math.round(leaseStart - now), leaseEnd: offset(leaseEnd), attempt: offset(attempt) },
+    };
+  };
 }

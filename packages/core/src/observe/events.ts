@@ -1,13 +1,13 @@
 import { invalidOption } from '../options/check.ts';
 import type { AckResult } from '../ports/broker/source.ts';
+import type { SettlementRecord } from '../ports/ledger/arrival.ts';
 import type { CustodyCause } from '../ports/ledger/custody.ts';
-import type { SettlementRecord } from '../ports/ledger/store.ts';
 
 /** What a worker tells its listeners. None of it holds a body or a header's value, and none of it is evidence. */
 export interface WorkerEvents {
   /** It is consuming. */
   started: { readonly consumers: readonly string[] };
-  stopped: { readonly aborted: number; readonly unsettled: number };
+  stopped: { readonly aborted: number; readonly unsettled: number; readonly inCustody?: number };
   /** An attempt has ended, and the ledger has recorded how. */
   attempt: {
     readonly consumer: string;

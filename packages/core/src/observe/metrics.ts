@@ -73,8 +73,10 @@ function observe(meter: Meter, { ledger, health }: Measured): () => void {
     paused: meter.createObservableGauge('quittance.consumer.paused'),
     waiting: meter.createObservableGauge('quittance.needs_person.messages', { unit: '{message}' }),
     waited: meter.createObservableGauge('quittance.needs_person.age', { unit: 's' }),
+    byCause: meter.createObservableGauge('quittance.needs_person.by_cause', { unit: '{item}' }),
     lag: meter.createObservableGauge('quittance.outbox.lag', { unit: 's' }),
   };
+  const causes = new Set<string>();
   const callback = async (result: BatchObservableResult): Promise<void> => {
     const { live, ready, consumers } = health();
     result.observe(gauges.live, Number(live));
@@ -92,6 +94,11 @@ function observe(meter: Meter, { ledger, health }: Measured): () => void {
       gauges.waiting,
       needsPerson.reduce((sum, { count }) => sum + count, 0),
     );
+    for (const { cause } of needsPerson) causes.add(cause);
+    for (const cause of causes) {
+      const count = needsPerson.find((group) => group.cause === cause)?.count ?? 0;
+      result.observe(gauges.byCause, count, { 'quittance.cause': cause });
+    }
     result.observe(gauges.waited, (at.getTime() - (needsPerson[0]?.since ?? at).getTime()) / 1000);
     result.observe(gauges.lag, Math.max(0, ...outbox.map(({ lagMs }) => lagMs)) / 1000);
   };

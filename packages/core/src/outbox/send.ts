@@ -1,5 +1,7 @@
 import { Buffer } from 'node:buffer';
 import { ID_HEADER } from '../decode/delivery-info.ts';
+import { decodeJson } from '../decode/json.ts';
+import { Refusal } from '../decode/refusal.ts';
 import { messageOf } from '../errors.ts';
 import type { Tracing } from '../observe/tracing.ts';
 import type { Message } from '../ports/broker/delivery.ts';
@@ -113,5 +115,9 @@ function delayOf(runtime: Runtime, { failures }: ClaimedEntry): number {
 function withoutMessage(reason: string, { body, headers, orderingKey }: Message): string {
   const text = (value: string | Uint8Array): string =>
     typeof value === 'string' ? value : Buffer.from(value.subarray(0, ECHO_BYTES)).toString();
-  return safeReason(reason, { decoded: [text(body ?? ''), orderingKey, ...headers.map(([, value]) => text(value))] });
+  const json = decodeJson(body);
+  const fields = json instanceof Refusal ? undefined : json;
+  return safeReason(reason, {
+    decoded: [text(body ?? ''), fields, orderingKey, ...headers.map(([, value]) => text(value))],
+  });
 }

@@ -1,5 +1,5 @@
 import type { DeliveryInfo } from '../ports/delivery-info.ts';
-import { valuesOf } from './message-values.ts';
+import { type Values, valuesOf } from './message-values.ts';
 import { storable } from './text.ts';
 
 /** How much of a reason is read. It is more than is stored, because redacting shortens it. */
@@ -21,7 +21,9 @@ const QUOTES = [
   ['=(', ')'],
 ] as const;
 
-interface ReasonOrigin {
+export interface ReasonOrigin {
+  /** Values that have been read from messages already. */
+  readonly values?: readonly Values[] | undefined;
   readonly decoded?: unknown;
   readonly delivery?: DeliveryInfo | undefined;
   /** The operation's key, which the evidence holds anyway. */
@@ -35,8 +37,11 @@ interface ReasonOrigin {
  */
 export function safeReason(text: string, from: ReasonOrigin): string {
   try {
-    const values = valuesOf(from.decoded, from.delivery);
-    if (values === undefined) return 'The reason is withheld: the message has too many values to check it against.';
+    const values = new Set<string>();
+    for (const read of [valuesOf(from.decoded, from.delivery), ...(from.values ?? [])]) {
+      if (read === undefined) return 'The reason is withheld: the message has too many values to check it against.';
+      for (const value of read) values.add(value);
+    }
     if (from.key !== undefined) values.delete(from.key);
     const reason = withoutSecrets(text, values);
     return storable(from.redact === undefined ? reason : from.redact(reason));

@@ -20,4 +20,5 @@ export interface ConsumerParts extends Services, Outgoing {
   readonly custody: CustodySubscription;
   readonly commitQueues: CommitQueues;
   readonly recorder: Recorder;
+  readonly wroteNothing: Set<string>;
 }

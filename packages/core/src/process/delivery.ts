@@ -1,14 +1,13 @@
-import { termsIfStranded } from '../custody/stranded.ts';
 import { Refusal } from '../decode/refusal.ts';
 import type { InFlight } from '../delivery/in-flight.ts';
 import { routeMessage } from '../delivery/route.ts';
-import { hasCode, messageOf } from '../errors.ts';
-import { safeReason } from '../privacy/reason.ts';
+import { hasCode, messageOf, StaleView } from '../errors.ts';
 import { canRunAtBroker } from '../reserve/where-to-wait.ts';
-import { type Outcome, RELEASE_NOW, refused } from '../settle/outcome.ts';
+import { type Outcome, RETURN_TO_SOURCE, refused } from '../settle/outcome.ts';
 import { Proof } from '../settle/proof.ts';
 import type { Settled } from '../settle/recorder.ts';
 import { settle } from '../settle/settle.ts';
+import { bind, mayHaveRun, termsIfUnserved } from './binding.ts';
 import type { ConsumerParts } from './consumer-parts.ts';
 import type { Feed } from './feed.ts';
 import { processOperation } from './operation.ts';
@@ -25,7 +24,7 @@ export async function processDelivery(inFlight: InFlight, feed: Feed, parts: Con
   try {
     let outcome: Outcome;
     try {
-      outcome = await processSteps(inFlight, feed, parts);
+      outcome = await outcomeOf(inFlight, feed, parts);
     } finally {
       buffer.markWaiting();
     }
@@ -37,14 +36,28 @@ export async function processDelivery(inFlight: InFlight, feed: Feed, parts: Con
     // Nothing was acked, so the broker keeps its duty. What follows in this key must wait for the message to return.
     inFlight.cancelFollowers();
     if (!hasCode(error, 'STOPPING')) {
-      const reason = safeReason(messageOf(error), { delivery: inFlight.info });
+      const reason = inFlight.redactor.reason(messageOf(error));
       log.error({ messageId: inFlight.arrival.messageId, reason }, 'a delivery could not be handled, and is released');
     }
-    const settled = await settle(settling, RELEASE_NOW);
-    endTrace(inFlight, settled, RELEASE_NOW);
+    const settled = await settle(settling, RETURN_TO_SOURCE);
+    endTrace(inFlight, settled, RETURN_TO_SOURCE);
     return settled;
   } finally {
     buffer.leave(inFlight);
+  }
+}
+
+/** Starts the message's list again if the ledger turns out not to be as this delivery had seen it. */
+async function outcomeOf(inFlight: InFlight, feed: Feed, parts: ConsumerParts): Promise<Outcome> {
+  for (let again = false; ; again = true) {
+    if (again || mayHaveRun(inFlight, parts)) await bind(inFlight, parts);
+    try {
+      return await processSteps(inFlight, feed, parts);
+    } catch (error) {
+      if (!(error instanceof StaleView)) throw error;
+      parts.log.warn({ messageId: inFlight.arrival.messageId, reason: error.message }, 'a delivery starts again');
+      inFlight.forgetAdmissions();
+    }
   }
 }
 
@@ -57,6 +70,9 @@ async function processSteps(inFlight: InFlight, feed: Feed, parts: ConsumerParts
   const steps = config.route ? await routeMessage(config.route, inFlight, parts) : parts.steps;
   if (steps instanceof Refusal) return refused(steps, inFlight);
 
+  const unserved = inFlight.bound.length > 0 && (await termsIfUnserved(inFlight, steps, parts));
+  if (unserved) return { kind: 'hand-over', terms: unserved };
+
   const proofs: Proof[] = [];
   for (const step of steps) {
     const heldForMs = runtime.now() - inFlight.receivedAt + step.handler.policy.lease.capMs;
@@ -67,8 +83,7 @@ async function processSteps(inFlight: InFlight, feed: Feed, parts: ConsumerParts
     if (!(result instanceof Proof)) return result;
     proofs.push(result);
   }
-  const terms = termsIfStranded(inFlight);
-  return terms ? { kind: 'hand-over', terms } : { kind: 'ack', steps, proofs };
+  return { kind: 'ack', steps, proofs };
 }
 
 function viaCustody(cause: 'handoff' | 'near-limit', reason: string): Outcome {

@@ -1,9 +1,11 @@
 import { Refusal } from '../decode/refusal.ts';
 import type { InFlight } from '../delivery/in-flight.ts';
 import { readOperation } from '../delivery/read-operation.ts';
-import type { Step } from '../delivery/step.ts';
+import { awaitsPublication, type Step } from '../delivery/step.ts';
 import { acquireSlot } from '../intake/acquire-slot.ts';
-import { handoverTerms } from '../reserve/custody-terms.ts';
+import type { CustodyTerms } from '../ports/ledger/custody.ts';
+import { hasOpenEffect } from '../ports/ledger/operation.ts';
+import { type HandoverCause, handoverTerms } from '../reserve/custody-terms.ts';
 import { whereToWait } from '../reserve/where-to-wait.ts';
 import { type Outcome, RELEASE_NOW, refused } from '../settle/outcome.ts';
 import { Proof } from '../settle/proof.ts';
@@ -22,11 +24,14 @@ export async function processOperation(
   const { runtime, ledger, buffer } = parts;
   let alone = false;
   let waitedMs = 0;
+  /** Set while the operation has an outside effect that needs this message, which then may not go back to the broker. */
+  let kept: Outcome | undefined;
   for (let tries = 1; !inFlight.cancelled; tries++) {
     const operation = await readOperation(inFlight, step, parts);
-    if (operation instanceof Refusal) return refused(operation, inFlight);
+    if (operation instanceof Refusal) return (inFlight.cancelled && kept) || refused(operation, inFlight);
 
-    const freeSlot = await acquireSlot(inFlight, step.throttle, alone, parts);
+    const freeSlot = await acquireSlot(inFlight, step, alone, parts);
+    if (freeSlot === 'held-too-long') return { kind: 'hand-over', terms: throttledTerms(inFlight, step) };
     if (!freeSlot) break;
     let tried: Tried;
     try {
@@ -36,15 +41,23 @@ export async function processOperation(
     }
 
     const { decision, snapshot } = tried;
-    if (decision.next === 'ack') return Proof.ofEffect(decision.receipt, inFlight.arrival.id);
+    const handOver = (cause: HandoverCause): Outcome => ({
+      kind: 'hand-over',
+      terms: handoverTerms(cause, operation, snapshot),
+    });
+    if (decision.next === 'ack')
+      return Proof.ofEffect(decision.receipt, inFlight.arrival.id, awaitsPublication(step, parts));
     if (decision.next === 'hand-over') {
       if (decision.cause === 'conflict' && snapshot) {
         await ledger.write((store) =>
           store.recordConflict(snapshot.operationId, operation.fingerprint, inFlight.arrival),
         );
       }
-      return { kind: 'hand-over', terms: handoverTerms(decision.cause, operation, snapshot) };
+      return handOver(decision.cause);
     }
+    const needed =
+      snapshot && hasOpenEffect(snapshot) && !(decision.next === 'wait' && decision.cause === 'unpublished');
+    kept = needed ? handOver(snapshot.owner ? 'busy' : snapshot.calls?.inDoubt ? 'reconciling' : 'retry') : undefined;
     alone = decision.next === 'run-alone';
     if (alone) continue;
 
@@ -58,12 +71,22 @@ export async function processOperation(
         waitedMs,
         capMs: step.handler.policy.lease.capMs,
       });
-      if (place === 'broker') return { kind: 'release', delayMs: decision.forMs };
-      if (place === 'custody') return { kind: 'hand-over', terms: handoverTerms(decision.cause, operation, snapshot) };
+      if (place === 'broker') return kept ?? { kind: 'release', delayMs: decision.forMs };
+      if (place === 'custody') return handOver(decision.cause);
       pauseMs = decision.cause === 'retry' ? decision.forMs : Math.min(pauseMs, decision.forMs);
     }
     waitedMs += pauseMs;
     await buffer.whileWaiting(inFlight.wait<void>((done) => runtime.after(pauseMs, done)));
   }
-  return RELEASE_NOW;
+  return kept ?? RELEASE_NOW;
+}
+
+function throttledTerms(inFlight: InFlight, { handler }: Step): CustodyTerms {
+  return {
+    cause: 'retry',
+    reason: 'A breaker or a rate limit has held it back for as long as lease.cap.',
+    operationId: inFlight.operations.find(({ identity }) => identity.workflow === handler.policy.workflow)?.operationId,
+    dueInMs: 0,
+    holdsFollowers: true,
+  };
 }

@@ -1,4 +1,5 @@
 import type { Operation } from '../delivery/operation.ts';
+import { awaitsPublication } from '../delivery/step.ts';
 import { sharesCommits } from '../handler/handler.ts';
 import type { OperationSnapshot } from '../ports/ledger/operation.ts';
 import { type Decision, decide, decideCommitted } from '../reserve/decide.ts';
@@ -18,7 +19,11 @@ export interface Tried {
 export async function tryOnce(operation: Operation, alone: boolean, parts: ConsumerParts): Promise<Tried> {
   const owner = sharesCommits(operation.handler) ? parts.commitQueues.newOwner() : parts.runtime.uuid();
   const askedAt = parts.runtime.now();
-  const reserved = await reserve(operation, { owner, alone }, parts);
+  const reserved = await reserve(
+    operation,
+    { owner, alone, awaitsPublication: awaitsPublication(operation, parts) },
+    parts,
+  );
   if ('notCreated' in reserved)
     return { decision: { next: 'hand-over', cause: reserved.notCreated }, snapshot: undefined };
 
@@ -29,5 +34,5 @@ export async function tryOnce(operation: Operation, alone: boolean, parts: Consu
   const ended = await runAttempt(new Attempt(operation, { snapshot, owner, askedAt }, parts));
   return 'state' in ended
     ? { decision: decide(ended, claimant), snapshot: ended }
-    : { decision: decideCommitted(ended), snapshot };
+    : { decision: decideCommitted(ended, claimant), snapshot };
 }

@@ -1,30 +1,41 @@
+import { dueForAnotherWorker, unservedTerms } from '../custody/binding.ts';
 import type { Operation } from '../delivery/operation.ts';
 import type { CustodyTerms } from '../ports/ledger/custody.ts';
-import type { OperationSnapshot } from '../ports/ledger/operation.ts';
+import { hasOpenEffect, type OperationSnapshot } from '../ports/ledger/operation.ts';
 import { storable } from '../privacy/text.ts';
 import type { Decision } from './decide.ts';
 
-/** How long to leave a message for a worker that runs newer code, as during a rolling deploy. */
-const NEWER_WORKER_MS = 30_000;
 /** How long to leave a relay before asking again whether it has published. */
 const RELAY_MS = 10_000;
 
-type Cause = Extract<Decision, { cause: string }>['cause'];
+export type HandoverCause = Extract<Decision, { cause: string }>['cause'];
 
 /** Says why a message goes into custody, and whether workers or a person take it from there. */
 export function handoverTerms(
-  cause: Cause,
+  cause: HandoverCause,
   operation: Operation,
   snapshot: OperationSnapshot | undefined,
 ): CustodyTerms {
+  const { inFlight, handler } = operation;
+  const openEffect = snapshot !== undefined && hasOpenEffect(snapshot) && snapshot.state !== 'terminal-failure';
+  if (snapshot && cause === 'other-kind') {
+    return unservedTerms(inFlight, snapshot, `that has an outside call, and its handler is now ${handler.kind}`);
+  }
+  if (
+    openEffect &&
+    cause === 'conflict' &&
+    inFlight.bound.some(({ operationId }) => operationId === snapshot.operationId)
+  ) {
+    return unservedTerms(inFlight, snapshot, 'its fingerprint has changed with no new fingerprint.version');
+  }
   // Until this message's effect is known and recorded, none that follows it may.
-  const holdsFollowers = cause === 'review';
+  const holdsFollowers = openEffect && cause !== 'conflict';
   return { ...causeOf(cause, operation, snapshot), holdsFollowers, operationId: snapshot?.operationId };
 }
 
 function causeOf(
-  cause: Cause,
-  { fingerprint, identity }: Operation,
+  cause: HandoverCause,
+  { fingerprint, identity, inFlight }: Operation,
   snapshot: OperationSnapshot | undefined,
 ): Pick<CustodyTerms, 'cause' | 'reason' | 'dueInMs' | 'gapIn'> {
   const stored = `Its operation was fingerprinted under version ${snapshot?.fingerprint.version}`;
@@ -42,7 +53,7 @@ function causeOf(
       return {
         cause: 'unknown-fingerprint-version',
         reason: `${stored}, and this worker has ${fingerprint.version}. It waits for a newer worker.`,
-        dueInMs: NEWER_WORKER_MS,
+        dueInMs: dueForAnotherWorker(inFlight, 'unknown-fingerprint-version'),
       };
     case 'retention-gap':
       return {
@@ -58,6 +69,7 @@ function causeOf(
         reason: snapshot?.reason ?? 'A call has no result.',
         dueInMs: snapshot?.waitMs ?? 0,
       };
+    case 'other-kind':
     case 'review':
       return {
         cause: snapshot?.calls?.effectId === undefined ? 'indeterminate' : 'unrecorded',
@@ -65,6 +77,11 @@ function causeOf(
       };
     case 'unpublished':
       return { cause, reason: 'A message that it added to the outbox is not yet confirmed.', dueInMs: RELAY_MS };
+    case 'publication-discarded':
+      return {
+        cause: 'unpublished',
+        reason: 'A message that it added to the outbox was discarded, and never published.',
+      };
     case 'follower':
       return { cause, reason: 'An earlier message of its ordering key is in custody.', dueInMs: 0 };
     case 'busy':

@@ -1,4 +1,4 @@
-import type { EffectReceipt, OperationSnapshot } from '../ports/ledger/operation.ts';
+import { type EffectReceipt, hasOpenEffect, isComplete, type OperationSnapshot } from '../ports/ledger/operation.ts';
 
 const PUBLICATION_POLL_MS = 1_000;
 
@@ -13,6 +13,10 @@ export interface Claimant {
   /** Whether it has the worker to itself. */
   readonly alone: boolean;
   readonly maxAttempts: number;
+  /** Whether its handler is `external`, and so can look a call up and record it. */
+  readonly makesCalls: boolean;
+  /** Whether its own contract waits for publication. */
+  readonly awaitsPublication: boolean;
 }
 
 export type Decision =
@@ -29,7 +33,9 @@ export type Decision =
         | 'follower'
         | 'retention-gap'
         | 'reconciling'
-        | 'review';
+        | 'review'
+        | 'other-kind'
+        | 'publication-discarded';
     };
 
 /**
@@ -39,8 +45,10 @@ export type Decision =
  * |---------------------------------------------------|--------------------------------------------------|
  * | The key belongs to another or unknown payload     | custody; neither payload gets the other's result |
  * | It is committed, and a publication is outstanding | wait, and never run again                        |
+ * | It is committed, and a publication was given up   | dead letter, and never run again                 |
  * | The effect is durable                             | ack, and never run again                         |
  * | The operation failed for good                     | dead letter, and never run again                 |
+ * | A call is open, and our handler makes none        | custody, for other code or a person              |
  * | The reservation is ours                           | run                                              |
  * | The outcome is unknown, and workers cannot tell   | custody, until a person decides                  |
  * | An earlier message of the key is in custody       | queue behind it                                  |
@@ -55,8 +63,9 @@ export type Decision =
 export function decide(snapshot: OperationSnapshot, claimant: Claimant): Decision {
   if (claimant.payload === 'different') return { next: 'hand-over', cause: 'conflict' };
   if (claimant.payload !== 'same') return { next: 'hand-over', cause: claimant.payload };
-  if (snapshot.receipt) return decideCommitted(snapshot.receipt);
+  if (snapshot.receipt) return decideCommitted(snapshot.receipt, claimant);
   if (snapshot.state === 'terminal-failure') return { next: 'hand-over', cause: 'terminal-failure' };
+  if (hasOpenEffect(snapshot) && !claimant.makesCalls) return { next: 'hand-over', cause: 'other-kind' };
   if (snapshot.owner === claimant.owner) return { next: 'run' };
   if (snapshot.calls?.inReview) return { next: 'hand-over', cause: 'review' };
   if (claimant.behindCustody) return { next: 'hand-over', cause: 'follower' };
@@ -72,9 +81,9 @@ export function decide(snapshot: OperationSnapshot, claimant: Claimant): Decisio
   return { next: 'reserve' };
 }
 
-/** The table's second and third rows. */
-export function decideCommitted(receipt: EffectReceipt): Decision {
-  return receipt.unpublished
-    ? { next: 'wait', cause: 'unpublished', forMs: PUBLICATION_POLL_MS }
-    : { next: 'ack', receipt };
+/** The table's rows for a committed operation. */
+export function decideCommitted(receipt: EffectReceipt, { awaitsPublication }: Claimant): Decision {
+  if (isComplete(receipt, awaitsPublication)) return { next: 'ack', receipt };
+  if (receipt.publication === 'discarded') return { next: 'hand-over', cause: 'publication-discarded' };
+  return { next: 'wait', cause: 'unpublished', forMs: PUBLICATION_POLL_MS };
 }

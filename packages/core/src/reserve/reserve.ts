@@ -1,10 +1,9 @@
 import { Refusal } from '../decode/refusal.ts';
-import { logFields, type Operation } from '../delivery/operation.ts';
+import { admissionOf, logFields, type Operation } from '../delivery/operation.ts';
 import { type ReadParts, readPayload } from '../delivery/read-payload.ts';
 import { fingerprintOf } from '../identify/fingerprint.ts';
 import type { Services } from '../ledger/services.ts';
 import type { Fingerprint, OperationSnapshot } from '../ports/ledger/operation.ts';
-import type { ReservationRequest } from '../ports/ledger/store.ts';
 import { type Claimant, decide } from './decide.ts';
 
 export type ReserveParts = ReadParts & Pick<Services, 'ledger' | 'log'>;
@@ -17,23 +16,13 @@ export type Reserved =
 /** Records the delivery's arrival, and reserves its operation for `owner` if the decision table allows that. */
 export async function reserve(
   operation: Operation,
-  { owner, alone }: Pick<Claimant, 'owner' | 'alone'>,
+  { owner, alone, awaitsPublication }: Pick<Claimant, 'owner' | 'alone' | 'awaitsPublication'>,
   parts: ReserveParts,
 ): Promise<Reserved> {
   const { ledger, log } = parts;
-  const { inFlight, identity, fingerprint, contract, occurredAt, messageVersion } = operation;
-  const { policy } = operation.handler;
-  const request: ReservationRequest = {
-    owner,
-    leaseMs: policy.lease.durationMs,
-    contract,
-    retentionMs: policy.retentionMs,
-  };
-  const { arrival, row } = inFlight;
-  // Custody hands out only the first row of a key, so what comes from there has nothing ahead of it.
-  const orderingKey = row ? undefined : inFlight.delivery.orderingKey;
-  const waivesGap = row?.waivedIn.includes(policy.workflow) ?? false;
-  const admission = { identity, fingerprint, arrival, request, orderingKey, occurredAt, messageVersion, waivesGap };
+  const { inFlight, identity, fingerprint, handler } = operation;
+  const admission = admissionOf(operation, owner);
+  const { request } = admission;
   const { snapshot: seen, behindCustody, gap } = await ledger.admissions.add(admission);
   if (!seen) return { notCreated: gap ? 'retention-gap' : 'follower' };
   inFlight.noteAdmission(seen.operationId, identity);
@@ -43,7 +32,15 @@ export async function reserve(
       ? fingerprint
       : await fingerprintAs(seen.fingerprint, operation, parts);
   const payload = comparePayload(comparable, seen.fingerprint);
-  const claimant: Claimant = { owner, payload, behindCustody, alone, maxAttempts: policy.retry.attempts };
+  const claimant: Claimant = {
+    owner,
+    payload,
+    behindCustody,
+    alone,
+    awaitsPublication,
+    maxAttempts: handler.policy.retry.attempts,
+    makesCalls: handler.kind === 'external',
+  };
 
   let snapshot = seen;
   const { next } = decide(seen, claimant);

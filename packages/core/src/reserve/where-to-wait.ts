@@ -1,5 +1,5 @@
 import type { Delivery } from '../ports/broker/delivery.ts';
-import type { ScopeLabel } from '../ports/broker/scope.ts';
+import { isNearLimit, type ScopeLabel } from '../ports/broker/scope.ts';
 
 /** A shorter wait is not worth one of the broker's deliveries. */
 const SHORTEST_RELEASE_MS = 1_000;
@@ -39,10 +39,6 @@ export function canRunAtBroker(scope: ScopeLabel, delivery: Delivery, heldForMs:
   // Every crash of its worker spends one of a message's deliveries, whether or not the message was the cause.
   const cameBack = (delivery.receiveCount ?? 1) > 1;
   return canHold(scope, heldForMs) && !(cameBack && isNearLimit(scope, delivery));
-}
-
-function isNearLimit({ deliveryLimit }: ScopeLabel, { receiveCount = 0 }: Delivery): boolean {
-  return deliveryLimit !== undefined && receiveCount + 1 >= deliveryLimit;
 }
 
 function canHold({ lease }: ScopeLabel, ms: number): boolean {

@@ -1,5 +1,6 @@
-import type { Operation } from '../delivery/operation.ts';
+import { logFields, type Operation, reasonFor } from '../delivery/operation.ts';
 import type { ReadParts } from '../delivery/read-payload.ts';
+import { awaitsPublication } from '../delivery/step.ts';
 import type { HandlerContext } from '../handler/context.ts';
 import type { ExternalHandler } from '../handler/external.ts';
 import type { ReproducibleHandler } from '../handler/reproducible.ts';
@@ -16,7 +17,7 @@ import type { Confirmation, OwnedTransaction } from '../ports/ledger/transaction
 import type { CommitQueues } from './batch/commit-queues.ts';
 import { handlerContext } from './context.ts';
 import { invoke } from './invoke.ts';
-import { BATCHED, type Phase, RECORDING, RUNNING, transition } from './phase.ts';
+import { type Phase, RUNNING, transition } from './phase.ts';
 
 export type RunParts = Services &
   Outgoing &
@@ -24,6 +25,8 @@ export type RunParts = Services &
     readonly config: { readonly name: string; readonly ackAfter: 'commit' | 'publication' | 'handoff' };
     readonly reservations: ReservationRenewer;
     readonly commitQueues: CommitQueues;
+    /** The workflows whose handler has been seen to write nothing without saying so. */
+    readonly wroteNothing: Set<string>;
   };
 
 /** A reservation that this worker has been granted. */
@@ -63,7 +66,8 @@ export class Attempt {
     this.snapshot = snapshot;
     this.askedAt = askedAt;
     this.parts = parts;
-    this.#phase = snapshot.calls?.effectId === undefined ? RUNNING : RECORDING;
+    const effectId = snapshot.calls?.effectId;
+    this.#phase = effectId === undefined ? RUNNING : { name: 'recording', effectId };
     this.startedAt = parts.runtime.now();
     const { operationId, identity, fence } = snapshot;
     this.traced = parts.tracing?.attempt(
@@ -106,6 +110,7 @@ export class Attempt {
       leaseMs: lease.policy.durationMs,
       isolationLevel: this.operation.handler.policy.isolationLevel,
       onProgress: () => lease.advance(),
+      onLateWrite: () => this.reportLateWrite(),
       onQueued: (queued): void => {
         lease.setQueued(queued);
         ledger.congestion.setQueued(queued);
@@ -121,13 +126,14 @@ export class Attempt {
 
   /** Whether its ack must wait until what it adds to the outbox is published. */
   get awaitsPublication(): boolean {
-    return this.operation.handler.awaitsPublication || this.parts.config.ackAfter === 'publication';
+    return awaitsPublication(this.operation, this.parts);
   }
 
-  /** Its work is now part of a transaction that holds that of `size` attempts. */
-  joinBatch(handle: TransactionHandle, size: number): void {
+  /** Its work is now part of a transaction with that of `operations`, its own among them. Later groups are halves. */
+  joinBatch(handle: TransactionHandle, operations: readonly Operation[]): void {
     this.#handle = handle;
-    if (size > 1) this.#phase = transition(this.#phase, BATCHED);
+    if (operations.length === 1 || this.#phase.name === 'batched') return;
+    this.#phase = transition(this.#phase, { name: 'batched', operations });
   }
 
   /** Call it with no await before the call leaves. */
@@ -144,8 +150,26 @@ export class Attempt {
   }
 
   /** Call it only once the ledger has committed `result`. */
-  resultRecorded({ result }: CallResult): void {
-    this.#phase = transition(this.#phase, result === 'confirmed' ? RECORDING : RUNNING);
+  resultRecorded(result: CallResult): void {
+    this.#phase = transition(
+      this.#phase,
+      'effectId' in result ? { name: 'recording', effectId: result.effectId } : RUNNING,
+    );
+  }
+
+  /** Text from its handler, made fit for the evidence and the log. It may be about any message that ran with it. */
+  reason(text: string): string {
+    return reasonFor(this.operation, text, this.#phase.name === 'batched' ? this.#phase.operations : []);
+  }
+
+  /** Its message is acknowledged, and part of what its handler meant to write is missing. */
+  reportLateWrite(): void {
+    const { ledger, log } = this.parts;
+    log.error(
+      logFields(this.operation),
+      'a handler wrote after its commit, and the write was dropped; await every statement',
+    );
+    ledger.write((store) => store.recordLateWrite(this.lease.reservation)).catch(() => {});
   }
 
   noteDependency(state: 'up' | 'down'): void {
@@ -182,7 +206,8 @@ export class Attempt {
   }
 
   confirmation({ skipped, effectId }: Effect, outbox: LazyOutbox | undefined): Confirmation {
-    const awaitsPublication = outbox?.used === true && this.awaitsPublication;
-    return { reservation: this.lease.reservation, skipped, effectId, awaitsPublication };
+    const hasEntries = outbox?.used === true;
+    const { reservation } = this.lease;
+    return { reservation, skipped, effectId, hasEntries, awaitsPublication: hasEntries && this.awaitsPublication };
   }
 }

@@ -1,5 +1,4 @@
-import { reasonFor } from '../delivery/operation.ts';
-import { hasCode, isPermanent, messageOf, PermanentError, QuittanceError } from '../errors.ts';
+import { hasCode, isPermanent, messageOf, PermanentError, QuittanceError, StaleView } from '../errors.ts';
 import type { AttemptFailure } from '../ports/ledger/store.ts';
 import { backoff } from '../time/waiting.ts';
 import type { Attempt } from './attempt.ts';
@@ -16,6 +15,7 @@ export function isInterruption({ code }: QuittanceError): boolean {
 
 /** Whether what ended the attempt lay outside its handler: the ledger, the broker, a shutdown or another message. */
 export function wasInterrupted(error: unknown, { lease, phase, handle }: Attempt): boolean {
+  if (error instanceof StaleView) return true;
   if (lease.ended) return isInterruption(lease.ended) || phase.name === 'batched';
   return handle?.interrupted === true || hasCode(error, 'LEDGER_MISCONFIGURED') || hasCode(error, 'CODEC_UNAVAILABLE');
 }
@@ -24,12 +24,19 @@ export function wasInterrupted(error: unknown, { lease, phase, handle }: Attempt
 export function failureOf(error: unknown, attempt: Attempt): AttemptFailure {
   const { phase, operation } = attempt;
   const { attempts } = operation.handler.policy.retry;
-  const reason = reasonFor(operation, messageOf(error));
+  const reason = attempt.reason(messageOf(error));
   switch (phase.name) {
     case 'calling': {
       const unknown = `The outcome is unknown: ${reason}`;
-      if (!phase.canReconcile) return { kind: 'review', reason: unknown };
-      return { kind: isExcused(attempt) ? 'interrupted' : 'failed', reason: unknown, delayMs: phase.delayMs };
+      // A call that the lease has cut off may yet leave, as from the queue of the provider's client.
+      const callEnded = attempt.lease.ended === undefined;
+      if (!phase.canReconcile) return { kind: 'review', reason: unknown, callEnded };
+      return {
+        kind: isExcused(attempt) ? 'interrupted' : 'failed',
+        reason: unknown,
+        delayMs: phase.delayMs,
+        callEnded,
+      };
     }
     case 'looking-up':
       return phase.isLast ? { kind: 'review', reason } : { kind: 'inconclusive', reason, delayMs: phase.delayMs };
@@ -47,7 +54,7 @@ function retryOrEnd(error: unknown, reason: string, allowed: number, attempt: At
   const { snapshot } = attempt;
   const { runtime } = attempt.parts;
   const { retry } = attempt.operation.handler.policy;
-  if (hasCode(error, 'STOPPING')) return { kind: 'interrupted', reason, delayMs: 0 };
+  if (hasCode(error, 'STOPPING') || error instanceof StaleView) return { kind: 'interrupted', reason, delayMs: 0 };
   // These mean that no connection or encryption key was to be had, which no message can be the cause of.
   const unreachable = hasCode(error, 'LEDGER_UNAVAILABLE') || hasCode(error, 'LEDGER_MISCONFIGURED');
   if (wasInterrupted(error, attempt) && (unreachable || snapshot.interruptions < FREE_INTERRUPTIONS)) {

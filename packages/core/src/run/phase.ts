@@ -1,23 +1,23 @@
+import type { Operation } from '../delivery/operation.ts';
+
 /** What an attempt is doing. It decides what a failure at this moment means: see `failureOf`. */
 export type Phase =
   /** Nothing that it does can outlive a rollback, so a failure is a failed attempt. */
   | { readonly name: 'running' }
   /** Its work has run together with that of other messages, any of which may have used up its time. */
-  | { readonly name: 'batched' }
+  | { readonly name: 'batched'; readonly operations: readonly Operation[] }
   /** A call has left, and its result is not in the ledger. A failure leaves the outcome unknown. */
   | { readonly name: 'calling'; readonly canReconcile: boolean; readonly delayMs: number }
   /** The provider is being asked about an earlier call. A failure settles nothing. */
   | { readonly name: 'looking-up'; readonly isLast: boolean; readonly delayMs: number }
   /** The outside effect is known to exist, so only its record can still fail. */
-  | { readonly name: 'recording' };
+  | { readonly name: 'recording'; readonly effectId: string };
 
 export const RUNNING: Phase = { name: 'running' };
-export const BATCHED: Phase = { name: 'batched' };
-export const RECORDING: Phase = { name: 'recording' };
 
 const NEXT: Readonly<Record<Phase['name'], readonly Phase['name'][]>> = {
   running: ['running', 'batched', 'calling', 'looking-up', 'recording'],
-  batched: ['batched'],
+  batched: [],
   calling: ['running', 'recording'],
   'looking-up': ['running'],
   recording: [],

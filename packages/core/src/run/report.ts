@@ -1,5 +1,4 @@
 import { logFields } from '../delivery/operation.ts';
-import type { OperationSnapshot } from '../ports/ledger/operation.ts';
 import type { AttemptFailure } from '../ports/ledger/store.ts';
 import type { Attempt } from './attempt.ts';
 
@@ -14,7 +13,7 @@ const LOG_LINES: Record<AttemptFailure['kind'], string> = {
 interface Unsuccessful {
   readonly failure: AttemptFailure;
   readonly stack: string | undefined;
-  readonly after: OperationSnapshot;
+  readonly inReview: boolean;
 }
 
 export function tellBreaker({ operation }: Attempt, dependency: Attempt['dependency']): void {
@@ -29,7 +28,7 @@ export function report(attempt: Attempt, unsuccessful?: Unsuccessful): void {
   const outcome = unsuccessful?.failure.kind ?? 'confirmed';
   const reason = unsuccessful?.failure.reason;
   if (unsuccessful) {
-    const owner = (unsuccessful.after.calls?.inReview && operation.handler.policy.contract.owner) || undefined;
+    const owner = (unsuccessful.inReview && operation.handler.policy.contract.owner) || undefined;
     const fields = { ...logFields(operation), attemptNumber, reason, stack: unsuccessful.stack, owner };
     parts.log.warn(fields, LOG_LINES[unsuccessful.failure.kind]);
   } else {
@@ -51,4 +50,15 @@ export function report(attempt: Attempt, unsuccessful?: Unsuccessful): void {
       durationMs,
     });
   }
+}
+
+/** Once for each workflow, since a handler that only reads does so for every message. */
+export function warnOfNoWrite({ operation, parts }: Attempt): void {
+  const { workflow } = operation.identity;
+  if (parts.wroteNothing.has(workflow)) return;
+  parts.wroteNothing.add(workflow);
+  parts.log.warn(
+    logFields(operation),
+    'a handler wrote nothing through tx, so it is recorded as skipped; a write through another connection has no guarantee',
+  );
 }

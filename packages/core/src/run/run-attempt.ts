@@ -1,12 +1,13 @@
-import { isPermanent, QuittanceError } from '../errors.ts';
+import { isPermanent, QuittanceError, StaleView } from '../errors.ts';
 import type { EffectReceipt, OperationSnapshot } from '../ports/ledger/operation.ts';
 import type { AttemptFailure } from '../ports/ledger/store.ts';
 import { waitAtMost } from '../time/waiting.ts';
 import type { Attempt, AttemptResult } from './attempt.ts';
+import { restoreEffect } from './external/record-result.ts';
 import { runExternal } from './external/run-external.ts';
 import { failureOf, framesOf, wasInterrupted } from './failure.ts';
 import { awaitsProvider } from './phase.ts';
-import { report, tellBreaker } from './report.ts';
+import { report, tellBreaker, warnOfNoWrite } from './report.ts';
 import { runReproducible } from './run-reproducible.ts';
 import { runTransactional } from './run-transactional.ts';
 
@@ -19,6 +20,7 @@ export async function runAttempt(attempt: Attempt): Promise<EffectReceipt | Oper
   let work: Promise<AttemptResult> | undefined;
   let failure: AttemptFailure;
   let stack: string | undefined;
+  let stale: StaleView | undefined;
   try {
     const result = await new Promise<AttemptResult>((resolve, reject) => {
       lease.listener = {
@@ -43,12 +45,14 @@ export async function runAttempt(attempt: Attempt): Promise<EffectReceipt | Oper
     });
     if (!('kind' in result)) {
       report(attempt);
+      if (result.wroteNothing) warnOfNoWrite(attempt);
       return result;
     }
     failure = result;
   } catch (error) {
     failure = failureOf(error, attempt);
     stack = framesOf(error);
+    if (error instanceof StaleView) stale = error;
     if (!wasInterrupted(error, attempt) && !isPermanent(error)) attempt.noteDependency('down');
     await Promise.all([attempt.handle?.rollBack(), lease.ended && work && waitAtMost(runtime, lease.noticeMs, work)]);
   } finally {
@@ -58,9 +62,20 @@ export async function runAttempt(attempt: Attempt): Promise<EffectReceipt | Oper
 
   // Before the write, in which time other messages would start.
   tellBreaker(attempt, attempt.dependency);
-  const after = await ledger.write((store) => store.release(lease.reservation, failure, lease.checkpoint));
+  const after = await ledger
+    .write((store) => store.release(lease.reservation, failure, lease.checkpoint))
+    .catch((error: unknown) => {
+      if (!(error instanceof StaleView)) throw error;
+      stale = error;
+    });
   // A commit whose reply was lost shows here, and is no failure.
-  report(attempt, after.receipt ? undefined : { failure, stack, after });
+  report(attempt, after?.receipt ? undefined : { failure, stack, inReview: after?.calls?.inReview === true });
+  const { phase } = attempt;
+  if (phase.name === 'recording' && !after?.receipt && after?.calls?.effectId === undefined) {
+    await restoreEffect(attempt, phase.effectId);
+    stale ??= new StaleView("The ledger had lost the provider's answer.");
+  }
+  if (stale || !after) throw stale;
   return after;
 }
 

@@ -1,4 +1,3 @@
-import { reasonFor } from '../delivery/operation.ts';
 import { skipReason } from '../handler/skipped.ts';
 import type { TransactionalHandler } from '../handler/transactional.ts';
 import type { EffectReceipt } from '../ports/ledger/operation.ts';
@@ -19,5 +18,5 @@ async function runAlone(attempt: Attempt): Promise<EffectReceipt> {
     await invoke(operation.handler, 'run', [operation.payload], attempt.transactionalContext()),
   );
   if (skipped === undefined && !attempt.wrote) throw nothingWritten('run');
-  return attempt.commit({ skipped: skipped === undefined ? undefined : reasonFor(operation, skipped) });
+  return attempt.commit({ skipped: skipped === undefined ? undefined : attempt.reason(skipped) });
 }

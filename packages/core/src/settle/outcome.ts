@@ -8,9 +8,12 @@ import type { Proof } from './proof.ts';
 export type Outcome =
   | { readonly kind: 'ack'; readonly steps: readonly Step[]; readonly proofs: readonly Proof[] }
   | { readonly kind: 'hand-over'; readonly terms: CustodyTerms }
-  | { readonly kind: 'release'; readonly delayMs: number };
+  /** With `toSource`, it goes back whatever that costs it, since the ledger may not be able to take it. */
+  | { readonly kind: 'release'; readonly delayMs: number; readonly toSource?: true };
 
 export const RELEASE_NOW: Outcome = { kind: 'release', delayMs: 0 };
+
+export const RETURN_TO_SOURCE: Outcome = { kind: 'release', delayMs: 0, toSource: true };
 
 export function refused({ cause, reason, retryInMs }: Refusal, inFlight: InFlight): Outcome {
   // The cancellation may be what cut its codec short.

@@ -1,6 +1,6 @@
 import type { PublishedCopy } from '../custody/dead-letter.ts';
 import type { CustodyReceipt } from '../ports/ledger/custody.ts';
-import { type EffectReceipt, type Identity, isSameOperation } from '../ports/ledger/operation.ts';
+import { type EffectReceipt, type Identity, isComplete, isSameOperation } from '../ports/ledger/operation.ts';
 
 /** Shows that the broker's duty to redeliver one delivery may end. Only a result that is durable elsewhere makes one. */
 export class Proof {
@@ -13,9 +13,10 @@ export class Proof {
     this.#operation = operation;
   }
 
-  static ofEffect(receipt: EffectReceipt, deliveryId: string): Proof {
+  static ofEffect(receipt: EffectReceipt, deliveryId: string, awaitsPublication: boolean): Proof {
     if (!receipt?.operation) throw new Error('An operation with no receipt proves no effect.');
-    if (receipt.unpublished) throw new Error('An operation whose publication is not confirmed proves no effect.');
+    if (!isComplete(receipt, awaitsPublication))
+      throw new Error('An operation whose publication is not confirmed proves no effect.');
     return new Proof(deliveryId, receipt.operation);
   }
 

@@ -1,16 +1,18 @@
 import type { InFlight } from '../delivery/in-flight.ts';
 import type { Services } from '../ledger/services.ts';
 import type { AckResult, SettlementResult } from '../ports/broker/source.ts';
-import type { SettlementRecord } from '../ports/ledger/store.ts';
+import type { SettlementRecord } from '../ports/ledger/arrival.ts';
 import { safeReason } from '../privacy/reason.ts';
 
 /** What was done with a delivery, and what the broker answered. */
 export interface Settled {
   readonly disposition: SettlementRecord['disposition'];
   readonly result: SettlementResult | undefined;
+  /** When the settlement was first sent, by the runtime's clock. */
+  readonly attemptedAt?: number;
 }
 
-type Facts = Pick<InFlight, 'operations' | 'arrival' | 'extensions' | 'lost' | 'receivedAt'>;
+type Facts = Pick<InFlight, 'operations' | 'arrival' | 'extensions' | 'lost' | 'receivedAt' | 'leaseEndsAt'>;
 
 /** Writes what each settlement proved into the evidence of the delivery's operations. */
 export class Recorder {
@@ -22,10 +24,14 @@ export class Recorder {
   }
 
   /** Resolves once recorded. It does not wait for a deferred result, and keeps no hold on that delivery's body. */
-  record(inFlight: InFlight, { disposition, result }: Settled): Promise<unknown> | undefined {
-    if (result?.status !== 'deferred') return this.#write(inFlight, disposition, result);
-    const { operations, arrival, extensions, lost, receivedAt } = inFlight;
-    this.#defer({ operations, arrival, extensions, lost, receivedAt }, disposition, result.result);
+  record(inFlight: InFlight, settled: Settled): Promise<unknown> | undefined {
+    const { result } = settled;
+    if (result?.status !== 'deferred') {
+      const reason = result && 'reason' in result ? inFlight.redactor.reason(result.reason) : undefined;
+      return this.#write(inFlight, settled, result?.status, reason);
+    }
+    const { operations, arrival, extensions, lost, receivedAt, leaseEndsAt } = inFlight;
+    this.#defer({ operations, arrival, extensions, lost, receivedAt, leaseEndsAt }, settled, result.result);
     return undefined;
   }
 
@@ -34,9 +40,10 @@ export class Recorder {
     await Promise.all(this.#deferred);
   }
 
-  #defer(facts: Facts, disposition: Settled['disposition'], eventually: Promise<AckResult>): void {
+  /** A deferred result is about a position in a log, and so quotes no message. */
+  #defer(facts: Facts, settled: Settled, eventually: Promise<AckResult>): void {
     const writing = eventually.then(async (result) => {
-      await this.#write(facts, disposition, result);
+      await this.#write(facts, settled, result.status, 'reason' in result ? safeReason(result.reason, {}) : undefined);
       this.#deferred.delete(writing);
     });
     this.#deferred.add(writing);
@@ -44,35 +51,36 @@ export class Recorder {
 
   #write(
     facts: Facts,
-    disposition: Settled['disposition'],
-    answer: AckResult | undefined,
+    { disposition, attemptedAt }: Settled,
+    result: AckResult['status'] | undefined,
+    reason: string | undefined,
   ): Promise<unknown> | undefined {
     const { ledger, log, events, runtime } = this.#services;
-    const { operations, arrival, extensions, lost: leaseLost } = facts;
-    const result = answer?.status;
-    const reason = answer && 'reason' in answer ? safeReason(answer.reason, {}) : undefined;
-    if (reason !== undefined) {
-      log.warn(
-        { messageId: arrival.messageId, disposition, result, reason },
-        'the broker did not confirm a settlement',
-      );
-    }
+    const { operations, arrival, extensions, lost: leaseLost, receivedAt } = facts;
+    const { id: arrivalId, consumer, via, messageId } = arrival;
+    if (reason !== undefined)
+      log.warn({ messageId, disposition, result, reason }, 'the broker did not confirm a settlement');
     if (events.heard('settled')) {
-      const { consumer, via, messageId } = arrival;
-      events.emit('settled', {
-        consumer,
-        via,
-        messageId,
-        disposition,
-        result,
-        durationMs: runtime.now() - facts.receivedAt,
-      });
+      events.emit('settled', { consumer, via, messageId, disposition, result, durationMs: runtime.now() - receivedAt });
+    }
+
+    const times = { leaseStart: receivedAt, leaseEnd: facts.leaseEndsAt, attempt: attemptedAt };
+    if (operations.length === 0 && via === 'broker' && disposition === 'handed-over') {
+      return ledger.handoverSettlements.add({ arrivalId, disposition, result, reason, extensions, leaseLost, times });
     }
     // Records are written in order, so the last one's answer stands for them all.
     let written: Promise<void> | undefined;
     for (const { operationId } of operations) {
-      const record = { operationId, arrivalId: arrival.id, disposition, result, reason, extensions, leaseLost };
-      written = ledger.settlements.add(record);
+      written = ledger.settlements.add({
+        operationId,
+        arrivalId,
+        disposition,
+        result,
+        reason,
+        extensions,
+        leaseLost,
+        times,
+      });
     }
     return written;
   }

@@ -1,13 +1,14 @@
+import { dueForAnotherWorker } from '../custody/binding.ts';
 import type { CustodySubscription } from '../custody/custody-subscription.ts';
 import { type DeadLetterTarget, isDeadLetter, publishCopy } from '../custody/dead-letter.ts';
-import { strandedBy } from '../custody/stranded.ts';
 import type { InFlight } from '../delivery/in-flight.ts';
 import type { DeliveryRenewer } from '../lease/delivery-renewer.ts';
 import type { Services } from '../ledger/services.ts';
+import { isNearLimit } from '../ports/broker/scope.ts';
 import type { Subscription } from '../ports/broker/source.ts';
-import type { CustodyTerms } from '../ports/ledger/custody.ts';
-import type { Arrival } from '../ports/ledger/store.ts';
-import { safeReason } from '../privacy/reason.ts';
+import type { Arrival } from '../ports/ledger/arrival.ts';
+import type { CustodyCause, CustodyTerms } from '../ports/ledger/custody.ts';
+import type { BoundOperation } from '../ports/ledger/operation.ts';
 import { storable } from '../privacy/text.ts';
 import { acknowledge, rejectToBroker } from './gate.ts';
 import type { Outcome } from './outcome.ts';
@@ -18,6 +19,8 @@ import type { Sendable, Settler } from './settler.ts';
 /** How long a dead letter that cannot leave yet waits in custody: the first time, and from then on. */
 const SOON_MS = 5_000;
 const AGAIN_MS = 30_000;
+
+const WORTH_A_WARNING: readonly CustodyCause[] = ['unknown-fingerprint-version', 'codec-unavailable', 'unrouted'];
 
 export interface SettleParts extends Pick<Services, 'runtime' | 'log' | 'events' | 'ledger'> {
   readonly custody: CustodySubscription;
@@ -44,22 +47,43 @@ export interface Settling {
 }
 
 /** Carries out an outcome. */
-export function settle(settling: Settling, outcome: Outcome): Promise<Settled> {
-  // Worth sending even for a lost delivery: the effect is durable, and the broker may still take it.
-  if (outcome.kind === 'ack')
-    return send(settling, 'acked', acknowledge(settling.inFlight, outcome.steps, outcome.proofs));
-  if (outcome.kind === 'hand-over' && !settling.inFlight.lost) {
-    return isDeadLetter(outcome.terms) ? deadLetter(settling, outcome.terms) : handOver(settling, outcome.terms);
+export function settle(settling: Settling, asked: Outcome): Promise<Settled> {
+  const { inFlight, parts } = settling;
+  if (asked.kind === 'ack') {
+    // Worth sending even for a lost delivery: the effect is durable, and the broker may still take it.
+    const ack = acknowledge(inFlight, asked.steps, asked.proofs);
+    if (inFlight.row) parts.custody.noteProven(inFlight);
+    return send(settling, 'acked', ack);
   }
-  return release(settling, outcome);
+  if (inFlight.lost || (inFlight.mustReturn && !inFlight.row)) return release(settling, 0);
+  if (asked.kind === 'hand-over') {
+    return isDeadLetter(asked.terms) ? deadLetter(settling, asked.terms) : handOver(settling, asked.terms);
+  }
+  const terms = asked.toSource ? undefined : termsInsteadOfRelease(settling, asked.delayMs);
+  return terms ? handOver(settling, terms) : release(settling, asked.delayMs);
 }
 
-async function release(settling: Settling, outcome: Outcome): Promise<Settled> {
-  const { inFlight, feed } = settling;
-  await feed.renewer.drop(inFlight);
-  if (outcome.kind === 'release' && !inFlight.lost) {
-    return send(settling, 'released', { action: 'release', delivery: inFlight.delivery, delayMs: outcome.delayMs });
+/** A message is not given back to a broker that is about to give up on it, nor while an outside effect needs it. */
+function termsInsteadOfRelease({ inFlight, feed }: Settling, dueInMs: number): CustodyTerms | undefined {
+  if (inFlight.row) return undefined;
+  if (unreached(inFlight)?.hasOpenEffect) {
+    return { cause: 'retry', reason: 'A call that was made for it is not yet settled.', dueInMs, holdsFollowers: true };
   }
+  if (!isNearLimit(feed.subscription.scope, inFlight.delivery)) return undefined;
+  return { cause: 'near-limit', reason: 'The broker is close to giving up on it.', dueInMs, holdsFollowers: true };
+}
+
+/** The unfinished operation that needs the message, if this delivery has not come to it. */
+function unreached(inFlight: InFlight): BoundOperation | undefined {
+  return inFlight.bound.find(({ finished, operationId }) => !finished && !inFlight.isAdmittedTo(operationId));
+}
+
+async function release(settling: Settling, delayMs: number): Promise<Settled> {
+  const { inFlight, feed } = settling;
+  // Where it is lost or must return, those that were behind it then have been told. Later ones start the key afresh.
+  if (!inFlight.lost && !inFlight.mustReturn) inFlight.cancelFollowers();
+  await feed.renewer.drop(inFlight);
+  if (!inFlight.lost) return send(settling, 'released', { action: 'release', delivery: inFlight.delivery, delayMs });
   settling.releaseKey();
   return { disposition: 'lost', result: undefined };
 }
@@ -69,12 +93,13 @@ async function deadLetter(settling: Settling, terms: CustodyTerms): Promise<Sett
   const { deadLetter: target } = parts.config;
   const fields = { messageId: inFlight.arrival.messageId, cause: terms.cause, reason: terms.reason };
 
-  // This worker cannot read a message for which another has called a provider, as during a rolling deploy.
-  const stranded = strandedBy(inFlight);
-  if (stranded?.hasCalled) {
+  // An unfinished operation keeps its message in the ledger, whatever this worker's code makes of it.
+  const needing = unreached(inFlight);
+  if (needing?.hasOpenEffect) {
     parts.log.warn(fields, 'a message with an unfinished outside call was refused, and waits for another worker');
-    return handOver(settling, { ...terms, operationId: stranded.operationId, dueInMs: AGAIN_MS });
+    return handOver(settling, { ...terms, holdsFollowers: true, dueInMs: dueForAnotherWorker(inFlight, terms.cause) });
   }
+  if (needing) return handOver(settling, terms);
   // A message that was run from custody has left its broker, which can no longer be asked to take it.
   if (target === 'custody' || (target === 'broker' && feed.via === 'custody')) {
     return handOver(settling, terms);
@@ -89,7 +114,7 @@ async function deadLetter(settling: Settling, terms: CustodyTerms): Promise<Sett
     parts.log.error(fields, 'a message was published as a dead letter, and needs a person');
     return send(settling, 'dead-lettered', acknowledge(inFlight, [], [Proof.ofCopy(copy)]));
   }
-  const trouble = safeReason(copy.reason, { delivery: inFlight.info });
+  const trouble = inFlight.redactor.reason(copy.reason);
   parts.log.warn({ ...fields, trouble }, 'a dead letter could not be published, so it goes into custody');
   const hopeless = copy.status === 'refused' && copy.permanent;
   const reason = storable(`Its dead-letter copy was not confirmed (${trouble}). ${terms.reason}`);
@@ -100,21 +125,24 @@ async function deadLetter(settling: Settling, terms: CustodyTerms): Promise<Sett
 /**
  * Nothing is stored of this one, so its key goes on only once the broker has taken it. Otherwise it comes again first.
  */
-async function reject({ inFlight, feed, releaseKey }: Settling, reason: string): Promise<Settled> {
+async function reject({ inFlight, feed, parts, releaseKey }: Settling, reason: string): Promise<Settled> {
+  const attemptedAt = parts.runtime.now();
   void feed.renewer.drop(inFlight);
   const result = await feed.settler.send(rejectToBroker(inFlight.delivery, feed.subscription.scope, reason));
   if (result.status === 'refused' || result.status === 'unknown') inFlight.cancelFollowers();
   releaseKey();
-  return { disposition: 'dead-lettered', result };
+  return { disposition: 'dead-lettered', result, attemptedAt };
 }
 
 async function handOver(settling: Settling, asked: CustodyTerms): Promise<Settled> {
   const { inFlight, feed } = settling;
   const { ledger, custody, log, events, config } = settling.parts;
+  const operationId = asked.operationId ?? (asked.gapIn === undefined ? unreached(inFlight)?.operationId : undefined);
   const terms: CustodyTerms = {
     ...asked,
+    operationId,
     holdsFollowers: asked.holdsFollowers || config.holdFollowers,
-    earlierSteps: inFlight.operations.map(({ operationId }) => operationId).filter((id) => id !== asked.operationId),
+    earlierSteps: inFlight.operationsBeside(operationId),
   };
   const stored = (): void => {
     custody.nudge();
@@ -128,11 +156,7 @@ async function handOver(settling: Settling, asked: CustodyTerms): Promise<Settle
       needsPerson: dueInMs === undefined,
     });
     if (dueInMs === undefined) log.error(fields, 'a message is in custody, and needs a person');
-    else
-      log[cause === 'unknown-fingerprint-version' || cause === 'codec-unavailable' ? 'warn' : 'debug'](
-        fields,
-        'a message waits in custody',
-      );
+    else log[WORTH_A_WARNING.includes(cause) ? 'warn' : 'debug'](fields, 'a message waits in custody');
   };
 
   if (feed.via === 'custody') {
@@ -142,18 +166,24 @@ async function handOver(settling: Settling, asked: CustodyTerms): Promise<Settle
     settling.releaseKey();
     return { disposition: 'handed-over', result };
   }
-  const { id: deliveryId, consumer } = inFlight.arrival;
-  const receipt = await ledger.handovers.add({ deliveryId, consumer, message: inFlight.delivery, terms });
+  const { arrival, delivery: message, operations } = inFlight;
+  const receipt = await ledger.handovers.add({
+    deliveryId: arrival.id,
+    consumer: arrival.consumer,
+    message,
+    terms,
+    arrival: operations.length === 0 ? arrival : undefined,
+  });
   stored();
   return send(settling, 'handed-over', acknowledge(inFlight, [], [Proof.ofCustody(receipt)]));
 }
 
 async function send(
-  { inFlight, feed, releaseKey }: Settling,
+  { inFlight, feed, parts, releaseKey }: Settling,
   disposition: Settled['disposition'],
   settlement: Sendable,
 ): Promise<Settled> {
   void feed.renewer.drop(inFlight);
   releaseKey();
-  return { disposition, result: await feed.settler.send(settlement) };
+  return { disposition, attemptedAt: parts.runtime.now(), result: await feed.settler.send(settlement) };
 }

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { Attributes } from '@opentelemetry/api';
 import type { ConsumerConfig } from '../config/consumer.ts';
+import { servedBy } from '../config/open-work.ts';
 import { CustodySubscription } from '../custody/custody-subscription.ts';
 import { InFlight } from '../delivery/in-flight.ts';
 import { QuittanceError } from '../errors.ts';
@@ -19,6 +20,7 @@ import type { Outgoing } from '../outbox/lazy-outbox.ts';
 import type { Delivery } from '../ports/broker/delivery.ts';
 import type { StoredScope } from '../ports/broker/scope.ts';
 import type { Subscription } from '../ports/broker/source.ts';
+import type { Served } from '../ports/ledger/overview.ts';
 import type { Contract } from '../ports/ledger/store.ts';
 import type { ConsumerParts } from '../process/consumer-parts.ts';
 import { processDelivery } from '../process/delivery.ts';
@@ -44,6 +46,7 @@ export class Consumer {
   readonly attributes: Attributes;
   readonly name: string;
   readonly workflows: readonly string[];
+  readonly serves: readonly Served[];
   readonly #parts: ConsumerParts;
 
   readonly #feeds: readonly Feed[];
@@ -69,6 +72,7 @@ export class Consumer {
     });
 
     this.name = config.name;
+    this.serves = servedBy(config);
     this.workflows = config.handlers.map(({ policy }) => policy.workflow);
     this.scope = { ...subscription.scope, ledger: durability };
     this.attributes = consumerAttributes(config.name, this.scope);
@@ -78,6 +82,7 @@ export class Consumer {
       buffer,
       custody,
       recorder: new Recorder(services),
+      wroteNothing: new Set(),
       commitQueues: new CommitQueues(runtime),
       requestSlot: slots.share(config.limits.concurrency),
       reservations: new ReservationRenewer(ledger.store, runtime, leases),
@@ -92,6 +97,7 @@ export class Consumer {
       via,
       consumer: config.name,
       envelopes: config.envelopes,
+      redact: config.redact,
       attributes: this.attributes,
       order: new KeyOrder(),
       subscription: source,

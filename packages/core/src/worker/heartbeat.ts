@@ -6,12 +6,13 @@ const REPORT_EVERY_MS = 5_000;
 const LIVE_FOR_MS = 20_000;
 const LEAVE_MS = 1_000;
 
-/** Tells the ledger that this worker is alive, and hears from it what people have paused. */
+/** Tells the ledger that this worker is alive, and hears from it what people have paused and what it has lost. */
 export class Heartbeat {
   readonly #services: Services;
   readonly #describe: () => WorkerReport;
   readonly #applyPauses: (pauses: readonly Pause[]) => boolean;
   readonly #stopping = new AbortController();
+  readonly #logged = new Set<string>();
   #running: Promise<void> = Promise.resolve();
 
   /** `applyPauses` says whether anything changed. */
@@ -21,9 +22,14 @@ export class Heartbeat {
     this.#applyPauses = applyPauses;
   }
 
-  async report(): Promise<void> {
+  async report(isFirst = false): Promise<void> {
     if (this.#stopping.signal.aborted) return;
-    const pauses = await this.#services.ledger.store.operating.report(this.#describe(), LIVE_FOR_MS);
+    const { ledger, log } = this.#services;
+    const { pauses, losses } = await ledger.store.operating.report(this.#describe(), LIVE_FOR_MS, isFirst);
+    for (const { id, since, until, reason } of losses.filter((loss) => !this.#logged.has(loss.id))) {
+      this.#logged.add(id);
+      log.error({ since, until, reason }, 'the ledger may have lost commits, which needs a person');
+    }
     // Whoever has paused it is waiting to see that it has heard.
     if (this.#applyPauses(pauses)) await this.report();
   }

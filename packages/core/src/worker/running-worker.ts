@@ -1,5 +1,6 @@
 import { hostname } from 'node:os';
 import { checkFit } from '../config/fit.ts';
+import { unservedWork, withKnownNames } from '../config/open-work.ts';
 import type { WorkerConfig } from '../config/worker.ts';
 import { LedgerClient } from '../ledger/client.ts';
 import type { Services } from '../ledger/services.ts';
@@ -24,12 +25,14 @@ const RELEASE_MS = 2_000;
 /** Above the relay's own bound, so that what it has sent can still be marked. */
 const CLOSE_MS = 13_000;
 
-/** What a stop left behind. Nothing in it is lost: the broker delivers it again. */
+/** What a stop left behind. Nothing in it is lost: the broker or the ledger has it. */
 export interface StopReport {
   /** Attempts that outlasted the grace period, and were aborted and rolled back. */
   readonly aborted: number;
   /** Deliveries whose settlement could not be finished, because the broker or the ledger did not answer. */
   readonly unsettled: number;
+  /** Its consumers' messages that are in custody, where only a Quittance worker can take them up. Absent if none are. */
+  readonly inCustody?: number;
 }
 
 /** Work that a worker does beside its consumers. */
@@ -80,7 +83,8 @@ export class RunningWorker {
     const opened: Subscription[] = [];
     const consumers: Consumer[] = [];
     try {
-      for (const options of config.consumers) {
+      const named = await withKnownNames(config.consumers, store.operating);
+      for (const options of named) {
         const subscription = await options.source.open(signal, { leaseMs: leaseMsOf(options) });
         opened.push(subscription);
         const own = { ...services, destinations, relay, log: withFields(config.log, { consumer: options.name }) };
@@ -91,7 +95,10 @@ export class RunningWorker {
       }
       const running = new RunningWorker(config, services, consumers, relay);
       // First, so that a consumer which a person has paused takes nothing.
-      await running.#heartbeat.report();
+      await running.#heartbeat.report(true);
+      for (const { problem, fix } of await unservedWork(named, store.operating)) {
+        log.warn({ problem, fix }, 'there is open work that this code cannot serve');
+      }
       signal.throwIfAborted();
       running.#begin();
       return running;
@@ -99,6 +106,11 @@ export class RunningWorker {
       await Promise.allSettled(opened.map((subscription) => subscription.close()));
       throw error;
     }
+  }
+
+  /** Its consumers', as the ledger knows them. */
+  get names(): string[] {
+    return this.#consumers.map(({ name }) => name);
   }
 
   health(): Health {
@@ -130,28 +142,37 @@ export class RunningWorker {
       await waitAtMost(runtime, RELEASE_MS, drained);
     }
 
-    const closing = [...this.#consumers.map((consumer) => consumer.close()), ...this.#tasks.map((task) => task.stop())];
+    let inCustody = 0;
+    const counting = async (): Promise<void> => {
+      inCustody = await ledger.store.operating.countCustody(this.names);
+    };
+    const closing = [
+      waitAtMost(runtime, RELEASE_MS, counting()),
+      ...this.#consumers.map((consumer) => consumer.close()),
+      ...this.#tasks.map((task) => task.stop()),
+    ];
     await waitAtMost(runtime, CLOSE_MS, Promise.allSettled(closing));
     ledger.availability.close();
-    log[aborted + unsettled > 0 ? 'warn' : 'info']({ aborted, unsettled }, 'the worker has stopped');
+    const report = { aborted, unsettled, ...(inCustody > 0 && { inCustody }) };
+    log[aborted + unsettled + inCustody > 0 ? 'warn' : 'info'](report, 'the worker has stopped');
     this.#stopMeasuring?.();
-    return { aborted, unsettled };
+    return report;
   }
 
   #begin(): void {
     const { events, ledger, log } = this.#services;
-    const names = this.#config.consumers.map(({ name }) => name);
+
     const attributes = new Map(this.#consumers.map((consumer) => [consumer.name, consumer.attributes]));
     this.#stopMeasuring = measure({ events, attributes, ledger: ledger.store.operating, health: () => this.health() });
     for (const part of [...this.#consumers, ...this.#tasks]) part.start();
-    log.info({ consumers: names }, 'the worker is consuming');
+    log.info({ consumers: this.names }, 'the worker is consuming');
   }
 
   #report(id: string): WorkerReport {
     const { relay, destinations, health } = this.#config;
-    const consumers = this.#consumers.map(({ name, workflows, scope, monitor }) => {
+    const consumers = this.#consumers.map(({ name, workflows, serves, scope, monitor }) => {
       const { state, reason } = monitor.health(health.stallAfterMs);
-      return { name, workflows, scope, state, reason };
+      return { name, workflows, serves, scope, state, reason };
     });
     return {
       id,

@@ -77,7 +77,7 @@ export function createWorker(options: WorkerOptions): Worker {
       (running) => {
         started.cancelStart = undefined;
         started.consuming = running;
-        events.emit('started', { consumers: config.consumers.map(({ name }) => name) });
+        events.emit('started', { consumers: running.names });
       },
       () => forget(started),
     );

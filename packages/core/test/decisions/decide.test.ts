@@ -5,8 +5,10 @@ const free = { state: 'received', owner: undefined, waitMs: 0, attempts: 1, alon
 const ours = { state: 'reserved', owner: 'us', waitMs: 500 };
 const alive = { state: 'reserved', owner: 'them', waitMs: 500 };
 const dead = { state: 'reserved', owner: 'them' };
-const receipt = { operation: { tenant: '', workflow: 'orders', key: 'a' }, unpublished: false };
+const receipt = { operation: { tenant: '', workflow: 'orders', key: 'a' }, publication: 'complete' };
 const done = { state: 'acknowledged', receipt };
+const pending = { ...done, receipt: { ...receipt, publication: 'pending' } };
+const discarded = { ...done, receipt: { ...receipt, publication: 'discarded', awaitsPublication: true } };
 const failed = { state: 'terminal-failure' };
 const inDoubt = { calls: { inDoubt: true } };
 const inReview = { calls: { inDoubt: true, inReview: true } };
@@ -20,7 +22,23 @@ test.each([
   ['another payload, though the reservation is ours', ours, { payload: 'different' }, custody('conflict')],
   ['a newer fingerprint', done, { payload: 'newer-version' }, custody('newer-version')],
   ['a retired fingerprint', done, { payload: 'retired-version' }, custody('retired-version')],
-  ['committed and unpublished', { ...done, receipt: { ...receipt, unpublished: true } }, {}, wait('unpublished', 1000)],
+  [
+    'committed and unpublished',
+    { ...done, receipt: { ...receipt, publication: 'pending', awaitsPublication: true } },
+    {},
+    wait('unpublished', 1000),
+  ],
+  ['committed without waiting for what we wait for', pending, { awaitsPublication: true }, wait('unpublished', 1000)],
+  ['committed, and nobody waits for its publication', pending, {}, { next: 'ack', receipt: pending.receipt }],
+  ['committed, with its publication given up', discarded, {}, custody('publication-discarded')],
+  ['in doubt, and our handler makes no calls', inDoubt, { makesCalls: false }, custody('other-kind')],
+  [
+    'unrecorded, and our handler makes no calls',
+    { calls: { effectId: 'ch' } },
+    { makesCalls: false },
+    custody('other-kind'),
+  ],
+  ['free after calls that had no effect', { calls: { inDoubt: false } }, { makesCalls: false }, { next: 'reserve' }],
   ['committed', done, {}, { next: 'ack', receipt }],
   ['committed, and behind custody', done, behind, { next: 'ack', receipt }],
   ['failed for good', failed, {}, custody('terminal-failure')],
@@ -43,6 +61,6 @@ test.each([
   ['a crash suspect that was interrupted', { alone: true }, {}, { next: 'run-alone' }],
   ['free', {}, {}, { next: 'reserve' }],
 ])('an operation that is %s', (_, snapshot, claimant, decision) => {
-  const usual = { owner: 'us', payload: 'same', behindCustody: false, alone: false, maxAttempts: 3 };
+  const usual = { owner: 'us', payload: 'same', behindCustody: false, alone: false, maxAttempts: 3, makesCalls: true };
   expect(decide({ ...free, ...snapshot }, { ...usual, ...claimant })).toEqual(decision);
 });

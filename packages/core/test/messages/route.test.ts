@@ -60,11 +60,13 @@ it('never skips a message in custody that an unfinished operation needs, as afte
   await shop.ledger.redriveAll({}, { by: 'ann', reason: 'mended' });
 
   const older = await shop.start(routeTo({ cancelled: to.cancelled }));
-  await expect.poll(() => shop.ledger.custody({ needsPerson: false })).toMatchObject([{ cause: 'unrouted' }]);
+  await expect
+    .poll(() => shop.ledger.custody({ needsPerson: true }))
+    .toMatchObject([{ cause: 'unrouted', attention: 'unserved' }]);
   await shop.ledger.query(
     `update ${shop.ledger.schema}.custody set due_at = now(), cause_since = now() - interval '2 hours'`,
   );
-  await expect.poll(() => shop.ledger.custody({ needsPerson: true })).toHaveLength(1);
+  await expect.poll(() => shop.ledger.custody({ needsPerson: true })).toMatchObject([{ dueAt: undefined }]);
   await older.stop();
 
   await shop.ledger.redriveAll({}, { by: 'ann', reason: 'deployed again' });

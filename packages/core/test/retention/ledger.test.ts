@@ -1,6 +1,13 @@
 import { describe, expect, test } from 'vitest';
 import { freshLedger } from '../../../postgres/test/fresh-ledger.ts';
-import { admission, benchOn, fingerprint, handover, reservationOf } from '../../../postgres/test/suite/bench.ts';
+import {
+  admission,
+  benchOn,
+  fingerprint,
+  handover,
+  reservationOf,
+  serialOf,
+} from '../../../postgres/test/suite/bench.ts';
 import { archiveOn, daysAgo } from './archive.ts';
 
 async function openArchive() {
@@ -23,7 +30,7 @@ describe('pruning', () => {
     await store.release(reservationOf(snapshot), { kind: 'terminal', reason: 'no' }, undefined);
     await fail('terminal');
     await query(`insert into ${s}.calls (operation_id, fence, deadline, provider_key) values ($1, 1, now(), 'k')`, [
-      operationId,
+      serialOf({ operationId }),
     ]);
     await expire();
     const young = await finish('young');
@@ -31,7 +38,7 @@ describe('pruning', () => {
     expect(await ledger.prune()).toBe(4);
     expect(await keys()).toEqual(['young']);
     for (const table of ['leases', 'deliveries', 'conflicts', 'calls', 'anomalies', 'transitions']) {
-      expect(await count(`${table} where operation_id <> ${young.operationId}`), table).toBe(0);
+      expect(await count(`${table} where operation_id <> ${serialOf(young)}`), table).toBe(0);
     }
     expect(await count('tombstones')).toBe(4);
   });
@@ -44,7 +51,7 @@ describe('pruning', () => {
     await store.custody.store([handover('letter', { operationId: letter.operationId })]);
     const doubt = await fail('in-doubt');
     await query(`insert into ${s}.calls (operation_id, fence, deadline, provider_key) values ($1, 1, now(), 'k')`, [
-      doubt.operationId,
+      serialOf(doubt),
     ]);
     await finish('done');
     await expire();
@@ -69,7 +76,7 @@ describe('pruning', () => {
       query(
         `insert into ${s}.outbox (id, encrypted, destination, state, operation_id, retained_until)
          values (gen_random_uuid(), false, $1, $2, $3, $4)`,
-        [name, state, operation?.operationId ?? null, retainedUntil],
+        [name, state, operation ? serialOf(operation) : null, retainedUntil],
       );
     for (const state of ['pending', 'blocked', 'published', 'discarded']) {
       await add(state, state, await finish(state));

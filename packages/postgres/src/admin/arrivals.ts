@@ -1,7 +1,8 @@
 import type { Arrivals } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { epochMs } from '../database/time.ts';
-import { IS_OPEN, SCAN_DEADLINE_MS } from './list.ts';
+import { IS_OPEN } from '../rules/unfinished.ts';
+import { SCAN_DEADLINE_MS } from './list.ts';
 
 /** Ids rise with time, give or take the length of a transaction. */
 const SLACK_MS = 60_000;

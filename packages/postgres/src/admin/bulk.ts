@@ -16,8 +16,9 @@ import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { epochMs } from '../database/time.ts';
 import { requireCurrentSchema } from '../migrations/version.ts';
 import { countPrunable, retentionStore } from '../retention/store.ts';
-import { hasOpenCall } from '../rules/calls.ts';
-import { UNFINISHED_EFFECTS } from '../rules/custody-due.ts';
+import { neededByEffect } from '../rules/binding.ts';
+import { effectUnsettled, inDoubt, needsMessage } from '../rules/calls.ts';
+import { IS_OPEN } from '../rules/unfinished.ts';
 import { recorded } from './actions.ts';
 import { FILTER_KEYS, selectionOf } from './custody-filter.ts';
 import { listCustody } from './custody-list.ts';
@@ -37,20 +38,25 @@ interface Sweep {
   readonly applies: string;
   readonly terms?: object;
   /** Resolves to how many dead letters it has dealt with. `chosenAt` is by the ledger's clock. */
-  each(entry: CustodyEntry, chosenAt: Date): Promise<number>;
+  each(entry: CustodyEntry, actionId: string, chosenAt: Date): Promise<number>;
 }
 
 /** Each dead letter has a transaction of its own, so an action that is cut short has simply done fewer. */
 export function bulkActions(db: LedgerDb): Pick<Ledger, 'redriveAll' | 'discardAll' | 'resolveAll' | 'prune'> {
   return {
     async redriveAll(filter, decision): Promise<BulkResult> {
-      checkKeys('redriveAll', decision, [...KEYS, 'separately']);
+      checkKeys('redriveAll', decision, [...KEYS, 'separately', 'alreadyDone']);
+      const alreadyDone = checkFlag('redriveAll: alreadyDone', decision.alreadyDone ?? false);
       const separately = checkFlag('redriveAll: separately', decision.separately ?? false);
       return sweep(db, filter, decision, {
         action: 'redrive',
-        applies: separately ? `c.cause = 'conflict'` : `c.cause <> 'conflict' and ${isSafeToSweep(db, filter)}`,
-        terms: separately ? { separately } : {},
-        each: ({ custodyId }) => redrive(db, { custodyId }, decision),
+        applies: [
+          `${reachOf(filter)} and coalesce(c.due_at > now(), true)`,
+          separately ? `c.cause = 'conflict'` : `c.cause <> 'conflict' and ${isSafeToSweep(db, filter)}`,
+          alreadyDone ? `c.cause = 'retention-gap'` : 'true',
+        ].join(' and '),
+        terms: { ...(separately && { separately }), ...(alreadyDone && { alreadyDone }) },
+        each: ({ custodyId }, actionId) => redrive(db, { custodyId }, { ...decision, actionId }),
       });
     },
 
@@ -58,8 +64,8 @@ export function bulkActions(db: LedgerDb): Pick<Ledger, 'redriveAll' | 'discardA
       checkKeys('discardAll', decision, KEYS);
       return sweep(db, filter, decision, {
         action: 'discard',
-        applies: `c.cause not in ${UNFINISHED_EFFECTS} and ${isSafeToSweep(db, filter)}`,
-        each: async (entry) => Number(await discard(db, entry, decision)),
+        applies: `${reachOf(filter)} and not ${neededByEffect(db.schema.sql)} and ${isSafeToSweep(db, filter)}`,
+        each: async (entry, actionId) => Number(await discard(db, entry, { ...decision, actionId }, reachOf(filter))),
       });
     },
 
@@ -70,11 +76,12 @@ export function bulkActions(db: LedgerDb): Pick<Ledger, 'redriveAll' | 'discardA
           "resolveAll: outcome must be 'not-happened' or 'abandoned'. An effect that happened has an id of its own.",
         );
       }
+      const namesRecords = decision.outcome === 'abandoned' && (namesOne(filter) || filter?.cause === 'unrecorded');
       return sweep(db, filter, decision, {
         action: 'resolve',
-        applies: `c.cause = 'indeterminate' and o.id is not null`,
+        applies: `c.due_at is null and c.cause <> 'conflict' and ${IS_OPEN} and ${(namesRecords ? needsMessage : inDoubt)(db.schema.sql)}`,
         terms: { outcome: decision.outcome },
-        async each({ operation }, chosenAt): Promise<number> {
+        async each({ operation }, _, chosenAt): Promise<number> {
           const { workflow = '', key = '', tenant = '' } = operation ?? {};
           const asOf = new Date(chosenAt.getTime() - parseDuration('olderThan', filter.olderThan ?? 0));
           try {
@@ -105,12 +112,20 @@ export function bulkActions(db: LedgerDb): Pick<Ledger, 'redriveAll' | 'discardA
   };
 }
 
+function namesOne(filter: CustodyFilter | undefined): boolean {
+  return filter?.key !== undefined || filter?.custodyId !== undefined;
+}
+
+/** SQL that leaves out what waits for a worker, unless the filter names one message or operation. */
+function reachOf(filter: CustodyFilter | undefined): string {
+  return namesOne(filter) ? 'true' : 'c.due_at is null';
+}
+
 /** SQL that leaves out what may have had its effect already, unless the filter names it. */
 function isSafeToSweep(db: LedgerDb, filter: CustodyFilter | undefined): string {
-  const namesOne = filter?.key !== undefined || filter?.custodyId !== undefined;
   const namesGaps = filter?.cause !== undefined || filter?.custodyId !== undefined;
-  const abandoned = `o.state = 'terminal-failure' and ${hasOpenCall(db.schema.sql)}`;
-  return `(${namesGaps} or c.cause <> 'retention-gap') and (${namesOne} or (${abandoned}) is not true)`;
+  const abandoned = `o.state = 'terminal-failure' and ${effectUnsettled(db.schema.sql)}`;
+  return `(${namesGaps} or c.cause <> 'retention-gap') and (${namesOne(filter)} or (${abandoned}) is not true)`;
 }
 
 async function sweep(
@@ -123,7 +138,7 @@ async function sweep(
   checkKeys(call, filter, FILTER_KEYS);
   checkIntervention(call, decision);
   const s = db.schema.sql;
-  const letters = selectionOf(s, call, filter, `c.due_at is null and ${applies}`);
+  const letters = selectionOf(s, call, filter, applies);
   await requireCurrentSchema(db);
   const survey: Query<{ matched: number; last: string; now: number }> = {
     text: `select count(*)::int as matched, max(c.id)::text as last, ${epochMs('now()')} as now ${letters.from}`,
@@ -139,11 +154,11 @@ async function sweep(
   // What becomes a dead letter from now on was not among what the person chose.
   const chosen = { ...letters, from: `${letters.from} and c.id <= ${last}` };
   const { by, reason } = decision;
-  const done = await recorded(db, { action, terms: { ...filter, ...terms }, by, reason }, async () => {
+  const done = await recorded(db, { action, terms: { ...filter, ...terms }, by, reason }, async (actionId) => {
     let count = 0;
     for (let after: string | undefined = '0'; after !== undefined; ) {
       const page = await listCustody(db, chosen, { after, limit: PAGE });
-      for (const entry of page) count += await each(entry, new Date(now));
+      for (const entry of page) count += await each(entry, actionId, new Date(now));
       decision.onProgress?.({ matched, done: count });
       after = page[PAGE - 1]?.custodyId;
     }

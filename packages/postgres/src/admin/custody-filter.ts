@@ -1,5 +1,6 @@
 import { CUSTODY_CAUSES, type CustodyFilter, checkChoice, checkFlag, parseDuration } from '@quittance/core';
 import { fromNow } from '../database/time.ts';
+import { attentionOf } from '../rules/holders.ts';
 import { Conditions, checkId } from './paging.ts';
 
 export const FILTER_KEYS = [
@@ -35,7 +36,9 @@ export function selectionOf(s: string, call: string, filter: CustodyFilter, also
   if (olderThan !== undefined)
     where.add(`c.stored_at <= ${fromNow(`-${parseDuration(`${call}: olderThan`, olderThan)}`)}`);
   if (needsPerson !== undefined)
-    where.add(`c.due_at is ${checkFlag(`${call}: needsPerson`, needsPerson) ? '' : 'not'} null`);
+    where.add(
+      `(c.due_at is null or ${attentionOf(s)} is not null) = ${checkFlag(`${call}: needsPerson`, needsPerson)}`,
+    );
   where.text('consumer', filter.consumer, (name) => `c.consumer = ${name}`);
   where.text(
     'workflow',

@@ -2,6 +2,8 @@ import type { CustodyEntry } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
 import { epochMs } from '../database/time.ts';
+import { neededByEffect } from '../rules/binding.ts';
+import { attentionOf } from '../rules/holders.ts';
 import { ownerOf, type Selection } from './custody-filter.ts';
 import type { Paging } from './paging.ts';
 
@@ -13,7 +15,8 @@ export function custodyEntryJson(s: string): string {
       'operation', case when o.id is not null then
         json_build_object('workflow', o.workflow, 'key', o.key, 'tenant', nullif(o.tenant, '')) end,
       'owner', ${ownerOf(s)}, 'cause', c.cause, 'reason', c.reason, 'bytes', coalesce(octet_length(c.body), 0),
-      'storedAt', ${epochMs('c.stored_at')}, 'dueAt', ${epochMs('c.due_at')})`;
+      'storedAt', ${epochMs('c.stored_at')}, 'dueAt', ${epochMs('c.due_at')},
+      'attention', ${attentionOf(s)}, 'hasOpenEffect', nullif(${neededByEffect(s)}, false))`;
 }
 
 export async function listCustody(

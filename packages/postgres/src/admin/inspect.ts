@@ -58,14 +58,21 @@ function latest(items: string): string {
 
 function deliveries(s: string): string {
   return `
-    select d.position, json_build_object(
+    select row_number() over (order by d.received_at, d.position) as position, json_build_object(
              'id', d.id, 'consumer', d.consumer, 'via', d.via, 'messageId', d.message_id,
              'receiveCount', d.receive_count, 'receivedAt', ${epochMs('d.received_at')},
              'scope', (select label::text from ${s}.scopes where hash = d.scope),
-             'settlement', case when d.settled_at is not null then json_build_object(
+             'lease', case when t.lease_start is not null then
+        json_build_object('startedAt', ${epochMs('t.lease_start')}, 'deadline', ${epochMs('t.lease_end')}) end,
+      'settlement', case when d.settled_at is not null then json_build_object(
+        'attemptedAt', ${epochMs('t.attempted_at')},
                'disposition', d.disposition, 'result', d.result, 'reason', d.reason, 'extensions', d.extensions,
                'leaseLost', d.lease_lost, 'at', ${epochMs('d.settled_at')}) end) as item
-      from ${s}.deliveries d where d.operation_id = o.id`;
+      from ${s}.deliveries d, lateral (
+      select lease_start, lease_end, attempted_at, 1 as rank from ${s}.further_deliveries where operation_id = o.id and id = d.id
+      union all select o.lease_start, o.lease_end, o.attempted_at, 2
+      order by rank limit 1) t
+    where d.operation_id = o.id`;
 }
 
 function conflicts(s: string): string {
@@ -78,7 +85,9 @@ function conflicts(s: string): string {
 
 function calls(s: string): string {
   return `
-    select k.fence as position, json_build_object(
+    select row_number() over (order by k.at, k.fence) as position, json_build_object(
+      'presumed', nullif(k.loss_id is not null, false),
+      'contract', (select json_build_object('hash', hash, 'terms', terms::text) from ${s}.contracts where hash = k.contract),
              'fence', k.fence, 'providerKey', k.provider_key, 'at', ${epochMs('k.at')},
              'deadline', ${epochMs('k.deadline')},
              'answer', case when k.result is not null then json_build_object(

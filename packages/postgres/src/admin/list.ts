@@ -10,12 +10,11 @@ import { revive, type Stored } from '../database/stored-json.ts';
 import { epochMs } from '../database/time.ts';
 import { unpublished } from '../rules/outbox-order.ts';
 import { publicState } from '../rules/state.ts';
+import { IS_OPEN } from '../rules/unfinished.ts';
 import { Conditions, type Paging } from './paging.ts';
 
 /** A search for a rare state, like a count, reads the whole table. */
 export const SCAN_DEADLINE_MS = 300_000;
-
-export const IS_OPEN = `o.state in ('received', 'reserved')`;
 
 /** SQL for the ids of the operations that have an outbox entry which no broker has confirmed. */
 export function withUnpublished(s: string): string {

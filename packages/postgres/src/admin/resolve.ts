@@ -1,8 +1,10 @@
 import { type Identity, QuittanceError, type Verdict } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
-import { hasOpenCall, inDoubt } from '../rules/calls.ts';
+import { epochMs } from '../database/time.ts';
+import { hasOpenCall, inDoubt, knownEffect, mayStillLand, needsMessage } from '../rules/calls.ts';
 import { interventionLock, wakeMessages } from '../rules/custody-due.ts';
-import { callInFlight, publicState } from '../rules/state.ts';
+import { callInFlight, isRunning, publicState } from '../rules/state.ts';
+import { listAgain } from '../rules/unfinished.ts';
 
 /** Raises the fence, so that a reconciler who is at work can no longer act on what it finds. */
 export async function resolve(db: LedgerDb, { workflow, key, tenant }: Identity, decision: Verdict): Promise<void> {
@@ -10,15 +12,19 @@ export async function resolve(db: LedgerDb, { workflow, key, tenant }: Identity,
   const named = 'o.workflow = $1 and o.key = $2 and o.tenant = $3';
   const identity = [workflow, key, tenant];
   const lock: Query = { text: `select from ${s}.operations o where ${named} for no key update`, values: identity };
-  const decide: Query<{ state: string; resolved: boolean }> = {
+  const decide: Query<{ state: string; resolved: boolean; in_flight_until: number | null }> = {
     text: `
       with resolved as (
         update ${s}.operations o
            set state = case $4::text when 'abandoned' then 'terminal-failure' else 'received' end,
-               reason = case $4 when 'abandoned' then 'A person abandoned it, with its outcome unknown.' end,
+               reason = case when $4 <> 'abandoned' then null
+                          when ${inDoubt(s)} then 'A person abandoned it, with its outcome unknown.'
+                          else format('A person abandoned its record. Its effect exists as %s.', ${knownEffect(s)}) end,
                fence = o.fence + 1, owner = null, review_since = null, retry_at = null,
                attempts = 0, interruptions = 0, lookups = 0, alone = false
-         where ${named} and o.state <> 'terminal-failure' and ${inDoubt(s)} and not ${callInFlight(s)}
+         where ${named} and ${needsMessage(s)} and not ${callInFlight(s)}
+          and (${inDoubt(s)} or $4 = 'abandoned' and not ${isRunning(s)})
+          and not ($4 = 'not-happened' and ${hasOpenCall(s, mayStillLand(s))})
            and not ${hasOpenCall(s, `date_trunc('milliseconds', k.at) > $8::timestamptz`)}
         returning o.id, o.fence
       ), answered as (
@@ -29,8 +35,10 @@ export async function resolve(db: LedgerDb, { workflow, key, tenant }: Identity,
       ), recorded as (
         insert into ${s}.transitions (operation_id, fence, kind, actor, reason)
         select id, fence, 'resolved', $6, $4 || ': ' || $7 from resolved
-      ), woken as (${wakeMessages(s, '(select id from resolved)')})
-      select ${publicState(s)} as state, exists (select from resolved) as resolved
+      ), listed as (${listAgain(s, 'resolved')}), woken as (${wakeMessages(s, '(select id from resolved)')})
+      select ${publicState(s)} as state, exists (select from resolved) as resolved,
+             (select ${epochMs('max(k.deadline)')} from ${s}.calls k
+              where k.operation_id = o.id and k.result is null and ${mayStillLand(s)} and ${inDoubt(s)}) as in_flight_until
         from ${s}.operations o where ${named}`,
     values: [
       ...identity,
@@ -42,7 +50,15 @@ export async function resolve(db: LedgerDb, { workflow, key, tenant }: Identity,
     ],
   };
   const [, , [found]] = await db.transact([lock, { text: `select ${interventionLock(s)}` }, decide]);
-  if (!found?.resolved) throw notIndeterminate(found?.state);
+  if (found?.resolved) return;
+  if (decision.outcome !== 'not-happened' || found?.state !== 'effect-indeterminate' || !found.in_flight_until) {
+    throw notIndeterminate(found?.state);
+  }
+  throw new QuittanceError(
+    'NOT_INDETERMINATE',
+    `Nothing was resolved: a call may still be on its way to the provider, until ` +
+      `${new Date(found.in_flight_until).toISOString()}. Ask the provider again after that.`,
+  );
 }
 
 export function notIndeterminate(state: string | undefined): QuittanceError {

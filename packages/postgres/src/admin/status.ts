@@ -2,9 +2,12 @@ import type { Attention, Status, WorkflowStatus } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
 import { epochMs } from '../database/time.ts';
+import { attentionOf } from '../rules/holders.ts';
 import { unpublished } from '../rules/outbox-order.ts';
 import { publicState } from '../rules/state.ts';
-import { IS_OPEN, SCAN_DEADLINE_MS, summaryJson, withUnpublished } from './list.ts';
+import { IS_OPEN } from '../rules/unfinished.ts';
+import { allIncidents } from './incidents.ts';
+import { SCAN_DEADLINE_MS, summaryJson, withUnpublished } from './list.ts';
 import { pausesQuery, toPauses } from './pauses.ts';
 import { liveWorkers, toWorkers } from './workers.ts';
 
@@ -23,7 +26,7 @@ export async function status(db: LedgerDb): Promise<Status> {
 }
 
 export async function attention(db: LedgerDb): Promise<Attention> {
-  const [[row]] = await db.transact([attentionQuery(db.schema.sql)]);
+  const [[row]] = await db.transact([attentionQuery(db.schema.sql)], { deadlineMs: SCAN_DEADLINE_MS });
   return revive<Attention>(row?.attention ?? {});
 }
 
@@ -68,10 +71,23 @@ function attentionQuery(s: string): Query<{ attention: Stored<Attention> }> {
       with destinations as (
         select destination, count(*) filter (where state = 'pending') as pending, min(added_at) as since,
                count(*) filter (where state = 'blocked') as blocked,
-               min(added_at) filter (where state = 'blocked') as blocked_since
+               min(added_at) filter (where state = 'blocked') as blocked_since,
+               min(added_at) filter (where state = 'pending') as pending_since
           from ${s}.outbox e where ${unpublished('e')} group by destination
       ), causes as (
-        select cause, count(*) as n, min(stored_at) as since from ${s}.custody where due_at is null group by cause
+        select cause, count(*) as n, min(since) as since
+        from (select cause, stored_at as since from ${s}.custody where due_at is null
+              union all
+              select ${attentionOf(s)}, c.stored_at
+              from ${s}.custody c left join ${s}.operations o on o.id = c.operation_id where c.due_at is not null
+              union all
+              select cause, since from (${allIncidents(s)}) incidents offset 0) waiting
+        where cause is not null group by cause
+        union all
+        select 'unrelayed', sum(pending), min(pending_since) from destinations
+        where pending_since < now() - interval '1 minute' and not exists (
+          select from ${s}.workers w where w.expires_at > now() and (w.report -> 'relays')::jsonb ? destination)
+        having count(*) > 0
          union all
         select 'blocked', sum(blocked), min(blocked_since) from destinations having sum(blocked) > 0
       )

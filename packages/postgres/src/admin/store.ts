@@ -1,15 +1,24 @@
-import type { CustodyRef, Message, OperatingStore } from '@quittance/core';
+import type { CustodyRef, HeartbeatReply, Message, OperatingStore } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { fromStored } from '../database/stored-message.ts';
+import type { Continuity } from '../rules/continuity.ts';
 import { arrivals } from './arrivals.ts';
 import { facts } from './facts.ts';
+import { consumersOf, countCustody, unserved } from './open-work.ts';
 import { checkId } from './paging.ts';
 import { attention } from './status.ts';
 import { leave, report } from './workers.ts';
 
-export function operatingStore(db: LedgerDb): OperatingStore {
+export function operatingStore(db: LedgerDb, continuity: Continuity): OperatingStore {
   return {
-    report: (worker, forMs) => report(db, worker, forMs),
+    async report(worker, forMs, isFirst): Promise<HeartbeatReply> {
+      if (isFirst) await continuity.restart();
+      await continuity.beat();
+      return report(db, worker, forMs);
+    },
+    consumersOf: (workflows) => consumersOf(db, workflows),
+    unserved: (consumers) => unserved(db, consumers),
+    countCustody: (consumers) => countCustody(db, consumers),
     leave: (workerId) => leave(db, workerId),
     attention: () => attention(db),
     facts: () => facts(db),

@@ -1,6 +1,10 @@
-import type { Pause, WorkerReport, WorkerStatus } from '@quittance/core';
+import type { HeartbeatReply, Incident, WorkerReport, WorkerStatus } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { revive, type Stored } from '../database/stored-json.ts';
 import { epochMs, fromNow } from '../database/time.ts';
+import { FORMAT } from '../migrations/index.ts';
+import { followUnfinished } from '../rules/unfinished.ts';
+import { listed, lossIncidents } from './incidents.ts';
 import { pausesQuery, toPauses } from './pauses.ts';
 
 interface WorkerRow {
@@ -10,7 +14,12 @@ interface WorkerRow {
 }
 
 /** It also clears away the workers that died, without waiting for one that is being cleared already. */
-export async function report(db: LedgerDb, worker: WorkerReport, forMs: number): Promise<Pause[]> {
+export async function report(
+  db: LedgerDb,
+
+  worker: WorkerReport,
+  forMs: number,
+): Promise<HeartbeatReply> {
   const s = db.schema.sql;
   const renew: Query = {
     text: `
@@ -20,10 +29,11 @@ export async function report(db: LedgerDb, worker: WorkerReport, forMs: number):
       )
       insert into ${s}.workers (id, report, expires_at) values ($1, $2::text::json, ${fromNow('$3')})
           on conflict (id) do update set report = excluded.report, seen_at = excluded.seen_at, expires_at = excluded.expires_at`,
-    values: [worker.id, JSON.stringify(worker), forMs],
+    values: [worker.id, JSON.stringify({ ...worker, format: FORMAT }), forMs],
   };
-  const [, pauses] = await db.transact([renew, pausesQuery(s)]);
-  return toPauses(pauses);
+  const losses: Query<{ incident: Stored<Incident> }> = { text: listed(s, lossIncidents(s)), values: [] };
+  const [, pauses, lost] = await db.transact([renew, pausesQuery(s), losses, ...followUnfinished(s)]);
+  return { pauses: toPauses(pauses), losses: lost.map((row) => revive(row.incident)) };
 }
 
 export async function leave(db: LedgerDb, workerId: string): Promise<void> {

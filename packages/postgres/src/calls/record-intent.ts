@@ -1,33 +1,112 @@
-import type { Intent, Reservation } from '@quittance/core';
+import type { Intent, IntentResult, Reservation } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
-import { fromNow } from '../database/time.ts';
-import { knownEffect } from '../rules/calls.ts';
+import { contentHash } from '../database/stored-message.ts';
+import { belowAllFences, knownEffect } from '../rules/calls.ts';
+import type { Continuity } from '../rules/continuity.ts';
+import { idsLiteral, serialPart, serialsOf } from '../rules/operation-id.ts';
 import { lockOperation, waitsUntil } from '../rules/snapshot.ts';
+
+/** A broker's clock may be this far ahead of the ledger's. */
+const SKEW = `interval '5 seconds'`;
 
 export async function recordIntent(
   db: LedgerDb,
+  continuity: Continuity,
+  reservation: Reservation,
+  intent: Intent,
+): Promise<IntentResult> {
+  const s = db.schema.sql;
+  const hash = contentHash(intent.message);
+  // Two workers that read one message as two operations must not both find that nobody has called for it.
+  const lockMessage: Query = {
+    text: 'select pg_advisory_xact_lock($1::bigint)',
+    values: [String(hash.readBigInt64BE())],
+  };
+  const [, , [row], found] = await db.transact(
+    [
+      lockOperation(s, reservation.operationId),
+      lockMessage,
+      insertCall(s, reservation, intent, hash),
+      continuity.check({ thorough: true }),
+    ],
+    { hot: true },
+  );
+  // Nothing has been sent yet, so there is time to ask again with the loss on record.
+  if (await continuity.lostCommits(found)) return recordIntent(db, continuity, reservation, intent);
+  if (row?.result === 'recorded') continuity.saw(reservation);
+  return row?.result ?? 'fenced';
+}
+
+/**
+ * Unlike a commit, a call cannot be refused afterwards, so an expired lease stops it even if nobody has taken over. A
+ * presumed call spans its loss, and has a fence below any real one.
+ */
+function insertCall(
+  s: string,
   { operationId, fence, owner }: Reservation,
   intent: Intent,
-): Promise<boolean> {
-  const s = db.schema.sql;
-  // Unlike a commit, a call cannot be refused afterwards, so an expired lease stops it even if nobody has taken over.
-  const record: Query = {
+  hash: Buffer,
+): Query<{ result: IntentResult }> {
+  const { message } = intent;
+  return {
     text: `
-      with owned as (
+      with owned as materialized (
+        select o.id, o.fence, ${suspectedLoss(s)} as loss_id, coalesce(${serialsOf(s, '$10::text[]')}, '{}') as others
+        from ${s}.operations o
+        where o.id = $1 and o.fence = $2 and o.owner = $3 and ${waitsUntil(s)} > clock_timestamp()
+          and ${knownEffect(s)} is null
+      ), judged as materialized (
+        select owned.*, (select since from ${s}.losses where id = loss_id), (select until from ${s}.losses where id = loss_id),
+               case when exists (select from ${s}.calls k
+                                 where k.content_hash = $9 and k.consumer = $8 and k.operation_id <> all(others || owned.id))
+                    then 'called-elsewhere' when loss_id is not null then 'presumed' else 'recorded' end as result
+        from owned
+      ), opened as (
         update ${s}.operations o
-           set window_ms = case when o.first_intent_at is null then $6 else o.window_ms end,
-               first_intent_at = coalesce(o.first_intent_at, clock_timestamp()), lookups = 0
-         where o.id = $1 and o.fence = $2 and o.owner = $3 and ${waitsUntil(s)} > clock_timestamp()
-           and ${knownEffect(s)} is null
-        returning o.id, o.fence
+        set window_ms = case when o.first_intent_at is null then $6 else o.window_ms end, lookups = 0,
+            first_intent_at = least(o.first_intent_at, (select since from judged), clock_timestamp())
+        where o.id = (select id from judged where result <> 'called-elsewhere')
       ), intended as (
-        insert into ${s}.calls (operation_id, fence, provider_key, deadline)
-        select id, fence, $4, ${fromNow('$5')} from owned
-            on conflict do nothing
+        insert into ${s}.calls (operation_id, fence, owner, at, deadline, loss_id, provider_key, contract, consumer,
+                                content_hash, earlier_steps)
+        select id, case when loss_id is null then fence else ${belowAllFences(s, 'judged.id')} end,
+               case when loss_id is null then $3::uuid end, coalesce(since, clock_timestamp()),
+               coalesce(until, clock_timestamp()) + $5::float8 * interval '1 millisecond', loss_id, $4, $7, $8, $9,
+               nullif(others, '{}')
+        from judged where result <> 'called-elsewhere'
+        on conflict do nothing
       )
-      select fence from owned`,
-    values: [operationId, fence, owner, intent.providerKey, intent.deadlineMs, intent.windowMs ?? null],
+      select result from judged`,
+    values: [
+      serialPart(operationId),
+      fence,
+      owner,
+      intent.providerKey,
+      intent.deadlineMs,
+      intent.windowMs ?? null,
+      intent.contract,
+      intent.consumer,
+      hash,
+      idsLiteral(intent.otherOperations),
+      message.receiveCount === 1,
+      ...[message.enqueuedAt, intent.occurredAt, intent.storedAt].map((time) => time?.toJSON() ?? null),
+    ],
   };
-  const [, rows] = await db.transact([lockOperation(s, operationId), record]);
-  return rows.length > 0;
+}
+
+/**
+ * SQL for the latest loss in whose span operation `o` may have made a call, unless that has been allowed for. A message
+ * that its broker delivers for the first time cannot have run before, but it may be a copy of one that did.
+ */
+function suspectedLoss(s: string): string {
+  return `
+    (select max(l.id) from ${s}.losses l
+     where not l.nothing_lost
+       and (o.created_at <= l.since or $14::timestamptz <= l.until or $13::timestamptz between l.since and l.until
+            or case when $11::boolean then $12::timestamptz between l.since and l.until
+                    else coalesce($12 <= l.until + ${SKEW}, l.dismissed_at is null) end)
+       and not exists (
+         select from ${s}.calls k
+         where k.operation_id = o.id and k.fence <> o.fence
+           and (k.loss_id >= l.id or k.at > l.until or k.answered_by = 'person' and k.answered_at > l.until)))`;
 }

@@ -1,20 +1,24 @@
-import type { CustodyCause } from '@quittance/core';
 import {
+  type BoundOperation,
   type ClaimedMessage,
+  type CustodyCause,
   type CustodyClaim,
   type CustodyRef,
   type CustodyStore,
   type CustodyTerms,
   messageOf,
+  type Removal,
   safeReason,
 } from '@quittance/core';
 import { columns } from '../database/columns.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { fromStored } from '../database/stored-message.ts';
-import { epochMs, fromNow } from '../database/time.ts';
+import { epochMicros, epochMs, fromNow } from '../database/time.ts';
+import { boundIds, boundJson } from '../rules/binding.ts';
 import { dueAt, handoverLock } from '../rules/custody-due.ts';
 import { makesFollowersWait } from '../rules/custody-order.ts';
-import { stepsLiteral } from './hand-over.ts';
+import { idsLiteral, isOperation, serialOf, serialsOf } from '../rules/operation-id.ts';
+import { linkHandovers, removalColumns } from './handover-evidence.ts';
 
 type Claim = CustodyStore['claim'];
 
@@ -27,7 +31,9 @@ interface ClaimRecord {
   readonly since_ms: number;
   readonly waived_in: string[];
   readonly separate_in: string[];
-  readonly unfinished: ClaimedMessage['unfinished'] | null;
+  readonly done_in: string[];
+  readonly stamp: string;
+  readonly bound: BoundOperation[];
 }
 
 /** How long a row that cannot be decrypted is left alone. */
@@ -55,16 +61,13 @@ export async function claim(db: LedgerDb, request: Parameters<Claim>[0]): Return
       ), claimed as (
         update ${s}.custody c set claim_token = $2, claimed_until = ${fromNow('$5')}
           from fitting where c.id = fitting.id and fits
-        returning c.id, c.envelope, c.body, c.encrypted, c.cause, c.cause_since, c.waived_in,
-                  c.separate_in, c.operation_id
+        returning c.*
       )
       select id::text as id, encode(envelope, 'base64') as envelope, encode(body, 'base64') as body, encrypted,
              cause, ${epochMs('clock_timestamp() - cause_since')} as since_ms, to_json(waived_in) as waived_in,
-             to_json(separate_in) as separate_in,
-             (select json_build_object('operationId', o.id::text, 'hasCalled', o.first_intent_at is not null)
-                from ${s}.operations o
-               where o.id = claimed.operation_id and o.state in ('received', 'reserved') and cause <> 'conflict') as unfinished
-        from claimed order by claimed.id`,
+             to_json(separate_in) as separate_in, to_json(done_in) as done_in, ${epochMicros('stored_at')}::text as stamp,
+             ${boundJson(s, boundIds(s))} as bound
+      from claimed c order by c.id`,
     values: [consumer, token, limit, maxBytes, leaseMs],
   };
   const [rows] = await db.transact([take]);
@@ -77,7 +80,7 @@ export async function claim(db: LedgerDb, request: Parameters<Claim>[0]): Return
 
 /** A row that cannot be read is put off with the reason, so that it holds up only its own key. */
 async function readRow(db: LedgerDb, row: ClaimRecord, token: string): Promise<ClaimedMessage> {
-  const held = { custodyId: row.id, token };
+  const held = { custodyId: row.id, stamp: row.stamp, token };
   const stored = {
     envelope: Buffer.from(row.envelope, 'base64'),
     body: row.body === null ? null : Buffer.from(row.body, 'base64'),
@@ -89,7 +92,9 @@ async function readRow(db: LedgerDb, row: ClaimRecord, token: string): Promise<C
       waivedIn: row.waived_in,
       separateIn: row.separate_in,
       waited: { cause: row.cause, ms: row.since_ms },
-      unfinished: row.unfinished ?? undefined,
+      doneIn: row.done_in,
+      storedAt: new Date(Number(row.stamp) / 1000),
+      bound: row.bound,
     };
   } catch (error) {
     const reason = safeReason(messageOf(error), {});
@@ -128,10 +133,13 @@ export async function giveBack(db: LedgerDb, held: CustodyClaim, terms: CustodyT
     text: `select 1 from ${s}.custody where id = $1 and claim_token = $2 for no key update`,
     values: ours,
   };
-  const due = dueAt(s, { cause: '$3::text', dueInMs: '$5::float8', operationId: '$7::bigint' });
+  const due = dueAt(s, { cause: '$3::text', dueInMs: '$5::float8', operationId: '$7::text' });
+  // A conflicting payload is not bound to the operation whose key it shares, under this cause or a later one.
   const newTerms = `, cause = $3, reason = $4, due_at = ${due}, holds_followers = $6, gap_in = $9,
     cause_since = case when cause = $3 then cause_since else clock_timestamp() end,
-    operation_id = coalesce($7, operation_id), earlier_steps = coalesce($8::bigint[], earlier_steps)`;
+    operation_id = coalesce(${serialOf(s, '$7')}, case when cause <> 'conflict' then operation_id end),
+      earlier_steps = case when $7 is null then coalesce(${serialsOf(s, '$8::text[]')}, earlier_steps)
+                           else ${serialsOf(s, '$8::text[]')} end`;
   const update: Query = {
     text: `
       update ${s}.custody set claimed_until = null ${terms ? newTerms : ''}
@@ -144,20 +152,37 @@ export async function giveBack(db: LedgerDb, held: CustodyClaim, terms: CustodyT
           terms.dueInMs ?? null,
           terms.holdsFollowers,
           terms.operationId ?? null,
-          stepsLiteral(terms),
+          idsLiteral(terms.earlierSteps),
           terms.gapIn ?? null,
         ]
       : ours,
   };
-  const [, found] = await db.transact([handoverLock(s), lock, update]);
+  const reached = terms?.operationId === undefined ? [] : [terms.operationId, ...(terms.earlierSteps ?? [])];
+  const link = reached.length > 0 ? linkHandovers(s, [{ ...held, operationIds: reached }]) : [];
+  const [, found] = await db.transact([handoverLock(s), lock, update, ...link]);
   return found.length > 0;
 }
 
-export async function remove(db: LedgerDb, rows: readonly CustodyRef[]): Promise<void> {
-  if (rows.length === 0) return;
+export async function remove(db: LedgerDb, rows: readonly Removal[]): Promise<boolean[]> {
+  if (rows.length === 0) return [];
   const s = db.schema.sql;
-  const lock = lockRows(s, rows);
-  await db.transact([lock, { text: `delete from ${s}.custody where id = any($1::bigint[])`, values: lock.values }]);
+  const removal: Query<{ proven: boolean }> = {
+    text: `
+      with given as (
+        select r.*, not exists (
+          select from unnest(r.operation_ids::text[]) needed
+          where not exists (select from ${s}.operations o where ${isOperation('o', 'needed')} and o.effect_id is not null offset 0)
+        ) as proven
+        from unnest($1::bigint[], $2::bigint[], $3::text[]) with ordinality as r (id, stamp, operation_ids, n)
+      ), removed as (
+        delete from ${s}.custody c
+        where c.id = any($1::bigint[]) and (c.id, ${epochMicros('c.stored_at')}) in (select id, stamp from given where proven)
+      )
+      select proven from given order by n`,
+    values: removalColumns(rows),
+  };
+  const [, results] = await db.transact([lockRows(s, rows), removal, ...linkHandovers(s, rows)]);
+  return (results as Array<{ proven: boolean }>).map(({ proven }) => proven);
 }
 
 function lockRows(s: string, rows: readonly CustodyRef[]): Query {

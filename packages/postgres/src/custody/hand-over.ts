@@ -1,8 +1,10 @@
-import { type CustodyReceipt, type CustodyTerms, type Handover, issueReceipt } from '@quittance/core';
+import { type CustodyReceipt, type Handover, issueReceipt } from '@quittance/core';
 import { columns } from '../database/columns.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { contentHash, idLabel, orderingHash, type StoredMessage, toStored } from '../database/stored-message.ts';
+import { epochMicros } from '../database/time.ts';
 import { dueAt, handoverLock } from '../rules/custody-due.ts';
+import { idsLiteral, serialOf, serialsOf } from '../rules/operation-id.ts';
 
 export async function handOver(db: LedgerDb, handovers: readonly Handover[]): Promise<CustodyReceipt[]> {
   if (handovers.length === 0) return [];
@@ -30,8 +32,8 @@ export async function handOver(db: LedgerDb, handovers: readonly Handover[]): Pr
   const stored = await Promise.all(handovers.map(({ message }) => toStored(db.bodies, message)));
   const insert = insertRows(db, names, handovers, stored);
   const [, , , rows] = await db.transact([handoverLock(s), lockConsumers, lockExisting, insert]);
-  return rows.map(({ id }, index) =>
-    issueReceipt({ custodyId: id, deliveryId: (handovers[index] as Handover).deliveryId }),
+  return rows.map(({ id, stamp }, index) =>
+    issueReceipt({ custodyId: id, stamp, deliveryId: (handovers[index] as Handover).deliveryId }),
   );
 }
 
@@ -40,7 +42,7 @@ function insertRows(
   names: unknown[][],
   handovers: readonly Handover[],
   stored: readonly StoredMessage[],
-): Query<{ id: string }> {
+): Query<{ id: string; stamp: string }> {
   const s = db.schema.sql;
   const due = dueAt(s, { cause: 'handover.cause', dueInMs: 'soonest_ms', operationId: 'handover.operation_id' });
   // Bodies go as one binary value and are cut apart by the server: in an array they would travel as hex.
@@ -51,25 +53,36 @@ function insertRows(
         select h.*, (sum(bytes) over (order by n) - bytes + 1)::int as body_start,
                min(n) over same as first_n, min(due_in_ms) over same as soonest_ms
           from unnest($1::text[], $2::bytea[], $3::bytea[], $4::text[], $5::bytea[], $6::int[], $7::text[], $8::text[],
-                      $9::float8[], $10::boolean[], $11::bigint[], $12::text[], $13::text[]) with ordinality
+                      $9::float8[], $10::boolean[], $11::text[], $12::text[], $13::text[], $16::uuid[], $17::text[],
+                    $18::bigint[]) with ordinality
             as h (consumer, content_hash, ordering_hash, message_id, envelope, bytes, cause, reason, due_in_ms,
-                  holds_followers, operation_id, earlier_steps, gap_in, n)
+                  holds_followers, operation_id, earlier_steps, gap_in, arrival_id, scope, receive_count, n)
         window same as (partition by consumer, content_hash)
       ), stored as (
         insert into ${s}.custody as c (consumer, content_hash, ordering_hash, message_id, envelope, body, cause, reason,
                                        due_at, holds_followers, operation_id, earlier_steps, gap_in, encrypted)
         select consumer, content_hash, ordering_hash, message_id, envelope, substring($14::bytea, body_start, bytes),
-               cause, reason, ${due}, holds_followers, operation_id, earlier_steps::bigint[], gap_in, $15
+               cause, reason, ${due}, holds_followers, ${serialOf(s, 'handover.operation_id')},
+               ${serialsOf(s, 'handover.earlier_steps::text[]')}, gap_in, $15
           from handover where n = first_n order by n
             on conflict (consumer, content_hash) do update
            -- A row that waits on terms that no longer hold is made due, so that a worker writes the new ones.
            set due_at = least(c.due_at, excluded.due_at, case
                  when c.due_at is null and c.operation_id is distinct from excluded.operation_id and excluded.due_at is null
                  then clock_timestamp() end),
-               earlier_steps = coalesce(excluded.earlier_steps, c.earlier_steps)
-        returning id, consumer, content_hash
+               -- The row stays bound to all that either copy has been to.
+            earlier_steps = nullif(array(
+              select distinct step from unnest(c.earlier_steps || excluded.earlier_steps
+                                               || case when excluded.cause <> 'conflict' then excluded.operation_id end) step
+              where step is not null and step is distinct from c.operation_id), '{}')
+        returning id, ${epochMicros('stored_at')} as stamp, consumer, content_hash
+      ), arrived as (
+        insert into ${s}.handovers (id, custody_id, custody_stamp, consumer, message_id, receive_count, scope)
+        select arrival_id, stored.id, stamp, consumer, message_id, receive_count, scope
+        from handover join stored using (consumer, content_hash) where arrival_id is not null
+        on conflict do nothing
       )
-      select stored.id::text as id from handover join stored using (consumer, content_hash) order by n`,
+      select stored.id::text as id, stamp::text from handover join stored using (consumer, content_hash) order by n`,
     values: [
       ...names,
       ...columns(
@@ -89,16 +102,17 @@ function insertRows(
         ({ terms }) => terms.dueInMs,
         ({ terms }) => terms.holdsFollowers,
         ({ terms }) => terms.operationId,
-        ({ terms }) => stepsLiteral(terms),
+        ({ terms }) => idsLiteral(terms.earlierSteps),
         ({ terms }) => terms.gapIn,
       ),
       Buffer.concat(bodies),
       db.bodies.encrypted,
+      ...columns(
+        handovers,
+        ({ arrival }) => arrival?.id,
+        ({ arrival }) => arrival?.scope,
+        ({ arrival }) => arrival?.receiveCount,
+      ),
     ],
   };
-}
-
-/** The earlier steps as a Postgres array, in text, since a list of lists cannot be unnested by row. */
-export function stepsLiteral({ earlierSteps }: CustodyTerms): string | null {
-  return earlierSteps?.length ? `{${earlierSteps.join(',')}}` : null;
 }

@@ -17,6 +17,13 @@ export function isOutage(error: unknown): boolean {
   return state !== '08P01' && /^(08...|53...|57P0[123]|25006)$/.test(state);
 }
 
+const LOCK_NOT_AVAILABLE = '55P03';
+
+/** Whether an error that `explainFailure` has put into words was Postgres giving up on a lock. */
+export function isLockTimeout(error: unknown): boolean {
+  return messageOf(error).includes(`(SQLSTATE ${LOCK_NOT_AVAILABLE})`);
+}
+
 export function ledgerClosed(): QuittanceError {
   return new QuittanceError('LEDGER_UNAVAILABLE', 'The ledger has been closed. Close it only after its workers stop.');
 }

@@ -14,6 +14,8 @@ const TIMES = new Set([
   'retainedUntil',
   'deadline',
   'since',
+  'until',
+  'attemptedAt',
 ]);
 
 /** They travel as text, so that a field of theirs is never taken for a time. */

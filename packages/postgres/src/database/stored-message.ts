@@ -59,11 +59,15 @@ export function unseal(sealed: Buffer, body: Buffer | null): CustodyMessage {
   };
 }
 
-/** The same for every delivery of one message, in whatever order the broker lists headers of different names. */
-export function contentHash({ id, headers, orderingKey, body }: CustodyMessage): Buffer {
+/**
+ * The same for every delivery of one message, in whatever order the broker lists headers of different names. Where
+ * there is no id, only the time tells two equal messages apart, and a handler's key may rest on it.
+ */
+export function contentHash({ id, headers, orderingKey, body, enqueuedAt }: CustodyMessage): Buffer {
   const sorted = headers.map(storeHeader).sort(([a], [b]) => Number(a > b) - Number(a < b));
+  const time = id || enqueuedAt === undefined ? [] : [enqueuedAt.getTime()];
   return createHash('sha256')
-    .update(JSON.stringify([id, sorted, orderingKey, body === null]))
+    .update(JSON.stringify([id, sorted, orderingKey, body === null, ...time]))
     .update(body ?? '')
     .digest();
 }

@@ -7,3 +7,8 @@ export function fromNow(ms: string): string {
 export function epochMs(timestamp: string): string {
   return `floor(extract(epoch from ${timestamp}) * 1000)::float8`;
 }
+
+/** SQL for a timestamp as whole microseconds since 1970, which is all the precision that it has. */
+export function epochMicros(timestamp: string): string {
+  return `(extract(epoch from ${timestamp}) * 1000000)::bigint`;
+}

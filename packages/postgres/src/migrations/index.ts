@@ -4,45 +4,92 @@ import { ledgerTables } from './001-ledger.ts';
 import { outboxTables } from './002-outbox.ts';
 import { retentionTables } from './003-retention.ts';
 import { operatingTables } from './004-operating.ts';
+import { type Addition, FORMAT_5, finalize5 } from './005-additions.ts';
 
-/** A migration's version is its place here. Add to the end, and never edit one that has been released. */
-const MIGRATIONS: ReadonlyArray<(schema: string) => string> = [
+/**
+ * A step's version is its place here. A release refuses a ledger whose version it does not know, so each of these ends
+ * rollback, and what the last release can live with goes in `ADDITIONS`. Never edit one that has been released.
+ */
+const VERSIONS: ReadonlyArray<(schema: string) => string> = [
   ledgerTables,
   outboxTables,
   retentionTables,
   operatingTables,
+  finalize5,
 ];
 
-export const SCHEMA_VERSION = MIGRATIONS.length;
+/** They are recorded by name, in a table that decides nothing for a release that does not know them. */
+export const ADDITIONS: readonly Addition[] = FORMAT_5;
 
-/** The script that `migrate()` runs, for another migration tool. It is one transaction, and safe to run again. */
-export function migrationSql(schema?: string): string {
-  const statements = ['begin isolation level read committed', ...migrationStatements(schemaNamed(schema)), 'commit'];
+/** The format that this release writes, and the oldest that it works on once its additions are there. */
+export const FORMAT = VERSIONS.length;
+export const OLDEST_FORMAT = 4;
+
+/** The script that does what `migrate()` does, for another migration tool. It is one transaction, and safe to run again. */
+export function migrationSql(schema?: string, { finalize = false } = {}): string {
+  const named = schemaNamed(schema);
+  const statements = [
+    'begin isolation level read committed',
+    ...allStatements(named),
+    ...(finalize ? [versionStatement(named, FORMAT)] : []),
+    'commit',
+  ];
   return `${statements.join(';\n\n')};\n`;
 }
 
-/** To be run in one READ COMMITTED transaction, so that each statement sees what the lock's last holder did. */
-export function migrationStatements(schema: Schema): string[] {
-  const lock = createHash('sha256').update(`quittance migrations ${schema.name}`).digest().readBigInt64BE();
+/**
+ * To be run in one READ COMMITTED transaction, so that each statement sees what the lock's last holder did. A new
+ * ledger has no earlier release to wait for, and gets every version.
+ */
+export function allStatements(schema: Schema): string[] {
   return [
-    `select pg_advisory_xact_lock(${lock})`,
-    // IF NOT EXISTS would ask for the CREATE privilege even where there is nothing to create.
-    unless(`select from pg_namespace where nspname = ${dollarQuoted(schema.name)}`, `\ncreate schema ${schema.sql};`),
+    `select pg_advisory_xact_lock(${migrationLock(schema)})`,
+    ...baseStatements(schema),
+    ...ADDITIONS.map((addition) => additionStatement(schema, addition)),
+    versionStatement(schema, FORMAT, `select where current_setting('quittance.new_ledger') <> 'true'`),
+  ];
+}
+
+/** Everything that comes before the additions. */
+export function baseStatements(schema: Schema): string[] {
+  const table = (name: string, key: string): string =>
     unless(
-      `select from pg_tables where schemaname = ${dollarQuoted(schema.name)} and tablename = 'migrations'`,
+      `select from pg_tables where schemaname = ${dollarQuoted(schema.name)} and tablename = '${name}'`,
       `
-create table ${schema.sql}.migrations (
-  version    integer primary key,
+create table ${schema.sql}.${name} (
+  ${key} primary key,
   applied_at timestamptz not null default clock_timestamp()
 );`,
-    ),
-    ...MIGRATIONS.map((migration, index) =>
-      unless(
-        `select from ${schema.sql}.migrations where version = ${index + 1}`,
-        `${migration(schema.sql)}\n\ninsert into ${schema.sql}.migrations (version) values (${index + 1});`,
-      ),
-    ),
+    );
+  return [
+    // IF NOT EXISTS would ask for the CREATE privilege even where there is nothing to create.
+    unless(`select from pg_namespace where nspname = ${dollarQuoted(schema.name)}`, `\ncreate schema ${schema.sql};`),
+    table('migrations', 'version    integer'),
+    table('additions', 'name       text'),
+    `select set_config('quittance.new_ledger', (not exists (select from ${schema.sql}.migrations))::text, true)`,
+    ...VERSIONS.slice(0, OLDEST_FORMAT).map((_, index) => versionStatement(schema, index + 1)),
   ];
+}
+
+export function migrationLock({ name }: Schema): bigint {
+  return createHash('sha256').update(`quittance migrations ${name}`).digest().readBigInt64BE();
+}
+
+export function versionStatement({ sql: s }: Schema, version: number, orElse = 'select where false'): string {
+  return unless(
+    `select from ${s}.migrations where version = ${version} union all ${orElse}`,
+    `${VERSIONS[version - 1]?.(s)}\n\ninsert into ${s}.migrations (version) values (${version});`,
+  );
+}
+
+/** An index that has been built concurrently is only recorded. */
+export function additionStatement({ sql: s }: Schema, addition: Addition): string {
+  const { name } = addition;
+  const change = 'sql' in addition ? addition.sql(s) : `create index if not exists ${name} ${addition.index(s)};`;
+  return unless(
+    `select from ${s}.additions where name = '${name}'`,
+    `${change}\n\ninsert into ${s}.additions (name) values ('${name}');`,
+  );
 }
 
 function unless(found: string, statements: string): string {

@@ -1,43 +1,57 @@
 import { QuittanceError } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { DEFAULT_SCHEMA, type Schema } from '../database/schema.ts';
-import { migrationStatements, SCHEMA_VERSION } from './index.ts';
+import type { Addition } from './005-additions.ts';
+import { ADDITIONS, FORMAT, OLDEST_FORMAT } from './index.ts';
 
-const MIGRATION_DEADLINE_MS = 600_000;
-
-export async function migrate(db: LedgerDb): Promise<void> {
-  if ((await installedVersion(db)) < SCHEMA_VERSION) {
-    const statements = migrationStatements(db.schema).map((text) => ({ text }));
-    await db.transact(statements, { deadlineMs: MIGRATION_DEADLINE_MS });
-  }
-  await requireCurrentSchema(db);
+/** What a ledger has. Additions that this release does not know are a later one's, and change nothing for it. */
+export async function installed(db: LedgerDb): Promise<{ version: number; missing: readonly Addition[] }> {
+  const tables = await bookkeepingTables(db);
+  if (!tables.includes('migrations')) return { version: 0, missing: ADDITIONS };
+  const s = db.schema.sql;
+  const names = tables.includes('additions') ? `array(select name from ${s}.additions)` : `'{}'::text[]`;
+  const latest: Query<{ version: number | null; names: string[] }> = {
+    text: `select max(version) as version, to_json(${names}) as names from ${s}.migrations`,
+  };
+  const [[row]] = await db.transact([latest]);
+  return { version: row?.version ?? 0, missing: ADDITIONS.filter(({ name }) => !row?.names.includes(name)) };
 }
 
 export async function requireCurrentSchema(db: LedgerDb): Promise<void> {
-  const version = await installedVersion(db);
+  const { version, missing } = await installed(db);
   const subject = `The ledger's schema ${JSON.stringify(db.schema.name)}`;
-  if (version < SCHEMA_VERSION) {
-    const found = version === 0 ? 'has not been set up' : `is at version ${version}`;
-    throw new QuittanceError(
-      'SCHEMA_TOO_OLD',
-      `${subject} ${found}, and this release needs version ${SCHEMA_VERSION}. ` +
-        `Run \`${migrateCommand(db.schema)}\`, or give the worker \`migrate: true\`.`,
-    );
-  }
-  if (version > SCHEMA_VERSION) {
+  if (version > FORMAT) {
     throw new QuittanceError(
       'SCHEMA_TOO_NEW',
-      `${subject} is at version ${version}, and this release knows only up to version ${SCHEMA_VERSION}. ` +
+      `${subject} is at version ${version}, and this release knows only up to version ${FORMAT}. ` +
         'Upgrade the package: `npm install quittance@latest`.',
+    );
+  }
+  if (version < OLDEST_FORMAT || missing.length > 0) {
+    throw new QuittanceError(
+      'SCHEMA_TOO_OLD',
+      `${subject} ${version === 0 ? 'has not been set up' : 'lacks what this release adds to it'}. ` +
+        `Run \`${migrateCommand(db.schema)}\`, or give the worker \`migrate: true\`.`,
     );
   }
 }
 
-async function installedVersion(db: LedgerDb): Promise<number> {
-  const survey: Query<{ encoding: string; installed: boolean }> = {
+/** For a feature whose rows a worker of the last release would misread. */
+export async function requireFinalized(db: LedgerDb, feature: string): Promise<void> {
+  if ((await installed(db)).version >= FORMAT) return;
+  throw new QuittanceError(
+    'SCHEMA_TOO_OLD',
+    `${feature} is not safe while a worker of the last release could start. Once all workers are upgraded, run ` +
+      `\`${migrateCommand(db.schema)} --finalize\`. After that there is no going back to that release.`,
+  );
+}
+
+async function bookkeepingTables(db: LedgerDb): Promise<string[]> {
+  const survey: Query<{ encoding: string; tables: string[] }> = {
     text: `
       select current_setting('server_encoding') as encoding,
-             exists (select from pg_tables where schemaname = $1 and tablename = 'migrations') as installed`,
+             to_json(array(select tablename from pg_tables
+                           where schemaname = $1 and tablename in ('migrations', 'additions'))) as tables`,
     values: [db.schema.name],
   };
   const [[database]] = await db.transact([survey]);
@@ -48,12 +62,7 @@ async function installedVersion(db: LedgerDb): Promise<number> {
         "with every key. Use one created with `encoding 'UTF8'`.",
     );
   }
-  if (!database.installed) return 0;
-  const latest: Query<{ version: number | null }> = {
-    text: `select max(version) as version from ${db.schema.sql}.migrations`,
-  };
-  const [[row]] = await db.transact([latest]);
-  return row?.version ?? 0;
+  return database.tables;
 }
 
 function migrateCommand({ name }: Schema): string {

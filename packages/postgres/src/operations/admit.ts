@@ -1,27 +1,42 @@
 import type { Admission, Admitted, OperationSnapshot } from '@quittance/core';
-import type { LedgerDb } from '../database/ledger-db.ts';
+import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import type { Continuity } from '../rules/continuity.ts';
 import { recordArrivals } from './arrive.ts';
 import { createOperations } from './create.ts';
 import { undoOverGaps } from './gaps.ts';
 
 /** Most messages are new, and one round trip answers them. Only those whose operation exists need a second. */
-export async function admit(db: LedgerDb, admissions: readonly Admission[]): Promise<Admitted[]> {
+export async function admit(
+  db: LedgerDb,
+  continuity: Continuity,
+  admissions: readonly Admission[],
+): Promise<Admitted[]> {
   if (admissions.length === 0) return [];
   const s = db.schema.sql;
   // Separate statements, because only a later snapshot shows what another worker was pruning meanwhile.
-  const [made, met] = await db.transact([createOperations(s, admissions), undoOverGaps(s, admissions)], {
-    hot: true,
-  });
+  const [found, made, met] = await db.transact(
+    [
+      continuity.check({ thorough: false }),
+      createOperations(s, admissions),
+      undoOverGaps(s, admissions),
+      ...confirmDoneAlready(s, admissions),
+    ],
+    { hot: true },
+  );
+  await continuity.lostCommits(found);
   const ids = new Map<string, string | null>();
   for (const { owner, id } of made) ids.set(owner, id);
   const gaps = new Map(met.map((row) => [row.index, row.gap]));
 
   const answers = admissions.map((admission, index): Admitted | undefined => {
     const id = ids.get(admission.request.owner);
-    if (!id) return undefined;
+    if (!id || admission.doneAlready) return undefined;
     const gap = gaps.get(index);
     return { snapshot: gap ? undefined : firstSnapshot(id, admission), behindCustody: false, gap };
   });
+  const created = answers.findLast((answer) => answer?.snapshot)?.snapshot;
+  if (created) continuity.saw({ operationId: created.operationId, identity: created.identity });
+
   const waiting = [...admissions.entries()].filter(([index]) => !answers[index]);
   const snapshots = await recordArrivals(
     db,
@@ -37,9 +52,24 @@ export async function admit(db: LedgerDb, admissions: readonly Admission[]): Pro
   // These have no answer yet: their operation was undone for another admission of its key, or has just been pruned.
   const later = await admit(
     db,
+    continuity,
     admissions.filter((_, index) => !answers[index]),
   );
   return answers.map((answer) => answer ?? (later.shift() as Admitted));
+}
+
+/** In the transaction that creates them, so that no other worker ever finds one of them open. */
+function confirmDoneAlready(s: string, admissions: readonly Admission[]): Query[] {
+  return admissions
+    .filter(({ doneAlready }) => doneAlready)
+    .map(({ identity: { workflow, key, tenant }, request }) => ({
+      text: `
+        update ${s}.operations
+        set state = 'effect-confirmed', owner = null, effect_id = 'pruned', effect_at = clock_timestamp(),
+            skipped = 'A person said that it had run before its evidence was pruned.'
+        where workflow = $1 and key = $2 and tenant = $3 and owner = $4`,
+      values: [workflow, key, tenant, request.owner],
+    }));
 }
 
 function firstSnapshot(operationId: string, { identity, fingerprint, request }: Admission): OperationSnapshot {

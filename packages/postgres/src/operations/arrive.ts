@@ -1,9 +1,9 @@
 import type { Admission, OperationSnapshot } from '@quittance/core';
 import { columns } from '../database/columns.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { recordRedeliveries } from '../rules/deliveries.ts';
 import { keptFromPruning } from '../rules/prunable.ts';
 import { type SnapshotRow, snapshotColumns, toSnapshot } from '../rules/snapshot.ts';
-import { recordRedeliveries } from './redelivery.ts';
 
 /** Records deliveries of operations that exist, and returns where each stands. */
 export async function recordArrivals(
@@ -19,7 +19,7 @@ export async function recordArrivals(
           from unnest($1::text[], $2::text[], $3::text[], $4::uuid[], $5::text[], $6::text[], $7::text[],
                       $8::bigint[], $9::text[]) with ordinality
             as a (workflow, key, tenant, id, consumer, via, message_id, receive_count, scope, n),
-               lateral (select o.id as operation_id, o.delivery_id as first_id, o.created_at, o.effect_at
+               lateral (select o.id as operation_id, o.delivery_id as first_id, o.created_at
                           from ${s}.operations o
                          where o.workflow = a.workflow and o.key = a.key and o.tenant = a.tenant
                            and ${keptFromPruning(s)}
@@ -29,11 +29,8 @@ export async function recordArrivals(
         select operation_id, id, consumer, via, message_id, receive_count, scope, greatest(now(), created_at)
           from arrival where id <> first_id order by n
             on conflict do nothing
-        returning operation_id, id, consumer, via, message_id
-      ), late as (
-        select * from recorded
-         where operation_id not in (select operation_id from arrival where effect_at is null)
-      ), anomalous as (${recordRedeliveries(s, 'late')})
+        returning operation_id, id, consumer, via, message_id, received_at
+      ), anomalous as (${recordRedeliveries(s, 'recorded')})
       select a.n::int - 1 as index, ${snapshotColumns(s)}
         from arrival a, lateral (select * from ${s}.operations where id = a.operation_id offset 0) o`,
     values: arrivalColumns(admissions),

@@ -4,6 +4,7 @@ import type { Query } from '../database/ledger-db.ts';
 import { orderingHash } from '../database/stored-message.ts';
 import { fromNow } from '../database/time.ts';
 import { makesFollowersWait } from '../rules/custody-order.ts';
+import { operationIdOf } from '../rules/operation-id.ts';
 
 /** Added to a new operation's retention, so that one which ends in good time never has to move its indexed expiry. */
 const RETENTION_SLACK_MS = 'least(retention_ms / 10, 3600000)';
@@ -51,7 +52,7 @@ export function createOperations(
                   where o.workflow = a.workflow and o.key = a.key and o.tenant = a.tenant offset 0)
          order by key collate "C", workflow collate "C", tenant collate "C", n
             on conflict (key, workflow, tenant) do nothing
-        returning owner, id
+        returning owner, ${operationIdOf('operations')} as id
       )
       select owner::text, id::text from created union all select owner::text, null from admission where behind`,
     values: [

@@ -2,6 +2,7 @@ import type { AttemptFailure, OperationSnapshot, Reservation } from '@quittance/
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { fromNow } from '../database/time.ts';
 import { giveUp } from '../rules/calls.ts';
+import { serialPart } from '../rules/operation-id.ts';
 import { extended, lockOperation, readSnapshot, toSnapshot } from '../rules/snapshot.ts';
 
 export async function release(
@@ -29,18 +30,21 @@ export async function release(
                checkpoint = coalesce($7, ${extended(s, 'checkpoint')}, o.checkpoint),
                retained_until = greatest(o.retained_until, ${fromNow('o.retention_ms')})
          where o.id = $1 and o.fence = $2 and o.owner = $3 and o.state = 'reserved'
-        returning o.id, o.fence, o.reason, 
+        returning o.id, o.fence, o.reason,
                   case when o.review_since is not null then 'review' when $4 = 'review' then 'failed' else $4 end as kind
+      ), returned as (
+        update ${s}.calls set ended = true where operation_id = $1 and owner = $3 and $8::boolean
       )
       insert into ${s}.transitions (operation_id, fence, kind, reason) select id, fence, kind, reason from ended`,
     values: [
-      operationId,
+      serialPart(operationId),
       fence,
       owner,
       failure.kind,
       failure.reason,
       'delayMs' in failure ? failure.delayMs : null,
       checkpoint ?? null,
+      failure.callEnded ?? false,
     ],
   };
   const [, , , [row]] = await db.transact([endTransaction(s, owner), lock, update, readSnapshot(s, operationId)]);

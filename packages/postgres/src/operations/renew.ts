@@ -2,6 +2,7 @@ import type { Renewal } from '@quittance/core';
 import { columns } from '../database/columns.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { fromNow } from '../database/time.ts';
+import { serialPart } from '../rules/operation-id.ts';
 
 /** It only reads the operations, so no lock on one can hold it up. A takeover that races with it wins at the fence. */
 export async function renew(db: LedgerDb, renewals: readonly Renewal[]): Promise<boolean[]> {
@@ -26,7 +27,7 @@ export async function renew(db: LedgerDb, renewals: readonly Renewal[]): Promise
       select n::int - 1 as index from held`,
     values: columns(
       renewals,
-      ({ reservation }) => reservation.operationId,
+      ({ reservation }) => serialPart(reservation.operationId),
       ({ reservation }) => reservation.fence,
       ({ reservation }) => reservation.owner,
       ({ leaseMs }) => leaseMs,

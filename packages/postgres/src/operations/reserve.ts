@@ -3,6 +3,7 @@ import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { dollarQuoted } from '../database/schema.ts';
 import { fromNow } from '../database/time.ts';
 import { giveUp } from '../rules/calls.ts';
+import { isOperation } from '../rules/operation-id.ts';
 import { extended, readSnapshot, toSnapshot, waitsUntil } from '../rules/snapshot.ts';
 
 const LEASE_EXPIRED = dollarQuoted('The lease expired with no result: its worker died, froze or lost the ledger.');
@@ -41,7 +42,7 @@ export function exhaust(db: LedgerDb, seen: OperationSnapshot, reason: string): 
 async function takeOver(db: LedgerDb, seen: OperationSnapshot, change: Change): Promise<OperationSnapshot> {
   const s = db.schema.sql;
   const asSeen = [seen.operationId, seen.fence, seen.state];
-  const unchanged = `o.id = $1 and o.fence = $2 and o.state = $3 and o.state in ('received', 'reserved') and o.review_since is null`;
+  const unchanged = `${isOperation('o', '$1')} and o.fence = $2 and o.state = $3 and o.state in ('received', 'reserved') and o.review_since is null`;
   const free = `${unchanged} and coalesce(${waitsUntil(s)} <= clock_timestamp(), true)`;
 
   // First, because a frozen owner may hold the lock on this very row.

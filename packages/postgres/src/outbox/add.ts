@@ -1,6 +1,7 @@
 import type { NewEntry, Transaction } from '@quittance/core';
 import type { LedgerDb } from '../database/ledger-db.ts';
 import { seal } from '../database/stored-message.ts';
+import { serialPart } from '../rules/operation-id.ts';
 import { hashOf, lockOf } from '../rules/outbox-order.ts';
 
 /**
@@ -19,6 +20,6 @@ export async function add({ schema, bodies }: LedgerDb, tx: Transaction, entry: 
     `with locked as materialized (select pg_advisory_xact_lock($1::bigint))
      insert into ${schema.sql}.outbox (id, operation_id, destination, ordering_hash, encrypted, envelope, body, due_at)
      select $2::uuid, $3::bigint, $4::text, $5::bytea, $6::boolean, $7::bytea, $8::bytea, clock_timestamp() from locked`,
-    [key && lockOf(key), id, operationId, destination, key, bodies.encrypted, ...stored],
+    [key && lockOf(key), id, operationId && serialPart(operationId), destination, key, bodies.encrypted, ...stored],
   );
 }

@@ -26,6 +26,7 @@ export function retentionStore(db: LedgerDb, workflow?: string): RetentionStore 
         lockExpired(s, limit, fromMs, workflow),
         removeFinished(s),
         removeLoneEntries(s, limit),
+        removeLoneHandovers(s, limit),
       ]);
       const full = batch?.size === limit;
       resumeAtMs = full ? batch.last_ms : undefined;
@@ -118,6 +119,19 @@ function removeLoneEntries(s: string, limit: number): Query<{ count: number }> {
         returning id
       )
       select count(*)::int as count from gone`,
+    values: [limit],
+  };
+}
+
+/** Deliveries whose custody row has left without them, as when it was discarded before it came to an operation. */
+function removeLoneHandovers(s: string, limit: number): Query {
+  return {
+    text: `
+      delete from ${s}.handovers
+      where id = any(array(
+        select id from ${s}.handovers h
+        where received_at < now() - interval '1 day' and not exists (select from ${s}.custody c where c.id = h.custody_id)
+        limit $1 for update skip locked))`,
     values: [limit],
   };
 }

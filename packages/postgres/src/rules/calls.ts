@@ -16,6 +16,27 @@ export function inDoubt(s: string): string {
   return `(o.first_intent_at is not null and o.effect_id is null and ${hasOpenCall(s)} and ${knownEffect(s)} is null)`;
 }
 
+/** SQL for whether an outside effect of operation `o` exists or may exist, and is not recorded. */
+export function effectUnsettled(s: string): string {
+  return `(o.first_intent_at is not null and o.effect_id is null and (${hasOpenCall(s)} or ${knownEffect(s)} is not null))`;
+}
+
+/** SQL for whether operation `o` needs its message for an outside effect. One that a person has abandoned does not. */
+export function needsMessage(s: string): string {
+  return `(o.state in ('received', 'reserved') and ${effectUnsettled(s)})`;
+}
+
+/**
+ * SQL for whether call `k` could still reach its provider. Format version 4 kept no owner and did not note a call's
+ * end, so for its calls that is read from the failure that their worker recorded.
+ */
+export function mayStillLand(s: string): string {
+  return `(k.deadline > clock_timestamp() and not coalesce(k.ended, k.owner is null and exists (
+    select from ${s}.transitions t
+    where t.operation_id = k.operation_id and t.fence = k.fence and t.kind in ('failed', 'interrupted', 'review')
+      and t.reason !~ '^The outcome is unknown: (The attempt|The worker stopped|The reservation ran out)')))`;
+}
+
 /** SQL for whether the effect of operation `o` still lacks a publication that its contract waits for. */
 export function awaitsPublication(s: string): string {
   return `case when o.awaits_publication then ${hasUnpublished(s)} else false end`;
@@ -27,6 +48,7 @@ export function callsJson(s: string): string {
   const deadline = `(select max(k.deadline) from ${s}.calls k where k.operation_id = o.id and k.result is null)`;
   return `
     case when o.first_intent_at is not null then json_build_object(
+      'providerKey', (select k.provider_key from ${s}.calls k where k.operation_id = o.id order by k.at limit 1),
       'inDoubt', ${inDoubt(s)}, 'effectId', ${knownEffect(s)}, 'windowMs', o.window_ms, 'lookups', o.lookups,
       'sinceFirstMs', ${since('o.first_intent_at')} + 1, 'sinceDeadlineMs', coalesce(${since(deadline)}, 0),
       'inReview', o.review_since is not null) end`;
@@ -41,4 +63,9 @@ export function giveUp(s: string, { fails, reviews } = { fails: 'true', reviews:
   return `
     state = case when ${fails} and not ${needsPerson} then 'terminal-failure' else 'received' end,
     review_since = case when ${needsPerson} then clock_timestamp() end`;
+}
+
+/** SQL for the fence of a call that no reservation on record has made. It is below 1, and below any other's. */
+export function belowAllFences(s: string, id: string): string {
+  return `(select least(min(fence), 1) - 1 from ${s}.calls where operation_id = ${id})`;
 }

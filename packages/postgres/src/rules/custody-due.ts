@@ -2,13 +2,11 @@ import type { Query } from '../database/ledger-db.ts';
 import { dollarQuoted } from '../database/schema.ts';
 import { fromNow } from '../database/time.ts';
 import { inDoubt } from './calls.ts';
+import { isOperation, serialOf } from './operation-id.ts';
 
 // A worker may be storing a message to wait for a person just as that person acts. Workers share a lock that the
 // person takes alone, so either the person finds the row, or the worker finds that there is nothing left to wait for.
 // The order of locks is: the operation, this one, custody rows.
-
-/** SQL for the causes of messages that an outside effect still needs, to be settled or recorded. */
-export const UNFINISHED_EFFECTS = `('indeterminate', 'unrecorded')`;
 
 export function handoverLock(s: string): Query {
   return { text: `select pg_advisory_xact_lock_shared(${lockKey(s)})` };
@@ -18,12 +16,15 @@ export function interventionLock(s: string): string {
   return `pg_advisory_xact_lock(${lockKey(s)})`;
 }
 
-/** SQL for when a row is due: as its terms say, or now if its operation has moved on since the worker looked. */
+/**
+ * SQL for when a row is due: as its terms say, or now if its operation has moved on since the worker looked, or is gone.
+ * `operationId` is the worker's.
+ */
 export function dueAt(s: string, terms: { cause: string; dueInMs: string; operationId: string }): string {
   return `
-    case when exists (
+    case when ${terms.operationId} is not null and ${serialOf(s, terms.operationId)} is null or exists (
            select from ${s}.operations o
-            where o.id = ${terms.operationId} and case ${terms.cause}
+            where ${isOperation('o', terms.operationId)} and case ${terms.cause}
                     when 'terminal-failure' then o.state <> 'terminal-failure'
                     when 'unrecorded' then o.review_since is null
                     when 'indeterminate' then o.review_since is null
@@ -31,12 +32,12 @@ export function dueAt(s: string, terms: { cause: string; dueInMs: string; operat
          then clock_timestamp() else ${fromNow(terms.dueInMs)} end`;
 }
 
-/** A statement that makes due the messages that wait on an operation's outcome. */
+/** A statement that makes due the messages of an operation, whatever they were last held for. */
 export function wakeMessages(s: string, operationId: string): string {
   return `
-    update ${s}.custody set due_at = clock_timestamp()
+    update ${s}.custody set due_at = clock_timestamp(), cause_since = clock_timestamp()
      where id in (select id from ${s}.custody
-                   where operation_id = ${operationId} and cause in ('indeterminate', 'unrecorded', 'terminal-failure')
+                   where operation_id = ${operationId} and cause <> 'conflict'
                    order by id for no key update)`;
 }
 

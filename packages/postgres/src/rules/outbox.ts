@@ -8,6 +8,13 @@ export function hasUnpublished(s: string): string {
              from ${s}.outbox entry where entry.operation_id = o.id)`;
 }
 
+/** SQL for how far the entries of operation `o` have come, as a receipt says it. */
+export function publication(s: string): string {
+  return `(select case when bool_or(${unpublished('entry')}) then 'pending'
+                       when bool_or(entry.state = 'discarded') then 'discarded' else 'complete' end
+           from ${s}.outbox entry where entry.operation_id = o.id)`;
+}
+
 /** A query for the `position` and the `item` of evidence of each entry that the operation `o` added. */
 export function publications(s: string): string {
   return `

@@ -1,25 +1,35 @@
+import { hasOpenCall } from './calls.ts';
 import { hasUnpublished } from './outbox.ts';
+import { openOperations } from './unfinished.ts';
 
 /** SQL for the moment one retention of operation `o` ago. */
 export const RETENTION_AGO = `now() - o.retention_ms * interval '1 millisecond'`;
+
+/** SQL for whether anomaly `a` waits for a person. It matches the predicate of an index. */
+export const NEEDS_PERSON = `a.kind <> 'redelivery-after-ack' and a.dismissed_at is null`;
 
 /** The tables whose rows others lock, some before they ask for the operation's. */
 const LOCKED_BY_OTHERS = ['further_deliveries', 'leases', 'calls', 'outbox'];
 
 /**
  * SQL for whether nothing more is expected of operation `o`, and nothing that could still run depends on it: neither a
- * delivery that a worker may hold, nor a message in custody that will pass through it again on its way down a list.
+ * delivery that a worker may hold, nor a message that will pass through it again on its way down a list, whether that
+ * waits in custody or at the broker. An anomaly that needs a person keeps it too.
  */
 export function isFinished(s: string): string {
   return `
     o.state in ('effect-confirmed', 'ack-pending', 'acknowledged', 'terminal-failure')
     and not exists (select from ${s}.custody c where c.operation_id = o.id)
-    and not (o.state = 'terminal-failure'
-             and exists (select from ${s}.calls c where c.operation_id = o.id and c.result is null))
+    and not (o.state = 'terminal-failure' and ${hasOpenCall(s)})
     and not (${hasUnpublished(s)})
     and not exists (select from ${s}.custody c where c.earlier_steps @> array[o.id])
-    and not exists (select from ${s}.deliveries d
-                     where d.operation_id = o.id and d.settled_at is null and d.received_at > ${RETENTION_AGO})`;
+    and not exists (select from ${s}.anomalies a where a.operation_id = o.id and ${NEEDS_PERSON})
+    and not exists (
+      select from ${s}.deliveries d
+      where d.operation_id = o.id and case
+        when d.disposition = 'acked' then false
+        else d.settled_at is null and d.received_at > ${RETENTION_AGO}
+             or d.id in (select o.delivery_id from ${openOperations(s)}) end)`;
 }
 
 /** SQL that locks the evidence of operation `o` without waiting, and says whether it got all of it. */

@@ -1,9 +1,11 @@
-import { type Calls, issueReceipt, type OperationSnapshot, QuittanceError } from '@quittance/core';
+import { type Calls, type EffectReceipt, issueReceipt, type OperationSnapshot, StaleView } from '@quittance/core';
 import type { Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
-import { awaitsPublication, callsJson } from './calls.ts';
+import { callsJson } from './calls.ts';
+import { isOperation, operationIdOf } from './operation-id.ts';
+import { publication } from './outbox.ts';
 
-const CONFIRMED: readonly string[] = ['effect-confirmed', 'ack-pending', 'acknowledged'];
+const CONFIRMED_STATES: readonly string[] = ['effect-confirmed', 'ack-pending', 'acknowledged'];
 
 export interface SnapshotRow {
   readonly id: string;
@@ -22,7 +24,8 @@ export interface SnapshotRow {
   readonly checkpoint: string | null;
   readonly reason: string | null;
   readonly calls: Stored<Calls> | null;
-  readonly unpublished: boolean;
+  readonly awaits_publication: boolean;
+  readonly publication: EffectReceipt['publication'];
 }
 
 /** SQL for one column of the extensions of the latest reservation of operation `o`. Null if it had none. */
@@ -39,24 +42,30 @@ export function waitsUntil(s: string): string {
 /** The select list of a `SnapshotRow`, for operation `o`. */
 export function snapshotColumns(s: string): string {
   return `
-    o.id::text as id, o.workflow, o.key, o.tenant, o.state, o.fingerprint_version, encode(o.fingerprint, 'hex') as fingerprint, o.fence,
+    ${operationIdOf('o')} as id, o.workflow, o.key, o.tenant, o.state, o.fingerprint_version, encode(o.fingerprint, 'hex') as fingerprint, o.fence,
     o.owner::text as owner, o.attempts, o.interruptions, o.alone, o.checkpoint, o.reason,
-    ${callsJson(s)} as calls, ${awaitsPublication(s)} as unpublished,
+    ${callsJson(s)} as calls, o.awaits_publication, ${publication(s)} as publication,
     greatest(0, ceil(date_part('epoch', ${waitsUntil(s)} - clock_timestamp()) * 1000)) as wait_ms`;
 }
 
 /** On its own, so that the statements after it read the clock and other tables after any wait. */
 export function lockOperation(s: string, operationId: string): Query {
-  return { text: `select from ${s}.operations where id = $1 for no key update`, values: [operationId] };
+  return {
+    text: `select from ${s}.operations o where ${isOperation('o', '$1')} for no key update`,
+    values: [operationId],
+  };
 }
 
 export function readSnapshot(s: string, operationId: string): Query<SnapshotRow> {
-  return { text: `select ${snapshotColumns(s)} from ${s}.operations o where o.id = $1`, values: [operationId] };
+  return {
+    text: `select ${snapshotColumns(s)} from ${s}.operations o where ${isOperation('o', '$1')}`,
+    values: [operationId],
+  };
 }
 
 export function toSnapshot(row: SnapshotRow | undefined): OperationSnapshot {
   if (row === undefined)
-    throw new QuittanceError('FENCED', 'The operation was finished by another worker, and has been pruned.');
+    throw new StaleView('The ledger no longer has this operation. It has lost commits, or the operation was pruned.');
   const identity = { tenant: row.tenant, workflow: row.workflow, key: row.key };
   return {
     operationId: row.id,
@@ -72,8 +81,8 @@ export function toSnapshot(row: SnapshotRow | undefined): OperationSnapshot {
     checkpoint: row.checkpoint ?? undefined,
     reason: row.reason ?? undefined,
     calls: row.calls === null ? undefined : revive(row.calls),
-    receipt: CONFIRMED.includes(row.state)
-      ? issueReceipt({ operation: identity, unpublished: row.unpublished })
+    receipt: CONFIRMED_STATES.includes(row.state)
+      ? issueReceipt({ operation: identity, publication: row.publication, awaitsPublication: row.awaits_publication })
       : undefined,
   };
 }

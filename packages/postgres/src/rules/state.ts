@@ -1,9 +1,10 @@
+import { dollarQuoted } from '../database/schema.ts';
 import { awaitsPublication, hasOpenCall, inDoubt, knownEffect } from './calls.ts';
 import { waitsUntil } from './snapshot.ts';
 
 /** SQL for whether the live owner of operation `o` is waiting for a provider's answer. */
 export function callInFlight(s: string): string {
-  return `(o.owner is not null and ${waitsUntil(s)} > clock_timestamp() and ${hasOpenCall(s, 'k.fence = o.fence')})`;
+  return `(${isRunning(s)} and ${hasOpenCall(s, 'k.fence = o.fence')})`;
 }
 
 /**
@@ -18,4 +19,15 @@ export function publicState(s: string): string {
          when ${callInFlight(s)} and not ${hasOpenCall(s, 'k.fence < o.fence')} then 'pending-effect'
          when ${inDoubt(s)} then 'effect-indeterminate'
          else o.state end`;
+}
+
+/** SQL for whether operation `o` has an owner whose lease has not ended. */
+export function isRunning(s: string): string {
+  return `(o.owner is not null and ${waitsUntil(s)} > clock_timestamp())`;
+}
+
+/** The SET clause by which a person's action ends operation `o`. It raises the fence against an owner that wakes. */
+export function failForGood(reason: string): string {
+  return `state = 'terminal-failure', reason = ${dollarQuoted(reason)}, fence = o.fence + 1, owner = null,
+          retry_at = null, review_since = null`;
 }

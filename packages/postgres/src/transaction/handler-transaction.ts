@@ -28,7 +28,9 @@ export class HandlerTransaction implements OwnedTransaction {
   readonly #session: Session;
   readonly #savepoints = new Savepoints();
   #queue: Promise<unknown> = Promise.resolve();
-  #pending = 0;
+  /** Whether a handler has sent statements of its own, and so may send more. */
+  #queried = false;
+  #committed: Promise<unknown> | undefined;
   #revoked = false;
   #rolledBack: Promise<void> | undefined;
   /** The error that failed the transaction, until the handler recovers through a savepoint. */
@@ -76,21 +78,29 @@ export class HandlerTransaction implements OwnedTransaction {
   async commit(confirmations: readonly Confirmation[]): Promise<EffectReceipt[]> {
     if (this.#revoked) throw ended();
     this.#revoked = true;
-    const unfinished = this.#pending > 0;
     await this.#queue;
-    // A chain of statements that was not awaited asks for its next one only now.
-    if (unfinished) await setImmediate();
+    // Code that was not awaited gets one turn of the event loop to ask for a statement, and so to fail them all.
+    if (this.#queried) await setImmediate();
     try {
       if (this.#refused !== undefined) throw this.#refused;
       this.#savepoints.checkBalanced();
-      await this.#session.commitAfter(fence(this.#db, this.#options.reservation, confirmations));
+      const committing = this.#session.commitAfter(
+        fence(this.#db, this.#options.reservation, confirmations, this.#queried),
+      );
+      this.#committed = committing;
+      const untouched = (await committing).rows[0]?.untouched === true;
+      return confirmations.map(({ reservation, hasEntries, awaitsPublication = false, skipped }) =>
+        issueReceipt({
+          operation: reservation.identity,
+          publication: hasEntries ? 'pending' : 'complete',
+          awaitsPublication,
+          wroteNothing: untouched && skipped === undefined,
+        }),
+      );
     } catch (error) {
       await this.rollBack();
       throw explainRefusal(error, this.#failedBy);
     }
-    return confirmations.map(({ reservation, awaitsPublication = false }) =>
-      issueReceipt({ operation: reservation.identity, unpublished: awaitsPublication }),
-    );
   }
 
   rollBack(): Promise<void> {
@@ -101,18 +111,14 @@ export class HandlerTransaction implements OwnedTransaction {
 
   async #query(first: unknown, values: unknown): Promise<QueryResult> {
     const statement = this.#accept(first, values);
-    this.used = true;
-    this.#pending++;
-    try {
-      const reply = await this.#enqueue(() => this.#savepoints.run(statement, (next) => this.#send(next)));
-      return 'rowMode' in Object(first) ? reply : { rows: reply.rows, rowCount: reply.rowCount };
-    } finally {
-      this.#pending--;
-    }
+    this.used = this.#queried = true;
+    const reply = await this.#enqueue(() => this.#savepoints.run(statement, (next) => this.#send(next)));
+    return 'rowMode' in Object(first) ? reply : { rows: reply.rows, rowCount: reply.rowCount };
   }
 
   #accept(first: unknown, values: unknown): Statement {
     try {
+      this.#committed?.then(this.#options.onLateWrite, () => {});
       if (this.#revoked) throw ended();
       return handlerStatement(first, values);
     } catch (error) {

@@ -40,8 +40,8 @@ export class Session {
   }
 
   /** Sends a last statement with COMMIT right behind it. */
-  async commitAfter(statement: Statement): Promise<void> {
-    await this.#use(async (connection) => {
+  async commitAfter(statement: Statement): Promise<Reply> {
+    const [reply] = await this.#use(async (connection) => {
       try {
         return await committed(connection, raceTimeout('COMMIT got no answer', connection.send([statement, COMMIT])));
       } catch (error) {
@@ -52,6 +52,7 @@ export class Session {
         this.#connection = undefined;
       }
     });
+    return reply as Reply;
   }
 
   /** Fails every call, now and later, with `reason`, and rolls back. Never rejects. */

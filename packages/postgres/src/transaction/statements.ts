@@ -11,6 +11,7 @@ import type { Statement } from '../database/database.ts';
 import { IN_FAILED_TRANSACTION, sqlState } from '../database/failures.ts';
 import type { LedgerDb } from '../database/ledger-db.ts';
 import { dollarQuoted } from '../database/schema.ts';
+import { serialPart } from '../rules/operation-id.ts';
 
 export const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
@@ -31,10 +32,29 @@ export function opening(
   ].map((text) => ({ text, rowless: true }));
 }
 
-export function fence({ schema }: LedgerDb, began: Reservation, confirmations: readonly Confirmation[]): Statement {
+const WROTE_NOTHING = 'Its handler wrote nothing through tx.';
+
+/** Postgres gives a transaction an id only when it first writes, or locks a row. */
+const IS_UNTOUCHED = 'pg_current_xact_id_if_assigned() is null';
+
+/** Only a statement that changes a table takes this lock on it. It is slow to ask, so only a skip does. */
+const HAS_WRITTEN = `exists (select from pg_locks where pid = pg_backend_pid() and locktype = 'relation' and mode = 'RowExclusiveLock')`;
+
+/**
+ * The evidence says that an effect is skipped by what the transaction did, whatever its handler returned. `doubtsSkips`
+ * is for a transaction whose every statement is that of the handlers that skipped. The row says whether it was untouched.
+ */
+export function fence(
+  { schema }: LedgerDb,
+  began: Reservation,
+  confirmations: readonly Confirmation[],
+  doubtsSkips: boolean,
+): Statement {
   const held = columns(
-    confirmations.toSorted((a, b) => compareIds(a.reservation.operationId, b.reservation.operationId)),
-    ({ reservation }) => reservation.operationId,
+    confirmations.toSorted((a, b) =>
+      compareIds(serialPart(a.reservation.operationId), serialPart(b.reservation.operationId)),
+    ),
+    ({ reservation }) => serialPart(reservation.operationId),
     ({ reservation }) => reservation.fence,
     ({ reservation }) => reservation.owner,
     ({ skipped }) => skipped,
@@ -42,10 +62,16 @@ export function fence({ schema }: LedgerDb, began: Reservation, confirmations: r
     ({ awaitsPublication = false }) => awaitsPublication,
   );
   const alone = confirmations.length === 1;
+  const local = confirmations.every(({ effectId }) => effectId === undefined);
+  const untouched = alone
+    ? `coalesce($5::text, '${WROTE_NOTHING}')`
+    : `array(select coalesce(reason, '${WROTE_NOTHING}') from unnest($2::bigint[], $5::text[]) as given (id, reason))`;
+  const written = doubtsSkips && confirmations.some(({ skipped }) => skipped) ? `when ${HAS_WRITTEN} then null` : '';
+  const skipped = local ? `case when ${IS_UNTOUCHED} then ${untouched} ${written} else $5 end` : '$5';
   return {
-    text: `select ${schema.sql}.${alone ? 'confirm' : 'confirm_all'}($1, $2, $3, $4, $5, $6, $7)`,
+    text: `select ${local ? IS_UNTOUCHED : 'false'} as untouched,
+                  ${schema.sql}.${alone ? 'confirm' : 'confirm_all'}($1, $2, $3, $4, ${skipped}, $6, $7)`,
     values: [began.owner, ...(alone ? held.map(([value]) => value) : held)],
-    rowless: true,
   };
 }
 

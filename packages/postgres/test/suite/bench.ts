@@ -115,3 +115,6 @@ export async function benchOn({ ledger, query }: Subject) {
 }
 
 export type Bench = Awaited<ReturnType<typeof benchOn>>;
+
+/** The operation's id in the ledger's tables. */
+export const serialOf = ({ operationId }: { operationId: string }) => Number.parseInt(operationId, 10);

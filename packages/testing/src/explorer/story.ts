@@ -36,7 +36,9 @@ function wordsFor(deed: Deed): string | undefined {
       return REFUSED[deed.call];
     case 'done':
       if (deed.call === 'calls.recordIntent')
-        return deed.result ? 'records its intent to call the provider' : 'is refused the right to call the provider';
+        return deed.result === 'recorded'
+          ? 'records its intent to call the provider'
+          : 'is refused the right to call the provider';
       return Array.isArray(deed.result) && deed.result.length === 0
         ? undefined
         : (DONE[deed.call] ?? RECEIVED[deed.call]);

@@ -23,7 +23,7 @@ const WIPE = `
       execute format('drop schema %I cascade', found);
     end loop;
     set local session_replication_role = replica;
-    for found in select tablename from pg_tables where schemaname = '${SCHEMA}' and tablename <> 'migrations' loop
+    for found in select tablename from pg_tables where schemaname = '${SCHEMA}' and tablename not in ('migrations', 'additions') loop
       execute format('delete from ${SCHEMA}.%I', found);
     end loop;
   end $$;

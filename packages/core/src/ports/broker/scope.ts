@@ -1,4 +1,5 @@
 import type { WeakLink } from '../weak-link.ts';
+import type { Delivery } from './delivery.ts';
 
 /** How the broker decides that a consumer no longer holds a delivery. */
 export type LeaseKind =
@@ -62,3 +63,8 @@ export interface BrokerFacts {
 
 /** A scope label as it is stored: the source's, with what the ledger can say of its own commits. */
 export type StoredScope = ScopeLabel & { readonly ledger: string };
+
+/** Whether the broker would give up on a message after one more delivery, or none. */
+export function isNearLimit({ deliveryLimit }: ScopeLabel, { receiveCount = 0 }: Delivery): boolean {
+  return deliveryLimit !== undefined && receiveCount + 1 >= deliveryLimit;
+}

@@ -7,6 +7,11 @@ export interface Source {
   /** Names the queue across restarts and deploys, with no credential in it. Custody is kept under this name. */
   readonly name: string;
   /**
+   * Whether this same source could have had `name` under earlier settings. Unless its consumer is given a name, it then
+   * keeps the one that the ledger knows, and with it its custody.
+   */
+  wasNamed?(name: string): boolean;
+  /**
    * Resolves once the broker was reached and the queue found. Otherwise rejects with a `QuittanceError` that names the
    * setting at fault. `signal` cancels only the opening. `leaseMs` is the lease each delivery should arrive with, moved
    * into the broker's own range.

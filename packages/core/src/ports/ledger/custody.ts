@@ -1,4 +1,6 @@
 import type { Delivery } from '../broker/delivery.ts';
+import type { Arrival, DeliverySettlement } from './arrival.ts';
+import type { BoundOperation } from './operation.ts';
 import type { Receipt } from './receipt.ts';
 
 export const CUSTODY_CAUSES = [
@@ -39,7 +41,7 @@ export interface CustodyTerms {
   readonly operationId?: string | undefined;
   /** The workflow in which it met a retention gap. A redrive waives that one alone. */
   readonly gapIn?: string | undefined;
-  /** The operations of its list that came before that one. They are not pruned while the row exists. */
+  /** The other operations that it has been to. They are not pruned while the row exists. */
   readonly earlierSteps?: readonly string[] | undefined;
 }
 
@@ -49,6 +51,8 @@ export interface Handover {
   readonly consumer: string;
   readonly message: Omit<Delivery, 'lost'>;
   readonly terms: CustodyTerms;
+  /** Set where no operation has recorded the arrival. It joins the evidence of those that the row comes to. */
+  readonly arrival?: Arrival | undefined;
 }
 
 /** Names a custody row. */
@@ -56,12 +60,22 @@ export interface CustodyRef {
   readonly custodyId: string;
 }
 
+/** Names a row for a worker's write. Ids are used again after the ledger has lost commits, but not with this stamp. */
+export interface StoredRow extends CustodyRef {
+  readonly stamp: string;
+}
+
 /** The ledger's word that a row holds the message of this delivery. */
-export type CustodyReceipt = Receipt<CustodyRef & { readonly deliveryId: string }>;
+export type CustodyReceipt = Receipt<StoredRow & { readonly deliveryId: string }>;
 
 /** One worker's lease on a custody row. A write that carries it is refused once another claim has replaced it. */
-export interface CustodyClaim extends CustodyRef {
+export interface CustodyClaim extends StoredRow {
   readonly token: string;
+}
+
+/** A row that is no longer needed, provided that these operations are confirmed. */
+export interface Removal extends StoredRow {
+  readonly operationIds?: readonly string[] | undefined;
 }
 
 export interface ClaimedMessage extends ClaimedRow {
@@ -73,12 +87,14 @@ export interface ClaimedRow {
   readonly claim: CustodyClaim;
   /** The workflows in which a person has redriven it out of a retention gap. */
   readonly waivedIn: readonly string[];
+  /** The workflows in which a person has answered a retention gap with "done already". */
+  readonly doneIn: readonly string[];
   /** The workflows in which a person has decided that its conflicting payload is an operation of its own. */
   readonly separateIn: readonly string[];
   /** What it was held for, and for how long in a row. A redrive starts that afresh. */
   readonly waited: { readonly cause: CustodyCause; readonly ms: number };
-  /** The operation at which it stopped, if that is not finished. It needs this message. */
-  readonly unfinished: { readonly operationId: string; readonly hasCalled: boolean } | undefined;
+  readonly storedAt: Date;
+  readonly bound: readonly BoundOperation[];
 }
 
 /** The messages that the ledger holds, apart from the evidence. Each list gets one result per item. */
@@ -103,6 +119,8 @@ export interface CustodyStore {
   extend(claims: readonly CustodyClaim[], leaseMs: number): Promise<boolean[]>;
   /** Gives a row back, keeping its place in its key: on new terms, or as it was. `false` if the claim was replaced. */
   giveBack(claim: CustodyClaim, terms?: CustodyTerms): Promise<boolean>;
-  /** Deletes rows whose operations have all succeeded, whoever has claimed them since. */
-  remove(rows: readonly CustodyRef[]): Promise<void>;
+  /** Deletes rows, whoever has claimed them since. `false` where one stays, as its operations are not all confirmed. */
+  remove(rows: readonly Removal[]): Promise<boolean[]>;
+  /** Records what the broker answered for deliveries that were handed over with their `arrival`. */
+  recordSettlements(records: readonly DeliverySettlement[]): Promise<void>;
 }

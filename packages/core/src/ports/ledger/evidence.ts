@@ -1,8 +1,9 @@
 import type { StoredScope } from '../broker/scope.ts';
+import type { SettlementRecord } from './arrival.ts';
 import type { CustodyCause } from './custody.ts';
 import type { Fingerprint, OperationState } from './operation.ts';
 import type { PublicationEvidence } from './outbox.ts';
-import type { Contract, SettlementRecord } from './store.ts';
+import type { Contract } from './store.ts';
 
 /** All that the ledger can prove about one operation. It holds no message body. */
 export interface Evidence {
@@ -60,8 +61,15 @@ export interface DeliveryEvidence {
   readonly receiveCount: number | undefined;
   readonly receivedAt: Date;
   readonly scope: StoredScope;
-  /** Absent while the delivery is held, and for good if its worker died. */
-  readonly settlement: (Omit<SettlementRecord, 'operationId' | 'arrivalId'> & { readonly at: Date }) | undefined;
+  /** The broker's lease as its worker last knew it. It is recorded with the settlement. */
+  readonly lease?: { readonly startedAt: Date; readonly deadline: Date | undefined } | undefined;
+  /** Absent while the delivery is held, and for good if its worker died. `attemptedAt` is when it was first sent. */
+  readonly settlement:
+    | (Omit<SettlementRecord, 'operationId' | 'arrivalId'> & {
+        readonly at: Date;
+        readonly attemptedAt?: Date | undefined;
+      })
+    | undefined;
 }
 
 /** A different payload that arrived under the operation's key. It was not run. */
@@ -74,7 +82,12 @@ export interface ConflictEvidence {
 
 /** One intent to call a provider, and what became of it. */
 export interface CallEvidence {
+  /** Below 1 where the call's own record was among commits that the ledger lost. */
   readonly fence: number;
+  /** Set where no call is known, but one may have been made while commits were lost. */
+  readonly presumed?: true | undefined;
+  /** The contract under which it was made. Absent for a call that format version 4 stored. */
+  readonly contract?: { readonly hash: string; readonly terms: Contract } | undefined;
   readonly providerKey: string;
   readonly at: Date;
   /** By then its worker was told to give the call up. */
@@ -92,7 +105,7 @@ export interface CallEvidence {
 }
 
 export interface Anomaly {
-  readonly kind: 'redelivery-after-ack' | 'contradiction';
+  readonly kind: 'redelivery-after-ack' | 'contradiction' | 'late-write';
   /** Whether the scope label allows it, as it does a redelivery after an ack that was only accepted. */
   readonly withinScope: boolean;
   readonly reason: string;
@@ -111,6 +124,8 @@ export interface Transition {
     | 'redriven'
     | 'resolved'
     | 'discarded'
+    | 'moved'
+    | 'returned'
     | 'confirmed';
   readonly at: Date;
   readonly fence: number;
@@ -135,4 +150,8 @@ export interface CustodyEntry {
   readonly storedAt: Date;
   /** Absent for a dead letter, which waits for a person. */
   readonly dueAt: Date | undefined;
+  /** Set where it waits for a worker in vain: no live worker's code serves it, or it has been due for too long. */
+  readonly attention?: 'unserved' | 'overdue' | undefined;
+  /** Set while an outside effect of it exists or may exist, and is not recorded. It cannot be discarded until then. */
+  readonly hasOpenEffect?: true | undefined;
 }

@@ -4,6 +4,7 @@ import type { OutboxActions } from './outbox.ts';
 import type {
   ActionRecord,
   CustodyFilter,
+  Incident,
   OperationFilter,
   OperationSummary,
   Page,
@@ -28,6 +29,26 @@ export interface Intervention {
 export interface Redrive extends Intervention {
   /** Runs a conflicting payload as an operation of its own, whose key ends in `#` and a hash of the body. */
   readonly separately?: boolean | undefined;
+  /** Answers a retention gap: that step ran before, so it is recorded as done and the message goes on. */
+  readonly alreadyDone?: boolean | undefined;
+}
+
+/** A consumer's custody, or the operations of a workflow. The empty string stands for no tenant. */
+export interface MoveName {
+  readonly consumer?: string | undefined;
+  readonly workflow?: string | undefined;
+  readonly tenant?: string | undefined;
+  readonly key?: string | undefined;
+}
+
+export interface Move extends Intervention, Bulk {
+  /** Moves finished operations too, so that a copy of their messages is still known under the new name. */
+  readonly finished?: boolean | undefined;
+}
+
+export interface Dismissal extends Intervention {
+  /** For `lost-commits`: the copy was complete, so no message need be suspected of having run. */
+  readonly nothingLost?: boolean | undefined;
 }
 
 export type Verdict = Resolution &
@@ -51,8 +72,11 @@ export interface BulkResult {
 
 /** Where the evidence is kept. Make one with `postgresLedger` or `pgliteLedger`. */
 export interface Ledger extends OutboxActions {
-  /** Brings the schema up to date. Safe to call from many processes at once. */
-  migrate(): Promise<void>;
+  /**
+   * Adds what this release needs to the schema, while workers of the last one go on. Safe to call from many processes
+   * at once. `finalize` also takes the step that ends rollback, and rejects while such a worker is alive.
+   */
+  migrate(options?: { readonly finalize?: boolean | undefined }): Promise<void>;
   /** All that is known of one operation, or `undefined` if it was never seen. */
   inspect(operation: OperationRef): Promise<Evidence | undefined>;
   /** Counts by state, what waits for a person or a broker, and the live workers. It reads every operation. */
@@ -61,10 +85,22 @@ export interface Ledger extends OutboxActions {
   list(filter?: OperationFilter & Page): Promise<OperationSummary[]>;
   /** The messages in custody, the oldest first and without their bodies. */
   custody(filter?: CustodyFilter & Page): Promise<CustodyEntry[]>;
-  /** What people have done in bulk or to the workers, the newest first. */
+  /** What needs a person beside custody and the outbox, the oldest first. */
+  incidents(page?: Pick<Page, 'limit'>): Promise<Incident[]>;
+  /**
+   * Says that an incident has been dealt with, and resolves to whether there was one. An operation with no message
+   * fails for good, unless an outside effect of it must be resolved first.
+   */
+  dismiss(incident: { readonly id: string }, decision: Dismissal): Promise<boolean>;
+  /**
+   * Gives open work the name that the deployed code has for it: one consumer's custody to another, or a workflow's
+   * operations to another workflow, tenant or key. What is running, or whose new name is taken, is matched and stays.
+   */
+  move(from: MoveName, to: MoveName, decision: Move): Promise<BulkResult>;
+  /** What people have done to messages or to the workers, the newest first. */
   actions(page?: Page): Promise<ActionRecord[]>;
   /**
-   * Gives dead letters back to their consumer: those that stopped at an operation, or the one with a custody id. An
+   * Makes messages in custody due now: those that stopped at an operation, or the one with a custody id. An
    * operation that had failed for good gets a fresh set of attempts. One whose outcome is unknown is reconciled afresh,
    * so its call is made again only where the provider's window or a proven absence makes that safe. Resolves to how
    * many messages became due.
@@ -72,11 +108,15 @@ export interface Ledger extends OutboxActions {
   redrive(target: OperationRef | { readonly custodyId: string }, decision: Redrive): Promise<number>;
   /**
    * Decides an operation whose outcome is unknown. After `happened`, a worker runs `record` and confirms it; after
-   * `not-happened`, it calls the provider again; `abandoned` fails it for good. Rejects with `NOT_INDETERMINATE` if
-   * there is nothing to decide, or a call is in flight.
+   * `not-happened`, it calls the provider again; `abandoned` fails it for good, as it does one whose `record` cannot
+   * succeed. Rejects with `NOT_INDETERMINATE` if there is nothing to decide, or a call is in flight. A call that was cut
+   * off is in flight until its deadline, as far as `not-happened` goes.
    */
   resolve(operation: OperationRef, decision: Verdict): Promise<void>;
-  /** Deletes a dead letter for good, and says whether there was one. An unknown outcome must be resolved first. */
+  /**
+   * Deletes a message from custody for good, and says whether it did. It spares one that a worker is running, and one
+   * whose outside effect must be resolved first.
+   */
   discard(target: { readonly custodyId: string }, intervention: Intervention): Promise<boolean>;
   /**
    * Redrives each dead letter that matches. Retention gaps match only when the filter names their cause or their id,
@@ -84,7 +124,7 @@ export interface Ledger extends OutboxActions {
    */
   redriveAll(filter: CustodyFilter, decision: Redrive & Bulk): Promise<BulkResult>;
   /**
-   * Discards each dead letter that matches, but none that is `indeterminate` or `unrecorded`. Retention gaps and
+   * Discards each dead letter that matches, but none whose outside effect is unresolved. Retention gaps and
    * abandoned operations match as for `redriveAll`.
    */
   discardAll(filter: CustodyFilter, decision: Intervention & Bulk): Promise<BulkResult>;

@@ -1,7 +1,7 @@
 import type { Message } from '../broker/delivery.ts';
 import type { WeakLink } from '../weak-link.ts';
 import type { CustodyRef } from './custody.ts';
-import type { Attention, Pause, WorkerReport } from './overview.ts';
+import type { Attention, Incident, Pause, Served, WorkerReport } from './overview.ts';
 
 export interface LedgerFacts {
   /** What a commit survives, as in the scope label. */
@@ -19,10 +19,38 @@ export interface Arrivals {
   readonly failed: number;
 }
 
+/** A consumer, by what its code can take up. */
+export interface ServingConsumer {
+  readonly name: string;
+  readonly serves: readonly Served[];
+}
+
+/** Open work of one consumer and workflow that some code cannot take up. */
+export interface UnservedWork {
+  readonly consumer: string;
+  /** Absent for messages that have not come to an operation. */
+  readonly workflow: string | undefined;
+  readonly count: number;
+}
+
+export interface HeartbeatReply {
+  readonly pauses: readonly Pause[];
+  /** Those that nobody has dismissed. */
+  readonly losses: readonly Incident[];
+}
+
 /** What workers, the doctor and the console need of the ledger, beside its public calls. */
 export interface OperatingStore {
-  /** Lists a worker as live for `forMs`, and returns what people have paused. */
-  report(worker: WorkerReport, forMs: number): Promise<Pause[]>;
+  /** Lists a worker as live for `forMs`, and checks that the ledger has not gone back in time since the last report. */
+  report(worker: WorkerReport, forMs: number, isFirst: boolean): Promise<HeartbeatReply>;
+  /** The consumers that have run one of these workflows: first those that are live, then those with custody. */
+  consumersOf(workflows: readonly string[]): Promise<string[]>;
+  /**
+   * The open work of these consumers that their code cannot take up, and the custody of other consumers of their
+   * workflows that have no live worker.
+   */
+  unserved(consumers: readonly ServingConsumer[]): Promise<UnservedWork[]>;
+  countCustody(consumers: readonly string[]): Promise<number>;
   leave(workerId: string): Promise<void>;
   /** Unlike `status`, it reads nothing that has finished, so it can be asked often. */
   attention(): Promise<Attention>;

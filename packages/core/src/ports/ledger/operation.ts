@@ -43,6 +43,8 @@ export interface Calls {
   readonly inDoubt: boolean;
   /** The provider's id for the effect, once a call, a lookup or a person has given one. */
   readonly effectId: string | undefined;
+  /** The key that the provider was first sent. Every later call sends it too, whatever the operation is named by then. */
+  readonly providerKey: string;
   /** Since the first intent, which is when the provider's window began. */
   readonly sinceFirstMs: number;
   /** The window as it was declared at the first intent. */
@@ -55,8 +57,23 @@ export interface Calls {
   readonly inReview: boolean;
 }
 
+/** Whether an outside effect exists or may exist, and is not yet recorded. */
+export function hasOpenEffect({ calls, receipt }: OperationSnapshot): boolean {
+  return receipt === undefined && calls !== undefined && (calls.inDoubt || calls.effectId !== undefined);
+}
+
+/** An operation that a message has been to before. The deployed code must come to it again, or leave the message be. */
+export interface BoundOperation {
+  readonly operationId: string;
+  readonly identity: Identity;
+  /** Whether its effect is committed. */
+  readonly finished: boolean;
+  readonly hasOpenEffect: boolean;
+}
+
 /** What the ledger has committed about one operation: all that the decision table reads. */
 export interface OperationSnapshot {
+  /** Opaque. It is never given to another operation, not even after the ledger has lost commits. */
   readonly operationId: string;
   readonly identity: Identity;
   /** Who owns it and whether it is done. What is known of its outside calls is in `calls`. */
@@ -87,9 +104,18 @@ export interface OperationSnapshot {
 /** The ledger's word that an operation's effect is committed. */
 export type EffectReceipt = Receipt<{
   readonly operation: Identity;
-  /** Whether its contract waits for publication, and one of its outbox entries is not yet confirmed. */
-  readonly unpublished: boolean;
+  /** Whether every outbox entry that it added is confirmed, one is not yet, or a person has given one up. */
+  readonly publication: 'complete' | 'pending' | 'discarded';
+  /** Whether the contract under which it was committed waits for publication. */
+  readonly awaitsPublication: boolean;
+  /** Set by a commit that found that the handler had written nothing, though it did not say so. */
+  readonly wroteNothing?: boolean;
 }>;
+
+/** Whether a receipt is all that an ack needs, under the contract of its commit and under the asker's own. */
+export function isComplete(receipt: EffectReceipt, awaitsPublication: boolean): boolean {
+  return receipt.publication === 'complete' || !(receipt.awaitsPublication || awaitsPublication);
+}
 
 /** The right to write for an operation. Every write that carries it is refused once the operation has moved on. */
 export interface Reservation {

@@ -14,9 +14,12 @@ export interface Status extends Attention {
 /** What is waiting, for a person or for a broker. */
 export interface Attention {
   readonly at: Date;
-  /** One for each cause, the oldest first. `blocked` stands for outbox entries. */
+  /**
+   * One for each cause, the oldest first. `unserved` and `overdue` are messages in custody, and `blocked` and
+   * `unrelayed` are outbox entries. `ledger.incidents()` lists those that are neither.
+   */
   readonly needsPerson: ReadonlyArray<{
-    readonly cause: CustodyCause | 'blocked';
+    readonly cause: CustodyCause | 'blocked' | 'unserved' | 'overdue' | 'unrelayed' | Incident['cause'];
     readonly count: number;
     readonly since: Date;
   }>;
@@ -27,6 +30,20 @@ export interface Attention {
     readonly blocked: number;
     readonly lagMs: number;
   }>;
+}
+
+/** Something that needs a person, and is neither a message in custody nor an outbox entry. */
+export interface Incident {
+  /** Give it to `dismiss`. */
+  readonly id: string;
+  readonly cause: 'lost-commits' | 'contradiction' | 'late-write' | 'no-message';
+  readonly reason: string;
+  readonly since: Date;
+  /** For `lost-commits`, what was committed between `since` and this may be gone. */
+  readonly until: Date | undefined;
+  readonly operation:
+    | { readonly workflow: string; readonly key: string; readonly tenant: string | undefined }
+    | undefined;
 }
 
 export interface WorkflowStatus {
@@ -69,7 +86,7 @@ export interface CustodyFilter {
   readonly owner?: string | undefined;
   readonly cause?: CustodyCause | undefined;
   readonly olderThan?: Duration | undefined;
-  /** Whether no worker will take it up again. */
+  /** Whether no worker will take it up again, as things are. */
   readonly needsPerson?: boolean | undefined;
 }
 
@@ -91,9 +108,21 @@ export interface WorkerReport {
     readonly scope: StoredScope;
     readonly state: ConsumerState;
     readonly reason: string | undefined;
+    /** @internal */
+    readonly serves?: readonly Served[] | undefined;
   }>;
   /** The outbox's destinations that it publishes to. */
   readonly relays: readonly string[];
+}
+
+/** The operations that one handler can take up. */
+export interface Served {
+  readonly workflow: string;
+  /** Its one tenant, the empty string for none, or `true` for any. */
+  readonly tenant: string | true;
+  /** Of the fingerprint. */
+  readonly versions: readonly number[];
+  readonly external: boolean;
 }
 
 export type ConsumerState = 'consuming' | 'paused' | 'breaker-open' | 'failing' | 'stalled';
@@ -114,15 +143,22 @@ export interface Pause {
   readonly since: Date;
 }
 
-/** Something that a person did to many messages, or to the workers. */
+/** Something that a person did to messages, or to the workers. */
 export interface ActionRecord {
   readonly id: string;
   readonly at: Date;
-  readonly action: 'redrive' | 'discard' | 'resolve' | 'prune' | 'pause' | 'resume';
+  readonly action: 'redrive' | 'discard' | 'resolve' | 'prune' | 'pause' | 'resume' | 'move' | 'dismiss' | 'return';
   readonly by: string;
   readonly reason: string;
   /** The filter, the target or the decision that it was given. */
   readonly terms: Readonly<Record<string, unknown>>;
   /** How many things it changed. Absent while it runs, and for good if it was cut short. */
   readonly done: number | undefined;
+  /** The first hundred messages that it took from custody or gave back to workers. */
+  readonly messages?: ReadonlyArray<{
+    readonly custodyId: string;
+    readonly consumer: string;
+    readonly messageId: string | undefined;
+    readonly cause: CustodyCause;
+  }>;
 }

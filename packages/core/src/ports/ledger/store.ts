@@ -1,5 +1,5 @@
 import type { StoredScope } from '../broker/scope.ts';
-import type { AckResult } from '../broker/source.ts';
+import type { Arrival, SettlementRecord } from './arrival.ts';
 import type { CallStore } from './calls.ts';
 import type { CustodyStore } from './custody.ts';
 import type { OperatingStore } from './operating.ts';
@@ -10,18 +10,6 @@ import type { OwnedTransaction, Transaction, TransactionOptions } from './transa
 
 /** The settings that say when a handler's messages may be acknowledged. JSON, with no function in it. */
 export type Contract = Readonly<Record<string, unknown>>;
-
-/** One delivery, as the evidence knows it. */
-export interface Arrival {
-  /** A UUID that the worker gave this delivery. */
-  readonly id: string;
-  readonly consumer: string;
-  readonly via: 'broker' | 'custody';
-  readonly messageId: string | undefined;
-  readonly receiveCount: number | undefined;
-  /** The hash under which its scope label was registered. */
-  readonly scope: string;
-}
 
 /** A takeover ends the transaction of any owner whose token begins like the expired one's, for this many characters. */
 export const OWNER_PREFIX_LENGTH = 13;
@@ -52,6 +40,8 @@ export interface Admission {
   readonly messageVersion: string | undefined;
   /** Whether a person has decided that it may run although its evidence may have been pruned. */
   readonly waivesGap: boolean;
+  /** Whether a person has decided that it ran before. If it is not in the ledger, it is created as confirmed. */
+  readonly doneAlready?: boolean | undefined;
 }
 
 export interface Admitted {
@@ -63,7 +53,12 @@ export interface Admitted {
 }
 
 /** How an attempt ended without its effect. */
-export type AttemptFailure =
+export type AttemptFailure = FailureKind & {
+  /** Set where its call ended by itself, and so cannot still be on its way to the provider. */
+  readonly callEnded?: boolean | undefined;
+};
+
+type FailureKind =
   /** The attempt is spent, and the operation is `received` again after the delay. */
   | { readonly kind: 'failed'; readonly reason: string; readonly delayMs: number }
   /** The attempt is given back, and the operation is `received` again after the delay. */
@@ -92,23 +87,11 @@ export interface Renewal {
   readonly checkpoint?: string | undefined;
 }
 
-/** What became of one delivery of one operation. */
-export interface SettlementRecord {
-  readonly operationId: string;
-  readonly arrivalId: string;
-  /** Only `acked` claims success. `lost` means that the lease ended first and nothing was sent. */
-  readonly disposition: 'acked' | 'handed-over' | 'dead-lettered' | 'released' | 'lost';
-  readonly result: AckResult['status'] | undefined;
-  readonly reason: string | undefined;
-  /** How often the broker's lease was extended, and whether it was lost before the settlement. */
-  readonly extensions: number;
-  readonly leaseLost: boolean;
-}
-
 /**
  * The ledger as a worker uses it. A resolved call is durable. A rejected one may still have committed, so every call
  * is safe to repeat with the same arguments. Each ends within a deadline, and each list gets one result per item.
- * All text arrives storable and bounded.
+ * All text arrives storable and bounded. A call that must return an operation which the ledger no longer has rejects
+ * with `StaleView`.
  */
 export interface LedgerStore {
   /**
@@ -152,6 +135,15 @@ export interface LedgerStore {
   ): Promise<OperationSnapshot>;
   /** Records another payload under an operation's key, once per fingerprint, and leaves the operation as it is. */
   recordConflict(operationId: string, fingerprint: Fingerprint, arrival: Arrival): Promise<void>;
+  /**
+   * The key of the operation that runs a conflicting payload on its own. Every copy of the payload, which has one of
+   * `fingerprints`, gets the key that was first `proposed`.
+   */
+  separateKey(identity: Identity, fingerprints: readonly Fingerprint[], proposed: string): Promise<string>;
+
+  /** Records that an attempt's code tried to write after its commit, once for each reservation. */
+  recordLateWrite(reservation: Reservation): Promise<void>;
+
   /**
    * An `acked` delivery whose result is `confirmed` or `accepted` makes a confirmed operation `acknowledged`. Any other
    * result of an `acked` one makes it `ack-pending`, unless it is acknowledged already.

@@ -41,16 +41,19 @@ export interface TransactionOptions {
   onProgress(): void;
   /** Called with `true` when it starts to queue for a connection behind other handlers, and `false` when that ends. */
   onQueued(queued: boolean): void;
+  /** Called when `tx` has refused a statement, and the transaction has committed without it. */
+  onLateWrite?(): void;
 }
 
 /** What a commit records of one operation's effect. */
 export interface Confirmation {
   readonly reservation: Reservation;
-  /** Why the handler chose to write nothing. */
+  /** Why the handler chose to write nothing. If it did write through `tx`, the evidence leaves this out. */
   readonly skipped?: string | undefined;
   /** The provider's id, or the reference to an output. Absent, the effect is named by its commit. */
   readonly effectId?: string | undefined;
-  /** Whether the effect is complete only once its outbox entries are published. */
+  /** Whether it has added outbox entries, and whether the effect is complete only once they are published. */
+  readonly hasEntries?: boolean | undefined;
   readonly awaitsPublication?: boolean | undefined;
 }
 

@@ -19,6 +19,9 @@ export class GroupTransaction {
       leaseMs: lease.policy.durationMs,
       isolationLevel: operation.handler.policy.isolationLevel,
       onProgress: () => this.advance(),
+      onLateWrite: (): void => {
+        for (const attempt of attempts) attempt.reportLateWrite();
+      },
       onQueued: (queued) => this.#setQueued(queued),
     });
   }
@@ -80,7 +83,8 @@ export class GroupTransaction {
     // All of them beat at about the same moment, and one sign of life is enough.
     const first = handleWith(() => this.transaction.keepAlive());
     const other = handleWith(() => {});
-    for (const [index, attempt] of attempts.entries()) attempt.joinBatch(index === 0 ? first : other, attempts.length);
+    const operations = attempts.map(({ operation }) => operation);
+    for (const [index, attempt] of attempts.entries()) attempt.joinBatch(index === 0 ? first : other, operations);
     this.#setQueued(false);
   }
 

@@ -1,5 +1,4 @@
 import { Refusal } from '../../decode/refusal.ts';
-import { reasonFor } from '../../delivery/operation.ts';
 import { readOperation } from '../../delivery/read-operation.ts';
 import { PermanentError, QuittanceError } from '../../errors.ts';
 import type { BatchContext, BatchMember } from '../../handler/shared-commit.ts';
@@ -63,9 +62,8 @@ async function runAll(batch: Batched[], group: GroupTransaction): Promise<Confir
     );
   }
   first.published = used.length > 0;
-  return batch.map(({ attempt }, index) =>
-    attempt.confirmation({ skipped: skipped && reasonFor(attempt.operation, skipped) }, outboxes[index]),
-  );
+  const reason = skipped && first.attempt.reason(skipped);
+  return batch.map(({ attempt }, index) => attempt.confirmation({ skipped: reason }, outboxes[index]));
 }
 
 function giveAway(part: Batched): unknown {

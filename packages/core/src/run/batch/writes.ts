@@ -1,4 +1,3 @@
-import { reasonFor } from '../../delivery/operation.ts';
 import { PermanentError } from '../../errors.ts';
 import { skipReason } from '../../handler/skipped.ts';
 import { kindOf } from '../../options/check.ts';
@@ -26,7 +25,13 @@ interface Planned extends Part {
 export async function runWrites(attempt: Attempt): Promise<EffectReceipt> {
   const { operation, parts } = attempt;
   const entries: EntryStatement[] = [];
-  const outbox = new LazyOutbox((entry) => collecting(entry, entries), parts, attempt);
+  let committed: Promise<EffectReceipt> | undefined;
+  const onLate = (): void =>
+    void committed?.then(
+      () => attempt.reportLateWrite(),
+      () => {},
+    );
+  const outbox = new LazyOutbox((entry) => collecting(entry, entries, onLate), parts, attempt);
   const returned = invoke(operation.handler, 'writes', [operation.payload], attempt.context({ outbox: outbox.outbox }));
   // To await a query builder would run it, outside the transaction.
   const result = returned instanceof Object && 'toSQL' in returned ? returned : await returned;
@@ -42,8 +47,12 @@ export async function runWrites(attempt: Attempt): Promise<EffectReceipt> {
         'Return { text, values } or a list of them, or skipped(reason) when there is nothing to do.',
     );
   }
-  const confirmation = attempt.confirmation({ skipped: skipped && reasonFor(operation, skipped) }, outbox);
-  const receipt = await commitShared({ attempt, statements, entries, confirmation }, writeAll);
+  const reason = entries.length === 0 ? skipped && attempt.reason(skipped) : undefined;
+  committed = commitShared(
+    { attempt, statements, entries, confirmation: attempt.confirmation({ skipped: reason }, outbox) },
+    writeAll,
+  );
+  const receipt = await committed;
   if (outbox.used) parts.relay?.nudge();
   return receipt;
 }
@@ -74,11 +83,18 @@ function statementsOf(result: unknown): Statement[] {
   });
 }
 
-function collecting({ destination, orderingKey }: NewEntry, entries: EntryStatement[]): Transaction {
+function collecting(
+  { destination, orderingKey }: NewEntry,
+  entries: EntryStatement[],
+  onLate: () => void,
+): Transaction {
   const locks = JSON.stringify([destination, orderingKey]);
   return {
     async query<Row>(first: string | Statement, values?: readonly unknown[]): Promise<QueryResult<Row>> {
-      if (Object.isFrozen(entries)) throw new PermanentError('outbox.add was called after writes had returned.');
+      if (Object.isFrozen(entries)) {
+        onLate();
+        throw new PermanentError('outbox.add was called after writes had returned.');
+      }
       entries.push({ ...(typeof first === 'string' ? { text: first, values } : first), locks });
       return { rows: [], rowCount: 0 };
     },

@@ -1,13 +1,17 @@
-import { logFields, reasonFor } from '../../delivery/operation.ts';
-import { QuittanceError } from '../../errors.ts';
+import { reasonFor } from '../../delivery/operation.ts';
+import { QuittanceError, StaleView } from '../../errors.ts';
 import { asAnswer } from '../../handler/answers.ts';
 import type { ExternalContext, ExternalHandler } from '../../handler/external.ts';
-import type { CallResult } from '../../ports/ledger/calls.ts';
+import type { Intent } from '../../ports/ledger/calls.ts';
 import type { Calls } from '../../ports/ledger/operation.ts';
 import type { Attempt, AttemptResult } from '../attempt.ts';
 import { isExcused } from '../failure.ts';
 import { invoke } from '../invoke.ts';
+import { providerKeyOf } from './provider-key.ts';
 import { fitsWindow } from './reconciliation.ts';
+import { recordResult } from './record-result.ts';
+
+const PRESUMED = 'The ledger has lost commits, and a call for this message may have been among them.';
 
 /** Commits the intent, calls the provider once, and commits what it said. `repeating` is the doubt it is sent into. */
 export async function call(
@@ -21,14 +25,16 @@ export async function call(
   const { provider, policy } = handler;
 
   lease.throwIfEnded();
-  const intent = { providerKey: context.idempotencyKey, deadlineMs: provider.capMs, windowMs: provider.windowMs };
-  const intended = await ledger.write(({ calls }) => calls.recordIntent(lease.reservation, intent));
+  const intended = await ledger.write(({ calls }) => calls.recordIntent(lease.reservation, intentOf(handler, attempt)));
 
   // The intent may have taken any time to commit, so these are checked last, with no await before the call.
   const inWindow = !repeating || fitsWindow(repeating, runtime.now() - attempt.askedAt, provider);
-  if (!intended || !inWindow || !lease.isHeld()) {
+  if (intended !== 'recorded' || !inWindow || !lease.isHeld()) {
     // Even a refused intent may be on record, if the reply to an earlier try was lost.
     await recordResult(attempt, { result: 'not-applied', from: 'attempt' });
+    if (intended === 'presumed') return { kind: 'interrupted', reason: PRESUMED, delayMs: 0 };
+    if (intended === 'called-elsewhere')
+      throw new StaleView('A worker with other code has made a call for this message.');
     lease.end(new QuittanceError('FENCED', 'The right to call the provider had passed, so it was not called.'));
     throw lease.ended;
   }
@@ -57,16 +63,17 @@ export async function call(
   return answer.retry && handler.lookup ? { kind: 'failed', reason, delayMs } : { kind: 'review', reason };
 }
 
-/** Makes a result durable, however long the ledger is down. */
-export async function recordResult(attempt: Attempt, result: CallResult): Promise<void> {
-  const { operation, lease, parts } = attempt;
-  try {
-    await parts.ledger.write(({ calls }) => calls.recordResult(lease.reservation, result));
-  } catch (error) {
-    const fields = { ...logFields(operation), ...result };
-    parts.log.error(fields, "the worker stopped before a provider's answer could be stored; resolve it with this line");
-    throw error;
-  }
-  attempt.resultRecorded(result);
-  lease.advance();
+function intentOf({ provider }: ExternalHandler, { operation, snapshot }: Attempt): Intent {
+  const { inFlight, contract, occurredAt } = operation;
+  return {
+    providerKey: providerKeyOf(snapshot),
+    deadlineMs: provider.capMs,
+    windowMs: provider.windowMs,
+    contract,
+    consumer: inFlight.arrival.consumer,
+    message: inFlight.delivery,
+    otherOperations: inFlight.operationsBeside(snapshot.operationId),
+    occurredAt: occurredAt ?? inFlight.info.occurredAt,
+    storedAt: inFlight.row?.storedAt,
+  };
 }

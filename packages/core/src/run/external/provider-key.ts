@@ -1,6 +1,11 @@
 import { hash } from 'node:crypto';
 import { canonicalJson } from '../../identify/canonical.ts';
-import type { Fingerprint, Identity } from '../../ports/ledger/operation.ts';
+import type { Fingerprint, Identity, OperationSnapshot } from '../../ports/ledger/operation.ts';
+
+/** The key that an operation's calls have been sent under, or else the one that its first call gets. */
+export function providerKeyOf({ calls, identity, fingerprint }: OperationSnapshot): string {
+  return calls?.providerKey ?? providerKey(identity, fingerprint);
+}
 
 /**
  * The key under which a provider knows an operation. It has the form of a UUID (version 8), which providers with

@@ -5,16 +5,16 @@ import type { ExternalContext, ExternalHandler } from '../../handler/external.ts
 import type { Calls } from '../../ports/ledger/operation.ts';
 import type { Attempt, AttemptResult } from '../attempt.ts';
 import { invoke } from '../invoke.ts';
-import { call, recordResult } from './call.ts';
-import { providerKey } from './provider-key.ts';
+import { call } from './call.ts';
+import { providerKeyOf } from './provider-key.ts';
 import { decideReconciliation, type UnknownCall } from './reconciliation.ts';
+import { recordResult } from './record-result.ts';
 
 /** Takes an outside effect one step on: record what is known, call if nothing is in doubt, and otherwise reconcile. */
 export async function runExternal(handler: ExternalHandler, attempt: Attempt): Promise<AttemptResult> {
-  const { calls, fingerprint, attempts, alone } = attempt.snapshot;
+  const { calls, attempts, alone } = attempt.snapshot;
   if (calls?.effectId !== undefined) return attempt.commitEffect(handler, calls.effectId);
-  // From the stored fingerprint, so that the key survives a change of fingerprint version.
-  const context = attempt.context({ idempotencyKey: providerKey(attempt.operation.identity, fingerprint) });
+  const context = attempt.context({ idempotencyKey: providerKeyOf(attempt.snapshot) });
   if (calls?.inDoubt) return reconcile(handler, attempt, context, calls);
   // Late answers can clear every doubt and leave no attempt. A crash suspect has its run all the same.
   const spent = calls !== undefined && !alone && attempts > handler.policy.retry.attempts;

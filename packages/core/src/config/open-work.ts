@@ -1,0 +1,56 @@
+import type { OperatingStore } from '../ports/ledger/operating.ts';
+import type { Served } from '../ports/ledger/overview.ts';
+import type { WeakLink } from '../ports/weak-link.ts';
+import { quoted } from '../privacy/printable.ts';
+import type { ConsumerConfig } from './consumer.ts';
+
+/** The operations that a consumer's code can take up. */
+export function servedBy({ handlers }: ConsumerConfig): Served[] {
+  return handlers.map(({ kind, policy }) => ({
+    workflow: policy.workflow,
+    tenant: policy.fixedTenant ?? true,
+    versions: [...policy.fingerprint.picks.keys()],
+    external: kind === 'external',
+  }));
+}
+
+/** The consumers, each under the name that the ledger has for it where only its source's settings have changed. */
+export async function withKnownNames(
+  consumers: readonly ConsumerConfig[],
+  store: OperatingStore,
+): Promise<ConsumerConfig[]> {
+  const taken = new Set(consumers.map(({ name }) => name));
+  const result: ConsumerConfig[] = [];
+  for (const consumer of consumers) {
+    const { source, named, handlers } = consumer;
+    const known =
+      named || !source.wasNamed ? [] : await store.consumersOf(handlers.map(({ policy }) => policy.workflow));
+    const name = known.includes(consumer.name)
+      ? undefined
+      : known.find((old) => !taken.has(old) && source.wasNamed?.(old));
+    if (name !== undefined) taken.add(name);
+    result.push(
+      name === undefined ? consumer : { ...consumer, name, contract: { ...consumer.contract, consumer: name } },
+    );
+  }
+  return result;
+}
+
+/** The open work that these consumers' code cannot serve, with what to do about it. */
+export async function unservedWork(consumers: readonly ConsumerConfig[], store: OperatingStore): Promise<WeakLink[]> {
+  const work = await store.unserved(consumers.map((consumer) => ({ name: consumer.name, serves: servedBy(consumer) })));
+  return work.map(({ consumer, workflow, count }) => {
+    const open = `Open work of ${quoted(consumer)}${workflow === undefined ? '' : ` in ${quoted(workflow)}`}: ${count}.`;
+    return consumers.some(({ name }) => name === consumer)
+      ? {
+          code: 'unserved-work',
+          problem: `${open} This code has no handler with its workflow, tenant, kind and fingerprint version.`,
+          fix: 'Give it its new name with `quittance move`, or deploy code that serves it.',
+        }
+      : {
+          code: 'unserved-work',
+          problem: `${open} No live worker has a consumer of that name.`,
+          fix: 'If the consumer was renamed, give its messages to the new one with `quittance move --consumer`.',
+        };
+  });
+}

@@ -1,0 +1,56 @@
+import type { Content } from '../decode/envelopes/envelope.ts';
+import { decodeJson } from '../decode/json.ts';
+import { Refusal } from '../decode/refusal.ts';
+import { decodeText } from '../decode/text.ts';
+import type { Delivery } from '../ports/broker/delivery.ts';
+import type { DeliveryInfo } from '../ports/delivery-info.ts';
+import { type Values, valuesOf } from '../privacy/message-values.ts';
+import { type ReasonOrigin, safeReason } from '../privacy/reason.ts';
+
+/** What a redactor reads of a message. */
+interface Sent {
+  readonly delivery: Delivery;
+  readonly content: Content | Refusal;
+  readonly info: DeliveryInfo;
+}
+
+/**
+ * Makes text about a message fit for the evidence and the log, whoever wrote it. It reads the message afresh, since a
+ * schema or a handler may have changed its own copy.
+ */
+export class Redactor {
+  readonly #sent: Sent;
+  readonly #redact: (reason: string) => string;
+  #values: Values[] | undefined;
+  #fromCodec: Values[] = [];
+
+  /** `redact` applies where a reason belongs to no one handler. */
+  constructor(sent: Sent, redact: (reason: string) => string) {
+    this.#sent = sent;
+    this.#redact = redact;
+  }
+
+  /** Keeps the values that a user's codec has found, since it may not answer a second time. */
+  remember(decoded: unknown): void {
+    if (this.#fromCodec.length === 0) this.#fromCodec = [valuesOf(decoded, undefined)];
+  }
+
+  /** `others` are the redactors of the other messages that the text may be about. */
+  reason(text: string, origin: ReasonOrigin = { redact: this.#redact }, others: readonly Redactor[] = []): string {
+    const values = [...(origin.values ?? []), ...[this, ...others].flatMap((each) => each.#read())];
+    return safeReason(text, { ...origin, values });
+  }
+
+  #read(): Values[] {
+    const { delivery, content, info } = this.#sent;
+    const layers = content instanceof Refusal || content === delivery.body ? [delivery.body] : [delivery.body, content];
+    this.#values ??= layers.map((layer) => valuesOf(plainOf(layer), info));
+    return [...this.#values, ...this.#fromCodec];
+  }
+}
+
+/** The content as JSON, or else as text, or else as the bytes that it is. */
+function plainOf(content: Content): unknown {
+  if (content === null || 'value' in content) return content?.value;
+  return [decodeJson(content), decodeText(content), content].find((read) => !(read instanceof Refusal));
+}

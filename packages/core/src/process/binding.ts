@@ -1,0 +1,43 @@
+import { checkBinding, type Reading, unservedTerms } from '../custody/binding.ts';
+import { Refusal } from '../decode/refusal.ts';
+import type { InFlight } from '../delivery/in-flight.ts';
+import { readOperation } from '../delivery/read-operation.ts';
+import type { Step } from '../delivery/step.ts';
+import { nameOf } from '../explain/words.ts';
+import type { CustodyTerms } from '../ports/ledger/custody.ts';
+import type { ConsumerParts } from './consumer-parts.ts';
+
+/** Whether a message is about to be run from the broker, and may not be new. A custody row comes with its binding. */
+export function mayHaveRun({ row, delivery, cancelled }: InFlight, { config }: ConsumerParts): boolean {
+  return !row && delivery.receiveCount !== 1 && !cancelled && config.ackAfter !== 'handoff';
+}
+
+/** Learns which operations have made a call for the message, as when its worker died before it could be stored. */
+export async function bind(inFlight: InFlight, { ledger }: ConsumerParts): Promise<void> {
+  const { delivery: message, arrival } = inFlight;
+  const called = await ledger.earlierCalls.add({ consumer: arrival.consumer, message });
+  const stored = inFlight.row?.bound.filter(
+    ({ operationId }) => !called.some((each) => each.operationId === operationId),
+  );
+  inFlight.bind([...called, ...(stored ?? [])]);
+}
+
+/** Reads every step before any of them runs. Gives terms if they would not come to the message's own operations. */
+export async function termsIfUnserved(
+  inFlight: InFlight,
+  steps: readonly Step[],
+  parts: ConsumerParts,
+): Promise<CustodyTerms | undefined> {
+  const readings: Reading[] = [];
+  for (const step of steps) {
+    const read = await readOperation(inFlight, step, parts);
+    readings.push({
+      workflow: step.handler.policy.workflow,
+      identity: read instanceof Refusal ? undefined : read.identity,
+    });
+  }
+  const missed = checkBinding(inFlight.bound, readings);
+  if (!missed) return undefined;
+  const names = readings.map(({ workflow, identity }) => (identity ? nameOf(identity) : workflow));
+  return unservedTerms(inFlight, missed, `the deployed code reads it as ${names.join(', then ')}`);
+}

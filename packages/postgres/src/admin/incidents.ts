@@ -1,0 +1,88 @@
+import { type Dismissal, type Incident, invalidOption } from '@quittance/core';
+import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { revive, type Stored } from '../database/stored-json.ts';
+import { epochMs } from '../database/time.ts';
+import { effectUnsettled } from '../rules/calls.ts';
+import { withoutMessage } from '../rules/holders.ts';
+import { NEEDS_PERSON } from '../rules/prunable.ts';
+import { failForGood } from '../rules/state.ts';
+import { SCAN_DEADLINE_MS } from './list.ts';
+import type { Paging } from './paging.ts';
+
+const ID = /^(loss|anomaly|operation)-(\d{1,18})$/;
+
+/** A query for each loss of commits that nobody has dismissed, as an incident. */
+export function lossIncidents(s: string): string {
+  return `select 'loss-' || id as id, 'lost-commits' as cause, reason, since, until, null::bigint as operation_id
+          from ${s}.losses where dismissed_at is null`;
+}
+
+/** A query for every incident. */
+export function allIncidents(s: string): string {
+  return `
+    ${lossIncidents(s)}
+    union all
+    select 'anomaly-' || a.id, a.kind, a.reason, a.at, null, a.operation_id from ${s}.anomalies a where ${NEEDS_PERSON}
+    union all
+    select 'operation-' || id, 'no-message', 'It is open, and no worker, custody row or broker is known to have its message.',
+           since, null, id
+    from (${withoutMessage(s)}) lone`;
+}
+
+/** A query for some `incidents` as JSON, the oldest first. */
+export function listed(s: string, incidents: string): string {
+  return `
+    select json_build_object(
+      'id', i.id, 'cause', i.cause, 'reason', i.reason, 'since', ${epochMs('i.since')}, 'until', ${epochMs('i.until')},
+      'operation', (select json_build_object('workflow', workflow, 'key', key, 'tenant', nullif(tenant, ''))
+                    from ${s}.operations where id = i.operation_id)) as incident
+    from (${incidents}) i order by i.since, i.id`;
+}
+
+export async function listIncidents(db: LedgerDb, { limit }: Paging): Promise<Incident[]> {
+  const s = db.schema.sql;
+  const query: Query<{ incident: Stored<Incident> }> = {
+    text: `${listed(s, allIncidents(s))} limit $1`,
+    values: [limit],
+  };
+  const [rows] = await db.transact([query], { deadlineMs: SCAN_DEADLINE_MS });
+  return rows.map((row) => revive(row.incident));
+}
+
+export async function dismiss(
+  db: LedgerDb,
+  id: unknown,
+  { by, reason, nothingLost = false }: Dismissal,
+): Promise<boolean> {
+  const [, kind, serial] = ID.exec(String(id)) ?? [];
+  if (!kind) throw invalidOption('dismiss: id must be that of an incident from ledger.incidents(), such as loss-1.');
+  if (nothingLost && kind !== 'loss') throw invalidOption('dismiss: nothingLost is only for lost commits.');
+  const s = db.schema.sql;
+  const change = {
+    loss: `dismissed as (
+      update ${s}.losses set dismissed_at = coalesce(dismissed_at, clock_timestamp()), nothing_lost = ${nothingLost}
+      where id = $1 and (dismissed_at is null or ${nothingLost} and not nothing_lost) returning id)`,
+    anomaly: `dismissed as (
+      update ${s}.anomalies a set dismissed_at = clock_timestamp() where a.id = $1 and ${NEEDS_PERSON} returning id)`,
+    operation: `dismissed as (
+      update ${s}.operations o set ${failForGood('A person dismissed it, since it had no message.')}
+      where o.id = $1 and o.id in (select id from (${withoutMessage(s)}) lone) and not ${effectUnsettled(s)}
+      returning o.id, o.fence
+    ), noted as (
+      insert into ${s}.transitions (operation_id, fence, kind, actor, reason)
+      select id, fence, 'terminal', $2::text, $3::text from dismissed)`,
+  }[kind];
+  const lock: Query = {
+    text: `select from ${s}.operations where id = $1 and ${kind === 'operation'} for no key update`,
+    values: [serial],
+  };
+  const query: Query = {
+    text: `
+      with ${change}
+      insert into ${s}.actions (action, actor, reason, terms, done)
+      select 'dismiss', $2::text, $3::text, $4::text::json, 1 from dismissed returning id`,
+    values: [serial, by, reason, JSON.stringify({ incident: id, ...(nothingLost && { nothingLost }) })],
+  };
+  const [, rows] = await db.transact([lock, query], { deadlineMs: SCAN_DEADLINE_MS });
+  return rows.length > 0;
+}

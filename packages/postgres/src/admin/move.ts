@@ -1,0 +1,187 @@
+import {
+  type BulkResult,
+  checkFlag,
+  checkKeys,
+  checkText,
+  invalidOption,
+  MAX_IDENTITY_BYTES,
+  type Move,
+  type MoveName,
+} from '@quittance/core';
+import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { requireCurrentSchema, requireFinalized } from '../migrations/version.ts';
+import { effectUnsettled } from '../rules/calls.ts';
+import { interventionLock } from '../rules/custody-due.ts';
+import { isRunning } from '../rules/state.ts';
+import { tombstoneOf } from '../rules/tombstones.ts';
+import { IS_OPEN, openOperations } from '../rules/unfinished.ts';
+import { recorded } from './actions.ts';
+import { checkIntervention } from './intervention.ts';
+import { SCAN_DEADLINE_MS } from './list.ts';
+import { requireKnown } from './names.ts';
+
+const BATCH = 200;
+
+export async function move(db: LedgerDb, from: MoveName, to: MoveName, decision: Move): Promise<BulkResult> {
+  checkIntervention('move', decision);
+  checkKeys('move', decision, ['by', 'reason', 'dryRun', 'onProgress', 'finished']);
+  checkNames(from, to);
+  await requireCurrentSchema(db);
+  const finished = checkFlag('move: finished', decision.finished ?? false);
+  const ofConsumer = from.consumer !== undefined;
+  await requireKnown(db, ofConsumer ? 'consumer' : 'workflow', String(from.consumer ?? from.workflow)).catch(
+    async (error) => {
+      // An earlier move may have given work to a name that no worker has had.
+      if ((await choose(db, from, true)).length === 0) throw error;
+    },
+  );
+  // The last release would send a moved operation's provider a key made from its new name.
+  if (!ofConsumer) await requireFinalized(db, 'Moving operations');
+
+  const ids = await choose(db, from, finished);
+  const matched = ids.length;
+  if (checkFlag('move: dryRun', decision.dryRun ?? false) || matched === 0) return { matched, done: 0 };
+  const { by, reason } = decision;
+  const terms = { from, to, ...(finished && { finished }) };
+  const done = await recorded(db, { action: 'move', terms, by, reason }, async () => {
+    if (ofConsumer) return moveCustody(db, String(from.consumer), String(to.consumer));
+    let count = 0;
+    for (let start = 0; start < matched; start += BATCH) {
+      count += await moveOperations(db, ids.slice(start, start + BATCH), to, decision);
+      decision.onProgress?.({ matched, done: count });
+    }
+    return count;
+  });
+  return { matched, done };
+}
+
+function checkNames(from: MoveName, to: MoveName): void {
+  for (const [side, name] of Object.entries({ from, to })) {
+    checkKeys(`move: ${side}`, name, ['consumer', 'workflow', 'tenant', 'key']);
+    for (const [part, value] of Object.entries(name)) {
+      const maxBytes = { ...MAX_IDENTITY_BYTES, consumer: 500 }[part];
+      if (value !== undefined && !(part === 'tenant' && value === ''))
+        checkText(`move: ${side}.${part}`, value, { maxBytes });
+    }
+  }
+  const given = (name: MoveName): string[] =>
+    Object.entries(name).flatMap(([part, value]) => (value === undefined ? [] : part));
+  const ofConsumers = [from, to].every((name) => given(name).join() === 'consumer');
+  const ofOperations =
+    from.workflow !== undefined && given(to).length > 0 && (from.consumer ?? to.consumer) === undefined;
+  if (!ofConsumers && !ofOperations) {
+    throw invalidOption(
+      'move takes one consumer to another, or a workflow to a new workflow, tenant or key. Do one at a time.',
+    );
+  }
+  if (to.key !== undefined && from.key === undefined)
+    throw invalidOption('move: a new key needs the one key that it replaces.');
+  if (ofConsumers && from.consumer === to.consumer) throw invalidOption('move: from and to are the same consumer.');
+}
+
+/**
+ * The ids of the custody rows or the operations to move. Beside the open ones, those are the operations that a waiting
+ * message will pass through again, and the abandoned ones, whose message may be sent back.
+ */
+async function choose(
+  db: LedgerDb,
+  { consumer, workflow, tenant, key }: MoveName,
+  finished: boolean,
+): Promise<string[]> {
+  const s = db.schema.sql;
+  const passedThrough = `
+    o.id in (select operation_id from ${s}.custody union select unnest(earlier_steps) from ${s}.custody
+             union select d.operation_id from ${s}.deliveries d
+                   where d.disposition is distinct from 'acked' and d.id in (select o.delivery_id from ${openOperations(s)}))`;
+  const query: Query<{ id: string }> =
+    consumer === undefined
+      ? {
+          text: `
+            select o.id::text as id from ${s}.operations o
+            where o.workflow = $1 and o.tenant = coalesce($2, o.tenant) and o.key = coalesce($3, o.key)
+              and (${finished} or ${IS_OPEN} or ${effectUnsettled(s)} or ${passedThrough})
+            order by o.id`,
+          values: [workflow, tenant ?? null, key ?? null],
+        }
+      : { text: `select id::text as id from ${s}.custody where consumer = $1`, values: [consumer] };
+  const [rows] = await db.transact([query], { deadlineMs: SCAN_DEADLINE_MS });
+  return rows.map(({ id }) => id);
+}
+
+/** The old name gets a tombstone, so that code which still uses it holds a copy of the message for a person. */
+async function moveOperations(
+  db: LedgerDb,
+  ids: readonly string[],
+  to: MoveName,
+  { by, reason }: Move,
+): Promise<number> {
+  const s = db.schema.sql;
+  const lock: Query = {
+    text: `select from ${s}.operations where id = any($1::bigint[]) order by id for update`,
+    values: [ids],
+  };
+  const renamed = (column: string): string => `${column} = array_replace(${column}, m.workflow, m.new_workflow)`;
+  const rename: Query<{ count: number }> = {
+    text: `
+      with asked as (
+        select o.id, o.workflow, o.tenant, o.key, coalesce($2, o.workflow) as new_workflow,
+               coalesce($3, o.tenant) as new_tenant, coalesce($4, o.key) as new_key
+        from ${s}.operations o where o.id = any($1::bigint[]) and not ${isRunning(s)}
+      ), moving as (
+        select distinct on (new_workflow, new_tenant, new_key) * from asked a
+        where not exists (select from ${s}.operations where workflow = new_workflow and tenant = new_tenant and key = new_key)
+        order by new_workflow, new_tenant, new_key, id
+      ), moved as (
+        update ${s}.operations o
+        set workflow = new_workflow, tenant = new_tenant, key = new_key, owner = null,
+            fence = o.fence + (${IS_OPEN})::int, state = case when ${IS_OPEN} then 'received' else o.state end
+        from moving m where o.id = m.id
+        returning o.id, o.fence, m.workflow, m.tenant, m.key
+      ), buried as (
+        insert into ${s}.tombstones (hash) select ${tombstoneOf('moved')} from moved on conflict do nothing
+      ), recorded as (
+        insert into ${s}.transitions (operation_id, fence, kind, actor, reason)
+        select id, fence, 'moved', $5, format('It was %s %s%s: %s', workflow, to_json(key),
+                                              ' of tenant ' || to_json(nullif(tenant, '')), $6::text)
+        from moved
+      ), woken as (
+        update ${s}.custody c
+        set ${['waived_in', 'done_in', 'separate_in'].map(renamed).join(', ')},
+            due_at = case c.cause when 'unrouted' then now() else c.due_at end,
+            cause_since = case c.cause when 'unrouted' then now() else c.cause_since end
+        from (select distinct workflow, new_workflow from moving) m
+        where c.operation_id = any(array(select id from moving)) or c.earlier_steps && array(select id from moving)
+      )
+      select count(*)::int as count from moved`,
+    values: [ids, to.workflow ?? null, to.tenant ?? null, to.key ?? null, by, reason],
+  };
+  const [, , [row]] = await db.transact([lock, { text: `select ${interventionLock(s)}` }, rename]);
+  return row?.count ?? 0;
+}
+
+/** An ordering key moves whole or not at all. It stays while one of its rows is running, or the other has it already. */
+async function moveCustody(db: LedgerDb, from: string, to: string): Promise<number> {
+  const s = db.schema.sql;
+  const lock: Query = { text: `select from ${s}.custody where consumer = $1 order by id for update`, values: [from] };
+  const rename: Query<{ count: number }> = {
+    text: `
+      with judged as (
+        select c.id, bool_or((c.claimed_until > clock_timestamp()) is true or exists (
+                 select from ${s}.custody twin where twin.consumer = $2 and twin.content_hash = c.content_hash))
+               over (partition by coalesce(c.ordering_hash, c.content_hash)) as stays
+        from ${s}.custody c where c.consumer = $1
+      ), moved as (
+        update ${s}.custody set consumer = $2, claim_token = null, claimed_until = null
+        where id in (select id from judged where not stays)
+        returning content_hash
+      ), calls as (
+        update ${s}.calls set consumer = $2
+        where consumer = $1 and (content_hash = any(array(select content_hash from moved))
+                                 or operation_id = any(array(select o.id from ${openOperations(s)})))
+      )
+      select count(*)::int as count from moved`,
+    values: [from, to],
+  };
+  const [, [row]] = await db.transact([lock, rename], { deadlineMs: SCAN_DEADLINE_MS });
+  return row?.count ?? 0;
+}

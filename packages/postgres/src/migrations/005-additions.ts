@@ -1,0 +1,143 @@
+import { dollarQuoted } from '../database/schema.ts';
+
+/**
+ * One step that leaves the last release working. It locks at most one table that workers use, so it cannot be part of a
+ * deadlock with them, and it rewrites none.
+ */
+export type Addition = { readonly name: string } & (
+  | { readonly sql: (s: string) => string }
+  /** What follows `create index <name>`. */
+  | { readonly index: (s: string) => string }
+);
+
+const TIMES = 'add lease_start timestamptz, add lease_end timestamptz, add attempted_at timestamptz';
+
+/** What format version 5 adds to version 4. */
+export const FORMAT_5: readonly Addition[] = [
+  { name: 'operations_times', sql: (s) => `alter table ${s}.operations ${TIMES};` },
+  { name: 'further_deliveries_times', sql: (s) => `alter table ${s}.further_deliveries ${TIMES};` },
+  {
+    name: 'calls_origin',
+    sql: (s) => `
+-- Who made the call, for which message, and whether it ended by itself. loss_id marks a call that is only presumed.
+alter table ${s}.calls add owner uuid, add contract text collate "C", add consumer text collate "C",
+  add content_hash bytea, add earlier_steps bigint[], add ended boolean, add loss_id bigint;`,
+  },
+  { name: 'calls_by_message', index: (s) => `on ${s}.calls (content_hash) where content_hash is not null` },
+  { name: 'anomalies_dismissed', sql: (s) => `alter table ${s}.anomalies add dismissed_at timestamptz;` },
+  {
+    name: 'anomalies_undismissed',
+    index: (s) => `on ${s}.anomalies (id) where kind <> 'redelivery-after-ack' and dismissed_at is null`,
+  },
+  { name: 'conflicts_separate_key', sql: (s) => `alter table ${s}.conflicts add separate_key text collate "C";` },
+  { name: 'custody_done_in', sql: (s) => `alter table ${s}.custody add done_in text[] not null default '{}';` },
+  { name: 'format_5_tables', sql: newTables },
+];
+
+/** The step that the last release does not survive. Its workers cannot report once this holds, and so stop intake. */
+export function finalize5(s: string): string {
+  return `
+delete from ${s}.workers where expires_at <= clock_timestamp();
+alter table ${s}.workers add constraint this_worker_needs_an_upgrade check ((report ->> 'format') is not null);`;
+}
+
+function newTables(s: string): string {
+  const tables = [
+    'additions',
+    'lineage',
+    'witnesses',
+    'losses',
+    'unfinished',
+    'unfinished_cursor',
+    'handovers',
+    'action_messages',
+  ];
+  return `
+-- Where the ledger was when a worker last looked. A restore writes the row again, so its xmin no longer is written_by.
+create table ${s}.lineage (
+  single      boolean primary key default true check (single),
+  database    oid not null,
+  timeline    bigint,
+  written_by  text not null,
+  synchronous boolean not null
+);
+
+-- The last heartbeat of each ledger object, which that object also remembers.
+create table ${s}.witnesses (
+  id      uuid primary key,
+  seen_at timestamptz not null
+) with (fillfactor = 50);
+
+create table ${s}.losses (
+  id           bigint generated always as identity primary key,
+  since        timestamptz not null,
+  until        timestamptz not null,
+  dismissed_at timestamptz,
+  nothing_lost boolean not null default false,
+  reason       text not null
+);
+
+-- The operations that were still open when the cursor passed them. It stands in for an index on the state.
+create table ${s}.unfinished (
+  operation_id bigint primary key,
+  added_at     timestamptz not null default clock_timestamp()
+);
+
+create table ${s}.unfinished_cursor (
+  single     boolean primary key default true check (single),
+  added_to   bigint not null default 0,
+  checked_to bigint not null default 0
+) with (fillfactor = 10);
+
+-- Deliveries that went into custody before they came to an operation. They are copied to those that the row comes to.
+create table ${s}.handovers (
+  id            uuid primary key,
+  custody_id    bigint not null,
+  custody_stamp bigint not null,
+  received_at   timestamptz not null default now(),
+  settled_at    timestamptz,
+  lease_start   timestamptz,
+  lease_end     timestamptz,
+  attempted_at  timestamptz,
+  receive_count bigint,
+  extensions    integer,
+  lease_lost    boolean,
+  operation_ids bigint[],
+  consumer      text not null,
+  message_id    text,
+  scope         text collate "C" not null,
+  result        text,
+  reason        text
+) with (fillfactor = 50);
+create index on ${s}.handovers (custody_id);
+
+create table ${s}.action_messages (
+  action_id  bigint not null,
+  custody_id bigint not null,
+  consumer   text not null,
+  message_id text,
+  cause      text not null,
+  primary key (action_id, custody_id)
+);
+
+-- Some hosted servers do not show their log.
+create function ${s}.timeline() returns bigint language plpgsql as ${dollarQuoted(`
+begin
+  return ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::bigint;
+exception when others then
+  return null;
+end
+`)};
+
+-- Whoever may use the operations may use the new tables, so an upgrade needs no new grant.
+declare granted record;
+begin
+  for granted in
+    select privilege_type, case grantee when 0 then 'public' else grantee::regrole::text end as role
+    from pg_class, aclexplode(relacl)
+    where oid = ${dollarQuoted(`${s}.operations`)}::regclass and privilege_type in ('SELECT', 'INSERT', 'UPDATE', 'DELETE')
+  loop
+    execute 'grant ' || granted.privilege_type || ${dollarQuoted(` on ${tables.map((name) => `${s}.${name}`).join(', ')} to `)} || granted.role;
+  end loop;
+end;`;
+}

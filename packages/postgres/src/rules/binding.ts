@@ -1,0 +1,38 @@
+import { needsMessage } from './calls.ts';
+import { operationIdOf } from './operation-id.ts';
+
+/** SQL for the ids of the operations that made a call for a consumer's message, and of those it had been to before. */
+export function calledFor(s: string, consumer: string, contentHash: string): string {
+  return `array(select unnest(array_append(made.earlier_steps, made.operation_id)) from ${s}.calls made
+                where made.content_hash = ${contentHash} and made.consumer = ${consumer})`;
+}
+
+/**
+ * SQL for the ids of the operations that custody row `c` is bound to. A conflicting payload only shares a key with the
+ * operation that it stopped at, so a deploy may give it another.
+ */
+export function boundIds(s: string): string {
+  return `(array[case when c.cause <> 'conflict' then c.operation_id end] || c.earlier_steps
+           || ${calledFor(s, 'c.consumer', 'c.content_hash')})`;
+}
+
+/** SQL for a JSON list of the `BoundOperation`s that have these ids. */
+export function boundJson(s: string, ids: string): string {
+  return `
+    (select coalesce(json_agg(json_build_object(
+       'operationId', ${operationIdOf('o')},
+       'identity', json_build_object('tenant', o.tenant, 'workflow', o.workflow, 'key', o.key),
+       'finished', o.effect_id is not null, 'hasOpenEffect', ${needsMessage(s)}) order by o.id), '[]')
+     from ${s}.operations o where o.id = any(${ids}))`;
+}
+
+/** SQL for whether an outside effect needs the message in custody row `c`, whatever the row's cause says. */
+export function neededByEffect(s: string): string {
+  return `exists (select from ${s}.operations o where o.id = any(${boundIds(s)}) and ${needsMessage(s)})`;
+}
+
+/** SQL for whether custody holds a message of operation `o`, in a row `held` that also meets `condition`. */
+export function inCustody(s: string, condition = 'true'): string {
+  return `(exists (select from ${s}.custody held where held.operation_id = o.id and held.cause <> 'conflict' and ${condition})
+           or exists (select from ${s}.custody held where held.earlier_steps @> array[o.id] and ${condition}))`;
+}
