@@ -1,0 +1,144 @@
+import { confirmed } from 'quittance';
+import { describe, expect, it } from 'vitest';
+import { A, BY, backUp, charging, insert, latch, loggedAbout, needs, openShop, provider } from './scene.ts';
+
+const byCause = async ({ ledger }, cause) => (await ledger.incidents()).filter((each) => each.cause === cause);
+
+/** Holds the first run for the key `a` until it is let go. */
+function heldOnce() {
+  const [reached, go] = [latch(), latch()];
+  let first = true;
+  const wait = async ({ id }) => {
+    if (id !== 'a' || !first) return;
+    first = false;
+    reached.open();
+    await go.opened;
+  };
+  return { wait, reached: reached.opened, go: go.open };
+}
+
+describe.each([
+  ['a dump', { asDisk: false }],
+  ['a copy of its disk', { asDisk: true }],
+])('a ledger that is restored from %s under a running worker', (_, how) => {
+  it("runs again what it has lost, and lands nothing on the operation that has that one's id now", async () => {
+    const shop = await openShop();
+    const held = heldOnce();
+    await shop.start(shop.handler({ run: (order, { tx }) => held.wait(order).then(() => insert(tx, order)) }));
+    const restore = await backUp(shop, how);
+    shop.send({ id: 'a' });
+    await held.reached;
+    await restore();
+    shop.send({ id: 'b' });
+    await expect.poll(shop.rows).toEqual(['b']);
+    held.go();
+    await shop.drained();
+    expect(await shop.rows()).toEqual(['b', 'a']);
+    expect((await shop.inspect('b')).deliveries).toHaveLength(1);
+    expect(await needs(shop)).toEqual(['lost-commits']);
+    expect(JSON.stringify(shop.logged)).not.toContain('has been pruned');
+  });
+
+  it("stores a provider's answer again, and gives it to no other operation", async () => {
+    const shop = await openShop();
+    const payments = provider();
+    const held = heldOnce();
+    const attempt = async (order, context) => {
+      const answer = await payments.attempt(order, context);
+      await held.wait(order);
+      return answer;
+    };
+    await shop.start(charging({ attempt }));
+    const restore = await backUp(shop, how);
+    shop.send({ id: 'a' });
+    await held.reached;
+    await restore();
+    shop.send({ id: 'in the span' });
+    await expect.poll(() => needs(shop)).toContain('lost-commits');
+    held.go();
+    await shop.drained();
+    await expect.poll(() => shop.inspect('a')).toMatchObject({ effect: { id: 'ch_1' } });
+    expect(payments.charges).toHaveLength(1);
+    expect(await shop.inspect('in the span')).toMatchObject({ state: 'effect-indeterminate', effect: undefined });
+  });
+});
+
+/** A charge has been made and acknowledged, and then the ledger was restored to before it, with no worker running. */
+async function restoredAfterCharge(handler) {
+  const shop = await openShop();
+  const payments = provider();
+  const charge = charging({ attempt: payments.attempt, lease: { cap: 500 }, ...handler(payments) });
+  await (await shop.start(charge)).stop();
+  const restore = await backUp(shop);
+  const worker = await shop.start(charge);
+  shop.send({ id: 'a' });
+  await shop.drained();
+  await worker.stop();
+  await restore();
+  shop.send({ id: 'a' });
+  return { shop, payments, charge };
+}
+
+describe('a ledger that was restored while no worker ran', () => {
+  it('tells a person the span, and holds a message from it that has no safe way to repeat', async () => {
+    const began = new Date();
+    const { shop, payments, charge } = await restoredAfterCharge(() => ({}));
+    const restored = new Date();
+    await shop.start(charge);
+    await shop.drained();
+    expect(payments.charges).toHaveLength(1);
+    expect(await shop.inspect('a')).toMatchObject({ review: { owner: 'payments' }, calls: [{ presumed: true }] });
+    const [loss] = await byCause(shop, 'lost-commits');
+    expect([loss.since >= began, loss.since < restored, loss.until >= restored]).toEqual([true, true, true]);
+    expect(loggedAbout(shop, /lost commits/)).toHaveLength(1);
+
+    shop.send({ id: 'later' });
+    await expect.poll(shop.rows).toEqual(['ch_2']);
+    await shop.ledger.resolve(A, { outcome: 'happened', effectId: 'ch_1', ...BY });
+    expect(await shop.ledger.dismiss(loss, BY)).toBe(true);
+    await expect.poll(shop.rows).toEqual(['ch_2', 'ch_1']);
+    expect(await needs(shop)).toEqual([]);
+  });
+
+  it('asks the lookup before it calls', async () => {
+    const { shop, payments, charge } = await restoredAfterCharge(({ lookup }) => ({ lookup }));
+    await shop.start(charge);
+    await expect.poll(shop.rows).toEqual(['ch_1']);
+    expect(payments.keys).toHaveLength(1);
+  });
+
+  it('suspects nothing once a person has said that nothing was lost', async () => {
+    const { shop, charge } = await restoredAfterCharge(() => ({ attempt: () => confirmed('ch') }));
+    await shop.ledger.pause({ workflow: 'record' }, BY);
+    const worker = await shop.start(charge);
+    await shop.ledger.dismiss((await byCause(shop, 'lost-commits'))[0], { ...BY, nothingLost: true });
+    await shop.ledger.resume({ workflow: 'record' }, BY);
+    await worker.stop();
+    await shop.start(charge);
+    await expect.poll(shop.rows).toEqual(['ch']);
+  });
+});
+
+it('shows a person the operation that a restore has left reserved with no message', async () => {
+  const shop = await openShop();
+  const held = heldOnce();
+  const handler = shop.handler({
+    lease: { duration: 200 },
+    run: (order, { tx }) => held.wait(order).then(() => insert(tx, order)),
+  });
+  const worker = await shop.start(handler);
+  shop.send({ id: 'a' });
+  await held.reached;
+  const restore = await backUp(shop);
+  held.go();
+  await shop.drained();
+  await worker.stop();
+  await restore();
+
+  await shop.start(handler);
+  await expect.poll(() => needs(shop)).toEqual(['lost-commits', 'no-message']);
+  const [lone] = await byCause(shop, 'no-message');
+  expect(lone.operation).toMatchObject(A);
+  expect(await shop.ledger.dismiss(lone, BY)).toBe(true);
+  expect(await shop.stateOf('a')).toBe('terminal-failure');
+});
