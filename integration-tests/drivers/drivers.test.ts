@@ -252,6 +252,20 @@ describe.each(Object.entries(LIBRARIES))('%s', (_, { driver, insert, find, raw, 
     expect(await shop.rows()).toEqual((await shop.evidence()).effect ? ['a', 'b', 'c'] : []);
   });
 
+  it('commits all or nothing when the handler does not wait for writes that follow a cached lookup', async () => {
+    const shop = await openShop();
+    const cached = async (steps) => (steps === 0 ? undefined : cached(await (steps - 1)));
+    const run = async (order, { tx }) => {
+      await insert(tx, order);
+      ['line 1', 'line 2'].forEach(async (id) => {
+        await cached(20);
+        await Promise.resolve(insert(tx, { id })).catch(() => {});
+      });
+    };
+    await shop.handle({ driver, run });
+    expect(await shop.rows()).toEqual((await shop.evidence()).effect ? ['a', 'line 1', 'line 2'] : []);
+  });
+
   it('lets the worker see that no connection was to be had', async () => {
     const outage = new QuittanceError('LEDGER_UNAVAILABLE', 'Too many connections.');
     const tx = { query: () => Promise.reject(outage) };

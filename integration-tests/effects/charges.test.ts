@@ -146,6 +146,8 @@ describe.for(faults)('a worker $name at every step of a charge', (fault) => {
     await expect.poll(() => unconfirmed(scene), unhurried).toEqual(fault.doubtful);
     expect((await payments()).filter((row) => fault.doubtful.includes(row.order_id))).toEqual([]);
 
+    // A call whose worker went silent counts as in flight until its deadline, which the test does not wait for.
+    await shop.database.query('update quittance.calls set deadline = now()');
     for (const key of fault.doubtful) {
       const [effectId] = provider.chargesOf(key);
       const verdict = effectId ? { outcome: 'happened', effectId } : { outcome: 'not-happened' };

@@ -19,6 +19,8 @@ import { sleep, waitAtMost } from '../time/waiting.ts';
 import { Consumer, leaseMsOf } from './consumer.ts';
 import { Heartbeat } from './heartbeat.ts';
 
+/** How long the start waits to hear of open work that its code cannot serve. A later answer is logged all the same. */
+const SURVEY_MS = 2_000;
 /** How long each step after the grace period may take. */
 const ABORT_MS = 8_000;
 const RELEASE_MS = 2_000;
@@ -96,9 +98,11 @@ export class RunningWorker {
       const running = new RunningWorker(config, services, consumers, relay);
       // First, so that a consumer which a person has paused takes nothing.
       await running.#heartbeat.report(true);
-      for (const { problem, fix } of await unservedWork(named, store.operating)) {
-        log.warn({ problem, fix }, 'there is open work that this code cannot serve');
-      }
+      const warned = unservedWork(named, store.operating).then((work) => {
+        for (const { problem, fix } of work)
+          log.warn({ problem, fix }, 'there is open work that this code cannot serve');
+      });
+      await waitAtMost(runtime, SURVEY_MS, warned);
       signal.throwIfAborted();
       running.#begin();
       return running;

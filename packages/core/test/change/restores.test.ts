@@ -100,6 +100,20 @@ describe('a ledger that was restored while no worker ran', () => {
     expect(await needs(shop)).toEqual([]);
   });
 
+  it('makes no call though the reply that told the worker to hold back was lost', async () => {
+    const { shop, payments, charge } = await restoredAfterCharge(() => ({}));
+    const store = shop.ledger['~store'];
+    const recordIntent = (...intent) =>
+      store.calls.recordIntent(...intent).then(() => store.calls.recordIntent(...intent));
+    await shop.start(
+      charge,
+      {},
+      { ledger: { ...shop.ledger, '~store': { ...store, calls: { ...store.calls, recordIntent } } } },
+    );
+    await shop.drained();
+    expect(payments.charges).toHaveLength(1);
+  });
+
   it('asks the lookup before it calls', async () => {
     const { shop, payments, charge } = await restoredAfterCharge(({ lookup }) => ({ lookup }));
     await shop.start(charge);

@@ -1,7 +1,7 @@
 import type { Intent, IntentResult, Reservation } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { contentHash } from '../database/stored-message.ts';
-import { belowAllFences, knownEffect } from '../rules/calls.ts';
+import { knownEffect } from '../rules/calls.ts';
 import type { Continuity } from '../rules/continuity.ts';
 import { idsLiteral, serialPart, serialsOf } from '../rules/operation-id.ts';
 import { lockOperation, waitsUntil } from '../rules/snapshot.ts';
@@ -39,7 +39,7 @@ export async function recordIntent(
 
 /**
  * Unlike a commit, a call cannot be refused afterwards, so an expired lease stops it even if nobody has taken over. A
- * presumed call spans its loss, and has a fence below any real one.
+ * presumed call spans its loss, and has the negative of this fence, by which a repeat of this statement finds it.
  */
 function insertCall(
   s: string,
@@ -59,7 +59,10 @@ function insertCall(
         select owned.*, (select since from ${s}.losses where id = loss_id), (select until from ${s}.losses where id = loss_id),
                case when exists (select from ${s}.calls k
                                  where k.content_hash = $9 and k.consumer = $8 and k.operation_id <> all(others || owned.id))
-                    then 'called-elsewhere' when loss_id is not null then 'presumed' else 'recorded' end as result
+                    then 'called-elsewhere'
+                    when loss_id is not null
+                      or exists (select from ${s}.calls k where k.operation_id = owned.id and k.fence = -owned.fence)
+                    then 'presumed' else 'recorded' end as result
         from owned
       ), opened as (
         update ${s}.operations o
@@ -69,11 +72,11 @@ function insertCall(
       ), intended as (
         insert into ${s}.calls (operation_id, fence, owner, at, deadline, loss_id, provider_key, contract, consumer,
                                 content_hash, earlier_steps)
-        select id, case when loss_id is null then fence else ${belowAllFences(s, 'judged.id')} end,
+        select id, case when loss_id is null then fence else -fence end,
                case when loss_id is null then $3::uuid end, coalesce(since, clock_timestamp()),
                coalesce(until, clock_timestamp()) + $5::float8 * interval '1 millisecond', loss_id, $4, $7, $8, $9,
                nullif(others, '{}')
-        from judged where result <> 'called-elsewhere'
+        from judged where result = 'recorded' or result = 'presumed' and loss_id is not null
         on conflict do nothing
       )
       select result from judged`,

@@ -1,7 +1,7 @@
 import type { CallResult, CallStore, RecordedResult, Reservation } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { dollarQuoted } from '../database/schema.ts';
-import { belowAllFences, inDoubt, knownEffect } from '../rules/calls.ts';
+import { inDoubt, knownEffect } from '../rules/calls.ts';
 import { interventionLock, wakeMessages } from '../rules/custody-due.ts';
 import { serialOf } from '../rules/operation-id.ts';
 import { lockOperation } from '../rules/snapshot.ts';
@@ -29,7 +29,7 @@ export async function recordResult(
   );
 }
 
-/** The effect may be on record again already, as by another worker's lookup. */
+/** The call gets a fence below all others. Its effect may be on record again already, as by another worker's lookup. */
 export function restore(
   db: LedgerDb,
   operationId: string,
@@ -50,7 +50,8 @@ export function restore(
       on conflict do nothing
     )
     insert into ${s}.calls (operation_id, fence, late, deadline, answered_at, provider_key, contract, result, answered_by, effect_id)
-    select a.id, ${belowAllFences(s, 'a.id')}, true, clock_timestamp(), clock_timestamp(), ${dollarQuoted(providerKey)},
+    select a.id, (select least(min(fence), 1) - 1 from ${s}.calls where operation_id = a.id),
+           true, clock_timestamp(), clock_timestamp(), ${dollarQuoted(providerKey)},
            ${dollarQuoted(contract)}, a.result, 'attempt', a.effect_id
     from answer a, lacking`;
   return write(db, [operationId, null, null, 'confirmed', effectId], [insert, ...endReview(s)], 'true');

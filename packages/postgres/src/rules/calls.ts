@@ -64,8 +64,3 @@ export function giveUp(s: string, { fails, reviews } = { fails: 'true', reviews:
     state = case when ${fails} and not ${needsPerson} then 'terminal-failure' else 'received' end,
     review_since = case when ${needsPerson} then clock_timestamp() end`;
 }
-
-/** SQL for the fence of a call that no reservation on record has made. It is below 1, and below any other's. */
-export function belowAllFences(s: string, id: string): string {
-  return `(select least(min(fence), 1) - 1 from ${s}.calls where operation_id = ${id})`;
-}
