@@ -1,6 +1,5 @@
 import type { LedgerStore } from '@quittance/core';
 import { operatingStore } from './admin/store.ts';
-import { madeFor } from './calls/made-for.ts';
 import { recordIntent } from './calls/record-intent.ts';
 import { recordResult, restore } from './calls/record-result.ts';
 import { claim, extend, giveBack, remove } from './custody/claims.ts';
@@ -11,6 +10,7 @@ import type { LedgerDb } from './database/ledger-db.ts';
 import { migrate } from './migrations/migrate.ts';
 import { requireCurrentSchema } from './migrations/version.ts';
 import { admit } from './operations/admit.ts';
+import { bindings } from './operations/bindings.ts';
 import { claimOutput } from './operations/output.ts';
 import { recordConflict, recordLateWrite, register, separateKey } from './operations/record.ts';
 import { release } from './operations/release.ts';
@@ -33,6 +33,7 @@ export function storeOn(db: LedgerDb): LedgerStore {
     },
     register: (contracts, scopes) => register(db, contracts, scopes),
     admit: (admissions) => admit(db, continuity, admissions),
+    bindings: (messages) => bindings(db, messages),
     reserve: (seen, request, { alone }) => reserve(db, seen, request, alone),
     exhaust: (seen, reason) => exhaust(db, seen, reason),
     renew: (renewals) => renew(db, renewals),
@@ -46,7 +47,7 @@ export function storeOn(db: LedgerDb): LedgerStore {
     calls: {
       recordIntent: (reservation, intent) => recordIntent(db, continuity, reservation, intent),
       restore: (operationId, call) => restore(db, operationId, call),
-      madeFor: (messages) => madeFor(db, messages),
+
       recordResult: (reservation, result) => recordResult(db, reservation, result),
     },
     outbox: outboxStore(db),

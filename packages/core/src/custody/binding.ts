@@ -28,6 +28,11 @@ export function checkBinding(
   const unfinished = missing.find(({ finished }) => !finished);
   if (unfinished || missing.length === 0) return unfinished;
 
+  // Two workers of a rolling deploy can each have begun the same step under a name of its own.
+  const rival = missing.find(({ isLastCall }) => isLastCall);
+  const isDone = (reading: Reading): boolean => bound.some((each) => each.finished && leadsTo(reading, each));
+  if (rival && !readings.every(isDone)) return rival;
+
   const stop = readings.findIndex((reading) => bound.some((each) => !each.finished && leadsTo(reading, each)));
   const mayRepeat = (reading: Reading, index: number): boolean =>
     !bound.some((operation) => leadsTo(reading, operation)) &&

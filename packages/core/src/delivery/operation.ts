@@ -14,6 +14,7 @@ export function admissionOf(operation: Operation, owner: string): Admission {
   const { inFlight, identity, fingerprint, contract, occurredAt, messageVersion } = operation;
   const { lease, retentionMs, workflow } = operation.handler.policy;
   const { arrival, row, delivery } = inFlight;
+  const earlier = inFlight.operations.flatMap((each) => (each.identity.workflow === workflow ? [] : each.operationId));
   const doneAlready = row?.doneIn.includes(workflow) ?? false;
   return {
     identity,
@@ -26,6 +27,7 @@ export function admissionOf(operation: Operation, owner: string): Admission {
     messageVersion,
     waivesGap: doneAlready || (row?.waivedIn.includes(workflow) ?? false),
     doneAlready,
+    follows: earlier.length > 0 ? { message: delivery, operationIds: earlier } : undefined,
   };
 }
 

@@ -28,7 +28,7 @@ export class LedgerClient {
   readonly congestion: Congestion;
   readonly admissions: Batcher<Admission, Admitted>;
   readonly handovers: Batcher<Handover, CustodyReceipt>;
-  readonly earlierCalls: Batcher<ConsumedMessage, BoundOperation[]>;
+  readonly bindings: Batcher<ConsumedMessage, BoundOperation[]>;
   /** A record's times are by the runtime's clock until it is sent. */
   readonly settlements: Batcher<SettlementRecord, void>;
   readonly handoverSettlements: Batcher<DeliverySettlement, void>;
@@ -42,7 +42,7 @@ export class LedgerClient {
       pace: (leave): void => this.congestion.whenClear(leave),
     });
     this.handovers = new Batcher(runtime, (items) => this.write(() => store.custody.store(items)));
-    this.earlierCalls = new Batcher(runtime, (items) => this.write(() => store.calls.madeFor(items)));
+    this.bindings = new Batcher(runtime, (items) => this.write(() => store.bindings(items)));
     const gather = (leave: () => void, lastSize: number): void => {
       if (lastSize > 1 && lastSize < RECORDS.enough) runtime.after(RECORDS.gatherMs, leave);
       else runtime.soon(leave);

@@ -12,14 +12,14 @@ export function mayHaveRun({ row, delivery, cancelled }: InFlight, { config }: C
   return !row && delivery.receiveCount !== 1 && !cancelled && config.ackAfter !== 'handoff';
 }
 
-/** Learns which operations have made a call for the message, as when its worker died before it could be stored. */
+/** Learns which operations the message is bound to, as when its worker died before it could be stored. */
 export async function bind(inFlight: InFlight, { ledger }: ConsumerParts): Promise<void> {
   const { delivery: message, arrival } = inFlight;
-  const called = await ledger.earlierCalls.add({ consumer: arrival.consumer, message });
+  const found = await ledger.bindings.add({ consumer: arrival.consumer, message });
   const stored = inFlight.row?.bound.filter(
-    ({ operationId }) => !called.some((each) => each.operationId === operationId),
+    ({ operationId }) => !found.some((each) => each.operationId === operationId),
   );
-  inFlight.bind([...called, ...(stored ?? [])]);
+  inFlight.bind([...found, ...(stored ?? [])]);
 }
 
 /** Reads every step before any of them runs. Gives terms if they would not come to the message's own operations. */

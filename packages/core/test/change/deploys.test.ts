@@ -77,6 +77,26 @@ it('does not run an earlier step again under a new name, and goes on once it is 
   await expect.poll(shop.rows).toEqual(['a', 'ch_1']);
 });
 
+it('does not run step 1 again for a new tenant while step 2 waits at the broker', async () => {
+  const shop = await openShop();
+  const ship = (_, { tx, attemptNumber }) =>
+    attemptNumber === 1 ? Promise.reject(new Error('Not now.')) : insert(tx, { id: 'shipped' });
+  const list = (tenant) => [
+    shop.handler({ tenant }),
+    shop.handler({ tenant, workflow: 'ship', run: ship, retry: { delay: () => 1500 } }),
+  ];
+  const first = await shop.start(list(undefined));
+  shop.send({ id: 'a' });
+  await expect.poll(() => shop.queue().releases).toBe(1);
+  await first.stop();
+
+  await shop.start(list('acme'));
+  await shop.drained();
+  expect([await shop.rows(), await needs(shop)]).toEqual([['a'], ['unserved']]);
+  for (const workflow of ['record', 'ship']) await shop.ledger.move({ workflow }, { tenant: 'acme' }, BY);
+  await expect.poll(shop.rows).toEqual(['a', 'shipped']);
+});
+
 it('goes on when an earlier step has only been removed', async () => {
   const { shop, charge } = await inDoubt({ before: (shop) => [shop.handler({ workflow: 'note' })] });
   await shop.start(charge());

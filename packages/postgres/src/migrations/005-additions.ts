@@ -15,6 +15,13 @@ const TIMES = 'add lease_start timestamptz, add lease_end timestamptz, add attem
 /** What format version 5 adds to version 4. */
 export const FORMAT_5: readonly Addition[] = [
   { name: 'operations_times', sql: (s) => `alter table ${s}.operations ${TIMES};` },
+  {
+    name: 'operations_origin',
+    sql: (s) => `
+-- Set only for a later step of a list, so that a single handler pays for no index entry.
+alter table ${s}.operations add content_hash bytea, add earlier_steps bigint[];`,
+  },
+  { name: 'operations_by_message', index: (s) => `on ${s}.operations (content_hash) where content_hash is not null` },
   { name: 'further_deliveries_times', sql: (s) => `alter table ${s}.further_deliveries ${TIMES};` },
   {
     name: 'calls_origin',

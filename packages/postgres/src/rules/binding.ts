@@ -1,10 +1,18 @@
 import { needsMessage } from './calls.ts';
 import { operationIdOf } from './operation-id.ts';
 
-/** SQL for the ids of the operations that made a call for a consumer's message, and of those it had been to before. */
-export function calledFor(s: string, consumer: string, contentHash: string): string {
-  return `array(select unnest(array_append(made.earlier_steps, made.operation_id)) from ${s}.calls made
-                where made.content_hash = ${contentHash} and made.consumer = ${consumer})`;
+/**
+ * SQL for the ids of the operations that a consumer's message is known by its content to have been to. A call binds it
+ * for good. A list binds it until its ack, so that a deliberate replay can run local handlers under new names.
+ */
+export function reachedBy(s: string, consumer: string, contentHash: string): string {
+  return `array(
+    select unnest(array_append(made.earlier_steps, made.operation_id)) from ${s}.calls made
+    where made.content_hash = ${contentHash} and made.consumer = ${consumer}
+    union all
+    select unnest(array_append(step.earlier_steps, step.id)) from ${s}.operations step
+    where step.content_hash = ${contentHash} and step.consumer = ${consumer}
+      and step.state not in ('ack-pending', 'acknowledged'))`;
 }
 
 /**
@@ -13,7 +21,7 @@ export function calledFor(s: string, consumer: string, contentHash: string): str
  */
 export function boundIds(s: string): string {
   return `(array[case when c.cause <> 'conflict' then c.operation_id end] || c.earlier_steps
-           || ${calledFor(s, 'c.consumer', 'c.content_hash')})`;
+           || ${reachedBy(s, 'c.consumer', 'c.content_hash')})`;
 }
 
 /** SQL for a JSON list of the `BoundOperation`s that have these ids. */
@@ -22,7 +30,9 @@ export function boundJson(s: string, ids: string): string {
     (select coalesce(json_agg(json_build_object(
        'operationId', ${operationIdOf('o')},
        'identity', json_build_object('tenant', o.tenant, 'workflow', o.workflow, 'key', o.key),
-       'finished', o.effect_id is not null, 'hasOpenEffect', ${needsMessage(s)}) order by o.id), '[]')
+       'finished', o.effect_id is not null, 'hasOpenEffect', ${needsMessage(s)},
+       'isLastCall', exists (select from ${s}.calls k where k.operation_id = o.id and k.content_hash is not null)
+         and not exists (select from ${s}.operations later where later.id = any(${ids}) and o.id = any(later.earlier_steps))) order by o.id), '[]')
      from ${s}.operations o where o.id = any(${ids}))`;
 }
 

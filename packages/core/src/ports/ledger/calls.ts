@@ -1,5 +1,5 @@
 import type { Delivery } from '../broker/delivery.ts';
-import type { BoundOperation, Reservation } from './operation.ts';
+import type { Reservation } from './operation.ts';
 
 /** A message as one consumer has it. The ledger knows it again by its content. */
 export interface ConsumedMessage {
@@ -57,8 +57,6 @@ export interface CallStore {
     operationId: string,
     call: { readonly providerKey: string; readonly contract: string; readonly effectId: string },
   ): Promise<RecordedResult>;
-  /** For each message, the operations that made a call for it, and those that it had been to before them. */
-  madeFor(messages: readonly ConsumedMessage[]): Promise<BoundOperation[][]>;
 }
 
 /** A person's verdict on an operation whose outcome is unknown. */

@@ -69,6 +69,8 @@ export interface BoundOperation {
   /** Whether its effect is committed. */
   readonly finished: boolean;
   readonly hasOpenEffect: boolean;
+  /** Whether it made a call, and none of the message's other operations came after it in a list. */
+  readonly isLastCall: boolean;
 }
 
 /** What the ledger has committed about one operation: all that the decision table reads. */

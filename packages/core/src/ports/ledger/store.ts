@@ -1,9 +1,10 @@
+import type { Delivery } from '../broker/delivery.ts';
 import type { StoredScope } from '../broker/scope.ts';
 import type { Arrival, SettlementRecord } from './arrival.ts';
-import type { CallStore } from './calls.ts';
+import type { CallStore, ConsumedMessage } from './calls.ts';
 import type { CustodyStore } from './custody.ts';
 import type { OperatingStore } from './operating.ts';
-import type { Fingerprint, Identity, OperationSnapshot, Reservation } from './operation.ts';
+import type { BoundOperation, Fingerprint, Identity, OperationSnapshot, Reservation } from './operation.ts';
 import type { OutboxStore } from './outbox.ts';
 import type { RetentionStore } from './retention.ts';
 import type { OwnedTransaction, Transaction, TransactionOptions } from './transaction.ts';
@@ -40,6 +41,8 @@ export interface Admission {
   readonly messageVersion: string | undefined;
   /** Whether a person has decided that it may run although its evidence may have been pruned. */
   readonly waivesGap: boolean;
+  /** Set for a later step of a list: its message, and the operations that this has been to. They stay bound to it. */
+  readonly follows?: { readonly message: Omit<Delivery, 'lost'>; readonly operationIds: readonly string[] } | undefined;
   /** Whether a person has decided that it ran before. If it is not in the ledger, it is created as confirmed. */
   readonly doneAlready?: boolean | undefined;
 }
@@ -106,6 +109,12 @@ export interface LedgerStore {
    * each arrival once, and returns where each operation stands. It neither changes nor waits for one that exists.
    */
   admit(admissions: readonly Admission[]): Promise<Admitted[]>;
+  /**
+   * For each message, the operations that it is bound to: those that made a call for it, the steps of its list until
+   * it is acknowledged, and those that it had been to before either.
+   */
+  bindings(messages: readonly ConsumedMessage[]): Promise<BoundOperation[][]>;
+
   /**
    * Reserves an operation that is still at the fence and state `seen`, with nothing left to wait for, and returns where
    * it stands either way. Taking it from an expired owner records the loss, keeps that owner's checkpoint, and ends

@@ -2,18 +2,18 @@ import type { BoundOperation, ConsumedMessage } from '@quittance/core';
 import { columns, orFirst, steadyColumns } from '../database/columns.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { contentHash } from '../database/stored-message.ts';
-import { boundJson, calledFor } from '../rules/binding.ts';
+import { boundJson, reachedBy } from '../rules/binding.ts';
 
-export async function madeFor(db: LedgerDb, messages: readonly ConsumedMessage[]): Promise<BoundOperation[][]> {
+export async function bindings(db: LedgerDb, messages: readonly ConsumedMessage[]): Promise<BoundOperation[][]> {
   const s = db.schema.sql;
   const query: Query<{ index: number; bound: BoundOperation[] }> = {
     text: `
-      with called as materialized (
-        select n, ${calledFor(s, 'm.consumer', `decode(m.hash, 'hex')`)} as ids
+      with reached as materialized (
+        select n, ${reachedBy(s, 'm.consumer', `decode(m.hash, 'hex')`)} as ids
         from (select hash, n, ${orFirst('consumer', '$2::text[]')}
               from unnest($1::text[], $2::text[]) with ordinality as given (hash, consumer, n)) m
       )
-      select n::int - 1 as index, ${boundJson(s, 'called.ids')} as bound from called where ids <> '{}'`,
+      select n::int - 1 as index, ${boundJson(s, 'reached.ids')} as bound from reached where ids <> '{}'`,
     values: [
       ...columns(messages, ({ message }) => contentHash(message).toString('hex')),
       ...steadyColumns(messages, ({ consumer }) => consumer),

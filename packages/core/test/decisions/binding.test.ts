@@ -1,0 +1,36 @@
+import { expect, test } from 'vitest';
+import { checkBinding } from '../../src/custody/binding.ts';
+
+/** `charge/acme` is that workflow's operation for the tenant acme. */
+function identityOf(name, key = 'a') {
+  const [workflow, tenant = ''] = name.split('/');
+  return { workflow, tenant, key };
+}
+
+const open = (name) => ({ operationId: name, identity: identityOf(name), finished: false, isLastCall: false });
+const done = (name) => ({ ...open(name), finished: true });
+const called = (name) => ({ ...done(name), isLastCall: true });
+const apart = { ...open('charge'), identity: identityOf('charge', 'a#0123456789abcdef') };
+
+test.each([
+  ['nothing has changed', [done('note'), open('charge')], ['note', 'charge'], undefined],
+  ['the open step has a tenant now', [open('charge')], ['charge/acme'], 'charge'],
+  ['the open step is renamed', [open('charge')], ['pay'], 'charge'],
+  ['the open step is removed', [done('note'), open('charge')], ['note'], 'charge'],
+  ['a finished step is removed', [done('note'), open('charge')], ['charge'], undefined],
+  ['a finished step is renamed', [done('note'), open('charge')], ['log', 'charge'], 'note'],
+  ['a finished step has a tenant, and comes later', [done('note'), open('charge')], ['charge', 'note/acme'], 'note'],
+  ['a step is added before', [done('note'), open('charge')], ['log', 'note', 'charge'], undefined],
+  ['one is removed, and one added after the open step', [done('note'), open('charge')], ['charge', 'ship'], undefined],
+  ['all is finished, and renamed', [done('note')], ['log'], 'note'],
+  ['a finished call is removed, and the rest is done', [done('note'), called('charge')], ['note'], undefined],
+  ['another worker has made the call under another name', [open('charge'), called('pay')], ['charge'], 'pay'],
+  ['it has run separately', [apart], ['charge'], undefined],
+])('a bound message, where %s', (_, bound, steps, missed) => {
+  const readings = steps.map((name) => ({ workflow: identityOf(name).workflow, identity: identityOf(name) }));
+  expect(checkBinding(bound, readings)?.operationId).toBe(missed);
+});
+
+test('a step that refuses the message is left to say why', () => {
+  expect(checkBinding([open('charge')], [{ workflow: 'charge', identity: undefined }])).toBeUndefined();
+});
