@@ -53,7 +53,12 @@ export default defineConfig({
       // The harness's AsyncLocalStorage slows every promise of its process for good, so the simulator has its own.
       project({ name: 'simulator', include: ['simulator/test/*.test.ts'], setupFiles }),
       // Starting PGlite takes seconds, so these take turns in a few processes and share its engine there.
-      project({ name: 'together', include: ['{packages,examples}/*/test/**/*.test.ts'], setupFiles, isolate: false }),
+      project({
+        name: 'together',
+        include: ['{packages,examples}/*/test/**/*.test.ts', 'scripts/*.test.ts'],
+        setupFiles,
+        isolate: false,
+      }),
     ],
   },
 });

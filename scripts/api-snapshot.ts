@@ -1,11 +1,13 @@
 // Compares api/snapshot.txt with what the package exports, and with every type of ours that those exports mention.
-// With --write, it updates the file.
+// With --write, it updates the file. Either way it fails on a break of api/released.txt, the last release's snapshot.
 import { readFileSync, writeFileSync } from 'node:fs';
 import ts from 'typescript';
 import tsconfig from '../tsconfig.json' with { type: 'json' };
+import { apiBreaks } from './api-breaks.ts';
 import { entryPoints } from './entry-points.ts';
 
 const SNAPSHOT = 'api/snapshot.txt';
+const RELEASED = 'api/released.txt';
 
 const { options } = ts.parseJsonConfigFileContent(tsconfig, ts.sys, process.cwd());
 const program = ts.createProgram(Object.values(entryPoints), options);
@@ -62,6 +64,12 @@ const snapshot = `${[...entries, ...declarations.sort()].join('\n\n')}\n`;
 
 if (process.argv.includes('--write')) writeFileSync(SNAPSHOT, snapshot);
 else if (readFileSync(SNAPSHOT, 'utf8').replaceAll('\r\n', '\n') !== snapshot) {
-  console.error(`The public API has changed. Run the script "api", and read the diff of ${SNAPSHOT} for a break.`);
+  console.error(`The public API has changed. Run the script "api", and read the diff of ${SNAPSHOT}.`);
+  process.exitCode = 1;
+}
+
+const breaks = apiBreaks(readFileSync(RELEASED, 'utf8'), snapshot);
+if (breaks.length > 0) {
+  console.error([`The public API breaks code that was written against ${RELEASED}:`, ...breaks].join('\n  '));
   process.exitCode = 1;
 }
