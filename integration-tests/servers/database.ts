@@ -21,15 +21,17 @@ async function query<Row extends pg.QueryResultRow>(url: string, text: string, v
   }
 }
 
+/** The database of this name on `postgres`. */
+export function databaseAt({ url: base, host, port }: Address, name: string): Database {
+  const url = new URL(name, base).href;
+  return { url, host, port, query: (text, values) => query(url, text, values) };
+}
+
 async function createIn(postgres: Address): Promise<Database & { drop(): Promise<void> }> {
   const name = `test_${randomUUID().replaceAll('-', '')}`;
   await query(postgres.url, `create database ${name}`);
-  const url = new URL(name, postgres.url).href;
   return {
-    url,
-    host: postgres.host,
-    port: postgres.port,
-    query: (text, values) => query(url, text, values),
+    ...databaseAt(postgres, name),
     async drop(): Promise<void> {
       await query(postgres.url, `drop database ${name} with (force)`);
     },

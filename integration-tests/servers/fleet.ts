@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { chmod, mkdir, readdir, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { type Address, definitionOf, type Instance } from './definition.ts';
 import { instanceAt } from './mode.ts';
 import { exclusively } from './native/lock.ts';
@@ -31,6 +31,17 @@ export class Fleet {
   /** A new instance that nobody else uses. */
   private(name: string): Promise<Instance> {
     return this.#start(name, `${name}@${randomUUID()}`);
+  }
+
+  /** A new instance that is a process of this machine in either mode. `seed` fills its data before the first start. */
+  async native(name: string, seed?: (directory: string) => Promise<void>): Promise<Instance> {
+    const home = `${name}@${randomUUID()}`;
+    // A home that exists with no mark of Docker's is a native one.
+    const directory = join(this.directory, home, 'data');
+    await mkdir(directory, { recursive: true });
+    await Promise.all([this.directory, dirname(directory)].map((parent) => chmod(parent, 0o711)));
+    await seed?.(directory);
+    return this.#start(name, home);
   }
 
   async remove(): Promise<void> {

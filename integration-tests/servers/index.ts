@@ -1,3 +1,3 @@
-export { type Database, freshDatabase, lastingDatabase } from './database.ts';
+export { type Database, databaseAt, freshDatabase, lastingDatabase } from './database.ts';
 export type { Address, Instance } from './definition.ts';
-export { privateServer, server } from './server.ts';
+export { nativeServer, privateServer, server } from './server.ts';

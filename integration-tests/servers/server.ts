@@ -15,7 +15,15 @@ export function server(name: string): Promise<Address> {
 
 /** A server that the current test may restart, kill or freeze. It is removed when the test ends. */
 export function privateServer(name: string): Promise<Instance> {
-  const starting = fleetOfThisRun().private(name);
+  return forThisTest(fleetOfThisRun().private(name));
+}
+
+/** A private server that is a process of this machine in either mode. `seed` fills its data before it starts. */
+export function nativeServer(name: string, seed?: (directory: string) => Promise<void>): Promise<Instance> {
+  return forThisTest(fleetOfThisRun().native(name, seed));
+}
+
+function forThisTest(starting: Promise<Instance>): Promise<Instance> {
   onTestFinished(async () => (await starting).remove());
   return starting;
 }

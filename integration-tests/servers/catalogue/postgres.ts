@@ -7,10 +7,10 @@ import { condaPackages, run } from '../native/install.ts';
 const debianRoot = '/usr/lib/postgresql';
 
 /** Postgres refuses to run as root, so root runs it as `nobody`. */
-const user = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : undefined;
+export const user = process.getuid?.() === 0 ? { uid: 65534, gid: 65534 } : undefined;
 
 /** The major version in `QUITTANCE_POSTGRES`, or else the newest that is installed. */
-async function binaries(): Promise<string> {
+export async function binaries(): Promise<string> {
   const wanted = process.env.QUITTANCE_POSTGRES;
   const newest = (existsSync(debianRoot) ? readdirSync(debianRoot) : [])
     .filter((version) => !wanted || version === wanted)
@@ -36,7 +36,7 @@ export default {
       user,
     };
   },
-  ready: /ready to accept connections/,
+  ready: /ready to accept (read.only )?connections/,
   stopSignal: 'SIGINT',
   url: (port: number): string => `postgres://postgres@${loopback}:${port}/postgres`,
 } satisfies ServerDefinition;
