@@ -1,99 +1,108 @@
-import type { Mishap } from './mishaps.ts';
-import type { Parcel, Scenario } from './scenario.ts';
+import type { InjectedFault } from './faults.ts';
+import { factOf, type HandlerSpec, type HandlerType, type Release, usesOutbox } from './releases.ts';
+import { callId, type Rewind } from './rewind.ts';
+import type { EffectRow } from './rows.ts';
+import type { Message, Order, Scenario } from './scenario.ts';
+import { Tables } from './tables.ts';
 
-export interface EffectRow {
-  readonly workflow: string;
-  readonly key: string;
-  readonly amount: number;
+/** One run of a handler that may make a business fact true. */
+export interface Attempt {
+  readonly fact: string;
+  readonly messageId: string;
+  /** The name under which it ran, and all that its operation has had. */
+  readonly name: string;
+  readonly names: ReadonlySet<string>;
+}
+
+export interface Charge extends Attempt {
+  readonly process: string;
   readonly fence: number;
+  readonly reservedAfterLoss: boolean;
+  readonly providerKey: string;
+  readonly atMs: number;
 }
 
-export interface OperationRow {
-  readonly workflow: string;
-  readonly key: string;
-  readonly state: string;
-  readonly fence: number;
-}
-
-export interface CustodyRow {
-  readonly id: number;
-  readonly message_id: string;
-  readonly cause: string;
-  readonly due_at: string | null;
-  readonly holds_followers: boolean;
-}
-
-export interface OutboxRow {
-  readonly id: string;
-  readonly state: string;
-  readonly ordering_hash: string | null;
-}
-
-export function nameOf({ workflow, key }: { readonly workflow: string; readonly key: string }): string {
-  return `${workflow}/${key}`;
-}
-
-/** What is true of a run so far, as seen from outside the workers. Messages go by their ids, the rest by `nameOf`. */
+/** What is true of a run so far, as seen from outside the workers. Messages go by their ids. */
 export class Facts {
   readonly scenario: Scenario;
-  readonly sent: Parcel[] = [];
+  tables: Tables = new Tables();
+  /** Set once the ledger has gone back in time. */
+  rewind: Rewind | undefined;
+  /** Whether the ledger has shown a person that it lost commits. */
+  toldOfLoss = false;
+  readonly sent: Message[] = [];
   /** Those that have struck so far. */
-  readonly mishaps: Mishap[] = [];
+  readonly faults: InjectedFault[] = [];
+  /** Every release that has run. */
+  readonly deployed: Set<Release> = new Set();
   /** Messages whose ack took effect at the broker. */
   readonly acked: Set<string> = new Set();
   /** Messages that a dead-letter queue outside the ledger has. */
   readonly deadElsewhere: Set<string> = new Set();
   /** Messages that a person gave up. */
   readonly discarded: Set<string> = new Set();
+  /** Messages that a route has recorded as skipped. */
+  readonly skipped: Set<string> = new Set();
   /** Messages that have been a dead letter in custody which lets its followers pass. */
   readonly passedOver: Set<string> = new Set();
-  /** Messages whose custody row has been deleted. */
-  readonly leftCustody: Set<string> = new Set();
-  readonly charged: Set<string> = new Set();
-  readonly effects: Map<string, EffectRow> = new Map();
-  readonly operations: Map<string, OperationRow> = new Map();
-  readonly custody: Map<number, CustodyRow> = new Map();
-  /** In the order of their commits. A pruned entry stays, as `gone`. */
-  readonly outbox: Map<string, OutboxRow> = new Map();
-  /** The outbox entries that have reached the broker, by id and by the name of their operation. */
+  /** The consumers under whose names each message has been in custody. */
+  readonly storedUnder: Map<string, Set<string>> = new Map();
+  /** The message of each custody row that has been deleted. */
+  readonly removed: Map<number, string> = new Map();
+  /** Business facts whose operation a person has abandoned. */
+  readonly abandoned: Set<string> = new Set();
+  readonly charges: Charge[] = [];
+  /** The outbox entries that have reached the broker, by id and by their business fact. */
   readonly published: Set<string> = new Set();
 
   constructor(scenario: Scenario) {
     this.scenario = scenario;
   }
 
-  parcel(id: string | undefined): Parcel {
-    const parcel = this.sent.find((sent) => sent.id === id);
-    if (!parcel) throw new Error(`Nobody sent a message with the id ${id}.`);
-    return parcel;
+  message(id: string | undefined): Message {
+    const message = this.sent.find((sent) => sent.id === id);
+    if (!message) throw new Error(`Nobody sent a message with the id ${id}.`);
+    return message;
   }
 
-  /** Whether every handler's effect for this very payload is committed. */
-  isDone({ order }: Parcel): boolean {
-    return this.scenario.shapes.every((workflow) => {
-      if (!order) return false;
-      const name = nameOf({ workflow, key: order.id });
-      const announced = workflow !== 'publication' || this.published.has(name);
-      return this.effects.get(name)?.amount === order.amount && announced;
-    });
+  /** Those that are committed, and those that were until the ledger went back. */
+  everCommitted(): EffectRow[] {
+    return [...this.tables.effects, ...(this.rewind?.lostEffects ?? [])];
+  }
+
+  isCallLost(charge: Charge): boolean {
+    return this.rewind?.lostCalls.has(callId(charge)) ?? false;
+  }
+
+  /** Whether a handler has nothing left to do for this very payload. */
+  hasEffect({ step, type }: HandlerSpec, order: Order, effects: readonly EffectRow[]): boolean {
+    const fact = factOf(step, order.id);
+    const awaited = (effect: EffectRow): boolean =>
+      type === 'publication' && usesOutbox(effect.type as HandlerType) && !this.published.has(fact);
+    return effects.some((effect) => effect.fact === fact && effect.amount === order.amount && !awaited(effect));
+  }
+
+  isDone({ id, order }: Message, release: Release, effects: readonly EffectRow[]): boolean {
+    if (release.skips) return this.skipped.has(id);
+    return order !== undefined && release.handlers.every((handler) => this.hasEffect(handler, order, effects));
+  }
+
+  isGivenUp({ id }: Message): boolean {
+    return this.discarded.has(id) || this.deadElsewhere.has(id);
   }
 
   /** Whether no worker owes this message anything more. */
-  isOver(parcel: Parcel): boolean {
-    return this.isDone(parcel) || this.discarded.has(parcel.id) || this.deadElsewhere.has(parcel.id);
+  isOver(message: Message): boolean {
+    if (this.isGivenUp(message) || this.rewind?.lostMessages.has(message.id)) return true;
+    const effects = this.everCommitted();
+    return [...this.deployed].some((release) => this.isDone(message, release, effects));
   }
 
-  inCustody({ id }: Parcel): boolean {
-    return [...this.custody.values()].some((row) => row.message_id === id);
+  atBroker({ id }: Message): boolean {
+    return !this.acked.has(id) && !this.deadElsewhere.has(id);
   }
 
-  /** The custody rows that workers must still take up by themselves. */
-  dueRows(): CustodyRow[] {
-    const rows = [...this.custody.values()];
-    const keyOf = (row: CustodyRow): string | undefined => this.parcel(row.message_id).orderingKey;
-    const holders = rows.filter((row) => row.due_at === null && row.holds_followers && keyOf(row) !== undefined);
-    return rows.filter(
-      (row) => row.due_at !== null && !holders.some((holder) => holder.id < row.id && keyOf(holder) === keyOf(row)),
-    );
+  inCustody({ id }: Message): boolean {
+    return this.tables.rowsOf(id).length > 0;
   }
 }

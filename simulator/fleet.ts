@@ -1,49 +1,91 @@
 import type { WorkerOptions } from 'quittance';
 import { type CrashableWorker, workerIn } from '../packages/testing/src/crash/crashable-worker.ts';
 import { FaultyProcess, type Surroundings } from '../packages/testing/src/simulation/faulty-process.ts';
+import type { VirtualClock } from '../packages/testing/src/simulation/virtual-clock.ts';
+import type { Release } from './releases.ts';
 
 const RESTART_MS = 100;
 
-/** What the fleet needs to make a process of a given name. */
-export interface Blueprint {
-  surroundings(name: string): Surroundings;
-  options(name: string, host: FaultyProcess): WorkerOptions;
+export interface FleetOptions {
+  readonly clock: VirtualClock;
+  readonly size: number;
+  readonly release: Release;
+  surroundings(process: string): Surroundings;
+  workerOptions(process: string, host: FaultyProcess, release: Release): WorkerOptions;
+}
+
+interface Process {
+  readonly name: string;
+  readonly release: Release;
+  readonly host: FaultyProcess;
+  readonly worker: CrashableWorker;
 }
 
 /** Workers under a supervisor, which starts another process whenever one ends. `B2` is the second in place B. */
 export class Fleet {
-  readonly #blueprint: Blueprint;
-  readonly #running = new Map<string, { host: FaultyProcess; worker: CrashableWorker }>();
+  /** The release that was deployed last. */
+  release: Release;
+  readonly #options: FleetOptions;
+  /** By place: the latest process, which may have ended, and the release that the next one will run. */
+  readonly #processes = new Map<string, Process>();
+  readonly #targets = new Map<string, Release>();
 
-  constructor(size: number, blueprint: Blueprint) {
-    this.#blueprint = blueprint;
-    for (const place of 'ABCDE'.slice(0, size)) this.#start(place, 1);
+  constructor(options: FleetOptions) {
+    this.#options = options;
+    this.release = options.release;
+    for (const place of 'ABCDE'.slice(0, options.size)) this.#start(place, 1);
   }
 
-  get anyFrozen(): boolean {
-    return [...this.#running.values()].some(({ host }) => host.frozen);
+  get releases(): Release[] {
+    return [...this.#processes.values()].map(({ release }) => release);
+  }
+
+  /** Whether every place has a process that runs the latest release, and is not frozen. */
+  get steady(): boolean {
+    return [...this.#processes.values()].every(
+      ({ host, release }) => host.alive && !host.frozen && release === this.release,
+    );
+  }
+
+  get names(): string[] {
+    return [...this.#processes.values()].map(({ name }) => name);
   }
 
   /** Like SIGTERM. */
   stop(name: string): void {
-    const running = this.#running.get(name);
-    running?.host.enter(() => void running.worker.stop().then(running.worker.crash));
+    const process = this.#named(name);
+    process?.host.enter(() => void process.worker.stop().then(process.worker.crash));
+  }
+
+  /** Replaces one process after another, so that two releases run together for a while. */
+  deploy(release: Release, { gapMs, kills }: { readonly gapMs: number; readonly kills: boolean }): void {
+    this.release = release;
+    for (const [index, place] of [...this.#processes.keys()].entries()) {
+      this.#options.clock.after(index * gapMs, () => {
+        const process = this.#processes.get(place);
+        this.#targets.set(place, this.release);
+        if (!process || process.release === this.release) return;
+        if (kills) void process.host.kill();
+        else this.stop(process.name);
+      });
+    }
   }
 
   crashAll(): void {
-    for (const { host } of this.#running.values()) void host.kill();
+    for (const { host } of this.#processes.values()) void host.kill();
+  }
+
+  #named(name: string): Process | undefined {
+    return [...this.#processes.values()].find((process) => process.name === name);
   }
 
   #start(place: string, generation: number): void {
     const name = `${place}${generation}`;
-    const surroundings = this.#blueprint.surroundings(name);
-    const host = new FaultyProcess(surroundings);
-    const worker = workerIn(host, this.#blueprint.options(name, host));
-    this.#running.set(name, { host, worker });
-    host.own(() => {
-      this.#running.delete(name);
-      surroundings.clock.after(RESTART_MS, () => this.#start(place, generation + 1));
-    });
+    const release = this.#targets.get(place) ?? this.#options.release;
+    const host = new FaultyProcess(this.#options.surroundings(name));
+    const worker = workerIn(host, this.#options.workerOptions(name, host, release));
+    this.#processes.set(place, { name, release, host, worker });
+    host.own(() => this.#options.clock.after(RESTART_MS, () => this.#start(place, generation + 1)));
     worker.start().catch(worker.crash);
   }
 }

@@ -1,135 +1,201 @@
-import { type CustodyRow, type EffectRow, type Facts, nameOf, type OperationRow, type OutboxRow } from './facts.ts';
-import { OUTSIDE_SHAPES } from './scenario.ts';
-import type { Change } from './stage.ts';
-
-export interface Violation {
-  readonly promise:
-    | 'no ack without evidence'
-    | 'no doubled effect'
-    | 'no fenced commit'
-    | 'order per key'
-    | 'somebody would retry every message'
-    | 'evidence claims only what happened'
-    | 'only the guilty fail'
-    | 'everything finishes or waits for a person';
-  readonly detail: string;
-}
+import { isNewWork, mayBePassed, wasForgotten } from './excuses.ts';
+import type { Attempt, Charge, Facts } from './facts.ts';
+import { factOf, type HandlerType, isExternal, nameOf, type Release, subjectOf } from './releases.ts';
+import type { CallRow, EffectRow, OperationRow, RowChange } from './rows.ts';
+import type { Message } from './scenario.ts';
+import { isOpen } from './tables.ts';
+import type { Verdict } from './verdict.ts';
 
 const CONFIRMED = ['effect-confirmed', 'ack-pending', 'acknowledged'];
 
-/** Keeps the facts up to date, and holds each event against the promises at the moment it happens. */
+/** Holds each event against the promises, at the moment it happens and before the facts include it. */
 export class Judge {
-  /** The first promise that was broken. */
-  violation: Violation | undefined;
   readonly #facts: Facts;
+  readonly #verdict: Verdict;
+  readonly #writers = new WeakMap<EffectRow, Attempt>();
+  /** Messages whose custody row went in this step. */
+  readonly #removed: Message[] = [];
 
-  constructor(facts: Facts) {
+  constructor(facts: Facts, verdict: Verdict) {
     this.#facts = facts;
+    this.#verdict = verdict;
   }
 
-  require(holds: boolean, promise: Violation['promise'], detail: string): void {
-    if (!holds) this.violation ??= { promise, detail };
-  }
-
-  committed({ table, gone, row }: Change): void {
-    if (table === 'effects') this.#effect(row as EffectRow);
-    else if (table === 'operations') this.#operation(row as OperationRow, gone);
-    else if (table === 'custody') this.#custody(row as CustodyRow, gone);
-    else this.#entry(row as OutboxRow, gone);
+  committed({ table, gone, row }: RowChange): void {
+    if (table === 'custody' && gone) this.#removed.push(this.#facts.message(row.message_id));
+    if (gone) return;
+    if (table === 'effects') this.#effect(row);
+    else if (table === 'operations') this.#operation(row);
+    else if (table === 'calls') this.#call(row);
   }
 
   /** An ack has reached the broker, which may yet refuse it. */
-  ackArrived(messageId: string | undefined): void {
+  ackArrived(message: Message, release: Release, receivedAt: number): void {
     const facts = this.#facts;
-    const parcel = facts.parcel(messageId);
-    this.require(facts.isOver(parcel) || facts.inCustody(parcel), 'no ack without evidence', `${parcel.id} was acked`);
+    if (facts.inCustody(message)) return;
+    const { rewind } = facts;
+    const mayRestOnLostCommits = rewind !== undefined && receivedAt <= rewind.atMs;
+    if (mayRestOnLostCommits && rewind.lostMessages.has(message.id)) return;
+    const effects = mayRestOnLostCommits ? facts.everCommitted() : facts.tables.effects;
+    // Another release may have finished it from custody while this ack was on its way.
+    const judges = facts.storedUnder.has(message.id) ? [...facts.deployed] : [release];
+    const proven = facts.isGivenUp(message) || judges.some((judged) => facts.isDone(message, judged, effects));
+    this.#verdict.require(proven, 'no ack without evidence', `${message.id} was acked`);
+    this.#checkChargesKept(message, receivedAt);
   }
 
-  charged(name: string): void {
-    const [, key] = name.split('/');
-    this.require(!this.#facts.charged.has(name), 'no doubled effect', `${name} was charged twice`);
-    this.#facts.charged.add(name);
-    this.#checkOrder(name, key);
+  charged(charge: Charge): void {
+    const facts = this.#facts;
+    for (const first of facts.charges.filter(({ fact }) => fact === charge.fact)) {
+      const excused = isNewWork(first, charge) || wasForgotten(first, charge, facts);
+      this.#verdict.require(excused, 'no doubled effect', `${charge.fact} was charged twice`);
+    }
+    this.#checkNotWritten(charge, `${charge.fact} was written, and then charged`, (type) => !isExternal(type));
+    this.#checkOrder(charge);
   }
 
-  published(entryId: string, operation: string): void {
-    const { outbox, published } = this.#facts;
-    const line = outbox.get(entryId)?.ordering_hash;
-    this.require(outbox.has(entryId), 'no fenced commit', `${operation} published an entry that never committed`);
-    for (const earlier of outbox.values()) {
+  published(entryId: string, fact: string): void {
+    const { tables, published, rewind } = this.#facts;
+    const line = tables.outbox.get(entryId)?.ordering_hash;
+    const committed = tables.outbox.has(entryId) || rewind?.lostEntries.has(entryId) === true;
+    this.#verdict.require(committed, 'no fenced commit', `${fact} published an entry that never committed`);
+    for (const earlier of tables.outbox.values()) {
       if (earlier.id === entryId || !line) break;
       const inOrder = earlier.ordering_hash !== line || published.has(earlier.id);
-      this.require(inOrder, 'order per key', `${operation} was published ahead of an earlier entry`);
+      this.#verdict.require(inOrder, 'order per key', `${fact} was published ahead of an earlier entry`);
     }
-    published.add(entryId).add(operation);
   }
 
   /** The chain of responsibility, which must hold at every instant. */
-  checkChain(): void {
+  afterStep(): void {
     const facts = this.#facts;
-    for (const parcel of facts.sent) {
-      if (!facts.acked.has(parcel.id) || facts.isOver(parcel) || facts.inCustody(parcel)) continue;
-      this.require(false, 'somebody would retry every message', `${parcel.id} is unfinished, and nobody has it`);
+    const promise = 'somebody would retry every message';
+    for (const message of facts.sent) {
+      if (!facts.acked.has(message.id) || facts.inCustody(message) || facts.isOver(message)) continue;
+      this.#verdict.require(false, promise, `${message.id} is unfinished, and nobody has it`);
     }
-    for (const { id, state } of facts.outbox.values()) {
+    for (const { id, state } of facts.tables.outbox.values()) {
       if (state === 'pending' || facts.published.has(id)) continue;
-      this.require(false, 'somebody would retry every message', `an outbox entry is ${state}, and was never sent`);
+      this.#verdict.require(false, promise, `an outbox entry is ${state}, and was never sent`);
+    }
+    for (const message of this.#removed.splice(0)) {
+      if (!facts.atBroker(message) && !facts.inCustody(message)) this.#checkChargesKept(message, Infinity);
+    }
+  }
+
+  /** A loss can be known from a sign in the ledger, or by a worker that made a lost call and has lived on. */
+  checkLossReported(survivors: readonly string[]): void {
+    const facts = this.#facts;
+    const { rewind, charges, toldOfLoss } = facts;
+    if (!rewind) return;
+    const witnessed = charges.some(
+      (charge) => charge.atMs < rewind.atMs && facts.isCallLost(charge) && survivors.includes(charge.process),
+    );
+    this.#verdict.require(
+      toldOfLoss || !(rewind.leftSign || witnessed),
+      'lost commits are reported',
+      'nobody was told',
+    );
+  }
+
+  /** The last copy of a message may not go while a charge that it made is still to be recorded. */
+  #checkChargesKept(message: Message, knownBefore: number): void {
+    const facts = this.#facts;
+    const isCopy = ({ id, order }: Message): boolean =>
+      id !== message.id && order?.id === message.order?.id && order?.amount === message.order?.amount;
+    if (facts.sent.some((other) => isCopy(other) && (facts.atBroker(other) || facts.inCustody(other)))) return;
+    for (const charge of facts.charges) {
+      const { fact, messageId, atMs } = charge;
+      if (messageId !== message.id || atMs >= knownBefore) continue;
+      const settled = facts.everCommitted().some((effect) => effect.fact === fact) || facts.abandoned.has(fact);
+      const kept = settled || facts.isCallLost(charge);
+      this.#verdict.require(kept, 'open work keeps its operation', `${message.id} is gone, with ${fact} unrecorded`);
     }
   }
 
   /** It is announced ahead of its own confirmation, so the operation is still as the commit found it. */
   #effect(effect: EffectRow): void {
     const facts = this.#facts;
-    const name = nameOf(effect);
-    const operation = facts.operations.get(name);
-    this.require(!facts.effects.has(name), 'no doubled effect', `${name} was written twice`);
-    this.require(
-      operation?.state === 'reserved' && operation.fence === effect.fence,
+    const { fact, name, fence } = effect;
+    const operation = facts.tables.operationNamed(name);
+    const attempt = { fact, name, messageId: effect.message_id, names: operation?.names ?? new Set([name]) };
+    this.#writers.set(effect, attempt);
+    this.#checkNotWritten(attempt, `${fact} was written twice`, () => true);
+    this.#verdict.require(
+      operation?.state === 'reserved' && operation.fence === fence,
       'no fenced commit',
-      `${name} was written under fence ${effect.fence}, while it was ${operation?.state} at ${operation?.fence}`,
+      `${name} was written under fence ${fence}, while it was ${operation?.state} at ${operation?.fence}`,
     );
-    const uncharged = OUTSIDE_SHAPES.some((shape) => shape === effect.workflow) && !facts.charged.has(name);
-    this.require(!uncharged, 'evidence claims only what happened', `${name} was recorded, and never charged`);
-    facts.effects.set(name, effect);
-    this.#checkOrder(name, effect.key);
+    const charges = facts.charges.filter((charge) => charge.fact === fact);
+    if (isExternal(effect.type as HandlerType)) {
+      const claim = `${fact} was recorded, and never charged`;
+      this.#verdict.require(charges.length > 0, 'evidence claims only what happened', claim);
+    } else {
+      const excused = charges.every((charge) => isNewWork(charge, attempt));
+      this.#verdict.require(excused, 'no doubled effect', `${fact} was charged, and then written`);
+    }
+    this.#checkOrder(attempt);
   }
 
-  #checkOrder(name: string, key: string | undefined): void {
-    const facts = this.#facts;
-    const first = facts.sent.find(({ order }) => order?.id === key);
-    for (const earlier of facts.sent) {
-      if (earlier === first || first?.orderingKey === undefined) break;
-      if (earlier.orderingKey !== first.orderingKey || facts.passedOver.has(earlier.id)) continue;
-      this.require(facts.isOver(earlier), 'order per key', `${name} took effect ahead of ${earlier.id}`);
+  #checkNotWritten(second: Attempt, detail: string, counts: (type: HandlerType) => boolean): void {
+    for (const effect of this.#facts.tables.effects) {
+      const first = this.#writers.get(effect);
+      if (first?.fact !== second.fact || !counts(effect.type as HandlerType)) continue;
+      this.#verdict.require(isNewWork(first, second), 'no doubled effect', detail);
     }
   }
 
-  #operation(operation: OperationRow, gone: boolean): void {
-    const { operations, effects, sent, acked, leftCustody } = this.#facts;
-    const name = nameOf(operation);
-    if (gone) operations.delete(name);
-    else operations.set(name, operation);
-    const claim = `${name} is ${operation.state}`;
-    if (CONFIRMED.includes(operation.state))
-      this.require(effects.has(name), 'evidence claims only what happened', claim);
-    const sound = sent.some(({ order }) => order?.id === operation.key && order.quirk === 'none');
-    const blameless = sound && this.#facts.mishaps.length === 0;
-    this.require(!blameless || operation.state !== 'terminal-failure', 'only the guilty fail', claim);
+  #checkOrder({ fact, messageId }: Attempt): void {
+    const facts = this.#facts;
+    const orderId = facts.message(messageId).order?.id;
+    const first = facts.sent.find(({ order }) => order?.id === orderId);
+    for (const earlier of facts.sent) {
+      if (earlier === first || first?.orderingKey === undefined) break;
+      if (earlier.orderingKey !== first.orderingKey || mayBePassed(earlier, facts)) continue;
+      this.#verdict.require(facts.isOver(earlier), 'order per key', `${fact} took effect ahead of ${earlier.id}`);
+    }
+  }
+
+  #operation(operation: OperationRow): void {
+    const facts = this.#facts;
+    const { tables, sent, acked, removed, scenario, faults } = facts;
+    if (!tables.operations.has(operation.id) && operation.via === 'custody') this.#checkBinding(operation);
+    const subject = subjectOf(operation);
+    if (!subject) return;
+    const fact = factOf(subject.step, subject.orderId);
+    const claim = `${nameOf(operation)} is ${operation.state}`;
+    const messages = sent.filter(({ order }) => order?.id === subject.orderId);
+    if (CONFIRMED.includes(operation.state)) {
+      const happened = tables.effects.some((effect) => effect.fact === fact);
+      this.#verdict.require(happened, 'evidence claims only what happened', claim);
+    }
+    const calm = faults.length + scenario.events.length === 0;
+    const blameless = calm && messages.some(({ order }) => order?.behaviour === 'normal');
+    this.#verdict.require(!blameless || operation.state !== 'terminal-failure', 'only the guilty fail', claim);
     if (operation.state !== 'acknowledged') return;
-    const settled = sent.some(({ id, order }) => order?.id === operation.key && (acked.has(id) || leftCustody.has(id)));
-    this.require(settled, 'evidence claims only what happened', claim);
+    const settled = messages.some(({ id }) => acked.has(id) || [...removed.values()].includes(id));
+    this.#verdict.require(settled, 'evidence claims only what happened', claim);
   }
 
-  #entry(entry: OutboxRow, gone: boolean): void {
-    this.#facts.outbox.set(entry.id, gone ? { ...entry, state: 'gone' } : entry);
+  /** A stored message may not start again as new work, or be skipped, while it is bound to an operation. */
+  #checkBinding(created: OperationRow): void {
+    const { tables } = this.#facts;
+    const step = subjectOf(created)?.step;
+    const rows = tables.rowsOf(created.message_id);
+    const isBound = rows.map((row) =>
+      tables.operationsOf(row).some((bound) => (step ? subjectOf(bound)?.step === step : isOpen(bound))),
+    );
+    const detail = `${created.message_id} started again as ${nameOf(created)}`;
+    this.#verdict.require(rows.length === 0 || isBound.includes(false), 'open work keeps its operation', detail);
   }
 
-  #custody(row: CustodyRow, gone: boolean): void {
-    const { custody, leftCustody, passedOver } = this.#facts;
-    if (gone) {
-      custody.delete(row.id);
-      leftCustody.add(row.message_id);
-    } else custody.set(row.id, row);
-    if (row.due_at === null && !row.holds_followers) passedOver.add(row.message_id);
+  /** The provider's id for a charge is its business fact. */
+  #call({ operation_id, effect_id }: CallRow): void {
+    const operation = this.#facts.tables.operations.get(operation_id);
+    const subject = operation && subjectOf(operation);
+    if (!subject || effect_id === null) return;
+    const own = effect_id === factOf(subject.step, subject.orderId);
+    const detail = `the result of ${effect_id} landed on ${nameOf(operation)}`;
+    this.#verdict.require(own, 'evidence claims only what happened', detail);
   }
 }

@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError } from 'commander';
+import { SharedDatabase } from './database.ts';
 import { storyOf, trySeed } from './report.ts';
-import { Stage } from './stage.ts';
 
 function whole(text: string): number {
   if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
@@ -17,17 +17,17 @@ const options = new Command('simulate')
 
 const first = options.seed ?? options.from;
 const count = options.seed === undefined ? options.seeds : 1;
-const tally = { seeds: 0, failed: 0, steps: 0, mishaps: 0, neededPerson: 0 };
-const stage = await Stage.start();
+const tally = { seeds: 0, failed: 0, steps: 0, faults: 0, neededPerson: 0 };
+const database = await SharedDatabase.start();
 while (tally.seeds < count) {
-  const { run, failure } = await trySeed(stage, first + tally.seeds++);
+  const { run, failure } = await trySeed(database, first + tally.seeds++);
   tally.failed += failure ? 1 : 0;
   tally.steps += run.steps;
-  tally.mishaps += run.mishaps.length;
+  tally.faults += run.faults.length;
   tally.neededPerson += run.neededPerson ? 1 : 0;
   if (failure || options.seed !== undefined) console.log(`${failure ?? storyOf(run)}\n`);
   if (tally.seeds % 500 === 0) console.error(`${tally.seeds} of ${count} seeds, ${tally.failed} failed`);
 }
-await stage.close();
+await database.close();
 console.log(JSON.stringify(tally));
 process.exitCode = tally.failed > 0 ? 1 : 0;

@@ -1,62 +1,71 @@
-import { type CustodyEntry, type Ledger, QuittanceError } from 'quittance';
-import { type Facts, nameOf } from './facts.ts';
-import type { Provider } from './provider.ts';
-import type { Order } from './scenario.ts';
+import type { CustodyEntry } from 'quittance';
+import { actCarelessly } from './careless.ts';
+import { type PersonParts, SIGNED } from './person-parts.ts';
+import { answerGap, discard, dismiss, moveConsumer, moveOrder, redrive, resolve } from './remedies.ts';
 
-const SIGNED = { by: 'the simulator', reason: 'It knows what happened.' };
-
-/** An operator who knows the truth and tells it, but may act at the worst moment. */
+/** An operator who tells the truth, but may act at the worst moment. They do one thing at a time. */
 export class Person {
-  /** How many rounds are under way. */
+  /** How many tasks are under way or waiting. */
   busy = 0;
-  readonly #ledger: Ledger;
-  readonly #facts: Facts;
-  readonly #provider: Provider;
-  readonly #note: (line: string) => void;
+  readonly #parts: PersonParts;
+  /** The rows that they have given back to the present release, although it did not serve them. */
+  readonly #retried = new Set<string>();
+  #tasks: Promise<void> = Promise.resolve();
 
-  constructor(ledger: Ledger, facts: Facts, provider: Provider, note: (line: string) => void) {
-    this.#ledger = ledger;
-    this.#facts = facts;
-    this.#provider = provider;
-    this.#note = note;
+  constructor(parts: PersonParts) {
+    this.#parts = parts;
   }
 
-  /** Acts once on each message in custody that a person can do something about, even while workers are at it. */
-  async makeRound(): Promise<void> {
-    this.busy++;
-    for (const entry of await this.#ledger.custody()) await this.#actOn(entry);
-    this.busy--;
-  }
-
-  async #actOn(entry: CustodyEntry): Promise<void> {
-    const { id, order } = this.#facts.parcel(entry.messageId);
-    if (entry.cause === 'indeterminate' && entry.operation) return this.#resolve(entry.operation);
-    if (entry.dueAt) return;
-    const gapHidesEffect = entry.cause === 'retention-gap' && order && this.#hasPrunedEffect(order);
-    const hopeless = !order || order.quirk === 'always-fails' || entry.cause === 'conflict' || gapHidesEffect;
-    this.#note(`a person ${hopeless ? 'discards' : 'redrives'} ${id} (${entry.cause})`);
-    if (!hopeless) return void (await this.#ledger.redrive(entry, SIGNED));
-    const before = this.#facts.discarded.has(id);
-    this.#facts.discarded.add(id);
-    if (!(await this.#ledger.discard(entry, SIGNED)) && !before) this.#facts.discarded.delete(id);
-  }
-
-  async #resolve(operation: { readonly workflow: string; readonly key: string }): Promise<void> {
-    const name = nameOf(operation);
-    const happened = this.#facts.charged.has(name);
-    if (!happened && this.#provider.expects(name)) return;
-    this.#note(`a person says that ${name} ${happened ? 'happened' : 'did not happen'}`);
-    const verdict = happened
-      ? ({ outcome: 'happened', effectId: name } as const)
-      : ({ outcome: 'not-happened' } as const);
-    await this.#ledger.resolve(operation, { ...verdict, ...SIGNED }).catch((error: unknown) => {
-      if (!(error instanceof QuittanceError && error.code === 'NOT_INDETERMINATE')) throw error;
+  /** Acts once on all that the ledger shows. Where the workers are idle and nothing else helps, they deploy. */
+  makeRound({ mayDeploy }: { readonly mayDeploy: boolean }): void {
+    this.#take(async () => {
+      const { ledger, fleet, facts, note } = this.#parts;
+      const { needsPerson, pauses } = await ledger.status();
+      // A restore can bring back a pause that was over.
+      for (const { kind, name } of pauses)
+        await ledger.resume(kind === 'consumer' ? { consumer: name } : { workflow: name }, SIGNED);
+      if (needsPerson.length === 0) return;
+      let acted = false;
+      for (const entry of await ledger.custody({ needsPerson: true })) acted = (await this.#actOn(entry)) || acted;
+      for (const incident of await ledger.incidents()) {
+        await dismiss(incident, this.#parts);
+        acted = true;
+      }
+      const other = facts.scenario.releases.find((release) => release !== fleet.release);
+      if (acted || !mayDeploy || !other) return;
+      note('a person deploys the other release');
+      this.#retried.clear();
+      fleet.deploy(other, { gapMs: 0, kills: false });
     });
   }
 
-  #hasPrunedEffect({ id: key }: Order): boolean {
-    const { scenario, effects, charged, operations } = this.#facts;
-    const names = scenario.shapes.map((workflow) => nameOf({ workflow, key }));
-    return names.some((name) => (effects.has(name) || charged.has(name)) && !operations.has(name));
+  actCarelessly(): void {
+    this.#take(() => actCarelessly(this.#parts));
+  }
+
+  #take(task: () => Promise<void>): void {
+    this.busy++;
+    this.#tasks = this.#tasks.then(task).then(() => void this.busy--);
+  }
+
+  /** Resolves to false if there is nothing more that they can try under the present release. */
+  async #actOn(entry: CustodyEntry): Promise<boolean> {
+    const parts = this.#parts;
+    const { release } = parts.fleet;
+    const { order } = parts.facts.message(entry.messageId);
+    const { cause, operation, consumer, custodyId } = entry;
+    const unserved = cause === 'unrouted' || cause === 'unknown-fingerprint-version' || entry.attention !== undefined;
+    if (consumer !== release.consumer || (unserved && order)) {
+      const attempt = `${custodyId} ${consumer} ${cause}`;
+      if (this.#retried.has(attempt)) return false;
+      this.#retried.add(attempt);
+      if (consumer !== release.consumer) await moveConsumer(consumer, release.consumer, parts);
+      else if (order) await moveOrder(order.id, release, false, parts);
+      if (consumer === release.consumer && cause !== 'retention-gap') await redrive(entry, parts);
+    } else if (cause === 'indeterminate' && operation) await resolve(operation, parts);
+    else if (cause === 'retention-gap' && order) await answerGap(entry, order, parts);
+    else if (!order || order.behaviour === 'always-fails' || cause === 'conflict') await discard(entry, parts);
+    else await redrive(entry, parts);
+    return true;
   }
 }

@@ -1,21 +1,22 @@
 import type { ConsumerOptions } from 'quittance';
 import type { MemoryBrokerOptions } from 'quittance/testing';
 import { Chance } from '../packages/testing/src/simulation/chance.ts';
+import { drawRelease, EDITS, type Edit, edited, type Release } from './releases.ts';
 
-export const LOCAL_SHAPES = ['transaction', 'outbox', 'publication', 'writes', 'batch', 'reproducible'] as const;
-export const OUTSIDE_SHAPES = ['blind', 'window', 'lookup', 'lookup-and-absence', 'window-and-lookup'] as const;
-export type Shape = (typeof LOCAL_SHAPES)[number] | (typeof OUTSIDE_SHAPES)[number];
-
-/** How handlers behave on an order. `overstays` ignores its signal, and writes after the cap. */
-export type Quirk = 'none' | 'slow' | 'fails-once' | 'hangs-once' | 'overstays-once' | 'always-fails';
+/**
+ * How handlers behave on an order. `overruns-once` ignores its signal, and writes after the cap. `loses-reply-once`
+ * throws after the provider has charged.
+ */
+export type Behaviour =
+  'normal' | 'slow' | 'fails-once' | 'hangs-once' | 'overruns-once' | 'loses-reply-once' | 'always-fails';
 
 export interface Order {
   readonly id: string;
   readonly amount: number;
-  readonly quirk: Quirk;
+  readonly behaviour: Behaviour;
 }
 
-export interface Parcel {
+export interface Message {
   readonly id: string;
   readonly atMs: number;
   readonly orderingKey: string | undefined;
@@ -23,19 +24,31 @@ export interface Parcel {
   readonly order: Order | undefined;
 }
 
+/** Something that people do to the system. It comes after that many more calls, or once the workers are idle. */
+export type PlannedEvent = { readonly afterCalls: number } & (
+  | { readonly kind: 'deploy'; readonly release: number; readonly gapMs: number; readonly kills: boolean }
+  | { readonly kind: 'back-up' }
+  /** A `dump` rewrites every row, which leaves a sign. A `snapshot` leaves none. */
+  | { readonly kind: 'restore'; readonly from: 'dump' | 'snapshot'; readonly kills: boolean }
+  | { readonly kind: 'careless-action' }
+);
+
 /** All of a run but its faults. */
 export interface Scenario {
   readonly seed: number;
   readonly workers: number;
   readonly broker: MemoryBrokerOptions;
-  /** The consumer's list of handlers. Each is the workflow of its own name. */
-  readonly shapes: readonly Shape[];
+  /** The first is running at the start. */
+  readonly releases: readonly [Release, ...Release[]];
+  /** How the second release differs from the first. */
+  readonly edits: readonly Edit[];
   readonly consumer: Pick<ConsumerOptions, 'concurrency' | 'ackAfter' | 'holdFollowers'>;
   readonly deadLetter: 'custody' | 'broker' | 'publisher';
   /** Whether pruning leaves a watermark, in place of tombstones. */
   readonly watermark: boolean;
+  readonly events: readonly PlannedEvent[];
   /** In the order they are sent. */
-  readonly parcels: readonly Parcel[];
+  readonly messages: readonly Message[];
 }
 
 const BROKERS: readonly MemoryBrokerOptions[] = [
@@ -44,20 +57,36 @@ const BROKERS: readonly MemoryBrokerOptions[] = [
   { lease: { kind: 'connection' }, ackProves: 'sent', maxReleaseDelayMs: 0 },
   { lease: { kind: 'membership' }, ackProves: 'confirmed', maxReleaseDelayMs: 0 },
 ];
-const QUIRKS: readonly Quirk[] = ['slow', 'fails-once', 'fails-once', 'hangs-once', 'overstays-once', 'always-fails'];
+const BEHAVIOURS: readonly Behaviour[] = [
+  'slow',
+  'fails-once',
+  'fails-once',
+  'hangs-once',
+  'overruns-once',
+  'loses-reply-once',
+  'loses-reply-once',
+  'always-fails',
+];
 /** Past the retention, so that a copy can meet pruned evidence. */
 const MUCH_LATER_MS = 20_000;
 
 /** Scenarios are small, since many small runs reach more orders of events than a few large ones. */
 export function scenarioOf(seed: number): Scenario {
   const chance = new Chance(`scenario:${seed}`);
-  const anyShape = (): Shape => chance.oneOf([...LOCAL_SHAPES, ...OUTSIDE_SHAPES]);
+  const change = chance.oneOf(['none', 'none', 'deploy', 'deploy', 'rewind']);
   const deadLetter = chance.happens(0.8) ? 'custody' : chance.oneOf(['broker', 'publisher']);
+  const first = drawRelease(chance, chance.happens(0.25) ? 2 : 1, change === 'none' ? 0.45 : 0.65);
+  const edits = change === 'deploy' ? drawEdits(chance) : [];
+  const second = edits.reduce((release, edit) => edited(release, edit, chance), first);
+  const events = change === 'none' ? [] : change === 'deploy' ? drawDeploys(chance) : drawRewind(chance);
+  for (let left = chance.oneOf([0, 0, 0, 1, 3]); left > 0; left--)
+    events.splice(chance.between(0, events.length), 0, { kind: 'careless-action', afterCalls: drawCalls(chance) });
   return {
     seed,
     workers: chance.oneOf([2, 2, 3]),
     broker: chance.oneOf(BROKERS),
-    shapes: [...new Set(chance.happens(0.25) ? [anyShape(), anyShape()] : [anyShape()])],
+    releases: edits.length > 0 ? [first, second] : [first],
+    edits,
     consumer: {
       concurrency: chance.between(1, 4),
       ackAfter: deadLetter !== 'broker' && chance.happens(0.15) ? 'handoff' : 'commit',
@@ -65,26 +94,53 @@ export function scenarioOf(seed: number): Scenario {
     },
     deadLetter,
     watermark: chance.happens(0.3),
-    parcels: parcelsOf(chance),
+    events,
+    messages: drawMessages(chance, change === 'none' ? 0.3 : 0.55),
   };
 }
 
-function parcelsOf(chance: Chance): Parcel[] {
-  const parcels: Parcel[] = [];
+function drawEdits(chance: Chance): Edit[] {
+  return [...new Set(Array.from({ length: chance.oneOf([1, 1, 1, 2]) }, () => chance.oneOf(EDITS)))];
+}
+
+function drawCalls(chance: Chance): number {
+  return chance.between(0, chance.oneOf([4, 12, 40]));
+}
+
+function drawDeploys(chance: Chance): PlannedEvent[] {
+  return chance.oneOf([[1], [1], [1, 0], [1, 0, 1]]).map((release) => ({
+    kind: 'deploy',
+    afterCalls: drawCalls(chance),
+    release,
+    gapMs: chance.oneOf([0, 50, 400, 1_500]),
+    kills: chance.happens(0.3),
+  }));
+}
+
+function drawRewind(chance: Chance): PlannedEvent[] {
+  const from = chance.oneOf(['dump', 'snapshot']);
+  return [
+    { kind: 'back-up', afterCalls: chance.between(0, chance.oneOf([0, 4, 15])) },
+    { kind: 'restore', afterCalls: 1 + drawCalls(chance), from, kills: chance.happens(0.3) },
+  ];
+}
+
+function drawMessages(chance: Chance, unusualShare: number): Message[] {
+  const messages: Message[] = [];
   const ordered = chance.happens(0.6);
   const count = chance.oneOf([1, 2, 2, 3, 3, 4]);
-  for (let atMs = 0; parcels.length < count; atMs += chance.oneOf([0, 0, 0, 5, 50, 300])) {
-    const id = `m${parcels.length + 1}`;
-    const earlier = parcels.length > 0 && chance.happens(0.35) ? chance.oneOf(parcels) : undefined;
+  for (let atMs = 0; messages.length < count; atMs += chance.oneOf([0, 0, 0, 5, 50, 300])) {
+    const id = `m${messages.length + 1}`;
+    const earlier = messages.length > 0 && chance.happens(0.35) ? chance.oneOf(messages) : undefined;
     if (earlier?.order) {
       if (chance.happens(0.2)) atMs += MUCH_LATER_MS;
       const order = chance.happens(0.2) ? { ...earlier.order, amount: earlier.order.amount + 1 } : earlier.order;
-      parcels.push({ ...earlier, id, atMs, order });
+      messages.push({ ...earlier, id, atMs, order });
       continue;
     }
-    const quirk = chance.happens(0.25) ? chance.oneOf(QUIRKS) : 'none';
-    const order = chance.happens(0.05) ? undefined : { id: `order-${parcels.length + 1}`, amount: 10, quirk };
-    parcels.push({ id, atMs, order, orderingKey: ordered ? chance.oneOf(['a', 'a', 'b']) : undefined });
+    const behaviour = chance.happens(unusualShare) ? chance.oneOf(BEHAVIOURS) : 'normal';
+    const order = chance.happens(0.05) ? undefined : { id: `order-${messages.length + 1}`, amount: 10, behaviour };
+    messages.push({ id, atMs, order, orderingKey: ordered ? chance.oneOf(['a', 'a', 'b']) : undefined });
   }
-  return parcels;
+  return messages;
 }

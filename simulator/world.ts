@@ -1,4 +1,4 @@
-import type { Logger, WorkerOptions } from 'quittance';
+import type { WorkerOptions } from 'quittance';
 import type { PgliteLedger } from 'quittance/pglite';
 import { Chance } from '../packages/testing/src/simulation/chance.ts';
 import {
@@ -8,63 +8,100 @@ import {
   type FaultyProcess,
   type Surroundings,
 } from '../packages/testing/src/simulation/faulty-process.ts';
-import type { VirtualClock } from '../packages/testing/src/simulation/virtual-clock.ts';
-import type { Facts } from './facts.ts';
+import type { Connect } from './database.ts';
+import { type EnvironmentFault, type FaultSchedule, isProcessFault, ROUTINE } from './faults.ts';
 import { Fleet } from './fleet.ts';
-import { handlerOf } from './handlers.ts';
-import type { Judge } from './judge.ts';
-import { type Fate, isFault, ROUTINE, type Upheaval } from './mishaps.ts';
 import { Person } from './person.ts';
 import { Provider } from './provider.ts';
-import type { Order } from './scenario.ts';
-import { LEASE_MS, RETENTION_MS } from './timing.ts';
-import { QUEUE, WatchedBroker } from './watched-broker.ts';
+import type { Release } from './releases.ts';
+import type { PlannedEvent } from './scenario.ts';
+import { HEARTBEAT_MS, LEASE_MS, RETENTION_MS } from './timing.ts';
+import { type BrokerParts, QUEUE, WatchedBroker } from './watched-broker.ts';
+import { workerOptionsOf } from './worker-options.ts';
 
 /**
  * What is left when Postgres's clock steps forward, and a rival takes over and dies. The owner has had no sign of it,
  * so only the fence can stop its commit.
  */
-const USURP = `
+const SILENT_TAKEOVER = `
   update quittance.operations set fence = fence + 1, owner = md5(owner::text)::uuid, lease_expires_at = clock_timestamp()
    where state = 'reserved'`;
 
 const OUTSIDE_THE_LEDGER = /^(source|publisher|provider)\./;
 
-function ignore(): void {}
-
-export interface WorldParts {
-  readonly clock: VirtualClock;
-  readonly ledger: PgliteLedger;
-  /** The ledger's time when the clock was at 0. */
-  readonly epochMs: number;
-  readonly facts: Facts;
-  readonly judge: Judge;
-  readonly fate: Fate;
+export interface WorldParts extends BrokerParts {
+  readonly connect: Connect;
+  readonly schedule: FaultSchedule;
   note(line: string): void;
 }
 
-/** A scenario in motion: its broker, provider, workers and operator, and the mishaps that befall them. */
+/** A scenario in motion: its broker, provider, workers and operator, and the events and faults that reach them. */
 export class World {
   readonly broker: WatchedBroker;
   readonly person: Person;
   readonly fleet: Fleet;
   /** When a process last made a call that it would not make when idle. */
   busyAt = 0;
-  /** Until when something that a mishap set off may still happen. */
+  /** Until when something that a fault or an event set off may still happen. */
   troubledUntil = 0;
   readonly #parts: WorldParts;
+  readonly #ledger: PgliteLedger;
   readonly #provider: Provider;
+  readonly #events: PlannedEvent[];
+  #callsSinceEvent = 0;
   #ledgerDownUntil = 0;
 
   constructor(parts: WorldParts) {
-    const { clock, ledger, facts, judge, note } = parts;
-    const { parcels, workers } = facts.scenario;
+    const { clock, connect, facts, observer, note } = parts;
+    const { seed, messages, workers, releases, events } = facts.scenario;
+    const ledger = connect();
+    const provider = new Provider(clock, (charge) => observer.charged(charge));
     this.#parts = parts;
-    this.#provider = new Provider(clock, (name) => judge.charged(name));
-    this.broker = new WatchedBroker(clock, facts, judge);
-    this.person = new Person(ledger, facts, this.#provider, note);
-    for (const parcel of parcels) clock.after(parcel.atMs, () => this.broker.send(parcel));
-    this.fleet = new Fleet(workers, { options: this.#options.bind(this), surroundings: this.#surroundings.bind(this) });
+    this.#ledger = ledger;
+    this.#provider = provider;
+    this.#events = [...events];
+    this.broker = new WatchedBroker(parts);
+    for (const message of messages) clock.after(message.atMs, () => this.broker.send(message));
+    this.fleet = new Fleet({
+      clock,
+      size: workers,
+      release: releases[0],
+      surroundings: this.#surroundings.bind(this),
+      workerOptions: this.#workerOptions.bind(this),
+    });
+    const chance = new Chance(`person:${seed}`);
+    this.person = new Person({ ledger, clock, chance, facts, provider, fleet: this.fleet, note });
+  }
+
+  /** Sets off the next planned event, and says whether there was one. */
+  startNextEvent(): boolean {
+    const event = this.#events.shift();
+    if (!event) return false;
+    this.#callsSinceEvent = 0;
+    this.#troubleFor(0);
+    this.#parts.clock.soon(() => void this.#carryOut(event));
+    return true;
+  }
+
+  async #carryOut(event: PlannedEvent): Promise<void> {
+    const { facts, note } = this.#parts;
+    switch (event.kind) {
+      case 'deploy':
+        note(`RELEASE ${event.release} IS DEPLOYED`);
+        return this.fleet.deploy(facts.scenario.releases[event.release] as Release, event);
+      case 'careless-action':
+        return this.person.actCarelessly();
+      case 'back-up':
+        return void (await this.#ledger.query('select back_up()'));
+      case 'restore':
+        if (event.kills) this.fleet.crashAll();
+        this.#troubleFor(HEARTBEAT_MS + LEASE_MS);
+        return void (await this.#ledger.query(`select restore(${event.from === 'dump'})`));
+    }
+  }
+
+  #troubleFor(ms: number): void {
+    this.troubledUntil = Math.max(this.troubledUntil, this.#parts.clock.now() + ms);
   }
 
   #surroundings(process: string): Surroundings {
@@ -73,22 +110,33 @@ export class World {
     return { clock, latencyMs: (): number => network.between(0, 3), faultAt: this.#reach.bind(this, process) };
   }
 
+  #workerOptions(process: string, host: FaultyProcess, release: Release): WorkerOptions {
+    const { facts, connect, note } = this.#parts;
+    facts.deployed.add(release);
+    note(`${process} starts release ${facts.scenario.releases.indexOf(release)}`);
+    const own = { process, host, ledger: connect(), broker: this.broker, provider: this.#provider };
+    return workerOptionsOf(release, { ...this.#parts, ...own });
+  }
+
   #reach(process: string, boundary: Boundary): Fault | undefined {
-    const { clock, facts, fate, note } = this.#parts;
+    const { clock, facts, schedule, note } = this.#parts;
     const { call, side } = boundary;
     const routine = ROUTINE.includes(call);
     if (!routine) this.busyAt = clock.now();
-    if (!routine && side === 'after') note(`${process} ${call}`);
+    if (!routine && side === 'after') {
+      note(`${process} ${call}`);
+      if (this.#callsSinceEvent++ >= (this.#events[0]?.afterCalls ?? 0)) this.startNextEvent();
+    }
     const cutOff = clock.now() < this.#ledgerDownUntil && !OUTSIDE_THE_LEDGER.test(call);
     if (cutOff && canStrike('lose', boundary)) return { kind: 'lose' };
 
-    const what = fate(process, boundary);
+    const what = schedule(process, boundary);
     if (!what) return undefined;
     const ms = 'ms' in what ? what.ms : 0;
-    facts.mishaps.push({ process, boundary, what });
-    this.troubledUntil = Math.max(this.troubledUntil, clock.now() + ms);
+    facts.faults.push({ process, boundary, what });
+    this.#troubleFor(ms);
     note(`${process} ${side} ${call}: ${what.kind.toUpperCase()}${ms ? ` for ${ms} ms` : ''}`);
-    if (!isFault(what)) return void this.#upset(process, what);
+    if (!isProcessFault(what)) return void this.#inject(process, what);
     if (call.startsWith('source.') && (what.kind === 'lose' || what.kind === 'straggle')) this.#cutConnections(ms);
     return what;
   }
@@ -100,55 +148,32 @@ export class World {
     clock.after(afterMs + LEASE_MS, () => this.broker.faults.expireLeases(QUEUE));
   }
 
-  #upset(process: string, upheaval: Upheaval): unknown {
-    const { clock, ledger } = this.#parts;
+  #inject(process: string, fault: EnvironmentFault): unknown {
+    const { clock } = this.#parts;
     const { faults } = this.broker;
-    switch (upheaval.kind) {
+    switch (fault.kind) {
       case 'stop':
         return clock.soon(() => this.fleet.stop(process));
       case 'expire-leases':
         return clock.soon(() => faults.expireLeases(QUEUE));
-      case 'usurp':
-        return ledger.query(USURP);
+      case 'silent-takeover':
+        return this.#ledger.query(SILENT_TAKEOVER);
       case 'forget-ack':
         return faults.redeliverAfterAck(QUEUE);
       case 'person-acts':
-        return this.person.makeRound();
+        return this.person.makeRound({ mayDeploy: false });
+      case 'careless-action':
+        return this.person.actCarelessly();
       case 'prune-later':
         return clock.soon(() => {
           clock.leap(2 * RETENTION_MS);
-          void ledger.prune();
+          void this.#ledger.prune();
         });
       case 'broker-outage':
-        return clock.soon(() => clock.after(upheaval.ms, faults.outage()));
+        return clock.soon(() => clock.after(fault.ms, faults.outage()));
       case 'ledger-outage':
-        this.#ledgerDownUntil = clock.now() + upheaval.ms;
+        this.#ledgerDownUntil = clock.now() + fault.ms;
         return undefined;
     }
-  }
-
-  #options(name: string, host: FaultyProcess): WorkerOptions {
-    const { clock, ledger, epochMs, facts, note } = this.#parts;
-    const { shapes, consumer, deadLetter, watermark, parcels } = facts.scenario;
-    const firstSent = ({ id }: Order): number => epochMs + (parcels.find(({ order }) => order?.id === id)?.atMs ?? 0);
-    const setting = { host, clock, provider: this.#provider, occurredAt: watermark ? firstSent : undefined };
-    const log: Logger['warn'] = (fields, message) => note(`${name} logs: ${message}. ${fields.reason ?? ''}`);
-    const publishes = shapes.some((shape) => ['outbox', 'publication', 'writes'].includes(shape));
-    return {
-      ledger,
-      consumers: [
-        {
-          ...consumer,
-          source: this.broker.source(),
-          handler: shapes.map((shape) => handlerOf(shape, setting)),
-          deadLetter:
-            deadLetter === 'publisher' ? { publisher: this.broker.deadLetters(), destination: 'dead' } : deadLetter,
-        },
-      ],
-      destinations: publishes ? { receipts: this.broker.receipts() } : {},
-      shutdownGrace: LEASE_MS,
-      logger: { debug: ignore, info: ignore, warn: log, error: log },
-      '~runtime': clock,
-    };
   }
 }

@@ -3,20 +3,29 @@ import type { Chance } from '../packages/testing/src/simulation/chance.ts';
 import { type Boundary, canStrike, type Fault } from '../packages/testing/src/simulation/faulty-process.ts';
 import { LEASE_MS } from './timing.ts';
 
-/** What can befall the world around a process, at one of its boundaries. */
-export type Upheaval =
-  | { readonly kind: 'stop' | 'usurp' | 'expire-leases' | 'forget-ack' | 'person-acts' | 'prune-later' }
+/** What can happen around a process, at one of its boundaries. */
+export type EnvironmentFault =
+  | {
+      readonly kind:
+        | 'stop'
+        | 'silent-takeover'
+        | 'expire-leases'
+        | 'forget-ack'
+        | 'person-acts'
+        | 'careless-action'
+        | 'prune-later';
+    }
   | { readonly kind: 'ledger-outage' | 'broker-outage'; readonly ms: number };
 
 /** One fault of a run. Its address does not depend on other faults, so a run can be replayed with any of them. */
-export interface Mishap {
+export interface InjectedFault {
   readonly process: string;
   readonly boundary: Boundary;
-  readonly what: Fault | Upheaval;
+  readonly what: Fault | EnvironmentFault;
 }
 
 /** Says what happens to a process at a boundary. */
-export type Fate = (process: string, boundary: Boundary) => Mishap['what'] | undefined;
+export type FaultSchedule = (process: string, boundary: Boundary) => InjectedFault['what'] | undefined;
 
 /** Calls that a worker makes even with nothing to do. */
 export const ROUTINE: readonly CallName[] = [
@@ -25,35 +34,36 @@ export const ROUTINE: readonly CallName[] = [
   'ledger.open',
   'ledger.register',
   'custody.claim',
+  'operating.report',
   'outbox.due',
   'retention.prune',
 ];
 
-export function isFault(what: Mishap['what']): what is Fault {
+export function isProcessFault(what: InjectedFault['what']): what is Fault {
   return ['crash', 'freeze', 'lose', 'delay', 'straggle'].includes(what.kind);
 }
 
-/** A bounded number of mishaps, drawn mostly where work is under way. */
-export function drawnFate(chance: Chance): Fate {
+/** A bounded number of faults, drawn mostly where work is under way. */
+export function randomSchedule(chance: Chance, most: number): FaultSchedule {
   const rate = chance.oneOf([0.03, 0.08, 0.2]);
-  let left = chance.between(1, 7);
+  let left = chance.between(1, most);
   return (_, boundary) => {
     if (left === 0 || !chance.happens(ROUTINE.includes(boundary.call) ? rate / 8 : rate)) return undefined;
     const what = draw(chance);
-    if (isFault(what) && !canStrike(what.kind, boundary)) return undefined;
+    if (isProcessFault(what) && !canStrike(what.kind, boundary)) return undefined;
     left--;
     return what;
   };
 }
 
-export function replayedFate(mishaps: readonly Mishap[]): Fate {
+export function fixedSchedule(faults: readonly InjectedFault[]): FaultSchedule {
   return (process, { call, nth, side }) =>
-    mishaps.find(({ boundary: at, ...mishap }) => {
-      return mishap.process === process && at.call === call && at.nth === nth && at.side === side;
+    faults.find(({ boundary: at, ...fault }) => {
+      return fault.process === process && at.call === call && at.nth === nth && at.side === side;
     })?.what;
 }
 
-function draw(chance: Chance): Mishap['what'] {
+function draw(chance: Chance): InjectedFault['what'] {
   const ms = chance.between(1, LEASE_MS * chance.oneOf([0.1, 1, 2, 4]));
   if (chance.happens(0.75)) {
     const kind = chance.oneOf(['crash', 'crash', 'freeze', 'freeze', 'lose', 'lose', 'delay', 'straggle']);
@@ -67,9 +77,11 @@ function draw(chance: Chance): Mishap['what'] {
       'forget-ack',
       'person-acts',
       'person-acts',
+      'careless-action',
+      'careless-action',
       'prune-later',
-      'usurp',
-      'usurp',
+      'silent-takeover',
+      'silent-takeover',
     ]),
   };
 }

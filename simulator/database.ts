@@ -1,0 +1,60 @@
+import { PGlite } from '@electric-sql/pglite';
+import { schemaNamed } from '../packages/postgres/src/database/schema.ts';
+import { PgliteDatabase } from '../packages/postgres/src/drivers/pglite-database.ts';
+import { embeddedLedger, type PgliteLedger } from '../packages/postgres/src/embedded-ledger.ts';
+import type { VirtualClock } from '../packages/testing/src/simulation/virtual-clock.ts';
+import { EFFECTS_TABLE, instrumentsFor } from './instruments.ts';
+import type { Announcement } from './rows.ts';
+
+/** Makes a ledger object for one process. What that object remembers is lost with the process. */
+export type Connect = () => PgliteLedger;
+
+/** Where runs get their ledger. A test can wrap it, to break the ledger. */
+export interface Ledgers {
+  /** An empty ledger on `clock`. That of the run before must never be stepped again. */
+  empty(clock: VirtualClock, listener: (announcement: Announcement) => void): Promise<Connect>;
+}
+
+/** A worker's checks of the server's settings are costly, and decide nothing about a message. */
+const QUICK_START = { open: async (): Promise<{ durability: string }> => ({ durability: 'simulated' }) };
+
+const RUNS_PER_VACUUM = 25;
+
+/** One embedded Postgres that serves run after run, since starting it takes longer than a hundred of them. */
+export class SharedDatabase implements Ledgers {
+  readonly #engine: PGlite;
+  #listener: ((announcement: Announcement) => void) | undefined;
+  #runs = 0;
+
+  private constructor(engine: PGlite) {
+    this.#engine = engine;
+    engine.onNotification((_, payload) => this.#listener?.(JSON.parse(payload)));
+  }
+
+  static async start(): Promise<SharedDatabase> {
+    const engine = await PGlite.create();
+    await embeddedLedger(new PgliteDatabase(async () => engine), schemaNamed(undefined)).migrate();
+    await engine.exec(EFFECTS_TABLE);
+    const { rows } = await engine.query<{ name: string }>(
+      `select tablename as name from pg_tables where schemaname = 'quittance' order by 1`,
+    );
+    await engine.exec(instrumentsFor(rows.map(({ name }) => name)));
+    return new SharedDatabase(engine);
+  }
+
+  async empty(clock: VirtualClock, listener: (announcement: Announcement) => void): Promise<Connect> {
+    this.#listener = undefined;
+    await this.#engine.exec('select start_afresh()');
+    if (++this.#runs % RUNS_PER_VACUUM === 0) await this.#engine.exec('vacuum');
+    this.#listener = listener;
+    const database = new PgliteDatabase(async () => this.#engine, clock);
+    return (): PgliteLedger => {
+      const ledger = embeddedLedger(database, schemaNamed(undefined));
+      return { ...ledger, '~store': { ...ledger['~store'], ...QUICK_START } };
+    };
+  }
+
+  close(): Promise<void> {
+    return this.#engine.close();
+  }
+}

@@ -1,0 +1,31 @@
+import type { Attempt, Charge, Facts } from './facts.ts';
+import type { Message } from './scenario.ts';
+
+// All that the product says it does not promise, and the judge therefore lets pass.
+
+/**
+ * Under a name that its first operation never had, work is new work: another message is, and so is the same message
+ * again if it made no call. Work that is bound to a stored message is judged apart, when its operation is created.
+ */
+export function isNewWork(first: Attempt | Charge, second: Attempt): boolean {
+  if (first.names.has(second.name)) return false;
+  return first.messageId !== second.messageId || !('providerKey' in first);
+}
+
+/** A call whose record was lost protects only its own message, and only once somebody can know of the loss. */
+export function wasForgotten(first: Charge, second: Charge, facts: Facts): boolean {
+  if (!facts.isCallLost(first) && !facts.isCallLost(second)) return false;
+  if (first.messageId !== second.messageId) return true;
+  return !(
+    facts.rewind?.leftSign ||
+    first.process === second.process ||
+    first.reservedAfterLoss ||
+    second.reservedAfterLoss
+  );
+}
+
+/** Order holds within one consumer's name, and a dead letter lets its followers pass. */
+export function mayBePassed({ id }: Message, { passedOver, storedUnder, deployed }: Facts): boolean {
+  const names = [...(storedUnder.get(id) ?? [])];
+  return passedOver.has(id) || [...deployed].some(({ consumer }) => names.some((name) => name !== consumer));
+}

@@ -1,0 +1,87 @@
+import type { CustodyEntry, Incident } from 'quittance';
+import { type PersonParts, SIGNED, unlessRefused } from './person-parts.ts';
+import { factOf, nameOf, type OperationName, operationOf, type Release, subjectOf } from './releases.ts';
+import type { Order } from './scenario.ts';
+
+/** Tells the ledger what the provider says of the operation's calls. */
+export async function resolve(operation: OperationName, parts: PersonParts): Promise<void> {
+  const { ledger, facts, provider, note } = parts;
+  const subject = subjectOf(operation);
+  const { at: asOf } = await ledger['~store'].operating.attention();
+  const evidence = await ledger.inspect(operation);
+  if (!subject || !evidence) return;
+  const fact = factOf(subject.step, subject.orderId);
+  const keys = evidence.calls.map(({ providerKey }) => providerKey);
+  const happened = facts.charges.some(({ providerKey }) => keys.includes(providerKey));
+  if (!happened && provider.expects(fact)) return;
+  note(`a person says that ${nameOf(operation)} ${happened ? 'happened' : 'did not happen'}`);
+  const verdict = happened
+    ? ({ outcome: 'happened', effectId: fact } as const)
+    : ({ outcome: 'not-happened' } as const);
+  await unlessRefused(ledger.resolve(operation, { ...verdict, asOf: new Date(asOf.getTime() - 1), ...SIGNED }));
+}
+
+export async function abandon(operation: OperationName, { ledger, note }: PersonParts): Promise<void> {
+  note(`a person abandons ${nameOf(operation)}`);
+  await unlessRefused(ledger.resolve(operation, { outcome: 'abandoned', ...SIGNED }));
+}
+
+export async function redrive(entry: CustodyEntry, { ledger, note }: PersonParts): Promise<void> {
+  note(`a person redrives ${entry.messageId} (${entry.cause})`);
+  await ledger.redrive({ custodyId: entry.custodyId }, SIGNED);
+}
+
+export async function discard(entry: CustodyEntry, { ledger, note }: PersonParts): Promise<boolean> {
+  note(`a person discards ${entry.messageId} (${entry.cause})`);
+  return ledger.discard({ custodyId: entry.custodyId }, SIGNED);
+}
+
+/** Lets the message run only if its work was never done, and is not open under another name. */
+export async function answerGap(entry: CustodyEntry, order: Order, parts: PersonParts): Promise<unknown> {
+  const { ledger, facts, note } = parts;
+  const handlers = facts.scenario.releases.flatMap((release) => release.handlers);
+  const handler = handlers.findLast(({ workflow }) => entry.reason.includes(` ${workflow} `));
+  if (!handler) return discard(entry, parts);
+  const namesakes = handlers.filter(({ step }) => step === handler.step);
+  if (namesakes.every((namesake) => facts.hasEffect(namesake, order, facts.tables.effects))) {
+    note(`a person says that ${entry.messageId} is past ${handler.workflow}`);
+    return ledger.redrive({ custodyId: entry.custodyId }, { ...SIGNED, alreadyDone: true });
+  }
+  const fact = factOf(handler.step, order.id);
+  let exists = [...facts.tables.effects, ...facts.charges].some((effect) => effect.fact === fact);
+  for (const namesake of namesakes) exists ||= (await ledger.inspect(operationOf(namesake, order.id))) !== undefined;
+  return exists ? discard(entry, parts) : redrive(entry, parts);
+}
+
+export async function moveConsumer(from: string, to: string, { ledger, note }: PersonParts): Promise<void> {
+  const result = await unlessRefused(ledger.move({ consumer: from }, { consumer: to }, SIGNED));
+  note(`a person moves the consumer ${from} to ${to}: ${JSON.stringify(result)}`);
+}
+
+/** Gives one order's operations the names that a release has for them. */
+export async function moveOrder(orderId: string, to: Release, finished: boolean, parts: PersonParts): Promise<void> {
+  const { ledger, facts, note } = parts;
+  for (const handler of facts.scenario.releases.flatMap((release) => release.handlers)) {
+    const successor = to.handlers.find(({ step }) => step === handler.step) ?? handler;
+    const [before, after] = [operationOf(handler, orderId), operationOf(successor, orderId)];
+    if (nameOf(before) === nameOf(after)) continue;
+    const result = await unlessRefused(
+      ledger.move(
+        { ...before, tenant: before.tenant ?? '' },
+        { ...after, tenant: after.tenant ?? '' },
+        { ...SIGNED, finished },
+      ),
+    );
+    note(`a person moves ${nameOf(before)} to ${nameOf(after)}: ${JSON.stringify(result)}`);
+  }
+}
+
+/** An operation with no message can be dismissed only once nothing about its calls is left open. */
+export async function dismiss({ id, cause, operation }: Incident, parts: PersonParts): Promise<void> {
+  const { ledger, facts, chance, note } = parts;
+  note(`a person dismisses ${cause} ${operation ? nameOf(operation) : ''}`);
+  facts.toldOfLoss ||= cause === 'lost-commits';
+  const nothingLost = cause === 'lost-commits' && facts.rewind?.lostCalls.size === 0;
+  if (await unlessRefused(ledger.dismiss({ id }, { ...SIGNED, ...(nothingLost && { nothingLost }) }))) return;
+  if (operation) await (chance.happens(0.5) ? resolve : abandon)(operation, parts);
+}
