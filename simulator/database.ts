@@ -1,16 +1,18 @@
 import { PGlite } from '@electric-sql/pglite';
-import { schemaNamed } from '../packages/postgres/src/database/schema.ts';
 import { PgliteDatabase } from '../packages/postgres/src/drivers/pglite-database.ts';
-import { embeddedLedger, type PgliteLedger } from '../packages/postgres/src/embedded-ledger.ts';
+import type { PgliteLedger } from '../packages/postgres/src/embedded-ledger.ts';
 import type { VirtualClock } from '../packages/testing/src/simulation/virtual-clock.ts';
 import { EFFECTS_TABLE, instrumentsFor } from './instruments.ts';
+import { type Library, THIS_VERSION } from './library.ts';
 import type { Announcement } from './rows.ts';
 
 /** Makes a ledger object for one process. What that object remembers is lost with the process. */
-export type Connect = () => PgliteLedger;
+export type Connect = (library?: Library) => PgliteLedger;
 
 /** Where runs get their ledger. A test can wrap it, to break the ledger. */
 export interface Ledgers {
+  /** The version that set the ledger up, if this one has only upgraded it. */
+  readonly lastVersion?: Library | undefined;
   /** An empty ledger on `clock`. That of the run before must never be stepped again. */
   empty(clock: VirtualClock, listener: (announcement: Announcement) => void): Promise<Connect>;
 }
@@ -22,24 +24,28 @@ const RUNS_PER_VACUUM = 25;
 
 /** One embedded Postgres that serves run after run, since starting it takes longer than a hundred of them. */
 export class SharedDatabase implements Ledgers {
+  readonly lastVersion: Library | undefined;
   readonly #engine: PGlite;
   #listener: ((announcement: Announcement) => void) | undefined;
   #runs = 0;
 
-  private constructor(engine: PGlite) {
+  private constructor(engine: PGlite, lastVersion: Library | undefined) {
+    this.lastVersion = lastVersion;
     this.#engine = engine;
     engine.onNotification((_, payload) => this.#listener?.(JSON.parse(payload)));
   }
 
-  static async start(): Promise<SharedDatabase> {
+  static async start(lastVersion?: Library): Promise<SharedDatabase> {
     const engine = await PGlite.create();
-    await embeddedLedger(new PgliteDatabase(async () => engine), schemaNamed(undefined)).migrate();
+    const database = new PgliteDatabase(async () => engine);
+    await lastVersion?.ledgerOn(database).migrate();
+    await THIS_VERSION.ledgerOn(database).migrate();
     await engine.exec(EFFECTS_TABLE);
     const { rows } = await engine.query<{ name: string }>(
       `select tablename as name from pg_tables where schemaname = 'quittance' order by 1`,
     );
     await engine.exec(instrumentsFor(rows.map(({ name }) => name)));
-    return new SharedDatabase(engine);
+    return new SharedDatabase(engine, lastVersion);
   }
 
   async empty(clock: VirtualClock, listener: (announcement: Announcement) => void): Promise<Connect> {
@@ -48,8 +54,8 @@ export class SharedDatabase implements Ledgers {
     if (++this.#runs % RUNS_PER_VACUUM === 0) await this.#engine.exec('vacuum');
     this.#listener = listener;
     const database = new PgliteDatabase(async () => this.#engine, clock);
-    return (): PgliteLedger => {
-      const ledger = embeddedLedger(database, schemaNamed(undefined));
+    return (library = THIS_VERSION): PgliteLedger => {
+      const ledger = library.ledgerOn(database);
       return { ...ledger, '~store': { ...ledger['~store'], ...QUICK_START } };
     };
   }

@@ -1,6 +1,6 @@
-import type { WorkerOptions } from 'quittance';
-import { type CrashableWorker, workerIn } from '../packages/testing/src/crash/crashable-worker.ts';
-import { FaultyProcess, type Surroundings } from '../packages/testing/src/simulation/faulty-process.ts';
+import { QuittanceError } from 'quittance';
+import type { CrashableWorker } from '../packages/testing/src/crash/crashable-worker.ts';
+import type { FaultyProcess } from '../packages/testing/src/simulation/faulty-process.ts';
 import type { VirtualClock } from '../packages/testing/src/simulation/virtual-clock.ts';
 import type { Release } from './releases.ts';
 
@@ -10,11 +10,10 @@ export interface FleetOptions {
   readonly clock: VirtualClock;
   readonly size: number;
   readonly release: Release;
-  surroundings(process: string): Surroundings;
-  workerOptions(process: string, host: FaultyProcess, release: Release): WorkerOptions;
+  spawn(name: string, release: Release): Process;
 }
 
-interface Process {
+export interface Process {
   readonly name: string;
   readonly release: Release;
   readonly host: FaultyProcess;
@@ -82,10 +81,14 @@ export class Fleet {
   #start(place: string, generation: number): void {
     const name = `${place}${generation}`;
     const release = this.#targets.get(place) ?? this.#options.release;
-    const host = new FaultyProcess(this.#options.surroundings(name));
-    const worker = workerIn(host, this.#options.workerOptions(name, host, release));
-    this.#processes.set(place, { name, release, host, worker });
+    const process = this.#options.spawn(name, release);
+    const { host, worker } = process;
+    this.#processes.set(place, process);
     host.own(() => this.#options.clock.after(RESTART_MS, () => this.#start(place, generation + 1)));
-    worker.start().catch(worker.crash);
+    worker.start().catch((error: unknown) => {
+      // A restart would not mend the scenario's own mistake.
+      if (error instanceof QuittanceError && error.code === 'INVALID_OPTION') throw error;
+      return worker.crash();
+    });
   }
 }

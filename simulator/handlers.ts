@@ -1,23 +1,18 @@
-import {
-  type Absent,
-  absent,
-  type BatchMember,
-  type Confirmed,
-  confirmed,
-  type ExternalContext,
-  external,
-  type Handler,
-  type HandlerContext,
-  notApplied,
-  reproducible,
-  type Statement,
-  type TransactionalContext,
-  transactional,
+import type {
+  Absent,
+  BatchMember,
+  Confirmed,
+  ExternalContext,
+  Handler,
+  HandlerContext,
+  Statement,
+  TransactionalContext,
 } from 'quittance';
 import { z } from 'zod';
 import { runtimeIn, type SimulatedProcess } from '../packages/testing/src/crash/simulated-process.ts';
 import type { VirtualClock } from '../packages/testing/src/simulation/virtual-clock.ts';
 import type { Facts } from './facts.ts';
+import type { Library } from './library.ts';
 import { FLIGHT_MS, MEMORY_MS, type Provider } from './provider.ts';
 import { factOf, type HandlerSpec, nameOf, operationOf } from './releases.ts';
 import type { Order } from './scenario.ts';
@@ -25,6 +20,7 @@ import { CAP_MS, LEASE_MS, RETENTION_MS } from './timing.ts';
 
 /** What the handlers of one process run on. */
 export interface HandlerParts {
+  readonly core: Library['core'];
   readonly process: string;
   readonly host: SimulatedProcess;
   readonly facts: Facts;
@@ -36,6 +32,7 @@ export interface HandlerParts {
 
 export function handlerOf(spec: HandlerSpec, parts: HandlerParts): Handler {
   const { process, host, facts, provider, occurredAt } = parts;
+  const { transactional, reproducible, external, confirmed, absent, notApplied } = parts.core;
   const { type, workflow, tenant, versions } = spec;
   const [version, ...previous] = versions;
   const fact = (order: Order): string => factOf(spec.step, order.id);

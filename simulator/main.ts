@@ -1,6 +1,8 @@
-import { Command, InvalidArgumentError } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import { SharedDatabase } from './database.ts';
+import { lastVersion } from './last-version.ts';
 import { storyOf, trySeed } from './report.ts';
+import { CHANGES, type Change } from './scenario.ts';
 
 function whole(text: string): number {
   if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
@@ -12,15 +14,16 @@ const options = new Command('simulate')
   .option('--seeds <count>', 'how many seeds to run', whole, 1_000)
   .option('--from <seed>', 'the first of them', whole, 1)
   .option('--seed <seed>', 'run this one alone, and print its trace', whole)
+  .addOption(new Option('--only <change>', 'give every seed this kind of change').choices(CHANGES))
   .parse(process.argv.filter((argument) => argument !== '--'))
-  .opts<{ seeds: number; from: number; seed?: number }>();
+  .opts<{ seeds: number; from: number; seed?: number; only?: Change }>();
 
 const first = options.seed ?? options.from;
 const count = options.seed === undefined ? options.seeds : 1;
 const tally = { seeds: 0, failed: 0, steps: 0, faults: 0, neededPerson: 0 };
-const database = await SharedDatabase.start();
+const database = await SharedDatabase.start(options.only === 'upgrade' ? await lastVersion() : undefined);
 while (tally.seeds < count) {
-  const { run, failure } = await trySeed(database, first + tally.seeds++);
+  const { run, failure } = await trySeed(database, first + tally.seeds++, options.only);
   tally.failed += failure ? 1 : 0;
   tally.steps += run.steps;
   tally.faults += run.faults.length;

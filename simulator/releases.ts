@@ -21,6 +21,8 @@ export interface Release {
   readonly handlers: readonly HandlerSpec[];
   /** Whether its route skips every order. */
   readonly skips?: true;
+  /** Whether it is built on the last published version of Quittance. */
+  readonly lastVersion?: true;
 }
 
 export interface OperationName {

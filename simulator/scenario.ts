@@ -51,6 +51,10 @@ export interface Scenario {
   readonly messages: readonly Message[];
 }
 
+/** What changes in a run. An upgrade needs the last published version, so no seed draws one by itself. */
+export const CHANGES = ['none', 'deploy', 'rewind', 'upgrade'] as const;
+export type Change = (typeof CHANGES)[number];
+
 const BROKERS: readonly MemoryBrokerOptions[] = [
   { lease: { totalMs: 3_000 }, maxReceive: 2 },
   { ackProves: 'confirmed', deliveryLimit: 5 },
@@ -71,21 +75,24 @@ const BEHAVIOURS: readonly Behaviour[] = [
 const MUCH_LATER_MS = 20_000;
 
 /** Scenarios are small, since many small runs reach more orders of events than a few large ones. */
-export function scenarioOf(seed: number): Scenario {
+export function scenarioOf(seed: number, only?: Change): Scenario {
   const chance = new Chance(`scenario:${seed}`);
-  const change = chance.oneOf(['none', 'none', 'deploy', 'deploy', 'rewind']);
+  const drawn = chance.oneOf(['none', 'none', 'deploy', 'deploy', 'rewind']);
+  const change = only ?? drawn;
   const deadLetter = chance.happens(0.8) ? 'custody' : chance.oneOf(['broker', 'publisher']);
   const first = drawRelease(chance, chance.happens(0.25) ? 2 : 1, change === 'none' ? 0.45 : 0.65);
   const edits = change === 'deploy' ? drawEdits(chance) : [];
   const second = edits.reduce((release, edit) => edited(release, edit, chance), first);
-  const events = change === 'none' ? [] : change === 'deploy' ? drawDeploys(chance) : drawRewind(chance);
+  const events = change === 'none' ? [] : change === 'rewind' ? drawRewind(chance) : drawDeploys(chance);
   for (let left = chance.oneOf([0, 0, 0, 1, 3]); left > 0; left--)
     events.splice(chance.between(0, events.length), 0, { kind: 'careless-action', afterCalls: drawCalls(chance) });
   return {
     seed,
     workers: chance.oneOf([2, 2, 3]),
-    broker: chance.oneOf(BROKERS),
-    releases: edits.length > 0 ? [first, second] : [first],
+    // A route's own handler for skipped messages has the default cap, which is above the first broker's limit.
+    broker: chance.oneOf(second.skips ? BROKERS.slice(1) : BROKERS),
+    releases:
+      change === 'upgrade' ? [{ ...first, lastVersion: true }, first] : edits.length > 0 ? [first, second] : [first],
     edits,
     consumer: {
       concurrency: chance.between(1, 4),

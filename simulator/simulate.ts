@@ -48,9 +48,10 @@ export async function simulate(ledgers: Ledgers, scenario: Scenario, faults?: re
   const ledger = connect();
   const { rows } = await clock.instantly(ledger.query<{ now: Date }>('select now()'));
   const epochMs = Number(rows[0]?.now);
+  const { lastVersion } = ledgers;
   const mostFaults = scenario.events.length > 0 ? 4 : 7;
   const schedule = faults ? fixedSchedule(faults) : randomSchedule(new Chance(`faults:${scenario.seed}`), mostFaults);
-  const world = new World({ clock, connect, epochMs, facts, judge, observer, schedule, note });
+  const world = new World({ clock, connect, lastVersion, epochMs, facts, judge, observer, schedule, note });
   const visibility = new Visibility(clock, ledger, verdict);
   const openItems = (): OpenItems => new OpenItems(facts, world.fleet.releases);
   let steps = 0;

@@ -1,4 +1,4 @@
-import { type Ledger, type Logger, route, type WorkerOptions } from 'quittance';
+import type { Ledger, Logger, WorkerOptions } from 'quittance';
 import { type HandlerParts, handlerOf } from './handlers.ts';
 import { type Release, relays } from './releases.ts';
 import type { Order } from './scenario.ts';
@@ -29,7 +29,9 @@ export function workerOptionsOf(release: Release, parts: WorkerParts): WorkerOpt
         ...consumer,
         name: release.consumer,
         source: broker.source(release),
-        handler: release.skips ? route({ by: 'type', to: { refund: handlers }, otherwise: 'skip' }) : handlers,
+        handler: release.skips
+          ? parts.core.route({ by: 'type', to: { refund: handlers }, otherwise: 'skip' })
+          : handlers,
         deadLetter: deadLetter === 'publisher' ? { publisher: broker.deadLetters(), destination: 'dead' } : deadLetter,
       },
     ],

@@ -1,16 +1,10 @@
-import type { WorkerOptions } from 'quittance';
 import type { PgliteLedger } from 'quittance/pglite';
 import { Chance } from '../packages/testing/src/simulation/chance.ts';
-import {
-  type Boundary,
-  canStrike,
-  type Fault,
-  type FaultyProcess,
-  type Surroundings,
-} from '../packages/testing/src/simulation/faulty-process.ts';
+import { type Boundary, canStrike, type Fault } from '../packages/testing/src/simulation/faulty-process.ts';
 import type { Connect } from './database.ts';
 import { type EnvironmentFault, type FaultSchedule, isProcessFault, ROUTINE } from './faults.ts';
-import { Fleet } from './fleet.ts';
+import { Fleet, type Process } from './fleet.ts';
+import { type Library, THIS_VERSION } from './library.ts';
 import { Person } from './person.ts';
 import { Provider } from './provider.ts';
 import type { Release } from './releases.ts';
@@ -31,6 +25,7 @@ const OUTSIDE_THE_LEDGER = /^(source|publisher|provider)\./;
 
 export interface WorldParts extends BrokerParts {
   readonly connect: Connect;
+  readonly lastVersion: Library | undefined;
   readonly schedule: FaultSchedule;
   note(line: string): void;
 }
@@ -66,8 +61,7 @@ export class World {
       clock,
       size: workers,
       release: releases[0],
-      surroundings: this.#surroundings.bind(this),
-      workerOptions: this.#workerOptions.bind(this),
+      spawn: this.#spawn.bind(this),
     });
     const chance = new Chance(`person:${seed}`);
     this.person = new Person({ ledger, clock, chance, facts, provider, fleet: this.fleet, note });
@@ -104,18 +98,18 @@ export class World {
     this.troubledUntil = Math.max(this.troubledUntil, this.#parts.clock.now() + ms);
   }
 
-  #surroundings(process: string): Surroundings {
-    const { clock, facts } = this.#parts;
-    const network = new Chance(`network:${facts.scenario.seed}:${process}`);
-    return { clock, latencyMs: (): number => network.between(0, 3), faultAt: this.#reach.bind(this, process) };
-  }
-
-  #workerOptions(process: string, host: FaultyProcess, release: Release): WorkerOptions {
-    const { facts, connect, note } = this.#parts;
+  #spawn(name: string, release: Release): Process {
+    const { clock, facts, connect, lastVersion, note } = this.#parts;
+    const library = release.lastVersion ? lastVersion : THIS_VERSION;
+    if (!library) throw new Error('An upgrade needs a ledger that the last version set up.');
     facts.deployed.add(release);
-    note(`${process} starts release ${facts.scenario.releases.indexOf(release)}`);
-    const own = { process, host, ledger: connect(), broker: this.broker, provider: this.#provider };
-    return workerOptionsOf(release, { ...this.#parts, ...own });
+    note(`${name} starts release ${facts.scenario.releases.indexOf(release)}`);
+    const network = new Chance(`network:${facts.scenario.seed}:${name}`);
+    const latencyMs = (): number => network.between(0, 3);
+    const host = new library.FaultyProcess({ clock, latencyMs, faultAt: this.#reach.bind(this, name) });
+    const own = { process: name, host, core: library.core, ledger: connect(library) };
+    const options = workerOptionsOf(release, { ...this.#parts, ...own, broker: this.broker, provider: this.#provider });
+    return { name, release, host, worker: library.workerIn(host, options) };
   }
 
   #reach(process: string, boundary: Boundary): Fault | undefined {
