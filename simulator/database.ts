@@ -5,6 +5,7 @@ import type { VirtualClock } from '../packages/testing/src/simulation/virtual-cl
 import { EFFECTS_TABLE, instrumentsFor } from './instruments.ts';
 import { type Library, THIS_VERSION } from './library.ts';
 import type { Announcement } from './rows.ts';
+import { execInOneCall } from './shortcuts.ts';
 
 /** Makes a ledger object for one process. What that object remembers is lost with the process. */
 export type Connect = (library?: Library) => PgliteLedger;
@@ -16,9 +17,6 @@ export interface Ledgers {
   /** An empty ledger on `clock`. That of the run before must never be stepped again. */
   empty(clock: VirtualClock, listener: (announcement: Announcement) => void): Promise<Connect>;
 }
-
-/** A worker's checks of the server's settings are costly, and decide nothing about a message. */
-const QUICK_START = { open: async (): Promise<{ durability: string }> => ({ durability: 'simulated' }) };
 
 const RUNS_PER_VACUUM = 25;
 
@@ -37,6 +35,7 @@ export class SharedDatabase implements Ledgers {
 
   static async start(lastVersion?: Library): Promise<SharedDatabase> {
     const engine = await PGlite.create();
+    execInOneCall(engine);
     const database = new PgliteDatabase(async () => engine);
     await lastVersion?.ledgerOn(database).migrate();
     await THIS_VERSION.ledgerOn(database).migrate();
@@ -54,10 +53,7 @@ export class SharedDatabase implements Ledgers {
     if (++this.#runs % RUNS_PER_VACUUM === 0) await this.#engine.exec('vacuum');
     this.#listener = listener;
     const database = new PgliteDatabase(async () => this.#engine, clock);
-    return (library = THIS_VERSION): PgliteLedger => {
-      const ledger = library.ledgerOn(database);
-      return { ...ledger, '~store': { ...ledger['~store'], ...QUICK_START } };
-    };
+    return (library = THIS_VERSION): PgliteLedger => library.ledgerOn(database);
   }
 
   close(): Promise<void> {

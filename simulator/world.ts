@@ -9,6 +9,7 @@ import { Person } from './person.ts';
 import { Provider } from './provider.ts';
 import type { Release } from './releases.ts';
 import type { PlannedEvent } from './scenario.ts';
+import { withShortcuts } from './shortcuts.ts';
 import { HEARTBEAT_MS, LEASE_MS, RETENTION_MS } from './timing.ts';
 import { type BrokerParts, QUEUE, WatchedBroker } from './watched-broker.ts';
 import { workerOptionsOf } from './worker-options.ts';
@@ -107,7 +108,7 @@ export class World {
     const network = new Chance(`network:${facts.scenario.seed}:${name}`);
     const latencyMs = (): number => network.between(0, 3);
     const host = new library.FaultyProcess({ clock, latencyMs, faultAt: this.#reach.bind(this, name) });
-    const own = { process: name, host, core: library.core, ledger: connect(library) };
+    const own = { process: name, host, core: library.core, ledger: withShortcuts(connect(library), facts) };
     const options = workerOptionsOf(release, { ...this.#parts, ...own, broker: this.broker, provider: this.#provider });
     return { name, release, host, worker: library.workerIn(host, options) };
   }

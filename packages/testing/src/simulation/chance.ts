@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 
 /** Draws that depend only on the seed and on how many came before. */
 export class Chance {
@@ -34,8 +34,6 @@ export class Chance {
   }
 
   #draw(): Buffer {
-    return createHash('sha256')
-      .update(`${this.#seed}:${this.#draws++}`)
-      .digest();
+    return hash('sha256', `${this.#seed}:${this.#draws++}`, 'buffer');
   }
 }
