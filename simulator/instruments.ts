@@ -22,7 +22,7 @@ export function instrumentsFor(tables: readonly string[]): string {
       'restore(from_dump boolean)',
       `${load(data, 'backup')} if from_dump then null; ${load(identity, 'backup')} end if; ${announce('restored')}`,
     )}
-    ${procedure('start_afresh()', load(data, 'fresh'))}
+    ${procedure('start_afresh()', load(copied, 'fresh'))}
     set plan_cache_mode = force_generic_plan;
     listen changes`;
 }
