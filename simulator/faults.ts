@@ -35,6 +35,7 @@ export const ROUTINE: readonly CallName[] = [
   'ledger.register',
   'custody.claim',
   'operating.report',
+  'operating.unserved',
   'outbox.due',
   'retention.prune',
 ];

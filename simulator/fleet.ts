@@ -28,6 +28,7 @@ export class Fleet {
   /** By place: the latest process, which may have ended, and the release that the next one will run. */
   readonly #processes = new Map<string, Process>();
   readonly #targets = new Map<string, Release>();
+  readonly #started = new WeakSet<FaultyProcess>();
 
   constructor(options: FleetOptions) {
     this.#options = options;
@@ -39,10 +40,10 @@ export class Fleet {
     return [...this.#processes.values()].map(({ release }) => release);
   }
 
-  /** Whether every place has a process that runs the latest release, and is not frozen. */
+  /** Whether every place has a process that has started on the latest release, and is not frozen. */
   get steady(): boolean {
     return [...this.#processes.values()].every(
-      ({ host, release }) => host.alive && !host.frozen && release === this.release,
+      ({ host, release }) => host.alive && this.#started.has(host) && !host.frozen && release === this.release,
     );
   }
 
@@ -85,10 +86,13 @@ export class Fleet {
     const { host, worker } = process;
     this.#processes.set(place, process);
     host.own(() => this.#options.clock.after(RESTART_MS, () => this.#start(place, generation + 1)));
-    worker.start().catch((error: unknown) => {
-      // A restart would not mend the scenario's own mistake.
-      if (error instanceof QuittanceError && error.code === 'INVALID_OPTION') throw error;
-      return worker.crash();
-    });
+    worker
+      .start()
+      .then(() => this.#started.add(host))
+      .catch((error: unknown) => {
+        // A restart would not mend the scenario's own mistake.
+        if (error instanceof QuittanceError && error.code === 'INVALID_OPTION') throw error;
+        return worker.crash();
+      });
   }
 }

@@ -65,7 +65,7 @@ export class OpenItems {
 
   #serves(release: Release, operation: Operation): boolean {
     const subject = subjectOf(operation);
-    if (!subject || release.skips) return hasWorkflow(release, operation);
+    if (!subject || release.skips) return !subject && release.skips === true;
     const needsProvider =
       isOpen(operation) && this.#facts.tables.callsOf(operation).some(({ result }) => result !== 'not-applied');
     return release.handlers.some(
@@ -82,7 +82,7 @@ export class OpenItems {
     return facts.sent.some((message) => {
       if (orderId ? message.order?.id !== orderId : message.id !== operation.key) return false;
       const leadsToIt = (row: CustodyRow): boolean =>
-        row.operation_id === operation.id ? row.cause !== 'conflict' : row.due_at !== null;
+        row.due_at !== null || (row.cause !== 'conflict' && facts.tables.operationsOf(row).includes(operation));
       return facts.atBroker(message) || facts.tables.rowsOf(message.id).some(leadsToIt);
     });
   }

@@ -81,7 +81,7 @@ export async function dismiss({ id, cause, operation }: Incident, parts: PersonP
   const { ledger, facts, chance, note } = parts;
   note(`a person dismisses ${cause} ${operation ? nameOf(operation) : ''}`);
   facts.toldOfLoss ||= cause === 'lost-commits';
-  const nothingLost = cause === 'lost-commits' && facts.rewind?.lostCalls.size === 0;
+  const nothingLost = cause === 'lost-commits' && facts.rewind?.lostNothing;
   if (await unlessRefused(ledger.dismiss({ id }, { ...SIGNED, ...(nothingLost && { nothingLost }) }))) return;
   if (operation) await (chance.happens(0.5) ? resolve : abandon)(operation, parts);
 }

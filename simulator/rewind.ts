@@ -7,6 +7,7 @@ export interface Rewind {
   readonly atMs: number;
   /** Whether the ledger itself shows that it was restored. */
   readonly leftSign: boolean;
+  readonly lostNothing: boolean;
   readonly lostEffects: readonly EffectRow[];
   /** Messages that were stored after the backup, and so may have been acknowledged for nothing. */
   readonly lostMessages: ReadonlySet<string>;
@@ -24,6 +25,7 @@ export class Backup {
   readonly tables: Tables;
   readonly #messages = new Set<string>();
   readonly #calls = new Set<string>();
+  #commits = 0;
 
   constructor(tables: Tables) {
     this.tables = tables.copy();
@@ -31,6 +33,7 @@ export class Backup {
 
   /** Called after each commit, since a row may come and go again before the restore. */
   compareWith({ custody, calls, operations }: Tables): void {
+    this.#commits++;
     for (const row of custody.values()) if (!this.tables.custody.has(row.id)) this.#messages.add(row.message_id);
     for (const [id, call] of calls) {
       const operation = operations.get(call.operation_id);
@@ -43,6 +46,7 @@ export class Backup {
   restoredOver(present: Tables, restore: Pick<Rewind, 'atMs' | 'leftSign'>): Rewind {
     return {
       ...restore,
+      lostNothing: this.#commits === 0,
       lostEffects: present.effects.slice(this.tables.effects.length),
       lostMessages: this.#messages,
       lostEntries: new Set([...present.outbox.keys()].filter((id) => !this.tables.outbox.has(id))),

@@ -62,7 +62,8 @@ export async function simulate(ledgers: Ledgers, scenario: Scenario, faults?: re
     if (world.broker.takeStock() > 0) return 'the broker still has messages';
     if (facts.sent.length < scenario.messages.length) return 'messages are still to be sent';
     if (world.person.busy > 0) return "a person's call got no answer";
-    if (!world.fleet.steady || clock.now() <= world.troubledUntil + 20) return 'a fault is not over';
+    if (!world.fleet.steady || world.awaitsHeartbeat || clock.now() <= world.troubledUntil + 20)
+      return 'a fault is not over';
     return openItems().owed();
   }
 
@@ -102,6 +103,7 @@ export async function simulate(ledgers: Ledgers, scenario: Scenario, faults?: re
     // Long enough for the deadline of any call to have passed.
     world.troubledUntil = clock.now() + LEASE_MS;
     world.person.makeRound({ mayDeploy: true });
+    visibility.forgetOperations(openItems().unheld());
     await runUntilQuiet();
   }
   for (const name of openItems().unheld().keys()) verdict.require(false, FINISHES, `a person could not settle ${name}`);

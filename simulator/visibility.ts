@@ -36,6 +36,11 @@ export class Visibility {
     return times.length > 0 ? Math.min(...times) : undefined;
   }
 
+  /** A deploy or a person's action can give the ledger new reason to wait for an operation's message. */
+  forgetOperations(unheld: ReadonlyMap<string, Unheld>): void {
+    for (const [name, { kind }] of unheld) if (kind === 'operation') this.#watches.delete(name);
+  }
+
   /** `mayAsk` is false just after a leap of the clock, when every worker looks dead. */
   afterStep(unheld: ReadonlyMap<string, Unheld>, mayAsk: boolean): void {
     const now = this.#clock.now();

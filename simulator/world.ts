@@ -10,7 +10,7 @@ import { Provider } from './provider.ts';
 import type { Release } from './releases.ts';
 import type { PlannedEvent } from './scenario.ts';
 import { withShortcuts } from './shortcuts.ts';
-import { HEARTBEAT_MS, LEASE_MS, RETENTION_MS } from './timing.ts';
+import { LEASE_MS, RETENTION_MS } from './timing.ts';
 import { type BrokerParts, QUEUE, WatchedBroker } from './watched-broker.ts';
 import { workerOptionsOf } from './worker-options.ts';
 
@@ -44,6 +44,8 @@ export class World {
   readonly #ledger: PgliteLedger;
   readonly #provider: Provider;
   readonly #events: PlannedEvent[];
+  /** By process, the next boundary of its first heartbeat since a restore. */
+  readonly #awaitedHeartbeats = new Map<string, Boundary['side']>();
   #callsSinceEvent = 0;
   #ledgerDownUntil = 0;
 
@@ -68,12 +70,17 @@ export class World {
     this.person = new Person({ ledger, clock, chance, facts, provider, fleet: this.fleet, note });
   }
 
+  /** Whether a worker has yet to look at the ledger since it was restored. */
+  get awaitsHeartbeat(): boolean {
+    return this.fleet.names.some((name) => this.#awaitedHeartbeats.has(name));
+  }
+
   /** Sets off the next planned event, and says whether there was one. */
   startNextEvent(): boolean {
     const event = this.#events.shift();
     if (!event) return false;
     this.#callsSinceEvent = 0;
-    this.#troubleFor(0);
+    this.#troubleFor(event.kind === 'restore' ? 2 * LEASE_MS : 0);
     this.#parts.clock.soon(() => void this.#carryOut(event));
     return true;
   }
@@ -90,8 +97,8 @@ export class World {
         return void (await this.#ledger.query('select back_up()'));
       case 'restore':
         if (event.kills) this.fleet.crashAll();
-        this.#troubleFor(HEARTBEAT_MS + LEASE_MS);
-        return void (await this.#ledger.query(`select restore(${event.from === 'dump'})`));
+        await this.#ledger.query(`select restore(${event.from === 'dump'})`);
+        for (const name of this.fleet.names) this.#awaitedHeartbeats.set(name, 'before');
     }
   }
 
@@ -121,6 +128,10 @@ export class World {
     if (!routine && side === 'after') {
       note(`${process} ${call}`);
       if (this.#callsSinceEvent++ >= (this.#events[0]?.afterCalls ?? 0)) this.startNextEvent();
+    }
+    if (call === 'operating.report' && this.#awaitedHeartbeats.has(process)) {
+      if (side === 'before') this.#awaitedHeartbeats.set(process, 'after');
+      else if (this.#awaitedHeartbeats.get(process) === 'after') this.#awaitedHeartbeats.delete(process);
     }
     const cutOff = clock.now() < this.#ledgerDownUntil && !OUTSIDE_THE_LEDGER.test(call);
     if (cutOff && canStrike('lose', boundary)) return { kind: 'lose' };
