@@ -45,6 +45,7 @@ export class InFlight {
   #redactor: Redactor | undefined;
   #operations: AdmittedOperation[] = [];
   #bound: readonly BoundOperation[];
+  #calledIn: readonly string[] = [];
   #leaseEndsAt: number | undefined;
   #extensions = 0;
   #follower: InFlight | undefined;
@@ -139,6 +140,14 @@ export class InFlight {
 
   noteAdmission(operationId: string, identity: Identity): void {
     if (!this.isAdmittedTo(operationId)) this.#operations.push({ operationId, identity });
+  }
+
+  hasCalledIn(workflow: string): boolean {
+    return this.#calledIn.includes(workflow);
+  }
+
+  noteCall(workflow: string): void {
+    this.#calledIn = [...this.#calledIn, workflow];
   }
 
   bind(operations: readonly BoundOperation[]): void {

@@ -91,7 +91,7 @@ function insertCall(
       intent.consumer,
       hash,
       idsLiteral(intent.otherOperations),
-      message.receiveCount === 1,
+      message.receiveCount === 1 && !intent.calledBefore,
       ...[message.enqueuedAt, intent.occurredAt, intent.storedAt].map((time) => time?.toJSON() ?? null),
     ],
   };
@@ -99,7 +99,8 @@ function insertCall(
 
 /**
  * SQL for the latest loss in whose span operation `o` may have made a call, unless that has been allowed for. A message
- * that its broker delivers for the first time cannot have run before, but it may be a copy of one that did.
+ * that its broker delivers for the first time has made no call but those its worker remembers. It may still be a copy
+ * of one that did.
  */
 function suspectedLoss(s: string): string {
   return `

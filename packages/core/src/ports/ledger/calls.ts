@@ -19,6 +19,8 @@ export interface Intent extends ConsumedMessage {
   /** The message's own time, and when it went into custody, where it has them. */
   readonly occurredAt: Date | undefined;
   readonly storedAt: Date | undefined;
+  /** Whether this very delivery has made a call for the operation already, whatever the ledger now says. */
+  readonly calledBefore?: boolean | undefined;
 }
 
 /** Only `recorded` allows the call. */

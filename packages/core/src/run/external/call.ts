@@ -42,6 +42,7 @@ export async function call(
   // Whatever ends the wait, the operation is reconciled rather than failed.
   const delayMs = policy.retry.delayMs(snapshot.attempts, runtime.random());
   const canReconcile = handler.lookup !== undefined || provider.windowMs !== undefined;
+  operation.inFlight.noteCall(policy.workflow);
   attempt.startCall({ canReconcile, delayMs });
   const answer = asAnswer(await invoke(handler, 'attempt', [operation.payload], context));
   if (answer?.outcome !== 'confirmed' && answer?.outcome !== 'not-applied') {
@@ -63,7 +64,7 @@ export async function call(
   return answer.retry && handler.lookup ? { kind: 'failed', reason, delayMs } : { kind: 'review', reason };
 }
 
-function intentOf({ provider }: ExternalHandler, { operation, snapshot }: Attempt): Intent {
+function intentOf({ provider, policy }: ExternalHandler, { operation, snapshot }: Attempt): Intent {
   const { inFlight, contract, occurredAt } = operation;
   return {
     providerKey: providerKeyOf(snapshot),
@@ -75,5 +76,6 @@ function intentOf({ provider }: ExternalHandler, { operation, snapshot }: Attemp
     otherOperations: inFlight.operationsBeside(snapshot.operationId),
     occurredAt: occurredAt ?? inFlight.info.occurredAt,
     storedAt: inFlight.row?.storedAt,
+    calledBefore: inFlight.hasCalledIn(policy.workflow),
   };
 }
