@@ -55,12 +55,12 @@ export function interventionOf({ by, reason = 'A dry run.' }: Intervention): Int
 
 export type FilterOptions = Pick<CustodyFilter, 'tenant' | 'consumer' | 'owner' | 'cause' | 'olderThan'>;
 
-export function addFilters(command: Command): Command {
+export function addFilters(command: Command, causes: readonly string[] = CUSTODY_CAUSES): Command {
   return command
     .option('--tenant <tenant>', "only this tenant's")
     .option('--consumer <name>', "only this consumer's")
     .option('--owner <name>', 'only those of handlers with this owner')
-    .addOption(new Option('--cause <cause>', 'only those held for this cause').choices(CUSTODY_CAUSES))
+    .addOption(new Option('--cause <cause>', 'only those held for this cause').choices(causes))
     .option('--older-than <duration>', 'only those held for this long, such as 2h', duration);
 }
 

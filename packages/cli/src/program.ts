@@ -1,13 +1,16 @@
 import { hasCode, messageOf, printable, QuittanceError } from '@quittance/core';
 import { Command, CommanderError } from 'commander';
 import manifest from '../../../package.json' with { type: 'json' };
+import { inCommandWords } from './command-words.ts';
 import { addConsole } from './commands/console.ts';
 import { addDiscard, addRedrive } from './commands/dead-letters.ts';
 import { addDev } from './commands/dev.ts';
+import { addDismiss } from './commands/dismiss.ts';
 import { addDoctor } from './commands/doctor.ts';
 import { addExplain } from './commands/explain.ts';
 import { addList } from './commands/list.ts';
 import { addMigrate } from './commands/migrate.ts';
+import { addMove } from './commands/move.ts';
 import { addPauseAndResume } from './commands/pause.ts';
 import { addPrune } from './commands/prune.ts';
 import { addResolve } from './commands/resolve.ts';
@@ -29,6 +32,8 @@ const COMMANDS = [
   addResolve,
   addRedrive,
   addDiscard,
+  addDismiss,
+  addMove,
   addPrune,
   addPauseAndResume,
   addConsole,
@@ -63,5 +68,5 @@ function failureLine(error: unknown): string {
       .trim()
       .replace(/\s*\n\s*/g, ' '),
   );
-  return error instanceof QuittanceError ? `${line} [${error.code}]` : line;
+  return error instanceof QuittanceError ? `${inCommandWords(line)} [${error.code}]` : line;
 }

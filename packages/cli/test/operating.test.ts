@@ -1,9 +1,7 @@
 import { confirmed, createWorker, external, PermanentError } from 'quittance';
 import { describe, expect, it } from 'vitest';
 import { insert, openShop } from '../../core/test/worker/shop.ts';
-import { fileOf, moduleOf, quittance } from './terminal.ts';
-
-const WHY = ['--reason', 'it was mended', '--by', 'on-call'];
+import { fileOf, moduleOf, quittance, WHY } from './terminal.ts';
 
 /** A running worker, with two dead letters, a charge in doubt, a conflict and a malformed message. */
 async function troubled() {

@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { createWorker } from 'quittance';
 import { onTestFinished } from 'vitest';
 import { main } from '../src/program.ts';
 
@@ -24,4 +25,13 @@ export function moduleOf(worker: object): string {
   Reflect.set(globalThis, name, worker);
   onTestFinished(() => void Reflect.deleteProperty(globalThis, name));
   return fileOf('worker.cjs', `module.exports = globalThis['${name}'];`);
+}
+
+export const WHY = ['--reason', 'it was mended', '--by', 'on-call'];
+
+/** Runs commands on a shop's ledger. */
+export function commandsOn(shop) {
+  const file = moduleOf(createWorker(shop.optionsFor(shop.handler())));
+  const run = (...args) => quittance(...args, '--worker', file);
+  return { run, json: async (...args) => JSON.parse((await run(...args, '--json')).out) };
 }

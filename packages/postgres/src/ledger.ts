@@ -60,10 +60,10 @@ export function ledgerOn(db: LedgerDb): Ledger {
 
     move: (from, to, decision) => move(db, from, to, decision),
 
-    async incidents(page = {}): Promise<Incident[]> {
-      checkKeys('incidents', page, ['limit']);
+    async incidents(filter = {}): Promise<Incident[]> {
+      checkKeys('incidents', filter, ['cause', 'limit']);
       await requireCurrentSchema(db);
-      return listIncidents(db, pagingOf('incidents', page));
+      return listIncidents(db, filter.cause, pagingOf('incidents', filter));
     },
 
     async dismiss(incident: { readonly id: string }, decision: Dismissal): Promise<boolean> {

@@ -5,9 +5,23 @@ import { withLedger } from '../ledger-options.ts';
 import type { Terminal } from '../terminal.ts';
 import { addTargets, bulkOf, conclude, isNarrowed, type Target, type TargetOptions, targetOf } from './targets.ts';
 
-type Options = TargetOptions & { readonly entry?: string; readonly separately?: boolean };
+type Options = TargetOptions & {
+  readonly entry?: string;
+  readonly separately?: boolean;
+  readonly alreadyDone?: boolean;
+};
 
-const NOT_WITH_AN_ENTRY = ['id', 'all', 'tenant', 'consumer', 'owner', 'cause', 'olderThan', 'separately'];
+const NOT_WITH_AN_ENTRY = [
+  'id',
+  'all',
+  'tenant',
+  'consumer',
+  'owner',
+  'cause',
+  'olderThan',
+  'separately',
+  'alreadyDone',
+];
 
 function entryOption(): Option {
   return new Option('--entry <id>', 'a blocked outbox entry, from `list outbox`, instead').conflicts(NOT_WITH_AN_ENTRY);
@@ -15,20 +29,30 @@ function entryOption(): Option {
 
 export function addRedrive(program: Command, terminal: Terminal): void {
   addTargets(program.command('redrive'))
-    .description('give dead letters back to their consumer; an unknown outcome is only reconciled again')
+    .description(
+      'give dead letters back to their consumer, or run a named retry now; an unknown outcome is only reconciled again',
+    )
     .option('--separately', 'run conflicting payloads, each as an operation of its own')
+    .addOption(
+      new Option('--already-done', 'answer retention gaps: that step ran before, so go on without it').conflicts(
+        'separately',
+      ),
+    )
     .addOption(entryOption())
     .action(async (workflow: string | undefined, key: string | undefined, options: Options): Promise<void> => {
       if (options.entry !== undefined) return unblock(terminal, 'redrive', options.entry, options);
-      const target = targetOf(workflow, key, options);
+      const { separately, alreadyDone } = options;
+      const target = targetOf(workflow, key, alreadyDone ? { cause: 'retention-gap', ...options } : options);
       await withLedger(options, async (ledger) => {
         const result = await ledger.redriveAll(target.filter, {
           ...bulkOf(terminal, options),
-          separately: options.separately,
+          separately,
+          alreadyDone,
         });
-        const reopened = result.matched === 0 && !options.separately && (await reopen(ledger, target, options));
-        const hint =
-          'A conflict needs --separately, and a retention gap its --id or --cause. See: quittance list waiting';
+        const reopened = result.matched === 0 && !separately && (await reopen(ledger, target, options));
+        const hint = alreadyDone
+          ? '--already-done answers a retention gap, by its --id. See: quittance list waiting'
+          : 'A conflict needs --separately, and a retention gap its --id or --cause. See: quittance list waiting';
         const words = reopened
           ? { thing: 'operation', done: 'reopened, to run when its message comes again', hint }
           : { thing: 'message', done: 'redriven', hint };
@@ -39,13 +63,13 @@ export function addRedrive(program: Command, terminal: Terminal): void {
 
 export function addDiscard(program: Command, terminal: Terminal): void {
   addTargets(program.command('discard'))
-    .description('delete dead letters for good')
+    .description('delete dead letters, or a named retry, for good')
     .addOption(entryOption())
     .action(async (workflow: string | undefined, key: string | undefined, options: Options): Promise<void> => {
       if (options.entry !== undefined) return unblock(terminal, 'discard', options.entry, options);
       const { filter, named } = targetOf(workflow, key, options);
       const result = await withLedger(options, (ledger) => ledger.discardAll(filter, bulkOf(terminal, options)));
-      const hint = 'A message whose outside effect may exist must be resolved first. See: quittance list waiting';
+      const hint = 'A message whose outside effect may exist must be resolved first. See: quittance list custody';
       conclude(terminal, options, named, result, { thing: 'message', done: 'discarded', hint });
     });
 }

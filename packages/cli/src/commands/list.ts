@@ -1,6 +1,18 @@
-import { ADVICE, ago, type Ledger, nameOf, OPERATION_STATES, type OperationState, type Page } from '@quittance/core';
+import {
+  ATTENTION_CAUSES,
+  ago,
+  CUSTODY_CAUSES,
+  INCIDENT_CAUSES,
+  type Incident,
+  type Ledger,
+  nameOf,
+  OPERATION_STATES,
+  type OperationState,
+  type Page,
+} from '@quittance/core';
 import { Argument, type Command, Option } from 'commander';
 import { addFilters, type FilterOptions, filterOf, wholeNumber } from '../arguments.ts';
+import { adviceLines } from '../causes.ts';
 import { CommandError, EXIT } from '../exit.ts';
 import { addLedgerOptions, type LedgerOptions, withLedger } from '../ledger-options.ts';
 import { print, table } from '../output.ts';
@@ -37,19 +49,22 @@ const LISTS = {
     filters: HELD,
   },
   outbox: { read: outbox, filters: ['destination'] },
+  incidents: { read: incidents, filters: ['cause'] },
   actions: { read: actions, filters: [] as string[] },
 };
 
 export function addList(program: Command, terminal: Terminal): void {
   const command = program
     .command('list')
-    .description('list operations, messages that wait for a person, all custody, the outbox, or what people have done')
+    .description(
+      'list operations, messages that wait for a person, all custody, the outbox, incidents, or what people have done',
+    )
     .addArgument(new Argument('[what]').choices(Object.keys(LISTS)).default('operations'))
     .option('--workflow <name>', "only this workflow's")
     .option('--key <key>', 'only this key; for operations, every key that starts with it')
     .addOption(new Option('--state <state>', 'only operations in this state').choices(OPERATION_STATES))
     .option('--destination <name>', 'only outbox entries for this destination');
-  addLedgerOptions(addFilters(command))
+  addLedgerOptions(addFilters(command, [...CUSTODY_CAUSES, ...ATTENTION_CAUSES, ...INCIDENT_CAUSES]))
     .option('--limit <number>', 'the most to list', wholeNumber(1, 10_000), 50)
     .option('--after <cursor>', 'go on from an earlier page')
     .action(async (what: keyof typeof LISTS, options: ListOptions): Promise<void> => {
@@ -81,18 +96,18 @@ async function operations(
 async function held(ledger: Ledger, options: ListOptions, needsPerson: true | undefined): Promise<Listing> {
   const { workflow, key, after, limit } = options;
   const items = await ledger.custody({ ...filterOf(options), workflow, key, needsPerson, after, limit });
-  const rows = items.map(({ custodyId, storedAt, cause, operation, owner, dueAt, reason }) => [
+  const rows = items.map(({ custodyId, storedAt, cause, attention, consumer, operation, owner, dueAt, reason }) => [
     custodyId,
     storedAt.toISOString(),
-    cause,
+    attention ? `${cause}, ${attention}` : cause,
+    consumer,
     operation && nameOf(operation),
-    dueAt ? 'a worker' : (owner ?? 'a person'),
+    dueAt && !attention ? 'a worker' : (owner ?? 'a person'),
     reason,
   ]);
-  const causes = new Set(items.flatMap(({ cause, dueAt }) => (dueAt ? [] : [cause])));
-  const advice = [...causes].map((cause) => `${cause}: ${ADVICE[cause] ?? 'Redrive it or discard it.'}`);
-  const lines = table(['id', 'held since', 'cause', 'operation', 'waits for', 'reason'], rows);
-  return { items, last: items.at(-1)?.custodyId, lines: advice.length > 0 ? [...lines, '', ...advice] : lines };
+  const advice = adviceLines(items.flatMap(({ cause, attention, dueAt }) => attention ?? (dueAt ? [] : cause)));
+  const lines = table(['id', 'held since', 'cause', 'consumer', 'operation', 'waits for', 'reason'], rows);
+  return { items, last: items.at(-1)?.custodyId, lines: [...lines, ...advice] };
 }
 
 async function outbox(ledger: Ledger, { destination, after, limit }: ListOptions): Promise<Listing> {
@@ -111,6 +126,22 @@ async function outbox(ledger: Ledger, { destination, after, limit }: ListOptions
     last: items.at(-1)?.id,
     lines: table(['entry', 'destination', 'state', 'age', 'sends', 'behind it', 'reason'], rows),
   };
+}
+
+/** It has no pages, since an incident leaves the list once it is dismissed. */
+async function incidents(ledger: Ledger, { cause, after, limit }: ListOptions): Promise<Listing> {
+  if (after !== undefined) throw new CommandError(EXIT.usage, 'list incidents does not take --after. Raise --limit.');
+  const items = await ledger.incidents({ cause: cause as Incident['cause'] | undefined, limit });
+  const rows = items.map(({ id, cause, since, until, operation, reason }) => [
+    id,
+    cause,
+    [since, until].flatMap((time) => time?.toISOString() ?? []).join(' to '),
+    operation && nameOf(operation),
+    reason,
+  ]);
+  const lines = table(['incident', 'cause', 'when', 'operation', 'reason'], rows);
+  const more = items.length === limit ? ['There may be more. Raise --limit.'] : [];
+  return { items, last: undefined, lines: [...lines, ...more, ...adviceLines(items.map((item) => item.cause))] };
 }
 
 async function actions(ledger: Ledger, { after, limit }: ListOptions): Promise<Listing> {

@@ -5,17 +5,23 @@ import { addLedgerOptions, type LedgerOptions, withLedger } from '../ledger-opti
 import { print } from '../output.ts';
 import type { Terminal } from '../terminal.ts';
 
+type Options = LedgerOptions & { readonly print?: boolean; readonly finalize?: boolean };
+
 export function addMigrate(program: Command, terminal: Terminal): void {
   addLedgerOptions(program.command('migrate'))
     .description("bring the ledger's schema up to date")
+    .option('--finalize', 'also end the upgrade, once every worker has this release; the last release then cannot run')
     .option('--print', 'print the SQL for your own migration tool, and connect to nothing')
-    .action(async (options: LedgerOptions & { readonly print?: boolean }): Promise<void> => {
+    .action(async (options: Options): Promise<void> => {
+      const { finalize = false } = options;
       if (options.print) {
-        const sql = migrationSql(options.schema);
+        const sql = migrationSql(options.schema, { finalize });
         print(terminal, options, { sql }, () => [sql.trimEnd()]);
         return;
       }
-      await withLedger({ ...options, create: true }, (ledger: Ledger): Promise<void> => ledger.migrate());
-      print(terminal, options, { upToDate: true }, () => ["The ledger's schema is up to date."]);
+      await withLedger({ ...options, create: true }, (ledger: Ledger): Promise<void> => ledger.migrate({ finalize }));
+      print(terminal, options, { upToDate: true, ...(finalize && { finalized: true }) }, () => [
+        `The ledger's schema is up to date${finalize ? ' and finalized. Earlier releases can no longer use it' : ''}.`,
+      ]);
     });
 }

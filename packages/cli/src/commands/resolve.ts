@@ -1,4 +1,4 @@
-import type { BulkResult, Resolution } from '@quittance/core';
+import type { BulkResult, Evidence, Resolution } from '@quittance/core';
 import { type Command, Option } from 'commander';
 import { interventionOf, utcTime } from '../arguments.ts';
 import { CommandError, EXIT } from '../exit.ts';
@@ -13,7 +13,11 @@ type Options = TargetOptions & {
   readonly asOf?: Date;
 };
 
-const WORDS = { thing: 'operation', done: 'resolved', hint: 'Only an unknown outcome can. See: quittance explain' };
+const WORDS = {
+  thing: 'operation',
+  done: 'resolved',
+  hint: 'Only an unknown outcome can, or with --abandon an unrecorded effect. See: quittance explain',
+};
 
 export function addResolve(program: Command, terminal: Terminal): void {
   addTargets(program.command('resolve'))
@@ -29,7 +33,7 @@ export function addResolve(program: Command, terminal: Terminal): void {
         'abandon',
       ),
     )
-    .option('--abandon', 'give it up, with its outcome still unknown')
+    .option('--abandon', 'give it up, with its outcome still unknown, or its effect not recorded')
     .option('--as-of <time>', 'when you asked the provider, in UTC; it is refused if a call was made since', utcTime)
     .action(async (workflow: string | undefined, key: string | undefined, options: Options): Promise<void> => {
       const resolution = resolutionOf(options);
@@ -37,7 +41,7 @@ export function addResolve(program: Command, terminal: Terminal): void {
       const result = await withLedger(options, async (ledger): Promise<BulkResult> => {
         if (workflow !== undefined && key !== undefined && !isNarrowed(target)) {
           const operation = { workflow, key, tenant: options.tenant };
-          const matched = Number((await ledger.inspect(operation))?.state === 'effect-indeterminate');
+          const matched = Number(canResolve(await ledger.inspect(operation), resolution));
           if (matched === 0 || options.dryRun) return { matched, done: 0 };
           await ledger.resolve(operation, { ...resolution, ...interventionOf(options), asOf: options.asOf });
           return { matched, done: 1 };
@@ -51,6 +55,12 @@ export function addResolve(program: Command, terminal: Terminal): void {
       });
       conclude(terminal, options, target.named, result, WORDS);
     });
+}
+
+function canResolve(evidence: Evidence | undefined, { outcome }: Resolution): boolean {
+  if (evidence?.state !== 'pending-effect') return evidence?.state === 'effect-indeterminate';
+  const unrecorded = !evidence.effect && evidence.calls.some(({ answer }) => answer?.effectId !== undefined);
+  return unrecorded && outcome === 'abandoned';
 }
 
 function resolutionOf({ happened, notHappened, abandon }: Options): Resolution {

@@ -1,10 +1,13 @@
-import { ago, OPERATION_STATES, quoted, type Status } from '@quittance/core';
+import { ago, type Incident, type Ledger, OPERATION_STATES, quoted, type Status } from '@quittance/core';
 import type { Command } from 'commander';
 import { duration } from '../arguments.ts';
+import { listCommand } from '../causes.ts';
 import { CommandError, EXIT } from '../exit.ts';
 import { addLedgerOptions, type LedgerOptions, withLedger } from '../ledger-options.ts';
 import { print, table } from '../output.ts';
 import type { Terminal } from '../terminal.ts';
+
+type Report = Status & { readonly lostCommits?: readonly Incident[] };
 
 export function addStatus(program: Command, terminal: Terminal): void {
   addLedgerOptions(program.command('status'))
@@ -15,20 +18,34 @@ export function addStatus(program: Command, terminal: Terminal): void {
       duration,
     )
     .action(async (options: LedgerOptions & { readonly maxWait?: number }): Promise<void> => {
-      const status = await withLedger(options, (ledger) => ledger.status());
+      const status = await withLedger(options, statusOf);
       print(terminal, options, status, () => statusLines(status));
       const [oldest] = status.needsPerson;
       const waitedMs = oldest ? status.at.getTime() - oldest.since.getTime() : 0;
       if (oldest && waitedMs > (options.maxWait ?? waitedMs)) {
         throw new CommandError(
           EXIT.needsAttention,
-          `Something (${oldest.cause}) has waited ${ago(waitedMs)} for a person. Run: quittance list ${oldest.cause === 'blocked' ? 'outbox' : 'waiting'}`,
+          `Something (${oldest.cause}) has waited ${ago(waitedMs)} for a person. Run: ${listCommand(oldest.cause)}`,
         );
       }
     });
 }
 
-export function statusLines({ at, workflows, needsPerson, outbox, workers, pauses }: Status): string[] {
+async function statusOf(ledger: Ledger): Promise<Report> {
+  const status = await ledger.status();
+  const hasLost = status.needsPerson.some(({ cause }) => cause === 'lost-commits');
+  return { ...status, lostCommits: hasLost ? await ledger.incidents({ cause: 'lost-commits' }) : [] };
+}
+
+export function statusLines({
+  at,
+  workflows,
+  needsPerson,
+  lostCommits = [],
+  outbox,
+  workers,
+  pauses,
+}: Report): string[] {
   const since = (then: Date): string => ago(at.getTime() - then.getTime());
   const states = OPERATION_STATES.filter((state) => workflows.some(({ counts }) => counts[state]));
   const counted = workflows.map(({ workflow, counts, oldestOpen: open }) => [
@@ -49,9 +66,13 @@ export function statusLines({ at, workflows, needsPerson, outbox, workers, pause
   const sections: Array<[titles: string[], rows: Parameters<typeof table>[1], otherwise?: string]> = [
     [['workflow', ...states, 'oldest open'], counted, 'The ledger has no operations.'],
     [
-      ['needs a person', 'count', 'oldest'],
-      needsPerson.map((group) => [group.cause, group.count, since(group.since)]),
+      ['needs a person', 'count', 'oldest', 'next'],
+      needsPerson.map((group) => [group.cause, group.count, since(group.since), listCommand(group.cause)]),
       'Nothing needs a person.',
+    ],
+    [
+      ['commits may be lost', 'from', 'to'],
+      lostCommits.map((loss) => [loss.id, loss.since.toISOString(), loss.until?.toISOString()]),
     ],
     [
       ['outbox', 'pending', 'blocked', 'lag'],

@@ -1,4 +1,11 @@
-import { CUSTODY_CAUSES, type CustodyFilter, checkChoice, checkFlag, parseDuration } from '@quittance/core';
+import {
+  ATTENTION_CAUSES,
+  CUSTODY_CAUSES,
+  type CustodyFilter,
+  checkChoice,
+  checkFlag,
+  parseDuration,
+} from '@quittance/core';
 import { fromNow } from '../database/time.ts';
 import { attentionOf } from '../rules/holders.ts';
 import { Conditions, checkId } from './paging.ts';
@@ -32,7 +39,10 @@ export function selectionOf(s: string, call: string, filter: CustodyFilter, also
   const where = new Conditions(call);
   where.add(also);
   if (custodyId !== undefined) where.add(`c.id = ${checkId(`${call}: custodyId`, custodyId)}`);
-  if (cause !== undefined) where.add(`c.cause = '${checkChoice(`${call}: cause`, cause, CUSTODY_CAUSES)}'`);
+  if (cause !== undefined) {
+    checkChoice(`${call}: cause`, cause, [...CUSTODY_CAUSES, ...ATTENTION_CAUSES]);
+    where.add(`${ATTENTION_CAUSES.some((each) => each === cause) ? attentionOf(s) : 'c.cause'} = '${cause}'`);
+  }
   if (olderThan !== undefined)
     where.add(`c.stored_at <= ${fromNow(`-${parseDuration(`${call}: olderThan`, olderThan)}`)}`);
   if (needsPerson !== undefined)

@@ -1,4 +1,4 @@
-import { type Dismissal, type Incident, invalidOption } from '@quittance/core';
+import { checkChoice, type Dismissal, INCIDENT_CAUSES, type Incident, invalidOption } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
 import { epochMs } from '../database/time.ts';
@@ -39,11 +39,15 @@ export function listed(s: string, incidents: string): string {
     from (${incidents}) i order by i.since, i.id`;
 }
 
-export async function listIncidents(db: LedgerDb, { limit }: Paging): Promise<Incident[]> {
+export async function listIncidents(
+  db: LedgerDb,
+  cause: Incident['cause'] | undefined,
+  { limit }: Paging,
+): Promise<Incident[]> {
   const s = db.schema.sql;
   const query: Query<{ incident: Stored<Incident> }> = {
-    text: `${listed(s, allIncidents(s))} limit $1`,
-    values: [limit],
+    text: `${listed(s, `select * from (${allIncidents(s)}) every where cause = coalesce($2, cause)`)} limit $1`,
+    values: [limit, cause === undefined ? null : checkChoice('incidents: cause', cause, INCIDENT_CAUSES)],
   };
   const [rows] = await db.transact([query], { deadlineMs: SCAN_DEADLINE_MS });
   return rows.map((row) => revive(row.incident));

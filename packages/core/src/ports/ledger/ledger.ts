@@ -86,7 +86,7 @@ export interface Ledger extends OutboxActions {
   /** The messages in custody, the oldest first and without their bodies. */
   custody(filter?: CustodyFilter & Page): Promise<CustodyEntry[]>;
   /** What needs a person beside custody and the outbox, the oldest first. */
-  incidents(page?: Pick<Page, 'limit'>): Promise<Incident[]>;
+  incidents(filter?: { readonly cause?: Incident['cause'] | undefined } & Pick<Page, 'limit'>): Promise<Incident[]>;
   /**
    * Says that an incident has been dealt with, and resolves to whether there was one. An operation with no message
    * fails for good, unless an outside effect of it must be resolved first.

@@ -32,6 +32,11 @@ export interface Attention {
   }>;
 }
 
+/** Why a message that waits for a worker needs a person all the same. */
+export const ATTENTION_CAUSES = ['unserved', 'overdue'] as const;
+
+export const INCIDENT_CAUSES = ['lost-commits', 'contradiction', 'late-write', 'no-message'] as const;
+
 /** Something that needs a person, and is neither a message in custody nor an outbox entry. */
 export interface Incident {
   /** Give it to `dismiss`. */
@@ -84,7 +89,8 @@ export interface CustodyFilter {
   readonly key?: string | undefined;
   readonly tenant?: string | undefined;
   readonly owner?: string | undefined;
-  readonly cause?: CustodyCause | undefined;
+  /** Why it is held, or as in `status`, why it needs a person though it waits for a worker. */
+  readonly cause?: CustodyCause | 'unserved' | 'overdue' | undefined;
   readonly olderThan?: Duration | undefined;
   /** Whether no worker will take it up again, as things are. */
   readonly needsPerson?: boolean | undefined;

@@ -1,0 +1,33 @@
+import { type Dismissal, quoted } from '@quittance/core';
+import type { Command } from 'commander';
+import { addIntervention, interventionOf } from '../arguments.ts';
+import { CommandError, EXIT } from '../exit.ts';
+import { addLedgerOptions, type LedgerOptions, withLedger } from '../ledger-options.ts';
+import { print } from '../output.ts';
+import type { Terminal } from '../terminal.ts';
+
+export function addDismiss(program: Command, terminal: Terminal): void {
+  const command = program
+    .command('dismiss')
+    .description('say that incidents have been dealt with; an operation with no message then fails for good')
+    .argument('<incident...>', 'ids from `list incidents`')
+    .option('--nothing-lost', 'for lost commits: the copy was complete, so no message need be suspected of having run');
+  addLedgerOptions(addIntervention(command)).action(
+    async (ids: readonly string[], options: LedgerOptions & Dismissal): Promise<void> => {
+      const dismissed: string[] = [];
+      await withLedger(options, async (ledger): Promise<void> => {
+        const decision = { ...interventionOf(options), nothingLost: options.nothingLost };
+        for (const id of ids) if (await ledger.dismiss({ id }, decision)) dismissed.push(id);
+      });
+      if (dismissed.length > 0)
+        print(terminal, options, { dismissed }, () => dismissed.map((id) => `${quoted(id)} is dismissed.`));
+      const left = ids.filter((id) => !dismissed.includes(id));
+      if (left.length === 0) return;
+      throw new CommandError(
+        EXIT.notFound,
+        `${left.map(quoted).join(', ')} cannot be dismissed. An operation whose outside effect may exist must be ` +
+          'resolved first. See: quittance list incidents',
+      );
+    },
+  );
+}

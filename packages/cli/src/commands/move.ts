@@ -1,0 +1,90 @@
+import type { Intervention, MoveName } from '@quittance/core';
+import { type Command, Option } from 'commander';
+import { addIntervention } from '../arguments.ts';
+import { CommandError, EXIT } from '../exit.ts';
+import { addLedgerOptions, type LedgerOptions, withLedger } from '../ledger-options.ts';
+import { count } from '../output.ts';
+import type { Terminal } from '../terminal.ts';
+import { bulkOf, conclude } from './targets.ts';
+
+interface Options extends LedgerOptions, Intervention {
+  readonly consumer?: string;
+  readonly tenant?: string;
+  readonly toConsumer?: string;
+  readonly toWorkflow?: string;
+  readonly toTenant?: string;
+  readonly toKey?: string;
+  readonly finished?: boolean;
+}
+
+const EXAMPLES = `
+Examples:
+  quittance move --consumer orders --to-consumer shop-orders --dry-run
+  quittance move charge --to-workflow charge-card --finished --reason "renamed"
+  quittance move charge order-51 --to-tenant acme --reason "tenants were added"`;
+
+export function addMove(program: Command, terminal: Terminal): void {
+  const command = program
+    .command('move')
+    .description('give open work to a renamed consumer, workflow, tenant or key')
+    .argument('[workflow]', 'the old name of the workflow')
+    .argument('[key]', 'only this operation')
+    .option('--tenant <tenant>', "only this tenant's; '' for those that have none")
+    .option('--to-workflow <name>', 'the new workflow')
+    .option('--to-tenant <tenant>', "the new tenant; '' for none")
+    .option('--to-key <key>', 'the new key of one operation')
+    .option('--finished', 'move finished operations too, so that copies of their messages do not run again')
+    .addOption(
+      new Option('--consumer <name>', "move this consumer's custody, instead").conflicts([
+        'tenant',
+        'toWorkflow',
+        'toTenant',
+        'toKey',
+        'finished',
+      ]),
+    )
+    .option('--to-consumer <name>', 'the new name of that consumer')
+    .option('--dry-run', 'count what would be moved, and move nothing')
+    .addHelpText('after', EXAMPLES);
+  addLedgerOptions(addIntervention(command)).action(
+    async (workflow: string | undefined, key: string | undefined, options: Options & { dryRun?: boolean }) => {
+      const [from, to] = namesOf(workflow, key, options);
+      const result = await withLedger(options, (ledger) =>
+        ledger.move(from, to, { ...bulkOf(terminal, options), finished: options.finished }),
+      );
+      const thing = from.consumer === undefined ? 'operation' : 'message';
+      const hint = 'Check the key and --tenant. A finished operation needs --finished.';
+      conclude(terminal, options, key !== undefined, result, { thing, done: 'moved', hint });
+      if (options.dryRun || result.done === result.matched) return;
+      throw new CommandError(
+        EXIT.unfinished,
+        `${count(result.matched - result.done, thing)} stayed. What is running can be moved once it has ended. ` +
+          'What the new name already has is never merged.',
+      );
+    },
+  );
+}
+
+function namesOf(workflow: string | undefined, key: string | undefined, options: Options): [MoveName, MoveName] {
+  const { consumer, toConsumer, toWorkflow, toTenant, toKey } = options;
+  if (workflow === undefined && consumer !== undefined && toConsumer !== undefined)
+    return [{ consumer }, { consumer: toConsumer }];
+  if (
+    workflow === undefined ||
+    (consumer ?? toConsumer) !== undefined ||
+    (toWorkflow ?? toTenant ?? toKey) === undefined
+  ) {
+    throw new CommandError(
+      EXIT.usage,
+      'Name a workflow with --to-workflow, --to-tenant or --to-key, or a --consumer with --to-consumer.',
+    );
+  }
+  if (toKey !== undefined && key === undefined)
+    throw new CommandError(EXIT.usage, '--to-key is for one operation. Give its workflow and its key.');
+  // As in the other commands, a key with no tenant names the operation that has none.
+  const { tenant = key === undefined ? undefined : '' } = options;
+  return [
+    { workflow, key, tenant },
+    { workflow: toWorkflow, key: toKey, tenant: toTenant },
+  ];
+}
