@@ -4,13 +4,14 @@ import {
   checkKeys,
   checkText,
   type Duration,
+  type Inlet,
   messageOf,
-  type Publisher,
   parseDuration,
   type ScopeLabel,
   type Source,
   type Subscription,
 } from '@quittance/core';
+import { originOf } from './consume/delivery.ts';
 import { KafkaSubscription } from './consume/subscription.ts';
 import { readBacklog, readTopicFacts } from './facts.ts';
 import { Coordinator } from './group/coordinator.ts';
@@ -85,7 +86,7 @@ export function kafkaSource(options: KafkaSourceOptions): Source {
     // A topic's name has no colon in it.
     wasNamed: (name: string): boolean => name.slice(0, name.lastIndexOf(':')) === `kafka:${groupId}`,
 
-    async inlet(): Promise<{ publisher: Publisher; destinations: string[] }> {
+    async inlet(): Promise<Inlet> {
       const {
         groupId: _group,
         topics: _topics,
@@ -94,7 +95,12 @@ export function kafkaSource(options: KafkaSourceOptions): Source {
         maxBatchBytes: _bytes,
         ...access
       } = options;
-      return { publisher: kafkaPublisher(access), destinations: topics };
+      return {
+        publisher: kafkaPublisher(access),
+        destinations: topics,
+        shared: true,
+        asReceived: (copy, original) => ({ ...copy, ...originOf(original, topics.length > 1) }),
+      };
     },
 
     async describe(): Promise<BrokerFacts> {

@@ -1,8 +1,8 @@
 import {
   type BrokerFacts,
   checkFlag,
+  type Inlet,
   invalidOption,
-  type Publisher,
   QuittanceError,
   type Runtime,
   type ScopeLabel,
@@ -122,12 +122,13 @@ export function pubsubSource(options: PubsubSourceOptions): Source {
       return settings ? withWeakLinks(route, settings, { exactlyOnce }) : factsOf(settings);
     },
 
-    async inlet(): Promise<{ publisher: Publisher; destinations: string[] }> {
+    async inlet(): Promise<Inlet> {
       const topic = (await readOnce())?.topic;
       if (topic)
         return {
           publisher: pubsubPublisher({ ...access, projectId: access.projectId || project }),
           destinations: [topic],
+          shared: true,
         };
       throw new QuittanceError(
         'SOURCE_DENIED',

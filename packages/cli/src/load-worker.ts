@@ -1,6 +1,14 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { type ConsumerOptions, handlersIn, messageOf, QuittanceError, quoted } from '@quittance/core';
+import {
+  type ConsumerOptions,
+  handlersIn,
+  type Inlet,
+  messageOf,
+  QuittanceError,
+  quoted,
+  type Source,
+} from '@quittance/core';
 import type { Worker } from 'quittance';
 import { CommandError, EXIT } from './exit.ts';
 
@@ -65,4 +73,9 @@ export function consumerOf(worker: Worker, wanted: string | undefined): Consumer
     EXIT.usage,
     consumers.length === 0 ? 'This worker has no consumer.' : `Choose one consumer with --consumer: ${choices}.`,
   );
+}
+
+export function inletOf(source: Source): Promise<Inlet> {
+  if (source.inlet) return source.inlet();
+  throw new CommandError(EXIT.failed, `The adapter of ${quoted(source.name)} cannot send to it.`);
 }

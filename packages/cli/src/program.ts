@@ -14,6 +14,7 @@ import { addMove } from './commands/move.ts';
 import { addPauseAndResume } from './commands/pause.ts';
 import { addPrune } from './commands/prune.ts';
 import { addResolve } from './commands/resolve.ts';
+import { addReturn } from './commands/return.ts';
 import { addRun } from './commands/run.ts';
 import { addSend } from './commands/send.ts';
 import { addStatus } from './commands/status.ts';
@@ -34,6 +35,7 @@ const COMMANDS = [
   addDiscard,
   addDismiss,
   addMove,
+  addReturn,
   addPrune,
   addPauseAndResume,
   addConsole,

@@ -34,6 +34,7 @@ export * from './ports/ledger/operation.ts';
 export * from './ports/ledger/outbox.ts';
 export * from './ports/ledger/overview.ts';
 export * from './ports/ledger/retention.ts';
+export * from './ports/ledger/returning.ts';
 export * from './ports/ledger/store.ts';
 export * from './ports/ledger/transaction.ts';
 export * from './ports/logger.ts';

@@ -33,3 +33,15 @@ export function deliveryOf(
     lost,
   };
 }
+
+/** The topic and the key of the record that a delivery was made from. A topic's name has no colon in it. */
+export function originOf(
+  { id = '', orderingKey }: Delivery,
+  severalTopics: boolean,
+): { destination: string; key?: Buffer } {
+  const [topic = ''] = id.split(':');
+  if (orderingKey === undefined) return { destination: topic };
+  const text = severalTopics && orderingKey.startsWith(`${topic}:`) ? orderingKey.slice(topic.length + 1) : orderingKey;
+  const key = text.startsWith(ENCODED) ? Buffer.from(text.slice(ENCODED.length), 'base64') : Buffer.from(text);
+  return { destination: topic, key };
+}

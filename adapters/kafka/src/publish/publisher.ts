@@ -25,9 +25,10 @@ export interface KafkaPublisherOptions extends KafkaConnectionOptions {
 const START_WITHIN_MS = 20_000;
 const LAYOUT_LIFE_MS = 30_000;
 
-function recordOf(message: OutgoingMessage): PendingRecord {
+/** A record that goes back to its topic brings its `key` as bytes, since that need not be text. */
+function recordOf(message: OutgoingMessage & { readonly key?: Buffer }): PendingRecord {
   const { id, body, orderingKey } = message;
-  const key = orderingKey === undefined ? null : Buffer.from(orderingKey);
+  const key = message.key ?? (orderingKey === undefined ? null : Buffer.from(orderingKey));
   return {
     orderingKey,
     key,

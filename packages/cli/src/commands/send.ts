@@ -1,7 +1,7 @@
 import { type Publisher, type PublishResult, printable, quoted } from '@quittance/core';
 import type { Command } from 'commander';
 import { CommandError, EXIT } from '../exit.ts';
-import { consumerOf, loadWorker } from '../load-worker.ts';
+import { consumerOf, inletOf, loadWorker } from '../load-worker.ts';
 import { addInput, type InputMessage, type InputOptions, readMessages } from '../messages.ts';
 import { count, type Printing, print, progressOn } from '../output.ts';
 import type { Terminal } from '../terminal.ts';
@@ -18,9 +18,7 @@ export function addSend(program: Command, terminal: Terminal): void {
     .action(async (file: string, options: Options): Promise<void> => {
       const messages = await readMessages(options);
       const { source } = consumerOf(await loadWorker(file), options.consumer);
-      if (!source.inlet)
-        throw new CommandError(EXIT.failed, `The adapter of ${quoted(source.name)} cannot send to it.`);
-      const { publisher, destinations } = await source.inlet();
+      const { publisher, destinations } = await inletOf(source);
       const [destination, another] = destinations.filter((name) => name === (options.destination ?? name));
       if (destination === undefined || another !== undefined) {
         throw new CommandError(EXIT.usage, `Choose one --destination: ${destinations.map(quoted).join(', ')}.`);

@@ -31,7 +31,7 @@ export interface Actor extends Intervention {
  * CTEs that keep the id and cause of each custody row in the CTE `letter`, under the action that touched it. They take
  * who as `$1`, why as `$2`, and the id of a bulk action or null as `$3`.
  */
-export function recordLetters(s: string, action: 'redrive' | 'discard'): string {
+export function recordLetters(s: string, action: 'redrive' | 'discard' | 'return'): string {
   return `
     own_action as (
       insert into ${s}.actions (action, actor, reason, terms, done)

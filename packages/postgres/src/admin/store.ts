@@ -6,6 +6,7 @@ import { arrivals } from './arrivals.ts';
 import { facts } from './facts.ts';
 import { consumersOf, countCustody, unserved } from './open-work.ts';
 import { checkId } from './paging.ts';
+import { returnCustody } from './return.ts';
 import { attention } from './status.ts';
 import { leave, report } from './workers.ts';
 
@@ -19,6 +20,7 @@ export function operatingStore(db: LedgerDb, continuity: Continuity): OperatingS
     consumersOf: (workflows) => consumersOf(db, workflows),
     unserved: (consumers) => unserved(db, consumers),
     countCustody: (consumers) => countCustody(db, consumers),
+    returnCustody: (request) => returnCustody(db, request),
     leave: (workerId) => leave(db, workerId),
     attention: () => attention(db),
     facts: () => facts(db),

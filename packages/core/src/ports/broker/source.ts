@@ -1,5 +1,5 @@
 import type { Delivery } from './delivery.ts';
-import type { Publisher } from './publisher.ts';
+import type { OutgoingMessage, Publisher } from './publisher.ts';
 import type { BrokerFacts, ScopeLabel } from './scope.ts';
 
 /** Where a consumer's messages come from. An adapter translates; retries, backoff and renewal belong to the core. */
@@ -19,8 +19,18 @@ export interface Source {
   open(signal: AbortSignal, options: { readonly leaseMs: number }): Promise<Subscription>;
   /** Only reads, and needs no open subscription. */
   describe(): Promise<BrokerFacts>;
-  /** A publisher that reaches this source, and the destinations that lead to it, for `quittance send`. */
-  inlet?(): Promise<{ readonly publisher: Publisher; readonly destinations: readonly string[] }>;
+  /** The way into this source, for `quittance send` and `quittance return`. */
+  inlet?(): Promise<Inlet>;
+}
+
+/** A publisher that reaches a source, and the destinations that lead to it. */
+export interface Inlet {
+  readonly publisher: Publisher;
+  readonly destinations: readonly string[];
+  /** Whether others may get what is sent there too, as from a topic. */
+  readonly shared?: boolean;
+  /** The copy of a delivery, with the destination and key that the original had. Without it, a copy goes to the first. */
+  asReceived?(copy: OutgoingMessage, original: Delivery): OutgoingMessage;
 }
 
 /** An open source. It outlives outages: after a failure, the next call connects again. */

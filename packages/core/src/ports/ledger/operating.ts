@@ -2,6 +2,7 @@ import type { Message } from '../broker/delivery.ts';
 import type { WeakLink } from '../weak-link.ts';
 import type { CustodyRef } from './custody.ts';
 import type { Attention, Incident, Pause, Served, WorkerReport } from './overview.ts';
+import type { ReturnRequest, ReturnResult } from './returning.ts';
 
 export interface LedgerFacts {
   /** What a commit survives, as in the scope label. */
@@ -51,6 +52,7 @@ export interface OperatingStore {
    */
   unserved(consumers: readonly ServingConsumer[]): Promise<UnservedWork[]>;
   countCustody(consumers: readonly string[]): Promise<number>;
+  returnCustody(request: ReturnRequest): Promise<ReturnResult>;
   leave(workerId: string): Promise<void>;
   /** Unlike `status`, it reads nothing that has finished, so it can be asked often. */
   attention(): Promise<Attention>;
