@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { bystander } from '../ledger/subject.ts';
-import { tablesOf } from './catalog.ts';
+import { tablesOf, versionOf } from './catalog.ts';
 import { current, lastRelease } from './release.ts';
 import { Service } from './service.ts';
 import { Traffic } from './traffic.ts';
@@ -45,42 +45,58 @@ const watchingDdl = (tables: string[]) => `
   create event trigger note_ddl on ddl_command_end execute function note_ddl();
   create event trigger note_rewrite on table_rewrite execute function note_rewrite()`;
 
-it("migrates under the last release's traffic, which goes on while a long transaction is in the way", async () => {
-  const released = await lastRelease();
-  const service = await Service.on(released);
-  const { database, broker } = service;
-  await service.start(released, { queues: ['traffic'] });
-  service.send('traffic', 'model');
-  await broker.drained('traffic');
-  await expect.poll(() => database.query('select from quittance.operations where acked_at is null')).toEqual([]);
-  await database.query(FINISHED_WORK);
-  const tables = await tablesOf(database);
-  await database.query(watchingDdl(tables));
-
-  const traffic = new Traffic(service);
+/** Runs `step` with a long transaction in its way, which ends once the traffic has got past three of the step's waits. */
+async function pastLongTransaction({ database }: Service, traffic: Traffic, step: () => Promise<void>) {
+  traffic.longestRoundMs = 0;
   await traffic.flows(20);
   const usualMs = traffic.longestRoundMs;
-  const writer = await bystander(database, `lock table ${tables} in row exclusive mode`);
+  const writer = await bystander(database, `lock table ${await tablesOf(database)} in row exclusive mode`);
   const [{ pid }] = (await writer.query('select pg_backend_pid() as pid')).rows;
-  let endedAt: number | undefined;
-  const migrating = service.ledger(current).migrate();
-  const ended = () => {
-    endedAt = performance.now();
-  };
-  migrating.then(ended, ended);
+  let ended = false;
+  const running = step().finally(() => {
+    ended = true;
+  });
+  running.catch(() => {});
 
   const heldUp = () => database.query('select from pg_stat_activity where $1 = any(pg_blocking_pids(pid))', [pid]);
   for (let turn = 0; turn < 3; turn++) {
     await expect.poll(heldUp, { interval: 10 }).not.toEqual([]);
     await traffic.flows();
   }
-  expect(endedAt).toBeUndefined();
+  expect(ended).toBe(false);
   await writer.query('commit');
   const freedAt = performance.now();
-  await migrating;
+  await running;
+  const tookMs = performance.now() - freedAt;
   await traffic.flows();
+  return {
+    'took, once free (ms)': Math.round(tookMs),
+    'longest round before (ms)': Math.round(usualMs),
+    'longest round (ms)': Math.round(traffic.longestRoundMs),
+  };
+}
+
+it('migrates and finalizes under traffic, which goes on while a long transaction is in the way', async () => {
+  const released = await lastRelease();
+  const service = await Service.on(released);
+  const { database, broker } = service;
+  const old = await service.start(released, { queues: ['traffic'] });
+  service.send('traffic', 'model');
+  await broker.drained('traffic');
+  await expect.poll(() => database.query('select from quittance.operations where acked_at is null')).toEqual([]);
+  await database.query(FINISHED_WORK);
+  await database.query(watchingDdl(await tablesOf(database)));
+
+  const ledger = service.ledger(current);
+  const traffic = new Traffic(service);
+  await traffic.flows(10);
+  const migrate = await pastLongTransaction(service, traffic, () => ledger.migrate());
+  await service.start(current, { queues: ['traffic'] });
+  await old.stop();
+  const finalize = await pastLongTransaction(service, traffic, () => ledger.migrate({ finalize: true }));
   await traffic.stop();
 
+  expect(await versionOf(database)).toBe(5);
   const ddl = await database.query('select * from ddl');
   const builds = ddl.filter((command) => command.builds_on.length > 0);
   expect(builds).not.toEqual([]);
@@ -91,11 +107,5 @@ it("migrates under the last release's traffic, which goes on while a long transa
   expect(service.charges).toHaveLength(traffic.sent.length + 1);
   expect(service.complaints).toEqual([]);
 
-  if (process.env.LEDGER_OPERATIONS) {
-    const [took, longest, usual] = [endedAt - freedAt, traffic.longestRoundMs, usualMs].map(Math.round);
-    console.log(
-      `${operations} operations and calls: the migration ended ${took} ms after the long transaction. ` +
-        `The longest round of messages took ${longest} ms, and ${usual} ms before the migration.`,
-    );
-  }
+  if (process.env.LEDGER_OPERATIONS) console.table({ migrate, finalize });
 });
