@@ -5,8 +5,6 @@ import { pathToFileURL } from 'node:url';
 import { build } from 'tsdown';
 import type { Library } from './library.ts';
 
-const RELEASED_COMMIT = '069931c';
-
 /** Its `Library`. Both versions must queue for the one connection, and its word for a cancel token is a cutoff. */
 const ENTRY = `
   import { schemaNamed } from './packages/postgres/src/database/schema.ts';
@@ -23,7 +21,7 @@ const ENTRY = `
     connectHandler: (request) => database.connectHandler({ ...request, cancelToken: token(request.cutoff) }),
   }, schemaNamed(undefined));`;
 
-/** The last published version, built from this repository's history. */
+/** The last published version, built from its source. */
 export async function lastVersion(): Promise<Library> {
   const root = join(import.meta.dirname, '..');
   // Inside the repository, so that it finds its dependencies.
@@ -31,9 +29,7 @@ export async function lastVersion(): Promise<Library> {
   await mkdir(cache, { recursive: true });
   const cwd = await mkdtemp(join(cache, 'last-version-'));
   try {
-    const paths = ['package.json', 'tsconfig.json', 'packages'];
-    execFileSync('git', ['archive', `--output=${join(cwd, 'source.tar')}`, RELEASED_COMMIT, ...paths], { cwd: root });
-    execFileSync('tar', ['-xf', 'source.tar'], { cwd });
+    execFileSync('tar', ['-xzf', join(root, 'api/released.tar.gz')], { cwd });
     await writeFile(join(cwd, 'library.js'), ENTRY);
     const alias = {
       '@quittance/core': join(cwd, 'packages/core/src/internal.ts'),
