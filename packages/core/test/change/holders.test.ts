@@ -37,6 +37,22 @@ it("shows a renamed consumer's custody to a person, who can move it", async () =
   await expect.poll(shop.rows).toEqual(['a']);
 });
 
+it('shows a copy of finished work whose fingerprint version no live worker knows', async () => {
+  const shop = await openShop();
+  const newer = shop.handler({ fingerprint: { version: 2, pick: ['id'] } });
+  const worker = await shop.start(newer);
+  shop.send({ id: 'a' });
+  await shop.drained();
+  await worker.stop();
+
+  await shop.start(shop.handler());
+  shop.send({ id: 'a' });
+  await shop.drained();
+  expect([await shop.causes(), await needs(shop)]).toEqual([['unknown-fingerprint-version'], ['unserved']]);
+  await shop.start(newer);
+  expect(await needs(shop)).toEqual([]);
+});
+
 it("needs no action when a topic is added to a group, and takes no other group's custody", async () => {
   const named = (shop, groupId, topics) => {
     const { name, wasNamed } = kafkaSource({ brokers: ['127.0.0.1:1'], groupId, topics });

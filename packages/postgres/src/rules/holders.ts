@@ -9,6 +9,9 @@ const OVERDUE_BEFORE = `now() - interval '15 minutes'`;
 /** The causes for which a message waits in the ordinary course of things. */
 const ORDINARY = `('retry', 'busy', 'near-limit', 'follower', 'handoff', 'unpublished', 'indeterminate', 'codec-unavailable')`;
 
+/** Whether custody row `c` needs code for its operation `o`. A finished one must still be compared with the message. */
+const ROW_NEEDS_CODE = `${IS_OPEN} or c.cause = 'unknown-fingerprint-version' and o.id is not null`;
+
 /** SQL for a JSON list of the live workers' consumers. */
 export function liveConsumers(s: string): string {
   return `(select coalesce(jsonb_agg(reported.value || jsonb_build_object('format', w.report -> 'format')), '[]')
@@ -22,17 +25,17 @@ export function isListed(consumers: string, name: string): string {
 }
 
 /**
- * SQL for whether one of a JSON list of `consumers` has this name, and code for operation `o` if that is open. A worker
- * of format version 4 names only its workflows.
+ * SQL for whether one of a JSON list of `consumers` has this name, and code for operation `o` if that `needsCode`. A
+ * worker of format version 4 names only its workflows.
  */
-export function isServed(consumers: string, name: string): string {
+export function isServed(consumers: string, name: string, needsCode: string = IS_OPEN): string {
   const has = (fields: string): string =>
     `${consumers} @> jsonb_build_array(jsonb_build_object('name', ${name}, ${fields}))`;
   const serves = (tenant: string): string =>
     has(`'serves', jsonb_build_array(jsonb_strip_nulls(jsonb_build_object(
            'workflow', o.workflow, 'tenant', ${tenant}, 'versions', jsonb_build_array(o.fingerprint_version),
-           'external', nullif(o.first_intent_at is not null, false))))`);
-  return `case when (${IS_OPEN}) is not true then ${isListed(consumers, name)}
+           'external', nullif(o.first_intent_at is not null and ${IS_OPEN}, false))))`);
+  return `case when (${needsCode}) is not true then ${isListed(consumers, name)}
                else ${serves('o.tenant')} or o.tenant <> '' and ${serves('true')}
                     or ${has(`'format', null, 'workflows', jsonb_build_array(o.workflow)`)} end`;
 }
@@ -52,7 +55,7 @@ export function attentionOf(s: string): string {
     case when c.due_at is null then null
          when c.cause = 'unrouted' and c.due_at > c.cause_since + interval '1 second' then 'unserved'
          when c.claimed_until > now() then null
-         when not ${isServed(liveConsumers(s), 'c.consumer')} then 'unserved'
+         when not ${isServed(liveConsumers(s), 'c.consumer', ROW_NEEDS_CODE)} then 'unserved'
          when c.cause not in ${ORDINARY} and c.cause_since < ${OVERDUE_BEFORE} and c.due_at > now() then 'overdue'
          when c.due_at < ${OVERDUE_BEFORE} then case when ${isHead} and not ${paused} then 'overdue' end end`;
 }
