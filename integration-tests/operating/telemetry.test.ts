@@ -99,6 +99,29 @@ it('carries a trace from the headers through the handler, custody and the outbox
   });
 });
 
+it("shows a renamed consumer's custody in status, the doctor and the metrics, until it is moved", async () => {
+  const ledger = ledgerFor({ connectionString: (await freshDatabase()).url });
+  const broker = memoryBroker();
+  const run = () => Promise.reject(new Error('Not now.'));
+  const handler = transactional({ workflow: 'record', key, run, retry: { delay: () => '10m' } });
+  const named = (name) => started({ ledger, consumers: [{ name, source: broker.source('orders'), handler }] });
+  const old = await named('old');
+  broker.send('orders', { id: 'a' }, { orderingKey: 'a' });
+  await broker.drained('orders');
+  await old.stop();
+
+  const worker = await named('new');
+  const shown = async () => ({
+    status: (await ledger.status()).needsPerson.map(({ cause }) => cause),
+    doctor: (await worker.diagnose()).chain.at(-1).weakLinks.filter(({ code }) => code === 'unserved-work').length,
+    metric: (await collected())['quittance.needs_person.by_cause'],
+  });
+  const gauge = (value) => [{ value, attributes: { 'quittance.cause': 'unserved' } }];
+  expect(await shown()).toMatchObject({ status: ['unserved'], doctor: 1, metric: gauge(1) });
+  await ledger.move({ consumer: 'old' }, { consumer: 'new' }, { by: 'me', reason: 'renamed' });
+  expect(await shown()).toMatchObject({ status: [], doctor: 0, metric: gauge(0) });
+});
+
 it("gives Prometheus every name that the manual's alert rules use", async () => {
   const ledger = ledgerFor({ connectionString: (await freshDatabase()).url });
   const handler = transactional({ workflow: 'record', key, run: () => {} });

@@ -6,6 +6,7 @@ type Cause = Attention['needsPerson'][number]['cause'];
 const COMMANDS: Partial<Record<Cause, string>> = {
   indeterminate: 'quittance resolve',
   unrecorded: 'quittance redrive, or quittance resolve --abandon',
+  'retention-gap': 'quittance redrive --id <id>, with --already-done if it ran',
   unrouted: 'quittance redrive, move or discard',
   unserved: 'quittance move, or quittance return',
   'lost-commits': 'quittance dismiss',
@@ -23,7 +24,7 @@ export function listCommand(cause: Cause): string {
 /** What to do about each of these causes, as a paragraph to follow a list. */
 export function adviceLines(causes: readonly Cause[]): string[] {
   const lines = [...new Set(causes)].map((cause) => {
-    const advice = `${cause}: ${ADVICE[cause] ?? 'Redrive it or discard it.'}`;
+    const advice = `${cause}: ${ADVICE[cause]}`;
     return COMMANDS[cause] ? `${advice} Use: ${COMMANDS[cause]}` : advice;
   });
   return lines.length > 0 ? ['', ...lines] : [];

@@ -8,17 +8,22 @@ type Action = (visit: Visit, form: URLSearchParams) => Promise<string>;
 
 /** What the next page says, by the `done` in its address. */
 export const NOTICES: ReadonlyMap<string, string> = new Map([
-  ['resolved', 'Resolved. A worker takes it from here.'],
-  ['redriven', 'Redriven. A worker takes it from here.'],
+  ['resolved', 'Resolved. It waits for a worker.'],
+  ['redriven', 'Redriven. It waits for a worker.'],
+  ['abandoned', 'Abandoned. It has failed for good.'],
+  ['dismissed', 'Dismissed.'],
   ['discarded', 'Discarded.'],
   ['paused', 'Paused. Workers hear of it within five seconds, and finish what they hold or have asked for.'],
   ['resumed', 'Resumed.'],
 ]);
 
-const GONE = 'It no longer waits for a person. Someone else may have dealt with it.';
+const GONE =
+  'Nothing was changed: it is no longer as that page showed it. A worker or someone else may have dealt with it.';
 
 export const ACTIONS: ReadonlyMap<string, Action> = new Map<string, Action>([
   ['/resolve', resolve],
+  ['/abandon', abandon],
+  ['/dismiss', dismiss],
   ['/redrive', redrive],
   ['/discard', discard],
   ['/unblock', unblock],
@@ -41,18 +46,37 @@ async function resolve(visit: Visit, form: URLSearchParams): Promise<string> {
     ...interventionIn(form),
     asOf: new Date(visit.asked('asOf') ?? ''),
   });
-  return href('/operation', { ...operation, done: 'resolved' });
+  return href('/operation', { ...operation, done: resolution.outcome === 'abandoned' ? 'abandoned' : 'resolved' });
+}
+
+async function abandon(visit: Visit, form: URLSearchParams): Promise<string> {
+  const operation = operationIn(visit);
+  await visit.ledger.resolve(operation, { outcome: 'abandoned', ...interventionIn(form) });
+  return href('/operation', { ...operation, done: 'abandoned' });
+}
+
+async function dismiss({ ledger, asked }: Visit, form: URLSearchParams): Promise<string> {
+  const decision = { ...interventionIn(form), nothingLost: asked('nothingLost') !== undefined };
+  if (await ledger.dismiss({ id: asked('id') ?? '' }, decision)) return href('/waiting', { done: 'dismissed' });
+  throw new Refusal(
+    409,
+    'Nothing was dismissed. It has been dealt with, or an outside effect of its operation must first be resolved or abandoned.',
+  );
 }
 
 async function redrive(visit: Visit, form: URLSearchParams): Promise<string> {
-  const entry = await deadLetterIn(visit);
-  const due = await visit.ledger.redrive(entry, { ...interventionIn(form), separately: entry.cause === 'conflict' });
+  const entry = await messageIn(visit);
+  const due = await visit.ledger.redrive(entry, {
+    ...interventionIn(form),
+    separately: entry.cause === 'conflict',
+    alreadyDone: visit.asked('alreadyDone') !== undefined,
+  });
   if (due === 0) throw new Refusal(409, GONE);
   return after(entry, 'redriven');
 }
 
 async function discard(visit: Visit, form: URLSearchParams): Promise<string> {
-  const entry = await deadLetterIn(visit);
+  const entry = await messageIn(visit);
   if (!(await visit.ledger.discard(entry, interventionIn(form)))) throw new Refusal(409, GONE);
   return after(entry, 'discarded');
 }
@@ -73,9 +97,12 @@ async function pause(action: 'pause' | 'resume', { ledger, asked }: Visit, form:
   return href('/', { done: `${action}d` });
 }
 
-async function deadLetterIn({ ledger, asked }: Visit): Promise<CustodyEntry> {
-  const [entry] = await ledger.custody({ custodyId: asked('id') ?? '', needsPerson: true });
-  if (!entry) throw new Refusal(409, GONE);
+/** A decision is about the message as its form showed it. Held for another cause, it would mean something else. */
+async function messageIn({ ledger, asked }: Visit): Promise<CustodyEntry> {
+  const [entry] = await ledger.custody({ custodyId: asked('id') ?? '' });
+  const wasDue = asked('due') !== undefined;
+  if (!entry || entry.cause !== (asked('cause') ?? entry.cause) || wasDue !== (entry.dueAt !== undefined))
+    throw new Refusal(409, GONE);
   return entry;
 }
 

@@ -1,4 +1,3 @@
-import type { Evidence, Ledger } from '@quittance/core';
 import { explain, nameOf, statementOf } from '@quittance/core';
 import type { Command } from 'commander';
 import { CommandError, EXIT } from '../exit.ts';
@@ -18,10 +17,10 @@ export function addExplain(program: Command, terminal: Terminal): void {
     .option('--tenant <tenant>', "what the handler's tenant returned")
     .action(async (workflow: string, key: string, options: ExplainOptions): Promise<void> => {
       const operation = { workflow, key, tenant: options.tenant };
-      const evidence = await withLedger(
-        options,
-        (ledger: Ledger): Promise<Evidence | undefined> => ledger.inspect(operation),
-      );
+      const { evidence, incidents } = await withLedger(options, async (ledger) => {
+        const evidence = await ledger.inspect(operation);
+        return { evidence, incidents: evidence ? await ledger['~store'].operating.incidentsOf(evidence) : [] };
+      });
       if (evidence === undefined) {
         throw new CommandError(
           EXIT.notFound,
@@ -29,6 +28,8 @@ export function addExplain(program: Command, terminal: Terminal): void {
             'A message that is still at the broker, or was refused before it had a key, has no record.',
         );
       }
-      print(terminal, options, { ...evidence, statement: statementOf(evidence) }, () => [explain(evidence)]);
+      print(terminal, options, { ...evidence, statement: statementOf(evidence, incidents) }, () => [
+        explain(evidence, incidents),
+      ]);
     });
 }

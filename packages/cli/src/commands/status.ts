@@ -76,7 +76,12 @@ export function statusLines({
     ],
     [
       ['outbox', 'pending', 'blocked', 'lag'],
-      outbox.map((to) => [to.destination, to.pending, to.blocked, ago(to.lagMs)]),
+      outbox.map((to) => [
+        to.destination,
+        to.pending,
+        to.blocked,
+        `${ago(to.lagMs)}${to.unrelayed ? ', unrelayed' : ''}`,
+      ]),
     ],
     [
       ['paused', 'by', 'for', 'reason'],

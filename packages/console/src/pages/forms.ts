@@ -1,4 +1,4 @@
-import type { CustodyCause, CustodyEntry, Evidence, OutboxEntry } from '@quittance/core';
+import type { CustodyCause, CustodyEntry, Evidence, Incident, OutboxEntry } from '@quittance/core';
 import { type Content, href, html } from '../html.ts';
 import type { Visit } from '../visit.ts';
 
@@ -28,7 +28,25 @@ export function decision({ readOnly, by }: Visit, { to, button, warning, fields,
   );
 }
 
-export function resolveForm(visit: Visit, { workflow, key, tenant, calls }: Evidence): Content {
+/** What can be decided about an operation's outside call. */
+export function callForm(visit: Visit, evidence: Evidence): Content {
+  const { workflow, key, tenant, state, effect, calls, lease } = evidence;
+  if (state === 'effect-indeterminate') return resolveForm(visit, evidence);
+  const unrecorded =
+    state === 'pending-effect' && !effect && calls.some(({ answer }) => answer?.effectId !== undefined);
+  return (
+    unrecorded &&
+    (lease.owner === undefined || lease.expiresAt < new Date()) &&
+    decision(visit, {
+      to: href('/abandon', { workflow, key, tenant }),
+      button: 'Abandon',
+      warning: 'The outside effect stays, and its local record is never written. The operation fails for good.',
+      destroys: true,
+    })
+  );
+}
+
+function resolveForm(visit: Visit, { workflow, key, tenant, calls }: Evidence): Content {
   return decision(visit, {
     to: href('/resolve', { workflow, key, tenant, asOf: calls.at(-1)?.at.toISOString() }),
     button: 'Resolve',
@@ -59,22 +77,60 @@ const REDRIVES: Partial<Record<CustodyCause, Pick<Decision, 'button' | 'warning'
   },
 };
 
-/** What can be done with a message that waits for a person. */
-export function letterForms(visit: Visit, { custodyId: id, cause, dueAt }: CustodyEntry): Content {
-  if (dueAt) return false;
-  const redrive = REDRIVES[cause] ?? {
-    button: 'Redrive',
-    warning: 'It goes back to its consumer, with a fresh set of attempts.',
-  };
-  const discard = {
-    to: href('/discard', { id }),
-    button: 'Discard',
-    warning: 'The message is deleted for good.',
-    destroys: true,
-  };
+const REDRIVE = { button: 'Redrive', warning: 'It goes back to its consumer, with a fresh set of attempts.' };
+
+const RUN_NOW = {
+  button: 'Run now',
+  warning:
+    'Its wait ends. It still follows earlier messages of its ordering key, and an unknown outcome is only reconciled.',
+};
+
+/** What can be done with a message in custody. */
+export function letterForms(visit: Visit, { custodyId: id, cause, dueAt, hasOpenEffect }: CustodyEntry): Content {
+  const seen = { id, cause, due: dueAt && 'yes' };
+  // What committed without its publication cannot run again.
+  const redrive = dueAt ? dueAt > new Date() && RUN_NOW : cause !== 'unpublished' && (REDRIVES[cause] ?? REDRIVE);
   return [
-    decision(visit, { to: href('/redrive', { id }), ...redrive }),
-    cause !== 'indeterminate' && cause !== 'unrecorded' && decision(visit, discard),
+    redrive && decision(visit, { to: href('/redrive', seen), ...redrive }),
+    cause === 'retention-gap' &&
+      !dueAt &&
+      decision(visit, {
+        to: href('/redrive', { ...seen, alreadyDone: 'yes' }),
+        button: 'Done already',
+        warning: 'The step that its reason names is recorded as done, and is not run. The rest of its list goes on.',
+      }),
+    !hasOpenEffect &&
+      decision(visit, {
+        to: href('/discard', seen),
+        button: 'Discard',
+        warning: `The message is deleted for good${dueAt ? ', though a worker would have tried it' : ''}.`,
+        destroys: true,
+      }),
+  ];
+}
+
+const DISMISSALS: Readonly<Record<Incident['cause'], string>> = {
+  'lost-commits': 'It leaves this list. Messages of that span are still suspected of having called their providers.',
+  contradiction: 'It leaves this list, and stays in the evidence. No effect is undone.',
+  'late-write': 'It leaves this list, and stays in the evidence. The write is not made.',
+  'no-message': 'The operation fails for good. If its message does come, it is a dead letter.',
+};
+
+export function incidentForms(visit: Visit, { id, cause }: Incident): Content {
+  return [
+    decision(visit, {
+      to: href('/dismiss', { id }),
+      button: 'Dismiss',
+      warning: DISMISSALS[cause],
+      destroys: cause === 'no-message',
+    }),
+    cause === 'lost-commits' &&
+      decision(visit, {
+        to: href('/dismiss', { id, nothingLost: 'yes' }),
+        button: 'Nothing was lost',
+        warning: 'Messages of that span are no longer suspected. If commits were lost, outside calls will be repeated.',
+        destroys: true,
+      }),
   ];
 }
 

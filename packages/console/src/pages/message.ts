@@ -11,14 +11,19 @@ const SHOWN_BYTES = 64 * 1024;
 export async function message(visit: Visit): Promise<View> {
   const { ledger, asked, showBodies } = visit;
   const [entry] = await ledger.custody({ custodyId: asked('id') ?? '' });
-  if (!entry) throw new Refusal(404, 'This message is not in custody. It has succeeded, or been discarded.');
-  const { custodyId, cause, reason, consumer, messageId, operation, owner, storedAt, dueAt, bytes } = entry;
+  if (!entry)
+    throw new Refusal(
+      404,
+      'This message is not in custody. It has succeeded, or been discarded or returned to its broker.',
+    );
+  const { custodyId, cause, reason, consumer, messageId, operation, owner, storedAt, dueAt, attention, bytes } = entry;
+  const waitsForWorker = !attention && dueAt;
   const stored = showBodies ? await ledger['~store'].operating.message(entry) : undefined;
   return {
     title: `Message ${custodyId}`,
-    body: html`<h1>Message ${custodyId} ${badge(cause)}</h1>
-      <section class="card ${!dueAt && 'warn'}">
-        <p>${dueAt ? html`A worker takes it up from ${time(dueAt)}.` : ADVICE[cause]}</p>
+    body: html`<h1>Message ${custodyId} ${badge(cause)} ${attention && badge(attention)}</h1>
+      <section class="card ${!waitsForWorker && 'warn'}">
+        <p>${waitsForWorker ? html`A worker takes it up from ${time(waitsForWorker)}.` : ADVICE[attention ?? cause]}</p>
         ${facts({
           Reason: reason,
           Operation: operation && html`${operation.workflow} ${operationLink(operation)}`,

@@ -3,14 +3,29 @@ import { type Html, href, html } from '../html.ts';
 import { Refusal } from '../refusal.ts';
 import { operationIn, type View, type Visit } from '../visit.ts';
 import { chain } from './chain.ts';
-import { letterForms, resolveForm } from './forms.ts';
+import { callForm, incidentForms, letterForms } from './forms.ts';
 import { badge, facts, time } from './parts.ts';
 
 export async function operation(visit: Visit): Promise<View> {
   const evidence = await visit.ledger.inspect(operationIn(visit));
-  if (!evidence) throw new Refusal(404, 'The ledger has no record of this operation. It may have been pruned.');
+  if (!evidence)
+    throw new Refusal(
+      404,
+      'The ledger has no record of this operation. It may have been pruned, moved to another name, or lost in a restore.',
+    );
   const { workflow, key, tenant, state, custody } = evidence;
-  const { proven, unproven, next, scope } = statementOf(evidence);
+  const incidents = await visit.ledger['~store'].operating.incidentsOf(evidence);
+  const { proven, unproven, next, scope } = statementOf(evidence, incidents);
+  const needsPerson = incidents.length > 0 || custody.some(({ dueAt, attention }) => !dueAt || attention);
+  const call = state === 'effect-indeterminate' || state === 'pending-effect';
+  // An outside effect must be settled before its operation can be given up.
+  const dismissals = incidents
+    .filter(({ cause }) => !(call && cause === 'no-message'))
+    .map(
+      (incident) => html`<div class="letter">${incident.id} <small>${incident.cause}</small>
+      <div class="decisions">${incidentForms(visit, incident)}</div>
+    </div>`,
+    );
   const letters = custody.map(
     (entry) => html`<div class="letter">
       <a href="${href('/message', { id: entry.custodyId })}">Message ${entry.custodyId}</a> <small>${entry.cause}</small>
@@ -23,9 +38,9 @@ export async function operation(visit: Visit): Promise<View> {
         <h1><small>${workflow}</small> <bdi class="key">${key}</bdi> ${tenant !== undefined && html`<small>of <bdi>${tenant}</bdi></small>`} ${badge(state)}</h1>
       </div>
       <div class="columns">
-        <section class="card ${custody.some(({ dueAt }) => !dueAt) && 'warn'}">
+        <section class="card ${needsPerson && 'warn'}">
           <h2>Who acts next</h2>${sentences(next)}
-          ${state === 'effect-indeterminate' && resolveForm(visit, evidence)}${letters}
+          ${callForm(visit, evidence)}${letters}${dismissals}
         </section>
         <section class="card">
           <h2>Proven</h2>${sentences(proven)}

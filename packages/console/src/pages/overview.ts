@@ -100,8 +100,8 @@ function pauses(visit: Visit, status: Status): Html {
 }
 
 function outbox(status: Status): Html {
-  const rows = status.outbox.map(({ destination, pending, blocked, lagMs }) => [
-    destination,
+  const rows = status.outbox.map(({ destination, pending, blocked, lagMs, unrelayed }) => [
+    html`${destination} ${unrelayed && badge('unrelayed')}`,
     number(pending),
     number(blocked),
     ago(lagMs),

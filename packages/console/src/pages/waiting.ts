@@ -1,69 +1,106 @@
-import { ADVICE, type Attention, ago, type CustodyCause } from '@quittance/core';
+import { ADVICE, type Attention, ago, type CustodyFilter, INCIDENT_CAUSES, type Incident } from '@quittance/core';
 import { type Html, href, html } from '../html.ts';
 import type { View, Visit } from '../visit.ts';
-import { entryForms } from './forms.ts';
-import { empty, number, operationLink, table } from './parts.ts';
+import { entryForms, incidentForms } from './forms.ts';
+import { empty, number, operationLink, table, time } from './parts.ts';
 
 const SHOWN = { ofEachCause: 10, ofOneCause: 100 };
 
 type Cause = Attention['needsPerson'][number]['cause'];
 
+interface Page {
+  readonly after: string | undefined;
+  readonly limit: number;
+}
+
 interface Listing {
   readonly list: Html;
-  /** The id of the last item, if the list is full. */
-  readonly last: string | undefined;
+  /** Whether there may be more than it shows. */
+  readonly full: boolean;
+  /** The id of its last item, where another page can follow. */
+  readonly last?: string | undefined;
 }
 
 export async function waiting(visit: Visit): Promise<View> {
-  const { at, needsPerson } = await visit.ledger['~store'].operating.attention();
+  const attention = await visit.ledger['~store'].operating.attention();
   const only = visit.asked('cause');
   const page = { after: only && visit.asked('after'), limit: only ? SHOWN.ofOneCause : SHOWN.ofEachCause };
   const sections: Html[] = [];
-  for (const { cause, count } of needsPerson.filter((group) => group.cause === (only ?? group.cause))) {
-    const { list, last } = await listingOf(visit, cause, page, at);
-    const more = href('/waiting', { cause, after: only && last });
+  for (const { cause, count } of attention.needsPerson.filter((group) => group.cause === (only ?? group.cause))) {
+    const { list, full, last } = await listingOf(visit, cause, page, attention);
+    const more =
+      only && last === undefined
+        ? 'These are the oldest. The rest follow as they are dealt with.'
+        : html`<a href="${href('/waiting', { cause, after: only && last })}">${only ? 'Next page' : `All ${number(count)}`}</a>`;
     sections.push(html`<section class="card" aria-label="${cause}">
       <h2>${cause} <span class="badge warn">${number(count)}</span></h2>
-      <p>${ADVICE[cause]}</p>
+      <p>${ADVICE[cause]} ${cause === 'unserved' && html`The commands are <code>quittance move</code> and <code>quittance return</code>.`}</p>
       ${list}
-      ${last !== undefined && count > page.limit && html`<p><a href="${more}">${only ? 'Next page' : `All ${number(count)}`}</a></p>`}
+      ${full && count > page.limit && html`<p>${more}</p>`}
     </section>`);
   }
   const nothing = html`<section class="card">${empty(only ? 'Nothing waits for that cause.' : 'Nothing needs a person.')}</section>`;
   return { title: 'Needs a person', body: html`<h1>Needs a person</h1>${sections.length > 0 ? sections : nothing}` };
 }
 
-async function listingOf(
-  visit: Visit,
-  cause: Cause,
-  page: { after: string | undefined; limit: number },
-  now: Date,
-): Promise<Listing> {
-  if (cause === 'blocked') {
-    const entries = await visit.ledger.outbox({ state: 'blocked', ...page });
-    const rows = entries.map((entry) => [
-      ago(entry.ageMs),
-      entry.destination,
-      entry.operation && operationLink(entry.operation),
-      number(entry.behind),
-      entry.reason,
-      entryForms(visit, entry),
-    ]);
-    return {
-      list: table(['Waiting', 'Destination', 'Added by', 'Behind it', 'Reason', 'Decide'], rows),
-      last: entries[page.limit - 1]?.id,
-    };
-  }
-  const entries = await visit.ledger.custody({ cause: cause as CustodyCause, needsPerson: true, ...page });
-  const rows = entries.map(({ custodyId: id, storedAt, operation, consumer, owner, reason }) => [
+function listingOf(visit: Visit, cause: Cause, page: Page, attention: Attention): Listing | Promise<Listing> {
+  if (cause === 'blocked') return blocked(visit, page);
+  if (cause === 'unrelayed') return unrelayed(attention);
+  return isIncident(cause) ? incidents(visit, cause, page) : messages(visit, cause, page, attention.at);
+}
+
+function isIncident(cause: Cause): cause is Incident['cause'] {
+  return INCIDENT_CAUSES.some((each) => each === cause);
+}
+
+async function blocked(visit: Visit, page: Page): Promise<Listing> {
+  const entries = await visit.ledger.outbox({ state: 'blocked', ...page });
+  const rows = entries.map((entry) => [
+    ago(entry.ageMs),
+    entry.destination,
+    entry.operation && operationLink(entry.operation),
+    number(entry.behind),
+    entry.reason,
+    entryForms(visit, entry),
+  ]);
+  return {
+    list: table(['Waiting', 'Destination', 'Added by', 'Behind it', 'Reason', 'Decide'], rows),
+    full: entries.length === page.limit,
+    last: entries.at(-1)?.id,
+  };
+}
+
+function unrelayed({ outbox }: Attention): Listing {
+  const rows = outbox.filter((to) => to.unrelayed).map((to) => [ago(to.lagMs), to.destination, number(to.pending)]);
+  return { list: table(['Waiting', 'Destination', 'Entries'], rows), full: false };
+}
+
+async function incidents(visit: Visit, cause: Incident['cause'], { limit }: Page): Promise<Listing> {
+  const found = await visit.ledger.incidents({ cause, limit });
+  const rows = found.map((incident) => {
+    const { id, since, until, operation, reason } = incident;
+    return [
+      until ? html`${time(since)} to ${time(until)}` : time(since),
+      operation ? html`${operation.workflow} ${operationLink(operation)}` : id,
+      reason,
+      incidentForms(visit, incident),
+    ];
+  });
+  return { list: table(['When', 'What', 'Reason', 'Decide'], rows), full: found.length === limit };
+}
+
+async function messages({ ledger }: Visit, cause: CustodyFilter['cause'], page: Page, now: Date): Promise<Listing> {
+  const entries = await ledger.custody({ cause, needsPerson: true, ...page });
+  const rows = entries.map(({ custodyId: id, storedAt, operation, consumer, owner, reason, attention }) => [
     ago(now.getTime() - storedAt.getTime()),
     operation ? operationLink(operation) : html`<a href="${href('/message', { id })}">message ${id}</a>`,
-    operation?.workflow ?? consumer,
+    operation ? html`${operation.workflow} ${attention && html`<small>in <bdi>${consumer}</bdi></small>`}` : consumer,
     owner ?? html`<small>nobody named</small>`,
     reason,
   ]);
   return {
     list: table(['Waiting', 'What', 'Where', 'Owner', 'Reason'], rows),
-    last: entries[page.limit - 1]?.custodyId,
+    full: entries.length === page.limit,
+    last: entries.at(-1)?.custodyId,
   };
 }

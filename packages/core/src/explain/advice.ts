@@ -2,14 +2,16 @@ import type { Attention } from '../ports/ledger/overview.ts';
 
 const REFUSED = 'Nothing was run. Mend the handler and redrive it, or discard it.';
 
+const UNCLAIMED = 'No worker will take it up. Read its reason, then redrive it or discard it.';
+
 /** What each cause that waits for a person means, and what to do. */
-export const ADVICE: Readonly<Partial<Record<Attention['needsPerson'][number]['cause'], string>>> = {
+export const ADVICE: Readonly<Record<Attention['needsPerson'][number]['cause'], string>> = {
   indeterminate: 'A call to a provider got no answer, so its effect may exist. Ask the provider, then resolve it.',
   unrecorded: 'The outside effect exists, and its local record keeps failing. Mend that and redrive, or abandon it.',
   'terminal-failure': 'Its attempts are spent, or it failed for good. Mend the cause and redrive it, or discard it.',
   conflict: 'Its key was first used with another payload. Discard it, or redrive it separately if both were meant.',
   'retention-gap':
-    'It may have run before its evidence was pruned. Check your own records, then redrive it, with --already-done if it did.',
+    'It may have run before its evidence was pruned. Check your own records, then redrive it, or say that it was done already.',
   'unknown-fingerprint-version': 'Add the old version to fingerprint.previous, then redrive.',
   malformed: `Its body cannot be decoded. ${REFUSED}`,
   oversized: `It is past a limit. ${REFUSED}`,
@@ -30,6 +32,12 @@ export const ADVICE: Readonly<Partial<Record<Attention['needsPerson'][number]['c
   'no-message':
     'The operation is open, and nobody is known to have its message. Send the message again, or dismiss this.',
   'codec-unavailable': 'Its codec kept failing. Mend that or what it fetches from, then redrive it.',
+  unreadable: "It cannot be decrypted. Mend the ledger's encryption, then redrive it.",
+  retry: UNCLAIMED,
+  busy: UNCLAIMED,
+  'near-limit': UNCLAIMED,
+  follower: UNCLAIMED,
+  handoff: UNCLAIMED,
   blocked:
     'A broker will not take this outbox entry, and its ordering key waits. Mend that and redrive it, or discard it.',
 };

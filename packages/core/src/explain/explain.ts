@@ -1,11 +1,12 @@
 import type { Evidence } from '../ports/ledger/evidence.ts';
+import type { Incident } from '../ports/ledger/overview.ts';
 import { statementOf } from './statement.ts';
 import { timelineOf } from './timeline.ts';
 import { nameOf } from './words.ts';
 
-/** One operation in words. It reads no clock and no ledger, so it says only what the evidence holds. */
-export function explain(evidence: Evidence): string {
-  const { proven, unproven, next, scope } = statementOf(evidence);
+/** One operation in words. It reads no clock and no ledger, so it says only what it is given. */
+export function explain(evidence: Evidence, incidents: readonly Incident[] = []): string {
+  const { proven, unproven, next, scope } = statementOf(evidence, incidents);
   return [
     `${nameOf(evidence)} is ${evidence.state}`,
     ...section('Timeline', timelineOf(evidence)),

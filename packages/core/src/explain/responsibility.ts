@@ -1,13 +1,23 @@
 import type { CustodyEntry, Evidence } from '../ports/ledger/evidence.ts';
+import type { Incident } from '../ports/ledger/overview.ts';
 import { printable, quoted } from '../privacy/printable.ts';
+import { ADVICE } from './advice.ts';
 import { because, messageName } from './words.ts';
 
-/** Who has the duty to move the operation on, and each of its messages that is in custody. */
-export function whoActsNext(evidence: Evidence): string[] {
-  return [...forOperation(evidence), ...evidence.custody.map(forCustody)];
+/** Who has the duty to move the operation on, each of its messages that is in custody, and each of its incidents. */
+export function whoActsNext(evidence: Evidence, incidents: readonly Incident[]): string[] {
+  const finished = evidence.effect !== undefined && evidence.state !== 'pending-effect';
+  // Its state alone would name a worker, the broker or nobody, where it is a person's turn.
+  const misleads = incidents.some(({ cause }) => (cause === 'no-message' ? !evidence.review : finished));
+  return [
+    ...(misleads ? [] : forOperation(evidence)),
+    ...evidence.custody.map(forCustody),
+    ...incidents.map(({ id, cause }) => `A person, for ${id} (${cause}): ${ADVICE[cause]}`),
+  ];
 }
 
-function forOperation({ state, lease, fence, retryAt, custody, contract, effect, review }: Evidence): string[] {
+function forOperation(evidence: Evidence): string[] {
+  const { state, lease, fence, retryAt, custody, contract, effect, review, history } = evidence;
   const { owner } = contract.terms;
   const person = typeof owner === 'string' ? `A person (${quoted(owner)})` : 'A person';
   // A conflicting payload is never run, so holding it does nothing for this operation.
@@ -15,13 +25,16 @@ function forOperation({ state, lease, fence, retryAt, custody, contract, effect,
 
   switch (state) {
     case 'received': {
+      if (!inCustody && history.at(-1)?.kind === 'returned')
+        return ['Whoever reads its queue, since a person returned its message to the broker.'];
       const delay = retryAt === undefined ? '' : ` No attempt starts before ${retryAt.toISOString()}.`;
       return inCustody ? [] : [`The broker, by delivering the message again.${delay}`];
     }
     case 'reserved':
     case 'pending-effect':
       if (effect) return ['A relay, by publishing its outbox entries. The ack waits for that.'];
-      if (review) return [`${person}, who must mend what keeps its record from committing, and redrive it.`];
+      if (review)
+        return [`${person}, who must mend what keeps its record from committing and redrive it, or abandon it.`];
       if (state === 'pending-effect' && lease.owner === undefined)
         return ['A worker, by recording the effect when it next gets the message.'];
       return [
@@ -42,7 +55,7 @@ function forOperation({ state, lease, fence, retryAt, custody, contract, effect,
 
 function forCustody({ custodyId, consumer, messageId, cause, reason, dueAt, attention }: CustodyEntry): string {
   const held = `${messageName(messageId)} is in custody as ${printable(custodyId)} (${cause}${because(reason)})`;
-  if (attention) return `A person: ${held}, and is ${attention}.`;
+  if (attention) return `A person: ${held}, and is ${attention}. ${ADVICE[attention]}`;
   return dueAt === undefined
     ? `A person: ${held}, and no worker will retry it.`
     : `A worker of ${quoted(consumer)}, from ${dueAt.toISOString()}: ${held}.`;

@@ -1,5 +1,6 @@
 import type { CallEvidence, ConflictEvidence, DeliveryEvidence, Evidence } from '../ports/ledger/evidence.ts';
 import type { PublicationEvidence } from '../ports/ledger/outbox.ts';
+import type { Incident } from '../ports/ledger/overview.ts';
 import { printable, quoted } from '../privacy/printable.ts';
 import { whoActsNext } from './responsibility.ts';
 import { because, deliveryName, messageName, nameOf, short } from './words.ts';
@@ -18,7 +19,7 @@ interface Claim {
   readonly text: string;
 }
 
-export function statementOf(evidence: Evidence): Claims {
+export function statementOf(evidence: Evidence, incidents: readonly Incident[] = []): Claims {
   const ack = strongestAck(evidence.deliveries);
   const claims = [
     effectClaim(evidence),
@@ -30,7 +31,7 @@ export function statementOf(evidence: Evidence): Claims {
   return {
     proven: claims.filter((claim: Claim): boolean => claim.proven).map(textOf),
     unproven: claims.filter((claim: Claim): boolean => !claim.proven).map(textOf),
-    next: whoActsNext(evidence),
+    next: whoActsNext(evidence, incidents),
     scope: scopeOf(evidence, ack ?? evidence.deliveries.at(-1)),
   };
 }

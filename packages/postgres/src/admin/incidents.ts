@@ -1,4 +1,11 @@
-import { checkChoice, type Dismissal, INCIDENT_CAUSES, type Incident, invalidOption } from '@quittance/core';
+import {
+  checkChoice,
+  type Dismissal,
+  INCIDENT_CAUSES,
+  type Incident,
+  invalidOption,
+  type OperationRef,
+} from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
 import { epochMs } from '../database/time.ts';
@@ -48,6 +55,17 @@ export async function listIncidents(
   const query: Query<{ incident: Stored<Incident> }> = {
     text: `${listed(s, `select * from (${allIncidents(s)}) every where cause = coalesce($2, cause)`)} limit $1`,
     values: [limit, cause === undefined ? null : checkChoice('incidents: cause', cause, INCIDENT_CAUSES)],
+  };
+  const [rows] = await db.transact([query], { deadlineMs: SCAN_DEADLINE_MS });
+  return rows.map((row) => revive(row.incident));
+}
+
+export async function incidentsOf(db: LedgerDb, { workflow, key, tenant = '' }: OperationRef): Promise<Incident[]> {
+  const s = db.schema.sql;
+  const id = `(select id from ${s}.operations where workflow = $1 and key = $2 and tenant = $3)`;
+  const query: Query<{ incident: Stored<Incident> }> = {
+    text: listed(s, `select * from (${allIncidents(s)}) every where operation_id = ${id}`),
+    values: [workflow, key, tenant],
   };
   const [rows] = await db.transact([query], { deadlineMs: SCAN_DEADLINE_MS });
   return rows.map((row) => revive(row.incident));

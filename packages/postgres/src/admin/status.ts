@@ -72,7 +72,10 @@ function attentionQuery(s: string): Query<{ attention: Stored<Attention> }> {
         select destination, count(*) filter (where state = 'pending') as pending, min(added_at) as since,
                count(*) filter (where state = 'blocked') as blocked,
                min(added_at) filter (where state = 'blocked') as blocked_since,
-               min(added_at) filter (where state = 'pending') as pending_since
+               min(added_at) filter (where state = 'pending') as pending_since,
+               min(added_at) filter (where state = 'pending') < now() - interval '1 minute' and not exists (
+                 select from ${s}.workers w
+                 where w.expires_at > now() and (w.report -> 'relays')::jsonb ? destination) as unrelayed
           from ${s}.outbox e where ${unpublished('e')} group by destination
       ), causes as (
         select cause, count(*) as n, min(since) as since
@@ -84,10 +87,7 @@ function attentionQuery(s: string): Query<{ attention: Stored<Attention> }> {
               select cause, since from (${allIncidents(s)}) incidents offset 0) waiting
         where cause is not null group by cause
         union all
-        select 'unrelayed', sum(pending), min(pending_since) from destinations
-        where pending_since < now() - interval '1 minute' and not exists (
-          select from ${s}.workers w where w.expires_at > now() and (w.report -> 'relays')::jsonb ? destination)
-        having count(*) > 0
+        select 'unrelayed', sum(pending), min(pending_since) from destinations where unrelayed having count(*) > 0
          union all
         select 'blocked', sum(blocked), min(blocked_since) from destinations having sum(blocked) > 0
       )
@@ -96,7 +96,7 @@ function attentionQuery(s: string): Query<{ attention: Stored<Attention> }> {
         'needsPerson', array(select json_build_object('cause', cause, 'count', n, 'since', ${epochMs('since')})
                                from causes order by since),
         'outbox', array(select json_build_object('destination', destination, 'pending', pending, 'blocked', blocked,
-                                                 'lagMs', ${epochMs('clock_timestamp() - since')})
+                                                 'lagMs', ${epochMs('clock_timestamp() - since')}, 'unrelayed', nullif(unrelayed, false))
                           from destinations order by destination)
       ) as attention`,
     values: [],

@@ -4,6 +4,7 @@ import { fromStored } from '../database/stored-message.ts';
 import type { Continuity } from '../rules/continuity.ts';
 import { arrivals } from './arrivals.ts';
 import { facts } from './facts.ts';
+import { incidentsOf } from './incidents.ts';
 import { consumersOf, countCustody, unserved } from './open-work.ts';
 import { checkId } from './paging.ts';
 import { returnCustody } from './return.ts';
@@ -20,6 +21,7 @@ export function operatingStore(db: LedgerDb, continuity: Continuity): OperatingS
     consumersOf: (workflows) => consumersOf(db, workflows),
     unserved: (consumers) => unserved(db, consumers),
     countCustody: (consumers) => countCustody(db, consumers),
+    incidentsOf: (operation) => incidentsOf(db, operation),
     returnCustody: (request) => returnCustody(db, request),
     leave: (workerId) => leave(db, workerId),
     attention: () => attention(db),

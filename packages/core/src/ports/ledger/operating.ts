@@ -1,6 +1,7 @@
 import type { Message } from '../broker/delivery.ts';
 import type { WeakLink } from '../weak-link.ts';
 import type { CustodyRef } from './custody.ts';
+import type { OperationRef } from './ledger.ts';
 import type { Attention, Incident, Pause, Served, WorkerReport } from './overview.ts';
 import type { ReturnRequest, ReturnResult } from './returning.ts';
 
@@ -52,6 +53,7 @@ export interface OperatingStore {
    */
   unserved(consumers: readonly ServingConsumer[]): Promise<UnservedWork[]>;
   countCustody(consumers: readonly string[]): Promise<number>;
+  incidentsOf(operation: OperationRef): Promise<Incident[]>;
   returnCustody(request: ReturnRequest): Promise<ReturnResult>;
   leave(workerId: string): Promise<void>;
   /** Unlike `status`, it reads nothing that has finished, so it can be asked often. */

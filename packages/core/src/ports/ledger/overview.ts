@@ -29,6 +29,8 @@ export interface Attention {
     readonly pending: number;
     readonly blocked: number;
     readonly lagMs: number;
+    /** Set where its pending entries need a person, since no live worker relays them. */
+    readonly unrelayed?: true | undefined;
   }>;
 }
 
