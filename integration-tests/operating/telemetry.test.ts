@@ -114,12 +114,13 @@ it("shows a renamed consumer's custody in status, the doctor and the metrics, un
   const shown = async () => ({
     status: (await ledger.status()).needsPerson.map(({ cause }) => cause),
     doctor: (await worker.diagnose()).chain.at(-1).weakLinks.filter(({ code }) => code === 'unserved-work').length,
-    metric: (await collected())['quittance.needs_person.by_cause'],
+    metric: (await collected())['quittance.needs_person.by_cause'].find(
+      ({ attributes }) => attributes['quittance.cause'] === 'unserved',
+    )?.value,
   });
-  const gauge = (value) => [{ value, attributes: { 'quittance.cause': 'unserved' } }];
-  expect(await shown()).toMatchObject({ status: ['unserved'], doctor: 1, metric: gauge(1) });
+  expect(await shown()).toEqual({ status: ['unserved'], doctor: 1, metric: 1 });
   await ledger.move({ consumer: 'old' }, { consumer: 'new' }, { by: 'me', reason: 'renamed' });
-  expect(await shown()).toMatchObject({ status: [], doctor: 0, metric: gauge(0) });
+  expect(await shown()).toEqual({ status: [], doctor: 0, metric: 0 });
 });
 
 it("gives Prometheus every name that the manual's alert rules use", async () => {
