@@ -34,6 +34,7 @@ export const ROUTINE: readonly CallName[] = [
   'ledger.open',
   'ledger.register',
   'custody.claim',
+  'custody.due',
   'operating.report',
   'operating.unserved',
   'outbox.due',

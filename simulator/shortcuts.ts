@@ -13,8 +13,13 @@ export function withShortcuts(ledger: PgliteLedger, facts: Facts): PgliteLedger 
     facts.tables.custody.size > 0 ? custody.claim(...request) : [];
   const due = async (...request: Parameters<typeof outbox.due>): Promise<string[]> =>
     facts.tables.outbox.size > 0 ? outbox.due(...request) : [];
+  const dueInCustody = async (consumers: readonly string[]): Promise<string[]> =>
+    facts.tables.custody.size > 0 ? custody.due(consumers) : [];
   const open = async (): Promise<{ durability: string }> => ({ durability: 'simulated' });
-  return { ...ledger, '~store': { ...store, open, custody: { ...custody, claim }, outbox: { ...outbox, due } } };
+  return {
+    ...ledger,
+    '~store': { ...store, open, custody: { ...custody, claim, due: dueInCustody }, outbox: { ...outbox, due } },
+  };
 }
 
 /** PGlite's own `exec` enters the engine twice and then syncs its files, for every BEGIN and COMMIT. */

@@ -110,7 +110,7 @@ export function ledgerOn(db: LedgerDb): Ledger {
       checkFlag('redrive: separately', decision.separately ?? false);
       const byId = target instanceof Object && 'custodyId' in target;
       if (byId) checkId('redrive: custodyId', target.custodyId);
-      const found = byId ? target : identityOf('redrive', target);
+      const found = byId ? { custodyIds: [target.custodyId] } : identityOf('redrive', target);
       await requireCurrentSchema(db);
       return found ? redrive(db, found, decision) : 0;
     },
@@ -130,7 +130,7 @@ export function ledgerOn(db: LedgerDb): Ledger {
       checkKeys('discard', intervention, ['by', 'reason']);
       checkId('discard: custodyId', target?.custodyId);
       await requireCurrentSchema(db);
-      return discard(db, target, intervention);
+      return (await discard(db, [target.custodyId], intervention)) > 0;
     },
 
     pause: (target, intervention) => pause('pause', target, intervention),

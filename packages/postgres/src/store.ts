@@ -2,9 +2,11 @@ import type { LedgerStore } from '@quittance/core';
 import { operatingStore } from './admin/store.ts';
 import { recordIntent } from './calls/record-intent.ts';
 import { recordResult, restore } from './calls/record-result.ts';
-import { claim, extend, giveBack, remove } from './custody/claims.ts';
+import { claim, due } from './custody/claims.ts';
+import { giveBack } from './custody/give-back.ts';
 import { handOver } from './custody/hand-over.ts';
 import { recordHandoverSettlements } from './custody/handover-evidence.ts';
+import { extend, remove } from './custody/held-rows.ts';
 import { describeDurability } from './database/durability.ts';
 import type { LedgerDb } from './database/ledger-db.ts';
 import { migrate } from './migrations/migrate.ts';
@@ -55,9 +57,10 @@ export function storeOn(db: LedgerDb): LedgerStore {
     operating: operatingStore(db, continuity),
     custody: {
       store: (handovers) => handOver(db, handovers),
+      due: (consumers) => due(db, consumers),
       claim: (request) => claim(db, request),
       extend: (claims, leaseMs) => extend(db, claims, leaseMs),
-      giveBack: (held, terms) => giveBack(db, held, terms),
+      giveBack: (returns) => giveBack(db, returns),
       remove: (rows) => remove(db, rows),
       recordSettlements: (records) => recordHandoverSettlements(db, records),
     },

@@ -1,11 +1,12 @@
 import { PGlite } from '@electric-sql/pglite';
 import { onTestFinished } from 'vitest';
+import type { Encryption } from '../src/database/bodies.ts';
 import { ledgerClosed } from '../src/database/failures.ts';
 import { schemaNamed } from '../src/database/schema.ts';
 import { PgliteDatabase } from '../src/drivers/pglite-database.ts';
 import { embeddedLedger, type PgliteLedger } from '../src/embedded-ledger.ts';
 
-type TestLedger = PgliteLedger & { readonly schema: string };
+type TestLedger = PgliteLedger & { readonly schema: string; withEncryption(encryption: Encryption): PgliteLedger };
 
 // Starting PGlite takes seconds, so all the tests of a process share one, and no test's time limit pays for it.
 const database = new PgliteDatabase(() => PGlite.create());
@@ -46,7 +47,11 @@ function ledgerIn(schema: string): TestLedger {
       return (...args) => (finished ? Promise.reject(ledgerClosed()) : target[name](...args));
     },
   });
-  return { ...embeddedLedger(lent, schemaNamed(schema)), schema, close: async () => {} };
+  const open = (encryption?: Encryption) => ({
+    ...embeddedLedger(lent, schemaNamed(schema), encryption),
+    close: async () => {},
+  });
+  return { ...open(), schema, withEncryption: open };
 }
 
 /** A ledger whose schema is not set up, and is never used again. A test that alters the ledger's tables needs this. */

@@ -1,12 +1,14 @@
 import type { InFlight } from '../delivery/in-flight.ts';
+import { messageOf } from '../errors.ts';
 import type { LedgerClient } from '../ledger/client.ts';
 import type { Delivery } from '../ports/broker/delivery.ts';
 import type { ScopeLabel } from '../ports/broker/scope.ts';
 import type { AckResult, LeaseResult, Settlement, Subscription } from '../ports/broker/source.ts';
-import type { ClaimedRow, CustodyClaim, CustodyTerms } from '../ports/ledger/custody.ts';
+import type { ClaimedMessage, ClaimedRow, CustodyClaim, CustodyTerms } from '../ports/ledger/custody.ts';
 import type { Runtime } from '../ports/runtime.ts';
 
-const POLL_MS = 500;
+/** Well inside the deadline that intake gives a receive. */
+const LONGEST_IDLE_MS = 20_000;
 const CLAIM_LOST = 'Another worker has claimed this custody row.';
 
 const EVIDENCE_LOST = 'The ledger no longer has the evidence for this message, so it stays in custody.';
@@ -37,7 +39,7 @@ export class CustodySubscription implements Subscription {
   readonly #options: CustodyOptions;
   readonly #rows = new WeakMap<Delivery, ClaimedRow>();
   readonly #proven = new WeakMap<Delivery, readonly string[]>();
-  #nudged = false;
+  #mayBeDue = true;
   #wake: (() => void) | undefined;
 
   constructor(ledger: LedgerClient, runtime: Runtime, options: CustodyOptions) {
@@ -47,11 +49,8 @@ export class CustodySubscription implements Subscription {
   }
 
   async receive(capacity: number, signal: AbortSignal): Promise<Delivery[]> {
-    const { consumer, leaseMs, freeBytes } = this.#options;
-    this.#nudged = false;
-    const request = { consumer, leaseMs, token: this.#runtime.uuid(), limit: capacity, maxBytes: freeBytes() };
-    const rows = await this.#ledger.store.custody.claim(request);
-    if (rows.length === 0 && !this.#nudged && !signal.aborted) await this.#idle(signal);
+    const rows = this.#mayBeDue ? await this.#claim(capacity) : [];
+    if (!this.#mayBeDue && !signal.aborted) await this.#idle(signal);
     return rows.map(({ message, ...row }) => {
       this.#rows.set(message, row);
       return message;
@@ -74,13 +73,14 @@ export class CustodySubscription implements Subscription {
       operationIds: this.#proven.get(delivery),
     }));
     const removed = acked.length > 0 ? await custody.remove(removals) : [];
-    const results: AckResult[] = [];
-    for (const { action, delivery } of settlements) {
-      if (action !== 'ack') results.push(resultOf(await custody.giveBack(this.#claimOf(delivery))));
-      else results.push(removed.shift() ? { status: 'confirmed' } : { status: 'refused', reason: EVIDENCE_LOST });
-    }
+    const returns = settlements
+      .filter(({ action }) => action !== 'ack')
+      .map(({ delivery }) => ({ claim: this.#claimOf(delivery) }));
+    const returned = returns.length > 0 ? await custody.giveBack(returns) : [];
     this.nudge();
-    return results;
+    return settlements.map(({ action }) =>
+      action === 'ack' ? resultOf(removed.shift(), EVIDENCE_LOST) : resultOf(returned.shift(), CLAIM_LOST),
+    );
   }
 
   /** What the ledger knows of the row that a delivery came from. `undefined` for one that came from the broker. */
@@ -98,17 +98,32 @@ export class CustodySubscription implements Subscription {
 
   /** Leaves a row in custody on new terms. */
   async keep(delivery: Delivery, terms: CustodyTerms): Promise<AckResult> {
-    return resultOf(await this.#ledger.write(({ custody }) => custody.giveBack(this.#claimOf(delivery), terms)));
+    return resultOf(await this.#ledger.returns.add({ claim: this.#claimOf(delivery), terms }), CLAIM_LOST);
   }
 
   /** Says that a row may have become due, so that it need not wait for the next poll. */
   nudge(): void {
-    this.#nudged = true;
+    this.#mayBeDue = true;
     this.#wake?.();
   }
 
   async close(): Promise<void> {
     this.nudge();
+  }
+
+  async #claim(limit: number): Promise<ClaimedMessage[]> {
+    const { consumer, leaseMs, freeBytes } = this.#options;
+    const request = { consumer, leaseMs, token: this.#runtime.uuid(), limit, maxBytes: freeBytes() };
+    // Cleared first, so that a nudge which comes during the claim is kept.
+    this.#mayBeDue = false;
+    try {
+      const rows = await this.#ledger.store.custody.claim(request);
+      this.#mayBeDue ||= rows.length > 0;
+      return rows;
+    } catch (error) {
+      this.#mayBeDue = true;
+      throw new Error(`The worker cannot claim from custody. ${messageOf(error)}`, { cause: error });
+    }
   }
 
   #claimOf(delivery: Delivery): CustodyClaim {
@@ -121,17 +136,19 @@ export class CustodySubscription implements Subscription {
     return new Promise((resolve) => {
       const wake = (): void => {
         cancel();
+        unwatch();
         signal.removeEventListener('abort', wake);
         this.#wake = undefined;
         resolve();
       };
-      const cancel = this.#runtime.after(POLL_MS, wake);
+      const cancel = this.#runtime.after(LONGEST_IDLE_MS, wake);
+      const unwatch = this.#ledger.custodyPoll.watch(this.#options.consumer, () => this.nudge());
       signal.addEventListener('abort', wake);
       this.#wake = wake;
     });
   }
 }
 
-function resultOf(written: boolean): AckResult {
-  return written ? { status: 'confirmed' } : { status: 'refused', reason: CLAIM_LOST };
+function resultOf(written: boolean | undefined, reason: string): AckResult {
+  return written ? { status: 'confirmed' } : { status: 'refused', reason };
 }

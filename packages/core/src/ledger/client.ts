@@ -1,7 +1,7 @@
 import type { Events } from '../observe/events.ts';
 import type { DeliverySettlement, SettlementRecord } from '../ports/ledger/arrival.ts';
 import type { ConsumedMessage } from '../ports/ledger/calls.ts';
-import type { CustodyReceipt, Handover } from '../ports/ledger/custody.ts';
+import type { CustodyReceipt, Handover, Return, Unstorable } from '../ports/ledger/custody.ts';
 import type { BoundOperation } from '../ports/ledger/operation.ts';
 import type { Admission, Admitted, LedgerStore } from '../ports/ledger/store.ts';
 import type { Logger } from '../ports/logger.ts';
@@ -9,6 +9,7 @@ import type { Runtime } from '../ports/runtime.ts';
 import { Batcher } from '../time/batcher.ts';
 import { Availability } from './availability.ts';
 import { Congestion } from './congestion.ts';
+import { CustodyPoll } from './custody-poll.ts';
 
 /** No message waits for the record of its ack, so under load these gather for a moment, unless many have already. */
 const RECORDS = { gatherMs: 50, enough: 200 };
@@ -27,7 +28,9 @@ export class LedgerClient {
   readonly availability: Availability;
   readonly congestion: Congestion;
   readonly admissions: Batcher<Admission, Admitted>;
-  readonly handovers: Batcher<Handover, CustodyReceipt>;
+  readonly custodyPoll: CustodyPoll;
+  readonly handovers: Batcher<Handover, CustodyReceipt | Unstorable>;
+  readonly returns: Batcher<Return, boolean>;
   readonly bindings: Batcher<ConsumedMessage, BoundOperation[]>;
   /** A record's times are by the runtime's clock until it is sent. */
   readonly settlements: Batcher<SettlementRecord, void>;
@@ -42,6 +45,8 @@ export class LedgerClient {
       pace: (leave): void => this.congestion.whenClear(leave),
     });
     this.handovers = new Batcher(runtime, (items) => this.write(() => store.custody.store(items)));
+    this.returns = new Batcher(runtime, (items) => this.write(() => store.custody.giveBack(items)));
+    this.custodyPoll = new CustodyPoll(store.custody, runtime);
     this.bindings = new Batcher(runtime, (items) => this.write(() => store.bindings(items)));
     const gather = (leave: () => void, lastSize: number): void => {
       if (lastSize > 1 && lastSize < RECORDS.enough) runtime.after(RECORDS.gatherMs, leave);

@@ -7,9 +7,10 @@ import type { Services } from '../ledger/services.ts';
 import { isNearLimit } from '../ports/broker/scope.ts';
 import type { Subscription } from '../ports/broker/source.ts';
 import type { Arrival } from '../ports/ledger/arrival.ts';
-import type { CustodyCause, CustodyTerms } from '../ports/ledger/custody.ts';
+import type { CustodyCause, CustodyReceipt, CustodyTerms } from '../ports/ledger/custody.ts';
 import type { BoundOperation } from '../ports/ledger/operation.ts';
 import { storable } from '../privacy/text.ts';
+import { backoff } from '../time/waiting.ts';
 import { acknowledge, rejectToBroker } from './gate.ts';
 import type { Outcome } from './outcome.ts';
 import { Proof } from './proof.ts';
@@ -136,7 +137,7 @@ async function reject({ inFlight, feed, parts, releaseKey }: Settling, reason: s
 
 async function handOver(settling: Settling, asked: CustodyTerms): Promise<Settled> {
   const { inFlight, feed } = settling;
-  const { ledger, custody, log, events, config } = settling.parts;
+  const { custody, log, events, config } = settling.parts;
   const operationId = asked.operationId ?? (asked.gapIn === undefined ? unreached(inFlight)?.operationId : undefined);
   const terms: CustodyTerms = {
     ...asked,
@@ -145,8 +146,8 @@ async function handOver(settling: Settling, asked: CustodyTerms): Promise<Settle
     earlierSteps: inFlight.operationsBeside(operationId),
   };
   const stored = (): void => {
-    custody.nudge();
     const { cause, reason, dueInMs } = terms;
+    if (dueInMs !== undefined || inFlight.row) custody.nudge();
     const fields = { messageId: inFlight.arrival.messageId, cause, reason, dueInMs };
     events.emit('custody', {
       consumer: config.name,
@@ -166,16 +167,32 @@ async function handOver(settling: Settling, asked: CustodyTerms): Promise<Settle
     settling.releaseKey();
     return { disposition: 'handed-over', result };
   }
-  const { arrival, delivery: message, operations } = inFlight;
-  const receipt = await ledger.handovers.add({
-    deliveryId: arrival.id,
-    consumer: arrival.consumer,
-    message,
-    terms,
-    arrival: operations.length === 0 ? arrival : undefined,
-  });
+  const receipt = await store(settling, terms);
+  if (!receipt) return release(settling, 0);
   stored();
   return send(settling, 'handed-over', acknowledge(inFlight, [], [Proof.ofCustody(receipt)]));
+}
+
+/**
+ * A message that the ledger cannot encrypt waits here, holding up only its own key, until it is stored or cancelled.
+ * Releasing it after each try would spend the broker's deliveries.
+ */
+async function store({ inFlight, parts }: Settling, terms: CustodyTerms): Promise<CustodyReceipt | undefined> {
+  const { ledger, log, runtime } = parts;
+  const { arrival, delivery: message, operations } = inFlight;
+  const { id: deliveryId, consumer, messageId } = arrival;
+  const handover = { deliveryId, consumer, message, terms, arrival: operations.length === 0 ? arrival : undefined };
+  for (let failures = 1; ; failures++) {
+    const result = await ledger.handovers.add(handover);
+    if (!('unstorable' in result)) return result;
+    const reason = inFlight.redactor.reason(result.unstorable);
+    log.error(
+      { messageId, cause: terms.cause, reason },
+      'a message cannot be stored in custody, so its broker keeps it',
+    );
+    await inFlight.wait<void>((done) => runtime.after(backoff(runtime, failures, 1_000, AGAIN_MS), done));
+    if (inFlight.cancelled) return undefined;
+  }
 }
 
 async function send(

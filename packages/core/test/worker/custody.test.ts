@@ -1,7 +1,7 @@
 import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
 import { createWorker, PermanentError } from 'quittance';
 import { pgliteLedger } from 'quittance/pglite';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { insert, latch, openShop } from './shop.ts';
 
 const BY = { by: 'on-call', reason: 'mended' };
@@ -126,4 +126,58 @@ test('stored messages are encrypted, and one that cannot be decrypted is kept an
   await expect
     .poll(() => ledger.custody())
     .toMatchObject([{ cause: 'unreadable', reason: expect.stringContaining('no such key') }]);
+});
+
+test('a body that cannot be encrypted stays with its broker, and holds up no other', async () => {
+  let mended = false;
+  const encrypt = (plain) => {
+    if (!mended && Buffer.from(plain).includes('poison')) throw new Error('too odd');
+    return plain;
+  };
+  const shop = await openShop();
+  const ledger = shop.ledger.withEncryption({ encrypt, decrypt: (stored) => stored });
+  for (const id of ['before', 'poison', 'beside']) shop.send({ id });
+  const worker = await shop.start(shop.handler(), { ackAfter: 'handoff' }, { ledger });
+  await expect.poll(async () => (await shop.rows()).sort()).toEqual(['before', 'beside']);
+  shop.send({ id: 'after' });
+  await expect.poll(shop.rows).toContain('after');
+  expect(worker.health().ready).toBe(true);
+  expect(shop.logged).toContainEqual(
+    expect.objectContaining({ level: 'error', reason: 'encryption.encrypt failed: too odd' }),
+  );
+
+  mended = true;
+  await expect.poll(shop.rows).toContain('poison');
+  await shop.drained();
+});
+
+test('a claim that fails shows in health with its cause', async () => {
+  const shop = await openShop();
+  const { custody } = shop.ledger['~store'];
+  const failing = () => Promise.reject(new Error('permission denied for table custody'));
+  const store = { ...shop.ledger['~store'], custody: { ...custody, claim: failing, due: failing } };
+  const worker = await shop.start(shop.handler(), {}, { ledger: { ...shop.ledger, '~store': store } });
+  await expect
+    .poll(() => worker.health().consumers[0])
+    .toMatchObject({ state: 'failing', reason: expect.stringMatching(/claim from custody.*permission denied/) });
+});
+
+test('idle consumers share one read, which still finds a redrive', async () => {
+  const shop = await openShop();
+  const { custody } = shop.ledger['~store'];
+  const [claim, due] = [vi.fn(custody.claim), vi.fn(custody.due)];
+  const store = { ...shop.ledger['~store'], custody: { ...custody, claim, due } };
+  const [handler, state] = failingUntilMended(shop);
+  const idle = ['a', 'b', 'c'].map((name) => ({ source: shop.broker.source(name), handler }));
+  const consumers = [...shop.optionsFor(handler).consumers, ...idle];
+  shop.send({ id: 'bad' });
+  await shop.start(handler, {}, { consumers, ledger: { ...shop.ledger, '~store': store } });
+  await shop.drained();
+  await expect.poll(() => due.mock.lastCall?.[0]).toHaveLength(4);
+
+  claim.mockClear();
+  state.mended = true;
+  await shop.ledger.redriveAll({}, BY);
+  await expect.poll(shop.rows).toEqual(['bad']);
+  expect(new Set(claim.mock.calls.map(([{ consumer }]) => consumer)).size).toBe(1);
 });

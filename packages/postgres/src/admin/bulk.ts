@@ -1,16 +1,17 @@
 import {
   type Bulk,
   type BulkResult,
-  type CustodyEntry,
   type CustodyFilter,
   checkFlag,
   checkKeys,
   hasCode,
+  type Identity,
   type Intervention,
   invalidOption,
   type Ledger,
   parseDuration,
   pruneAll,
+  type Verdict,
 } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { epochMs } from '../database/time.ts';
@@ -21,7 +22,7 @@ import { effectUnsettled, inDoubt, needsMessage } from '../rules/calls.ts';
 import { IS_OPEN } from '../rules/unfinished.ts';
 import { recorded } from './actions.ts';
 import { FILTER_KEYS, selectionOf } from './custody-filter.ts';
-import { listCustody } from './custody-list.ts';
+
 import { discard } from './discard.ts';
 import { checkIntervention } from './intervention.ts';
 import { SCAN_DEADLINE_MS } from './list.ts';
@@ -29,7 +30,8 @@ import { requireKnown } from './names.ts';
 import { redrive } from './redrive.ts';
 import { resolve } from './resolve.ts';
 
-const PAGE = 100;
+/** Workers' hand-overs wait while one batch is being redriven. */
+const BATCH = 500;
 const KEYS = ['by', 'reason', 'dryRun', 'onProgress'];
 
 interface Sweep {
@@ -38,10 +40,10 @@ interface Sweep {
   readonly applies: string;
   readonly terms?: object;
   /** Resolves to how many dead letters it has dealt with. `chosenAt` is by the ledger's clock. */
-  each(entry: CustodyEntry, actionId: string, chosenAt: Date): Promise<number>;
+  act(custodyIds: readonly string[], actionId: string, chosenAt: Date): Promise<number>;
 }
 
-/** Each dead letter has a transaction of its own, so an action that is cut short has simply done fewer. */
+/** Each batch has a transaction of its own, so an action that is cut short has simply done fewer. */
 export function bulkActions(db: LedgerDb): Pick<Ledger, 'redriveAll' | 'discardAll' | 'resolveAll' | 'prune'> {
   return {
     async redriveAll(filter, decision): Promise<BulkResult> {
@@ -56,7 +58,7 @@ export function bulkActions(db: LedgerDb): Pick<Ledger, 'redriveAll' | 'discardA
           alreadyDone ? `c.cause = 'retention-gap'` : 'true',
         ].join(' and '),
         terms: { ...(separately && { separately }), ...(alreadyDone && { alreadyDone }) },
-        each: ({ custodyId }, actionId) => redrive(db, { custodyId }, { ...decision, actionId }),
+        act: (custodyIds, actionId) => redrive(db, { custodyIds }, { ...decision, actionId }),
       });
     },
 
@@ -65,7 +67,7 @@ export function bulkActions(db: LedgerDb): Pick<Ledger, 'redriveAll' | 'discardA
       return sweep(db, filter, decision, {
         action: 'discard',
         applies: `${reachOf(filter)} and not ${neededByEffect(db.schema.sql)} and ${isSafeToSweep(db, filter)}`,
-        each: async (entry, actionId) => Number(await discard(db, entry, { ...decision, actionId }, reachOf(filter))),
+        act: (custodyIds, actionId) => discard(db, custodyIds, { ...decision, actionId }, reachOf(filter)),
       });
     },
 
@@ -81,15 +83,9 @@ export function bulkActions(db: LedgerDb): Pick<Ledger, 'redriveAll' | 'discardA
         action: 'resolve',
         applies: `c.due_at is null and c.cause <> 'conflict' and ${IS_OPEN} and ${(namesRecords ? needsMessage : inDoubt)(db.schema.sql)}`,
         terms: { outcome: decision.outcome },
-        async each({ operation }, _, chosenAt): Promise<number> {
-          const { workflow = '', key = '', tenant = '' } = operation ?? {};
+        act(custodyIds, _, chosenAt): Promise<number> {
           const asOf = new Date(chosenAt.getTime() - parseDuration('olderThan', filter.olderThan ?? 0));
-          try {
-            return await resolve(db, { workflow, key, tenant }, { ...decision, asOf }).then(() => 1);
-          } catch (error) {
-            if (hasCode(error, 'NOT_INDETERMINATE')) return 0;
-            throw error;
-          }
+          return resolveEach(db, custodyIds, { ...decision, asOf });
         },
       });
     },
@@ -112,6 +108,28 @@ export function bulkActions(db: LedgerDb): Pick<Ledger, 'redriveAll' | 'discardA
   };
 }
 
+/** A verdict is checked against each operation's own calls, so each has a transaction to itself. */
+async function resolveEach(db: LedgerDb, custodyIds: readonly string[], verdict: Verdict): Promise<number> {
+  const s = db.schema.sql;
+  const named: Query<Identity> = {
+    text: `select workflow, key, tenant from ${s}.operations
+           where id = any(array(select operation_id from ${s}.custody where id = any($1::bigint[]) and due_at is null))
+           order by id`,
+    values: [custodyIds],
+  };
+  const [operations] = await db.transact([named]);
+  let count = 0;
+  for (const operation of operations) {
+    try {
+      await resolve(db, operation, verdict);
+      count++;
+    } catch (error) {
+      if (!hasCode(error, 'NOT_INDETERMINATE')) throw error;
+    }
+  }
+  return count;
+}
+
 function namesOne(filter: CustodyFilter | undefined): boolean {
   return filter?.key !== undefined || filter?.custodyId !== undefined;
 }
@@ -132,7 +150,7 @@ async function sweep(
   db: LedgerDb,
   filter: CustodyFilter,
   decision: Intervention & Bulk,
-  { action, applies, terms, each }: Sweep,
+  { action, applies, terms, act }: Sweep,
 ): Promise<BulkResult> {
   const call = `${action}All`;
   checkKeys(call, filter, FILTER_KEYS);
@@ -140,27 +158,26 @@ async function sweep(
   const s = db.schema.sql;
   const letters = selectionOf(s, call, filter, applies);
   await requireCurrentSchema(db);
-  const survey: Query<{ matched: number; last: string; now: number }> = {
-    text: `select count(*)::int as matched, max(c.id)::text as last, ${epochMs('now()')} as now ${letters.from}`,
+  // What becomes a dead letter after this was not among what the person chose.
+  const survey: Query<{ ids: string; size: number; now: number }> = {
+    text: `
+      select string_agg(id::text, ',' order by id) as ids, count(*)::int as size, ${epochMs('now()')} as now
+      from (select c.id, (row_number() over (order by c.id) - 1) / ${BATCH} as batch ${letters.from}) chosen
+      group by batch order by batch`,
     values: letters.values,
   };
-  const [[{ matched = 0, last = '0', now = 0 } = {}]] = await db.transact([survey], {
-    deadlineMs: SCAN_DEADLINE_MS,
-  });
+  const [batches] = await db.transact([survey], { deadlineMs: SCAN_DEADLINE_MS });
+  const matched = batches.reduce((sum, { size }) => sum + size, 0);
   if (matched === 0 && filter.workflow !== undefined) await requireKnown(db, 'workflow', filter.workflow);
   if (matched === 0 && filter.consumer !== undefined) await requireKnown(db, 'consumer', filter.consumer);
   if (checkFlag(`${call}: dryRun`, decision.dryRun ?? false) || matched === 0) return { matched, done: 0 };
 
-  // What becomes a dead letter from now on was not among what the person chose.
-  const chosen = { ...letters, from: `${letters.from} and c.id <= ${last}` };
   const { by, reason } = decision;
   const done = await recorded(db, { action, terms: { ...filter, ...terms }, by, reason }, async (actionId) => {
     let count = 0;
-    for (let after: string | undefined = '0'; after !== undefined; ) {
-      const page = await listCustody(db, chosen, { after, limit: PAGE });
-      for (const entry of page) count += await each(entry, actionId, new Date(now));
+    for (const { ids, now } of batches) {
+      count += await act(ids.split(','), actionId, new Date(now));
       decision.onProgress?.({ matched, done: count });
-      after = page[PAGE - 1]?.custodyId;
     }
     return count;
   });

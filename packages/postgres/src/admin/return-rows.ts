@@ -3,7 +3,8 @@ import { columns } from '../database/columns.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { epochMicros, fromNow } from '../database/time.ts';
 import { boundIds } from '../rules/binding.ts';
-import { makesFollowersWait } from '../rules/custody-order.ts';
+import { lockRows } from '../rules/custody-due.ts';
+import { headOf, makesFollowersWait } from '../rules/custody-order.ts';
 import { keptBecause } from '../rules/returnable.ts';
 import { isRunning } from '../rules/state.ts';
 import { IS_OPEN } from '../rules/unfinished.ts';
@@ -41,9 +42,7 @@ export async function takeRows(
       with free as (
         select c.id, c.due_at, c.holds_followers, c.reason from ${s}.custody c
         where c.id = any($1::bigint[]) and c.consumer = $2 and ${keptBecause(s, allowRepeats)} is null
-          and not exists (select from ${s}.custody earlier
-                          where earlier.consumer = c.consumer and earlier.ordering_hash = c.ordering_hash
-                            and earlier.id < c.id and ${makesFollowersWait('earlier')} offset 0)
+          and (${headOf(s, 'c.consumer', 'c.ordering_hash')} < c.id) is not true
       ), taken as (
         update ${s}.custody c
         set claim_token = $3, claimed_until = ${fromNow(String(CLAIM_MS))}, reason = $4, due_at = null,
@@ -127,8 +126,4 @@ function lockOperations(s: string, ids: readonly string[]): Query {
       order by id for no key update`,
     values: [ids],
   };
-}
-
-function lockRows(s: string, ids: readonly string[]): Query {
-  return { text: `select from ${s}.custody where id = any($1::bigint[]) order by id for no key update`, values: [ids] };
 }

@@ -1,4 +1,4 @@
-import { type CustodyReceipt, type Handover, issueReceipt } from '@quittance/core';
+import { type CustodyReceipt, type Handover, issueReceipt, messageOf, type Unstorable } from '@quittance/core';
 import { columns } from '../database/columns.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { contentHash, idLabel, orderingHash, type StoredMessage, toStored } from '../database/stored-message.ts';
@@ -6,7 +6,32 @@ import { epochMicros } from '../database/time.ts';
 import { dueAt, handoverLock } from '../rules/custody-due.ts';
 import { idsLiteral, serialOf, serialsOf } from '../rules/operation-id.ts';
 
-export async function handOver(db: LedgerDb, handovers: readonly Handover[]): Promise<CustodyReceipt[]> {
+export async function handOver(
+  db: LedgerDb,
+  handovers: readonly Handover[],
+): Promise<Array<CustodyReceipt | Unstorable>> {
+  const sealed = await Promise.all(
+    handovers.map(({ message }) =>
+      toStored(db.bodies, message).catch((error): Unstorable => ({ unstorable: messageOf(error) })),
+    ),
+  );
+  const receipts = await store(
+    db,
+    handovers.filter((_, index) => isStorable(sealed[index])),
+    sealed.filter(isStorable),
+  );
+  return sealed.map((each) => (isStorable(each) ? (receipts.shift() as CustodyReceipt) : each));
+}
+
+function isStorable(sealed: StoredMessage | Unstorable | undefined): sealed is StoredMessage {
+  return sealed !== undefined && 'envelope' in sealed;
+}
+
+async function store(
+  db: LedgerDb,
+  handovers: readonly Handover[],
+  stored: readonly StoredMessage[],
+): Promise<CustodyReceipt[]> {
   if (handovers.length === 0) return [];
   const s = db.schema.sql;
   const names = columns(
@@ -22,16 +47,16 @@ export async function handOver(db: LedgerDb, handovers: readonly Handover[]): Pr
         from (select distinct hashtextextended($2 || consumer, 0) as lock_key from unnest($1::text[]) consumer order by 1) t`,
     values: [names[0], `${s}.custody `],
   };
+  const existing = `(select id from ${s}.custody c where c.consumer = given.consumer and c.content_hash = given.content_hash)`;
   const lockExisting: Query = {
     text: `
       select from ${s}.custody
-       where (consumer, content_hash) in (select * from unnest($1::text[], $2::bytea[]))
-       order by id for no key update`,
+       where id = any(array(select ${existing} from unnest($1::text[], $2::bytea[]) as given (consumer, content_hash)))
+      order by id for no key update`,
     values: names,
   };
-  const stored = await Promise.all(handovers.map(({ message }) => toStored(db.bodies, message)));
   const insert = insertRows(db, names, handovers, stored);
-  const [, , , rows] = await db.transact([handoverLock(s), lockConsumers, lockExisting, insert]);
+  const [, , , rows] = await db.transact([handoverLock(s), lockConsumers, lockExisting, insert], { hot: true });
   return rows.map(({ id, stamp }, index) =>
     issueReceipt({ custodyId: id, stamp, deliveryId: (handovers[index] as Handover).deliveryId }),
   );
@@ -76,13 +101,21 @@ function insertRows(
                                                || case when excluded.cause <> 'conflict' then excluded.operation_id end) step
               where step is not null and step is distinct from c.operation_id), '{}')
         returning id, ${epochMicros('stored_at')} as stamp, consumer, content_hash
+      ), placed as (
+        -- A join of the two lists would compare each message with every row.
+        select n, consumer, arrival_id, message_id, receive_count, scope,
+               max(id) over same as id, max(stamp) over same as stamp
+        from (select consumer, content_hash, n, arrival_id, message_id, receive_count, scope, null as id, null as stamp
+              from handover
+              union all
+              select consumer, content_hash, null, null, null, null, null, id, stamp from stored) both_lists
+        window same as (partition by consumer, content_hash)
       ), arrived as (
         insert into ${s}.handovers (id, custody_id, custody_stamp, consumer, message_id, receive_count, scope)
-        select arrival_id, stored.id, stamp, consumer, message_id, receive_count, scope
-        from handover join stored using (consumer, content_hash) where arrival_id is not null
+        select arrival_id, id, stamp, consumer, message_id, receive_count, scope from placed where arrival_id is not null
         on conflict do nothing
       )
-      select stored.id::text as id, stamp::text from handover join stored using (consumer, content_hash) order by n`,
+      select id::text as id, stamp::text from placed where n is not null order by n`,
     values: [
       ...names,
       ...columns(

@@ -25,7 +25,7 @@ export function linkHandovers(s: string, rows: readonly Removal[]): Query[] {
     text: `
       update ${s}.handovers h set operation_ids = ${serialsOf(s, 'r.operation_ids::text[]')}
       from unnest($1::bigint[], $2::bigint[], $3::text[]) as r (id, stamp, operation_ids)
-      where h.custody_id = r.id and h.custody_stamp = r.stamp and ${picked}`,
+      where h.custody_id = r.id and h.custody_stamp = r.stamp`,
     values: removalColumns(rows),
   };
   const ids = rows.map(({ custodyId }) => custodyId);
@@ -43,7 +43,7 @@ export async function recordHandoverSettlements(db: LedgerDb, records: readonly 
           attempted_at = ${fromNow('r.attempt')}
       from unnest($1::uuid[], $2::text[], $3::text[], $4::int[], $5::boolean[], $6::float8[], $7::float8[], $8::float8[])
         as r (id, result, reason, extensions, lease_lost, lease_start, lease_end, attempt)
-      where h.id = r.id and ${picked}`,
+      where h.id = r.id`,
     values: columns(
       records,
       ({ arrivalId }) => arrivalId,
@@ -57,11 +57,15 @@ export async function recordHandoverSettlements(db: LedgerDb, records: readonly 
     ),
   };
   const ids = records.map(({ arrivalId }) => arrivalId);
-  await db.transact([lock(s, picked, ids), settle, ...copy(s, picked, ids)]);
+  await db.transact([lock(s, picked, ids), settle, ...copy(s, picked, ids)], { hot: true });
 }
 
 function lock(s: string, picked: string, ids: readonly string[]): Query {
-  return { text: `select from ${s}.handovers h where ${picked} order by id for no key update`, values: [ids] };
+  return {
+    // The order is by an expression, or the primary key would offer it at the price of reading every row.
+    text: `select from ${s}.handovers h where ${picked} order by id::text for no key update`,
+    values: [ids],
+  };
 }
 
 /** Copies what is known so far into the evidence. A delivery leaves once nothing more can be learned of it. */

@@ -25,13 +25,19 @@ interface TransactOptions {
   readonly deadlineMs?: number;
   /**
    * For what runs for every message, where planning would cost more than running. The plan is kept while the tables
-   * grow, so each statement must reach rows only through `= any(...)` or a subquery, and never through a join.
+   * grow, so each statement must reach rows only through `= any(...)`, a subquery, or a join from its own list by a key.
    */
   readonly hot?: boolean;
 }
 
 const BEGIN: Statement = { text: 'begin isolation level read committed', rowless: true };
-const KEPT_PLANS = { plan_cache_mode: 'force_generic_plan', enable_seqscan: 'off', enable_bitmapscan: 'off' };
+const KEPT_PLANS = {
+  plan_cache_mode: 'force_generic_plan',
+  enable_seqscan: 'off',
+  enable_bitmapscan: 'off',
+  enable_hashjoin: 'off',
+  enable_mergejoin: 'off',
+};
 
 /** A prepared statement is missing: a pooler such as PgBouncer is lending out the sessions. */
 const SESSION_CHANGED = '26000';

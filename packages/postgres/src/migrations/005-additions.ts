@@ -39,6 +39,17 @@ alter table ${s}.calls add owner uuid, add contract text collate "C", add consum
   { name: 'conflicts_separate_key', sql: (s) => `alter table ${s}.conflicts add separate_key text collate "C";` },
   { name: 'custody_done_in', sql: (s) => `alter table ${s}.custody add done_in text[] not null default '{}';` },
   { name: 'format_5_tables', sql: newTables },
+  { name: 'custody_marks', sql: custodyMarks },
+  {
+    name: 'custody_scheduled',
+    index: (s) =>
+      `on ${s}.custody (consumer, due_at, id) where due_at is not null and marked_as is distinct from 'follower'`,
+  },
+  {
+    name: 'custody_lines',
+    index: (s) =>
+      `on ${s}.custody (ordering_hash, consumer, id) where ordering_hash is not null and (due_at is not null or holds_followers)`,
+  },
 ];
 
 /** The step that the last release does not survive. Its workers cannot report once this holds, and so stop intake. */
@@ -46,6 +57,32 @@ export function finalize5(s: string): string {
   return `
 delete from ${s}.workers where expires_at <= clock_timestamp();
 alter table ${s}.workers add constraint this_worker_needs_an_upgrade check ((report ->> 'format') is not null);`;
+}
+
+/** See rules/custody-order.ts. Triggers do this, because the last release deletes and updates rows too. */
+function custodyMarks(s: string): string {
+  return `
+-- A claim steps over the index entries of rows that have left, until they are vacuumed.
+alter table ${s}.custody add marked_as text, set (autovacuum_vacuum_scale_factor = 0.02);
+
+create function ${s}.leave_line() returns trigger language plpgsql as ${dollarQuoted(`
+begin
+  if old.marked_as = 'head' then
+    insert into ${s}.custody_wakeups (consumer, ordering_hash) values (old.consumer, old.ordering_hash);
+  end if;
+  if tg_op = 'DELETE' then
+    return old;
+  end if;
+  new.marked_as = null;
+  return new;
+end
+`)};
+
+create trigger leave_line_by_delete after delete on ${s}.custody for each row
+  when (old.marked_as = 'head') execute function ${s}.leave_line();
+create trigger leave_line_by_update before update of due_at, holds_followers, consumer on ${s}.custody for each row
+  when (old.marked_as is not null and (new.due_at is null and not new.holds_followers or new.consumer <> old.consumer))
+  execute function ${s}.leave_line();`;
 }
 
 function newTables(s: string): string {
@@ -58,6 +95,7 @@ function newTables(s: string): string {
     'unfinished_cursor',
     'handovers',
     'action_messages',
+    'custody_wakeups',
   ];
   return `
 -- Where the ledger was when a worker last looked. A restore writes the row again, so its xmin no longer is written_by.
@@ -125,6 +163,14 @@ create table ${s}.action_messages (
   message_id text,
   cause      text not null,
   primary key (action_id, custody_id)
+);
+
+-- The ordering keys whose head has left custody's line, until a claim has looked for the next.
+create table ${s}.custody_wakeups (
+  id            bigint generated always as identity,
+  consumer      text collate "C" not null,
+  ordering_hash bytea not null,
+  primary key (consumer, id)
 );
 
 -- Some hosted servers do not show their log.

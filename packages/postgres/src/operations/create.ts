@@ -3,7 +3,7 @@ import { columns, orFirst, steadyColumns } from '../database/columns.ts';
 import type { Query } from '../database/ledger-db.ts';
 import { contentHash, orderingHash } from '../database/stored-message.ts';
 import { fromNow } from '../database/time.ts';
-import { makesFollowersWait } from '../rules/custody-order.ts';
+import { headOf } from '../rules/custody-order.ts';
 import { idsLiteral, operationIdOf, serialsOf } from '../rules/operation-id.ts';
 
 /** Added to a new operation's retention, so that one which ends in good time never has to move its indexed expiry. */
@@ -34,11 +34,8 @@ export function createOperations(
             as a (key, delivery_id, message_id, receive_count, hash, owner, ordering_hash, occurred_at, message_version,
                   workflow, tenant, consumer, via, scope, version, contract, lease_ms, retention_ms, content_hash, earlier_steps, n)
       ), admission as (
-        select a.*, a.ordering_hash is not null and exists (
-                 select from ${s}.custody c
-                  where c.consumer = a.consumer and c.ordering_hash = decode(a.ordering_hash, 'hex')
-                    and ${makesFollowersWait('c')} offset 0
-               ) as behind
+        select a.*, a.ordering_hash is not null
+                    and ${headOf(s, 'a.consumer', `decode(a.ordering_hash, 'hex')`)} is not null as behind
           from given a
       ), created as (
         insert into ${s}.operations (workflow, key, tenant, delivery_id, consumer, via, message_id, receive_count, scope,

@@ -16,6 +16,15 @@ export function interventionLock(s: string): string {
   return `pg_advisory_xact_lock(${lockKey(s)})`;
 }
 
+/** Locks rows in one order, and reads whose they are. */
+export function lockRows(s: string, ids: readonly string[]): Query<{ id: string; token: string | null }> {
+  return {
+    text: `select c.id::text as id, claim_token as token from ${s}.custody c
+           where c.id = any($1::bigint[]) order by c.id for no key update`,
+    values: [ids],
+  };
+}
+
 /**
  * SQL for when a row is due: as its terms say, or now if its operation has moved on since the worker looked, or is gone.
  * `operationId` is the worker's.
@@ -28,7 +37,8 @@ export function dueAt(s: string, terms: { cause: string; dueInMs: string; operat
                     when 'terminal-failure' then o.state <> 'terminal-failure'
                     when 'unrecorded' then o.review_since is null
                     when 'indeterminate' then o.review_since is null
-                         and (${terms.dueInMs} is null or o.state = 'terminal-failure' or not ${inDoubt(s)}) end)
+                         and (${terms.dueInMs} is null or o.state = 'terminal-failure' or not ${inDoubt(s)}) end
+           offset 0)
          then clock_timestamp() else ${fromNow(terms.dueInMs)} end`;
 }
 

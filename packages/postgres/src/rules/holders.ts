@@ -1,5 +1,5 @@
 import { inCustody } from './binding.ts';
-import { makesFollowersWait } from './custody-order.ts';
+import { headOf } from './custody-order.ts';
 import { waitsUntil } from './snapshot.ts';
 import { IS_OPEN, openOperations } from './unfinished.ts';
 
@@ -48,9 +48,7 @@ export function attentionOf(s: string): string {
   const paused = `exists (select from ${s}.pauses p where p.name = case p.kind when 'consumer' then c.consumer end
                             or p.kind = 'workflow' and ${liveConsumers(s)} @> jsonb_build_array(
                               jsonb_build_object('name', c.consumer, 'workflows', jsonb_build_array(p.name))))`;
-  const isHead = `(c.ordering_hash is null or c.id = (
-    select e.id from ${s}.custody e
-    where e.consumer = c.consumer and e.ordering_hash = c.ordering_hash and ${makesFollowersWait('e')} order by e.id limit 1))`;
+  const isHead = `(c.ordering_hash is null or c.id = ${headOf(s, 'c.consumer', 'c.ordering_hash')})`;
   return `
     case when c.due_at is null then null
          when c.cause = 'unrouted' and c.due_at > c.cause_since + interval '1 second' then 'unserved'

@@ -56,9 +56,9 @@ export function custodySuite(fresh: () => Promise<Bench>) {
       const old = (await claim({ leaseMs: 0 }))[0]?.claim ?? expect.unreachable();
       const current = (await claim({ leaseMs: 0 }))[0]?.claim ?? expect.unreachable();
       expect(await store.custody.extend([old, current], HOUR)).toEqual([false, true]);
-      expect(await store.custody.giveBack(old)).toBe(false);
+      expect(await store.custody.giveBack([{ claim: old }])).toEqual([false]);
       expect(await claim()).toEqual([]);
-      for (const _ of [1, 2]) expect(await store.custody.giveBack(current)).toBe(true);
+      for (const _ of [1, 2]) expect(await store.custody.giveBack([{ claim: current }])).toEqual([true]);
       expect(await store.custody.extend([current], HOUR)).toEqual([false]);
       expect(ids(await claim())).toEqual(['a']);
     });
@@ -72,9 +72,39 @@ export function custodySuite(fresh: () => Promise<Bench>) {
         return claimed[0]?.claim ?? expect.unreachable();
       };
       await store.custody.remove([await head('1')]);
-      await store.custody.giveBack(await head('2'), handover('').terms);
-      await store.custody.giveBack(await head('3'), handover('', { holdsFollowers: true }).terms);
+      await store.custody.giveBack([{ claim: await head('2'), terms: handover('').terms }]);
+      await store.custody.giveBack([{ claim: await head('3'), terms: handover('', { holdsFollowers: true }).terms }]);
       expect(await claim()).toEqual([]);
+    });
+
+    it('reaches other keys past more followers than a claim looks at', async () => {
+      const { store, claim } = await fresh();
+      const followers = Array.from({ length: 1_200 }, (_, n) => handover(`f${n}`, DUE, { orderingKey: 'k' }));
+      await store.custody.store([handover('head', { holdsFollowers: true }, { orderingKey: 'k' }), ...followers]);
+      await store.custody.store([handover('other', DUE, { orderingKey: 'j' })]);
+      expect(await store.custody.due(['main', 'idle'])).toEqual(['main']);
+      expect(ids(await claim())).toEqual(['other']);
+      expect(await store.custody.due(['main'])).toEqual([]);
+    });
+
+    // Plain statements stand for the last release, which knows nothing of the marks on followers.
+    it.each([
+      ['is deleted', (table: unknown) => `delete from ${table}`],
+      ['stops holding its followers', (table: unknown) => `update ${table} set holds_followers = false`],
+      ['moves to another consumer', (table: unknown) => `update ${table} set consumer = 'new'`],
+    ])('wakes the next of a key when its head %s', async (_, statement) => {
+      const { store, claim, query } = await fresh();
+      const followers = ['2', '3'].map((id) => handover(id, DUE, { orderingKey: 'k' }));
+      await store.custody.store([handover('1', { holdsFollowers: true }, { orderingKey: 'k' }), ...followers]);
+      expect(await claim()).toEqual([]);
+      const { rows } = await query(`select oid::regclass::text as name from pg_class where relname = 'custody'`);
+      for (const { name } of rows) await query(`${statement(name)} where message_id = '1'`);
+      for (const id of ['2', '3']) {
+        expect(await store.custody.due(['main'])).toEqual(['main']);
+        const claimed = await claim();
+        expect(ids(claimed)).toEqual([id]);
+        await store.custody.remove(claimed.map((row) => row.claim));
+      }
     });
 
     it('creates no operation for a message whose key waits in custody', async () => {

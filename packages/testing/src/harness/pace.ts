@@ -1,5 +1,5 @@
 /** Calls that a worker makes whether or not it has a message. */
-const POLL = /^(source\.receive|custody\.claim|outbox\.due|(retention|operating)\..*)$/;
+const POLL = /^(source\.receive|custody\.(claim|due)|outbox\.due|(retention|operating)\..*)$/;
 /** Calls that a worker repeats for as long as it holds something. */
 const HOLD = /\.(renew|extend|keepAlive|admit)$/;
 

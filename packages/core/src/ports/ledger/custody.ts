@@ -68,9 +68,20 @@ export interface StoredRow extends CustodyRef {
 /** The ledger's word that a row holds the message of this delivery. */
 export type CustodyReceipt = Receipt<StoredRow & { readonly deliveryId: string }>;
 
+/** Why one message was not stored, though the ledger is well: its `encrypt` failed. It may quote the message. */
+export interface Unstorable {
+  readonly unstorable: string;
+}
+
 /** One worker's lease on a custody row. A write that carries it is refused once another claim has replaced it. */
 export interface CustodyClaim extends StoredRow {
   readonly token: string;
+}
+
+/** A row that a worker gives back: on new terms, or as it was. */
+export interface Return {
+  readonly claim: CustodyClaim;
+  readonly terms?: CustodyTerms | undefined;
 }
 
 /** A row that is no longer needed, provided that these operations are confirmed. */
@@ -103,10 +114,13 @@ export interface CustodyStore {
    * Resolves once the rows are durable, in the order given. A row is unique per consumer, message id and hash of the
    * content: storing it again returns the same row, and can only make it due sooner. Any string or bytes can be stored.
    */
-  store(handovers: readonly Handover[]): Promise<CustodyReceipt[]>;
+  store(handovers: readonly Handover[]): Promise<Array<CustodyReceipt | Unstorable>>;
+  /** Those of the consumers for which a claim would have something to do. It writes nothing. */
+  due(consumers: readonly string[]): Promise<string[]>;
   /**
-   * Claims due rows that nobody holds, oldest first, up to `limit` rows and about `maxBytes` (always at least one).
-   * Never returns a row while an earlier one of its consumer and ordering key makes it wait.
+   * Claims due rows that nobody holds, those due longest first, up to `limit` rows and about `maxBytes` (always at least
+   * one). Never returns a row while an earlier one of its consumer and ordering key makes it wait. It does a bounded
+   * amount of work, so only `due` can say that nothing is left.
    */
   claim(request: {
     readonly consumer: string;
@@ -117,8 +131,8 @@ export interface CustodyStore {
   }): Promise<ClaimedMessage[]>;
   /** `false` where the claim has been replaced. */
   extend(claims: readonly CustodyClaim[], leaseMs: number): Promise<boolean[]>;
-  /** Gives a row back, keeping its place in its key: on new terms, or as it was. `false` if the claim was replaced. */
-  giveBack(claim: CustodyClaim, terms?: CustodyTerms): Promise<boolean>;
+  /** Gives rows back, each keeping its place in its key. `false` where the claim was replaced. */
+  giveBack(returns: readonly Return[]): Promise<boolean[]>;
   /** Deletes rows, whoever has claimed them since. `false` where one stays, as its operations are not all confirmed. */
   remove(rows: readonly Removal[]): Promise<boolean[]>;
   /** Records what the broker answered for deliveries that were handed over with their `arrival`. */

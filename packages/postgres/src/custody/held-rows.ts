@@ -1,0 +1,55 @@
+import type { CustodyClaim, CustodyRef, Removal } from '@quittance/core';
+import { columns } from '../database/columns.ts';
+import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { epochMicros, fromNow } from '../database/time.ts';
+import { lockRows } from '../rules/custody-due.ts';
+import { isOperation } from '../rules/operation-id.ts';
+import { linkHandovers, removalColumns } from './handover-evidence.ts';
+
+export async function extend(db: LedgerDb, claims: readonly CustodyClaim[], leaseMs: number): Promise<boolean[]> {
+  if (claims.length === 0) return [];
+  const s = db.schema.sql;
+  const update: Query<{ id: string; token: string }> = {
+    text: `
+      update ${s}.custody set claimed_until = ${fromNow('$3')}
+       where (id, claim_token) in (select * from unnest($1::bigint[], $2::text[])) and claimed_until is not null
+      returning id::text as id, claim_token as token`,
+    values: [
+      ...columns(
+        claims,
+        ({ custodyId }) => custodyId,
+        ({ token }) => token,
+      ),
+      leaseMs,
+    ],
+  };
+  const [, rows] = await db.transact([lockRows(s, idsOf(claims)), update], { pool: 'renewals', hot: true });
+  const tokens = new Map(rows.map(({ id, token }) => [id, token]));
+  return claims.map(({ custodyId, token }) => tokens.get(custodyId) === token);
+}
+
+export async function remove(db: LedgerDb, rows: readonly Removal[]): Promise<boolean[]> {
+  if (rows.length === 0) return [];
+  const s = db.schema.sql;
+  const removal: Query<{ proven: boolean }> = {
+    text: `
+      with given as (
+        select r.*, not exists (
+          select from unnest(r.operation_ids::text[]) needed
+          where not exists (select from ${s}.operations o where ${isOperation('o', 'needed')} and o.effect_id is not null offset 0)
+        ) as proven
+        from unnest($1::bigint[], $2::bigint[], $3::text[]) with ordinality as r (id, stamp, operation_ids, n)
+      ), removed as (
+        delete from ${s}.custody c using given
+        where c.id = given.id and ${epochMicros('c.stored_at')} = given.stamp and given.proven
+      )
+      select proven from given order by n`,
+    values: removalColumns(rows),
+  };
+  const [, results] = await db.transact([lockRows(s, idsOf(rows)), removal, ...linkHandovers(s, rows)], { hot: true });
+  return (results as Array<{ proven: boolean }>).map(({ proven }) => proven);
+}
+
+export function idsOf(rows: readonly CustodyRef[]): string[] {
+  return rows.map(({ custodyId }) => custodyId);
+}
