@@ -13,6 +13,8 @@ export interface Pull {
 
 /** The most that one reply holds. */
 export const PULL_LIMIT = 1_000;
+/** Pub/Sub's limit on the size of one answer to a pull. */
+export const PULL_BYTES: number = 10 * 1024 * 1024;
 
 /** Short, because a graceful stop waits for it. */
 const PULL_DEADLINE_MS = 2_000;

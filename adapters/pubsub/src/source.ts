@@ -16,7 +16,7 @@ import { exportOf, factsOf, type Settings, settingsIfReadable } from './facts.ts
 import { sourceError } from './failure.ts';
 import { LONGEST_LEASE_MS } from './leases.ts';
 import { pubsubPublisher } from './publisher.ts';
-import { PULL_LIMIT, unaryPull } from './pull.ts';
+import { PULL_BYTES, PULL_LIMIT, unaryPull } from './pull.ts';
 import { parseResource } from './resource.ts';
 import { checkOptions, type PubsubClientOptions, type Route, routeOf } from './route.ts';
 import { StreamingPull } from './streaming-pull.ts';
@@ -57,6 +57,7 @@ function scopeOf(route: Route, settings: Settings | undefined, pull: 'unary' | '
     canReject: false,
     deliveryLimit,
     maxReceive: pull === 'unary' ? PULL_LIMIT : undefined,
+    maxReceiveBytes: PULL_BYTES,
   };
 }
 
@@ -136,7 +137,7 @@ export function pubsubSource(options: PubsubSourceOptions): Source {
       );
     },
 
-    async open(signal, { leaseMs }): Promise<Subscription> {
+    async open(signal, { leaseMs, bufferBytes }): Promise<Subscription> {
       signal.throwIfAborted();
       const subscriber = subscriberAt(route);
       try {
@@ -156,7 +157,7 @@ export function pubsubSource(options: PubsubSourceOptions): Source {
           pull:
             pull === 'unary'
               ? unaryPull(subscriber, subscription)
-              : new StreamingPull(subscriber, subscription, runtime, leaseMs),
+              : new StreamingPull(subscriber, subscription, runtime, { leaseMs, bufferBytes }),
         });
       } catch (error) {
         subscriber.close();

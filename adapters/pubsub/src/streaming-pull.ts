@@ -4,7 +4,7 @@ import { applyChange } from './ack-ids.ts';
 import { CALL_DEADLINE_MS, type Subscriber } from './connection.ts';
 import type { Failure } from './failure.ts';
 import { releaseSeconds, toSeconds } from './leases.ts';
-import type { Pull, Received } from './pull.ts';
+import { PULL_BYTES, type Pull, type Received } from './pull.ts';
 import { Stream } from './stream.ts';
 
 const WAIT_MS = 20_000;
@@ -12,15 +12,21 @@ const SHORTEST_STREAM_LEASE_SECONDS = 10;
 /** Half of that, so that what is taken last is still certain to be ours. */
 const SURPLUS_MS = 5_000;
 
+interface StreamTerms {
+  readonly leaseMs: number;
+  readonly bufferBytes: number | undefined;
+}
+
 /**
- * Takes messages from a stream, whose flow control is set to the largest capacity that the core has offered. Nobody renews
- * what arrives beyond that, so it is handed back if it is not taken soon.
+ * Takes messages from a stream, whose flow control is set to the buffer's bytes and to the largest capacity that the core
+ * has offered. Nobody renews what arrives beyond that, so it is handed back if it is not taken soon.
  */
 export class StreamingPull implements Pull {
   readonly #subscriber: Subscriber;
   readonly #subscription: string;
   readonly #runtime: Runtime;
   readonly #leaseSeconds: number;
+  readonly #bufferBytes: number | undefined;
   /** The same for every stream, so that ordering keys stay with this worker. */
   readonly #clientId: string;
   readonly #events = new EventEmitter().setMaxListeners(0);
@@ -33,7 +39,8 @@ export class StreamingPull implements Pull {
   #cancelExpiry: (() => void) | undefined;
   #closed = false;
 
-  constructor(subscriber: Subscriber, subscription: string, runtime: Runtime, leaseMs: number) {
+  constructor(subscriber: Subscriber, subscription: string, runtime: Runtime, { leaseMs, bufferBytes }: StreamTerms) {
+    this.#bufferBytes = bufferBytes;
     this.#subscriber = subscriber;
     this.#subscription = subscription;
     this.#runtime = runtime;
@@ -51,7 +58,7 @@ export class StreamingPull implements Pull {
     }
     return this.#serially(async () => {
       if (this.#waiting.length === 0) this.#reportFailure();
-      const taken = this.#waiting.splice(0, limit);
+      const taken = this.#waiting.splice(0, Math.min(limit, this.#fittingOnePull()));
       this.#watchOldest();
       return taken.map(({ message }) => message);
     });
@@ -61,6 +68,15 @@ export class StreamingPull implements Pull {
     this.#closed = true;
     this.#events.emit('news');
     return this.#serially(() => this.#handBack());
+  }
+
+  #fittingOnePull(): number {
+    let bytes = 0;
+    const over = this.#waiting.findIndex(({ message }) => {
+      bytes += message.message?.data?.length ?? 0;
+      return bytes > PULL_BYTES;
+    });
+    return over < 0 ? this.#waiting.length : Math.max(1, over);
   }
 
   #serially<Result>(step: () => Promise<Result>): Promise<Result> {
@@ -81,6 +97,7 @@ export class StreamingPull implements Pull {
       clientId: this.#clientId,
       streamAckDeadlineSeconds: this.#leaseSeconds,
       maxOutstandingMessages: this.#capacity,
+      maxOutstandingBytes: this.#bufferBytes ?? null,
     };
     const stream = await this.#subscriber.call(
       CALL_DEADLINE_MS,

@@ -10,6 +10,8 @@ import type { PrefetchBuffer } from './buffer.ts';
 
 const RECEIVE_DEADLINE_MS = 45_000;
 const MOST_OPEN_RECEIVES = 32;
+/** A message's size is known only once it is here, so this much is kept free for each. Most brokers carry no more. */
+const UNSEEN_MESSAGE_BYTES = 1024 * 1024;
 
 /** What intake receives from. */
 export interface Supply {
@@ -34,6 +36,7 @@ export class Intake {
   #width = 1;
   /** The room that open receives have been promised. */
   #asked = 0;
+  #askedBytes = 0;
   #failures = 0;
 
   constructor(feed: Supply, parts: IntakeParts, take: (delivery: Delivery) => void) {
@@ -53,9 +56,12 @@ export class Intake {
         if (idle) this.#feed.health.resetStallTimer();
         continue;
       }
+      const bytes = Math.min(capacity * UNSEEN_MESSAGE_BYTES, this.#mostBytes);
       this.#asked += capacity;
+      this.#askedBytes += bytes;
       const receiving = this.#receive(capacity, signal).then(() => {
         this.#asked -= capacity;
+        this.#askedBytes -= bytes;
         this.#open.delete(receiving);
         this.#buffer.changes.notify();
       });
@@ -70,7 +76,16 @@ export class Intake {
     const most = this.#feed.subscription.scope.maxReceive ?? Number.POSITIVE_INFINITY;
     // A receive costs nearly the same for one message as for many, so it waits for more room while no slot is idle.
     const worthwhile = Math.min(most, this.#buffer.limits.concurrency / 4);
-    return free < worthwhile && this.#buffer.hasBacklog ? 0 : Math.max(0, Math.min(free, most));
+    if (free < worthwhile && this.#buffer.hasBacklog) return 0;
+    const freeBytes = this.#buffer.freeBytes - this.#askedBytes;
+    const fitting = this.#mostBytes < freeBytes ? free : Math.ceil(freeBytes / UNSEEN_MESSAGE_BYTES);
+    return Math.max(0, Math.min(free, most, fitting));
+  }
+
+  /** The most that a receive can bring beyond what it knows to be free. A claim from custody is told how much is. */
+  get #mostBytes(): number {
+    const { via, subscription } = this.#feed;
+    return via === 'custody' ? 0 : (subscription.scope.maxReceiveBytes ?? Number.POSITIVE_INFINITY);
   }
 
   async #receive(capacity: number, signal: AbortSignal): Promise<void> {
@@ -93,7 +108,7 @@ export class Intake {
       this.#width = 1;
       const reason = safeReason(messageOf(error), {});
       log.warn({ via, reason }, 'could not receive; trying again');
-      health.failed(reason);
+      health.failed(via === 'custody' ? `It cannot claim from custody. ${reason}` : reason);
       events.emit('receive-failed', { consumer: config.name, via, reason });
       await sleep(runtime, backoff(runtime, ++this.#failures, 100, 5_000), signal);
     }

@@ -56,6 +56,22 @@ test('intake takes only what fits, by count and by bytes', async () => {
   expect(await shop.rows()).toHaveLength(50);
 });
 
+test('large bodies after small ones do not overfill the buffer', async () => {
+  const shop = await openShop();
+  const { run, finish } = blocked();
+  const small = shop.handler({
+    run: (order, context) => (order.padding ? run(order, context) : insert(context.tx, order)),
+  });
+  const worker = await shop.start(small, { concurrency: 50, buffer: { bytes: 4_000_000 } });
+  for (let id = 0; id < 40; id++) shop.send({ id });
+  await shop.drained();
+  for (let id = 40; id < 60; id++) shop.send({ id, padding: 'x'.repeat(1_000_000) });
+  await expect.poll(() => shop.stateOf('43')).toBe('reserved');
+  expect(worker.health().consumers[0].held).toBe(4);
+  finish();
+  await shop.drained();
+});
+
 test('run resolves when the worker is stopped, and leaves no signal listener', async () => {
   const shop = await openShop();
   const before = process.listenerCount('SIGTERM');

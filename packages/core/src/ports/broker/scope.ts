@@ -43,6 +43,8 @@ export interface ScopeLabel {
   readonly deliveryLimit?: number | undefined;
   /** The most that one `receive` returns. Where it is set, the core opens several at once to fill its room. */
   readonly maxReceive?: number | undefined;
+  /** The most bytes that one `receive` returns. Without it, the core leaves room for 1 MiB in each message that it asks for. */
+  readonly maxReceiveBytes?: number | undefined;
 }
 
 /** The broker's settings as read just now. A field that could not be read is absent and named in `unknown`. */
