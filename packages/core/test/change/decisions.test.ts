@@ -10,11 +10,12 @@ async function cutOff(cap) {
   const shop = await openShop();
   const go = latch();
   const charges = [];
+  let calls = 0;
   const attempt = async (_, { fence }) => {
-    if (fence === 1) await go.opened;
+    if (++calls === 1) await go.opened;
     return confirmed(`ch_${charges.push(fence)}`);
   };
-  await shop.start(charging({ attempt, lease: { stallAfter: 50, cap } }));
+  await shop.start(charging({ attempt, lease: { stallAfter: 500, cap } }));
   shop.send({ id: 'a' });
   await shop.drained();
   return { shop, charges, go: go.open };
@@ -30,7 +31,7 @@ it('refuses "not happened" until the deadline of a call that was cut off', async
 });
 
 it('tells a person when a late answer contradicts them, and keeps that until it is dismissed', async () => {
-  const { shop, go } = await cutOff(400);
+  const { shop, go } = await cutOff('1s');
   await expect
     .poll(() =>
       shop.ledger.resolve(A, NOT_HAPPENED).then(

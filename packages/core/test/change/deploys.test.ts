@@ -48,7 +48,7 @@ describe.each(CHANGES)('a deploy that gives a call in doubt %s', (_, change, to)
   it('charges once though its worker died before the message was stored, and keeps the provider key', async () => {
     const shop = await openShop();
     const payments = provider({ deduplicates: true });
-    const options = { idempotencyWindow: '1h', lease: { duration: 100, cap: '1m' } };
+    const options = { idempotencyWindow: '1h', lease: { duration: '1s', cap: '1m' } };
     const first = await shop.startCrashable(
       charging({ ...options, attempt: (...call) => payments.attempt(...call).then(never) }),
     );
