@@ -89,7 +89,7 @@ it('ends a shared transaction when any of its members is taken over', async () =
 
   await database.query("update quittance.operations set lease_expires_at = now() where key = 'second'");
   const [{ snapshot }] = await store.admit([admission('', { identity: { tenant: '', workflow: 'w', key: 'second' } })]);
-  await store.reserve(snapshot, request(1), { alone: false });
+  await store.reserve([{ seen: snapshot, request: request(1), alone: false, refund: false }]);
   await expect.poll(() => sessionsWaitingOn(database, 'Timeout')).toBe(0);
 });
 

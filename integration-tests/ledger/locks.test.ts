@@ -54,12 +54,15 @@ it('gives each operation and custody row to one of many batches that race in opp
 });
 
 it("ends a frozen owner's transaction at the takeover, even if it holds the operation's row", async () => {
-  const { store, admit, begin, orders } = await benchIn(await freshDatabase());
+  const { reserve, admit, begin, orders } = await benchIn(await freshDatabase());
   const seen = await admit('a', { request: request(0) });
   const frozen = begin(seen);
   await frozen.tx.query('lock table orders');
   await frozen.tx.query('select from quittance.operations for update');
-  const heir = begin(await store.reserve(seen, request(), { alone: true }));
+  // The row is passed over until the session that was told to end has let go of it.
+  const asked = { request: request() };
+  await expect.poll(() => reserve(seen, asked)).toMatchObject({ fence: 2 });
+  const heir = begin(await reserve(seen, asked));
   await heir.tx.query("insert into orders values ('heir')");
   await heir.commit({});
   await expect(frozen.commit({})).rejects.toThrow();
@@ -77,7 +80,9 @@ it("takes over, and still fences, where it may not end the other's transaction",
   const frozen = begin(seen);
   await frozen.tx.query('select 1');
   const { ledger } = await subjectIn(database, { connectionString: role.url });
-  expect(await ledger['~store'].reserve(seen, request(), { alone: true })).toMatchObject({ fence: 2 });
+  expect(await ledger['~store'].reserve([{ seen, request: request(), alone: true, refund: false }])).toMatchObject([
+    { fence: 2 },
+  ]);
   await expect(frozen.commit({})).rejects.toMatchObject({ code: 'FENCED' });
 });
 

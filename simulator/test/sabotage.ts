@@ -25,7 +25,7 @@ export function commitsNoIntent({ calls }) {
 
 export function inventsResults(store) {
   const optimistic = (snapshot) => ({ ...snapshot, calls: snapshot.calls && { ...snapshot.calls, effectId: 'hoped' } });
-  return { reserve: (...request) => store.reserve(...request).then(optimistic) };
+  return { reserve: (...request) => store.reserve(...request).then((all) => all.map((one) => one && optimistic(one))) };
 }
 
 export function bindsNoStoredMessage({ custody }) {

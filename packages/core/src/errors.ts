@@ -29,6 +29,7 @@ const QUITTANCE_ERROR = Symbol.for('quittance.QuittanceError');
 const PERMANENT_ERROR = Symbol.for('quittance.PermanentError');
 
 const STALE_VIEW = Symbol.for('quittance.StaleView');
+const REFUSED_STATEMENT = Symbol.for('quittance.RefusedStatement');
 
 function isMarked(value: unknown, mark: symbol): boolean {
   return value instanceof Object && mark in value;
@@ -98,5 +99,21 @@ export class StaleView extends QuittanceError {
 
   static override [Symbol.hasInstance](value: unknown): boolean {
     return isMarked(value, STALE_VIEW);
+  }
+}
+
+export function operationGone(): StaleView {
+  return new StaleView('The ledger no longer has this operation. It has lost commits, or the operation was pruned.');
+}
+
+/** The database is up, and rejects one of the ledger's own statements. It will again until a person changes something. */
+export class RefusedStatement extends QuittanceError {
+  constructor(message: string) {
+    super('LEDGER_MISCONFIGURED', message);
+    Object.defineProperty(this, REFUSED_STATEMENT, {});
+  }
+
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return isMarked(value, REFUSED_STATEMENT);
   }
 }

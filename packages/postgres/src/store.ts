@@ -36,7 +36,7 @@ export function storeOn(db: LedgerDb): LedgerStore {
     register: (contracts, scopes) => register(db, contracts, scopes),
     admit: (admissions) => admit(db, continuity, admissions),
     bindings: (messages) => bindings(db, messages),
-    reserve: (seen, request, { alone }) => reserve(db, seen, request, alone),
+    reserve: (takeovers) => reserve(db, takeovers),
     exhaust: (seen, reason) => exhaust(db, seen, reason),
     renew: (renewals) => renew(db, renewals),
     begin: (options) => new HandlerTransaction(db, options),

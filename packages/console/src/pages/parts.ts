@@ -13,6 +13,7 @@ const TONES: Readonly<Record<string, string>> = {
   unrelayed: 'warn',
   paused: 'warn',
   'breaker-open': 'warn',
+  isolating: 'warn',
   'terminal-failure': 'bad',
   failing: 'bad',
   stalled: 'bad',

@@ -1,23 +1,31 @@
 import type { InFlight } from '../delivery/in-flight.ts';
 import type { Step } from '../delivery/step.ts';
-import type { FreeSlot, RequestSlot } from '../limits/slots.ts';
+import type { FreeSlot } from '../limits/share.ts';
+import type { ConsumerSlots } from '../limits/slots.ts';
 import type { Throttle } from '../limits/throttle.ts';
 import type { Runtime } from '../ports/runtime.ts';
 import type { PrefetchBuffer } from './buffer.ts';
 
 export interface SlotParts {
   readonly runtime: Runtime;
-  readonly requestSlot: RequestSlot;
+  readonly slots: ConsumerSlots;
   readonly buffer: PrefetchBuffer;
 }
 
 /** `undefined` if the delivery is cancelled first. A throttle holds it for no longer than one attempt could. */
 type Acquired = FreeSlot | 'held-too-long' | undefined;
 
-/** Waits for the right to run a handler. */
-export function acquireSlot(inFlight: InFlight, step: Step, alone: boolean, parts: SlotParts): Promise<Acquired> {
-  const request = (): Promise<FreeSlot | undefined> =>
-    inFlight.wait<FreeSlot>((grant) => parts.requestSlot(alone, grant));
+/** Waits for the right to run a handler. `group` is set for a crash suspect, which makes room for others as it waits. */
+export function acquireSlot(
+  inFlight: InFlight,
+  step: Step,
+  group: number | undefined,
+  parts: SlotParts,
+): Promise<Acquired> {
+  const request = (): Promise<FreeSlot | undefined> => {
+    const granted = inFlight.wait<FreeSlot>((grant) => parts.slots.request(group, grant));
+    return group === undefined ? granted : parts.buffer.whileWaiting(granted);
+  };
   return step.throttle
     ? passThrottle(inFlight, step.throttle, step.handler.policy.lease.capMs, request, parts)
     : request();

@@ -67,10 +67,11 @@ export class PrefetchBuffer {
   }
 
   /** Counts one of the messages as waiting until `wait` resolves. */
-  async whileWaiting(wait: Promise<unknown>): Promise<void> {
+  async whileWaiting<T>(wait: Promise<T>): Promise<T> {
     this.markWaiting();
-    await wait;
+    const result = await wait;
     this.#runnable++;
+    return result;
   }
 
   cancelAll(): void {

@@ -5,6 +5,8 @@ import type { Reservation } from '../ports/ledger/operation.ts';
 import type { Runtime } from '../ports/runtime.ts';
 
 const LONGEST_NOTICE_MS = 5_000;
+/** Leases are inspected at least once a second, so a gap this long means that the event loop stood still. */
+const FREEZE_MS = 3_000;
 
 /** What an attempt wants to hear from its lease. */
 export interface LeaseListener {
@@ -29,6 +31,8 @@ export class AttemptLease {
   #startedAt: number;
   #advancedAt: number;
   #beatAt: number;
+  #inspectedAt: number;
+  #froze = false;
   #queuedAt: number | undefined;
   #ended: QuittanceError | undefined;
   #controller: AbortController | undefined;
@@ -38,11 +42,16 @@ export class AttemptLease {
     this.policy = policy;
     this.renewedAt = askedAt;
     this.#runtime = runtime;
-    this.#startedAt = this.#advancedAt = this.#beatAt = runtime.now();
+    this.#startedAt = this.#advancedAt = this.#beatAt = this.#inspectedAt = runtime.now();
   }
 
   get ended(): QuittanceError | undefined {
     return this.#ended;
+  }
+
+  /** Whether the event loop stood still at some time between the attempt's start and its end. */
+  get froze(): boolean {
+    return this.#froze;
   }
 
   /** Made on first use: most handlers never look at it. */
@@ -90,7 +99,9 @@ export class AttemptLease {
 
   /** Ends the attempt if it has run too long or stood still too long. */
   enforce(now: number): void {
-    if (this.#ended || this.#queuedAt !== undefined) return;
+    if (this.#ended) return;
+    this.#noteInspection(now);
+    if (this.#queuedAt !== undefined) return;
     const { capMs, stallAfterMs } = this.policy;
     if (now - this.#startedAt >= capMs - this.noticeMs) {
       this.end(
@@ -106,8 +117,14 @@ export class AttemptLease {
 
   end(reason: QuittanceError): void {
     if (this.#ended) return;
+    this.#noteInspection(this.#runtime.now());
     this.#ended = reason;
     this.listener?.ended(reason);
     this.#controller?.abort(reason);
+  }
+
+  #noteInspection(now: number): void {
+    this.#froze ||= now - this.#inspectedAt > Math.min(this.policy.durationMs / 2, FREEZE_MS);
+    this.#inspectedAt = now;
   }
 }

@@ -1,14 +1,20 @@
 import { setMaxListeners } from 'node:events';
-import { hasCode, messageOf, QuittanceError } from '../errors.ts';
+import { hasCode, messageOf, QuittanceError, RefusedStatement } from '../errors.ts';
 import type { Events } from '../observe/events.ts';
 import type { Logger } from '../ports/logger.ts';
 import type { Runtime } from '../ports/runtime.ts';
 import { safeReason } from '../privacy/reason.ts';
+import { halves } from '../time/batcher.ts';
 import { backoff, sleep } from '../time/waiting.ts';
 
 const REMINDER_MS = 30_000;
+/** The longest wait before a refused statement is tried again. */
+export const REFUSAL_RETRY_MS = 2_000;
 
-/** Repeats ledger calls until they succeed, and knows the ledger as down for as long as one is being repeated. */
+/**
+ * Repeats ledger calls until they succeed, and knows the ledger as down for as long as one goes unanswered. A refusal
+ * is an answer: it may concern one message only, so it is reported and holds up no other.
+ */
 export class Availability {
   readonly #runtime: Runtime;
   readonly #log: Logger;
@@ -19,6 +25,7 @@ export class Availability {
   #downSince = 0;
   #reason = '';
   #reportedAt = Number.NEGATIVE_INFINITY;
+  #refusal: { readonly reason: string; readonly at: number; readonly reportedAt: number } | undefined;
 
   constructor(runtime: Runtime, log: Logger, events: Events) {
     this.#events = events;
@@ -31,9 +38,11 @@ export class Availability {
     return this.#failingCalls > 0;
   }
 
-  /** Why it is down, while it is. */
+  /** Why it is down or refuses a statement, while it does. */
   get reason(): string | undefined {
-    return this.down ? this.#reason : undefined;
+    if (this.down) return this.#reason;
+    const refusal = this.#refusal;
+    return refusal && this.#runtime.now() - refusal.at < 2 * REFUSAL_RETRY_MS ? refusal.reason : undefined;
   }
 
   get downForMs(): number {
@@ -46,6 +55,30 @@ export class Availability {
 
   /** Rejects only after `close`, or when the ledger answers that the operation is gone. */
   async persist<T>(call: () => Promise<T>): Promise<T> {
+    for (let refusals = 1; ; refusals++) {
+      const answer = await this.#answerTo(call);
+      if (!(answer instanceof RefusedStatement)) return answer;
+      await sleep(this.#runtime, backoff(this.#runtime, refusals, 50, REFUSAL_RETRY_MS), this.#closing.signal);
+    }
+  }
+
+  /** As `persist`, except that a refused list is halved, and an item that is refused by itself gets that as its result. */
+  async persistEach<Item, Result>(
+    items: Item[],
+    call: (items: Item[]) => Promise<Result[]>,
+  ): Promise<(Result | RefusedStatement)[]> {
+    const answer = await this.#answerTo(() => call(items));
+    if (!(answer instanceof RefusedStatement)) return answer;
+    if (items.length === 1) return [answer];
+    const [first, second] = halves(items);
+    return [...(await this.persistEach(first, call)), ...(await this.persistEach(second, call))];
+  }
+
+  close(): void {
+    this.#closing.abort();
+  }
+
+  async #answerTo<T>(call: () => Promise<T>): Promise<T | RefusedStatement> {
     let failures = 0;
     while (!this.#closing.signal.aborted) {
       try {
@@ -53,8 +86,9 @@ export class Availability {
         if (failures > 0) this.#recovered();
         return result;
       } catch (error) {
-        if (hasCode(error, 'FENCED')) {
+        if (error instanceof RefusedStatement || hasCode(error, 'FENCED')) {
           if (failures > 0) this.#recovered();
+          if (error instanceof RefusedStatement) return this.#refused(error);
           throw error;
         }
         this.#reason = safeReason(messageOf(error), {});
@@ -69,8 +103,14 @@ export class Availability {
     throw new QuittanceError('STOPPING', 'The worker stopped before the ledger could be written.');
   }
 
-  close(): void {
-    this.#closing.abort();
+  #refused(error: RefusedStatement): RefusedStatement {
+    const at = this.#runtime.now();
+    const reason = safeReason(error.message, {});
+    const { reportedAt = Number.NEGATIVE_INFINITY } = this.#refusal ?? {};
+    const isDue = at - reportedAt >= REMINDER_MS;
+    if (isDue) this.#log.error({ reason }, 'the database refuses a statement of the ledger; what needs it waits');
+    this.#refusal = { reason, at, reportedAt: isDue ? at : reportedAt };
+    return error;
   }
 
   #report(): void {

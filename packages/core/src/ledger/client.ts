@@ -1,9 +1,10 @@
+import type { RefusedStatement } from '../errors.ts';
 import type { Events } from '../observe/events.ts';
 import type { DeliverySettlement, SettlementRecord } from '../ports/ledger/arrival.ts';
 import type { ConsumedMessage } from '../ports/ledger/calls.ts';
 import type { CustodyReceipt, Handover, Return, Unstorable } from '../ports/ledger/custody.ts';
-import type { BoundOperation } from '../ports/ledger/operation.ts';
-import type { Admission, Admitted, LedgerStore } from '../ports/ledger/store.ts';
+import type { BoundOperation, OperationSnapshot } from '../ports/ledger/operation.ts';
+import type { Admission, Admitted, LedgerStore, Takeover } from '../ports/ledger/store.ts';
 import type { Logger } from '../ports/logger.ts';
 import type { Runtime } from '../ports/runtime.ts';
 import { Batcher } from '../time/batcher.ts';
@@ -27,7 +28,8 @@ export class LedgerClient {
   readonly store: LedgerStore;
   readonly availability: Availability;
   readonly congestion: Congestion;
-  readonly admissions: Batcher<Admission, Admitted>;
+  readonly admissions: Batcher<Admission, Admitted | RefusedStatement>;
+  readonly takeovers: Batcher<Takeover, OperationSnapshot | undefined | RefusedStatement>;
   readonly custodyPoll: CustodyPoll;
   readonly handovers: Batcher<Handover, CustodyReceipt | Unstorable>;
   readonly returns: Batcher<Return, boolean>;
@@ -40,10 +42,17 @@ export class LedgerClient {
     this.store = store;
     this.availability = new Availability(runtime, log, events);
     this.congestion = new Congestion(runtime);
-    this.admissions = new Batcher(runtime, (items) => this.write(() => store.admit(items)), {
-      most: MOST_ADMISSIONS,
-      pace: (leave): void => this.congestion.whenClear(leave),
-    });
+    this.takeovers = new Batcher(runtime, (items) =>
+      this.availability.persistEach(items, (some) => store.reserve(some)),
+    );
+    this.admissions = new Batcher(
+      runtime,
+      (items) => this.availability.persistEach(items, (some) => store.admit(some)),
+      {
+        most: MOST_ADMISSIONS,
+        pace: (leave): void => this.congestion.whenClear(leave),
+      },
+    );
     this.handovers = new Batcher(runtime, (items) => this.write(() => store.custody.store(items)));
     this.returns = new Batcher(runtime, (items) => this.write(() => store.custody.giveBack(items)));
     this.custodyPoll = new CustodyPoll(store.custody, runtime);

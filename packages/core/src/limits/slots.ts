@@ -1,53 +1,82 @@
-/** Gives a slot back. Call it once. */
-export type FreeSlot = () => void;
-type Grant = (free: FreeSlot) => void;
+import type { Runtime } from '../ports/runtime.ts';
+import { type Grant, Share } from './share.ts';
 
-interface Share {
-  readonly limit: number;
-  readonly queue: Set<Grant>;
-  running: number;
-}
-
-/** One consumer's way to a slot. Slots are granted in order, and the result cancels a request that is still waiting. */
-export type RequestSlot = (alone: boolean, grant: Grant) => () => void;
+/** How often a worker that is emptying for a suspect looks again at which consumers may go on meanwhile. */
+const REVIEW_MS = 100;
 
 /**
- * The right to run a handler in this worker. Each consumer has a share. A crash suspect asks to run alone, and gets
- * the whole worker, so that a message that kills the process is the only one charged for it.
+ * One consumer's way to a slot. Slots are granted in order, and the result cancels a request that is still waiting. Of
+ * the crash suspects that give the same `group`, that many run at once, and with 1 nothing else runs in the worker.
+ */
+export type RequestSlot = (group: number | undefined, grant: Grant) => () => void;
+
+export interface ConsumerSlots {
+  readonly request: RequestSlot;
+  /** Whether its work is held back for the sake of a crash suspect, its own or another consumer's. */
+  isIsolating(): boolean;
+}
+
+/**
+ * The right to run a handler in this worker. Each consumer has a share. A suspect that asks to run alone gets the whole
+ * worker, so that a message that kills the process is the only one charged for it.
  */
 export class Slots {
+  readonly #runtime: Runtime;
   readonly #shares: Share[] = [];
-  readonly #alone: Share = { limit: 1, queue: new Set(), running: 0 };
+  readonly #alone: Share;
+  /** Since when a suspect has waited to run alone. */
+  #emptyingSince: number | undefined;
+  #cancelReview: (() => void) | undefined;
 
-  share(limit: number): RequestSlot {
-    const own: Share = { limit, queue: new Set(), running: 0 };
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
+    this.#alone = new Share(1, runtime, () => this.#advance());
+  }
+
+  share(limit: number): ConsumerSlots {
+    const own = new Share(limit, this.#runtime, () => this.#advance(own));
     this.#shares.push(own);
-    return (alone, grant) => {
-      const { queue } = alone ? this.#alone : own;
-      queue.add(grant);
-      this.#advance();
-      return (): void => {
-        queue.delete(grant);
-        this.#advance();
-      };
+    return {
+      request: (group: number | undefined, grant: Grant): (() => void) =>
+        (group === 1 ? this.#alone : own).request(group, grant),
+      isIsolating: (): boolean => own.hasSuspects || this.#alone.hasSuspects,
     };
   }
 
-  #advance(): void {
+  #advance(changed?: Share): void {
     if (this.#alone.running > 0) return;
-    if (this.#alone.queue.size === 0) for (const share of this.#shares) this.#fill(share);
-    else if (this.#shares.every((share) => share.running === 0)) this.#fill(this.#alone);
+    if (this.#alone.waiting > 0) {
+      this.#empty();
+      return;
+    }
+    this.#endEmptying();
+    for (const share of changed ? [changed] : this.#shares) share.fill();
   }
 
-  #fill(share: Share): void {
-    for (const grant of share.queue) {
-      if (share.running >= share.limit) return;
-      share.queue.delete(grant);
-      share.running++;
-      grant(() => {
-        share.running--;
-        this.#advance();
-      });
+  /**
+   * Lets the running handlers finish. One that is already old will probably run on for a while, so until it ends,
+   * consumers whose handlers are much quicker go on. Only handlers from before the request count, which bounds the wait.
+   */
+  #empty(): void {
+    const oldest = Math.min(...this.#shares.map((share) => share.oldestStart));
+    if (oldest === Number.POSITIVE_INFINITY) {
+      this.#endEmptying();
+      this.#alone.fill();
+      return;
     }
+    const now = this.#runtime.now();
+    this.#emptyingSince ??= now;
+    if (oldest >= this.#emptyingSince) return;
+    this.#cancelReview ??= this.#runtime.after(REVIEW_MS, () => {
+      this.#cancelReview = undefined;
+      this.#advance();
+    });
+    for (const share of this.#shares) if (now - oldest > 2 * share.usualMs) share.fill();
+  }
+
+  #endEmptying(): void {
+    this.#emptyingSince = undefined;
+    this.#cancelReview?.();
+    this.#cancelReview = undefined;
   }
 }

@@ -4,7 +4,7 @@ import type { Step } from '../delivery/step.ts';
 import type { PrefetchBuffer } from '../intake/buffer.ts';
 import type { ReservationRenewer } from '../lease/reservation-renewer.ts';
 import type { Services } from '../ledger/services.ts';
-import type { RequestSlot } from '../limits/slots.ts';
+import type { ConsumerSlots } from '../limits/slots.ts';
 import type { Outgoing } from '../outbox/lazy-outbox.ts';
 import type { CommitQueues } from '../run/batch/commit-queues.ts';
 import type { Recorder } from '../settle/recorder.ts';
@@ -15,7 +15,7 @@ export interface ConsumerParts extends Services, Outgoing {
   /** In the order they run. */
   readonly steps: readonly Step[];
   readonly buffer: PrefetchBuffer;
-  readonly requestSlot: RequestSlot;
+  readonly slots: ConsumerSlots;
   readonly reservations: ReservationRenewer;
   readonly custody: CustodySubscription;
   readonly commitQueues: CommitQueues;

@@ -22,7 +22,7 @@ export async function processOperation(
   parts: ConsumerParts,
 ): Promise<Proof | Outcome> {
   const { runtime, ledger, buffer } = parts;
-  let alone = false;
+  let group: number | undefined;
   let waitedMs = 0;
   /** Set while the operation has an outside effect that needs this message, which then may not go back to the broker. */
   let kept: Outcome | undefined;
@@ -30,12 +30,12 @@ export async function processOperation(
     const operation = await readOperation(inFlight, step, parts);
     if (operation instanceof Refusal) return (inFlight.cancelled && kept) || refused(operation, inFlight);
 
-    const freeSlot = await acquireSlot(inFlight, step, alone, parts);
+    const freeSlot = await acquireSlot(inFlight, step, group, parts);
     if (freeSlot === 'held-too-long') return { kind: 'hand-over', terms: throttledTerms(inFlight, step) };
     if (!freeSlot) break;
     let tried: Tried;
     try {
-      tried = await tryOnce(operation, alone, parts);
+      tried = await tryOnce(operation, group, parts);
     } finally {
       freeSlot();
     }
@@ -55,11 +55,13 @@ export async function processOperation(
       }
       return handOver(decision.cause);
     }
-    const needed =
-      snapshot && hasOpenEffect(snapshot) && !(decision.next === 'wait' && decision.cause === 'unpublished');
-    kept = needed ? handOver(snapshot.owner ? 'busy' : snapshot.calls?.inDoubt ? 'reconciling' : 'retry') : undefined;
-    alone = decision.next === 'run-alone';
-    if (alone) continue;
+    if (snapshot) {
+      const needed = hasOpenEffect(snapshot) && !(decision.next === 'wait' && decision.cause === 'unpublished');
+      const cause = snapshot.owner ? 'busy' : snapshot.calls?.inDoubt ? 'reconciling' : 'retry';
+      kept = needed ? handOver(cause) : undefined;
+    }
+    group = decision.next === 'isolate' ? decision.group : undefined;
+    if (group !== undefined) continue;
 
     // Another owner may finish at any moment, so it is asked after; a retry is due when the ledger says.
     let pauseMs = backoff(runtime, tries, 10, 1_000);
@@ -73,7 +75,8 @@ export async function processOperation(
       });
       if (place === 'broker') return kept ?? { kind: 'release', delayMs: decision.forMs };
       if (place === 'custody') return handOver(decision.cause);
-      pauseMs = decision.cause === 'retry' ? decision.forMs : Math.min(pauseMs, decision.forMs);
+      const isTimed = decision.cause === 'retry' || decision.cause === 'refused';
+      pauseMs = isTimed ? decision.forMs : Math.min(pauseMs, decision.forMs);
     }
     waitedMs += pauseMs;
     await buffer.whileWaiting(inFlight.wait<void>((done) => runtime.after(pauseMs, done)));

@@ -1,6 +1,7 @@
 import type { Operation } from '../delivery/operation.ts';
 import { awaitsPublication } from '../delivery/step.ts';
 import { sharesCommits } from '../handler/handler.ts';
+import { REFUSAL_RETRY_MS } from '../ledger/availability.ts';
 import type { OperationSnapshot } from '../ports/ledger/operation.ts';
 import { type Decision, decide, decideCommitted } from '../reserve/decide.ts';
 import { reserve } from '../reserve/reserve.ts';
@@ -8,27 +9,38 @@ import { Attempt } from '../run/attempt.ts';
 import { runAttempt } from '../run/run-attempt.ts';
 import type { ConsumerParts } from './consumer-parts.ts';
 
+/** The reservation was asked for and not given: another transaction has the operation's row locked. */
+const LOCKED: Decision = { next: 'wait', cause: 'busy', forMs: 1_000 };
+const REFUSED: Decision = { next: 'wait', cause: 'refused', forMs: REFUSAL_RETRY_MS };
+
 /** What is to be done about an operation next, and what the ledger last said of it. */
 export interface Tried {
   readonly decision: Decision;
-  /** Absent where no operation was created: for a follower, and in a retention gap. */
+  /** Absent where no operation was created: for a follower, in a retention gap, and if the database refuses. */
   readonly snapshot: OperationSnapshot | undefined;
 }
 
 /** With a handler slot in hand: reads the evidence, reserves the operation if it is free, and makes one attempt. */
-export async function tryOnce(operation: Operation, alone: boolean, parts: ConsumerParts): Promise<Tried> {
+export async function tryOnce(operation: Operation, group: number | undefined, parts: ConsumerParts): Promise<Tried> {
   const owner = sharesCommits(operation.handler) ? parts.commitQueues.newOwner() : parts.runtime.uuid();
   const askedAt = parts.runtime.now();
   const reserved = await reserve(
     operation,
-    { owner, alone, awaitsPublication: awaitsPublication(operation, parts) },
+    {
+      owner,
+      group,
+      concurrency: parts.config.limits.concurrency,
+      awaitsPublication: awaitsPublication(operation, parts),
+    },
     parts,
   );
+  if ('refused' in reserved) return { decision: REFUSED, snapshot: reserved.snapshot };
   if ('notCreated' in reserved)
     return { decision: { next: 'hand-over', cause: reserved.notCreated }, snapshot: undefined };
 
   const { snapshot, claimant } = reserved;
   const decision = decide(snapshot, claimant);
+  if (decision.next === 'reserve' || decision.next === 'exhaust') return { decision: LOCKED, snapshot };
   if (decision.next !== 'run') return { decision, snapshot };
 
   const ended = await runAttempt(new Attempt(operation, { snapshot, owner, askedAt }, parts));

@@ -7,6 +7,8 @@ import type { Decision } from './decide.ts';
 
 /** How long to leave a relay before asking again whether it has published. */
 const RELAY_MS = 10_000;
+/** How long to leave a person to mend what makes the database refuse a message. */
+const REFUSED_MS = 60_000;
 
 export type HandoverCause = Extract<Decision, { cause: string }>['cause'];
 
@@ -29,7 +31,7 @@ export function handoverTerms(
     return unservedTerms(inFlight, snapshot, 'its fingerprint has changed with no new fingerprint.version');
   }
   // Until this message's effect is known and recorded, none that follows it may.
-  const holdsFollowers = openEffect && cause !== 'conflict';
+  const holdsFollowers = (openEffect && cause !== 'conflict') || cause === 'refused';
   return { ...causeOf(cause, operation, snapshot), holdsFollowers, operationId: snapshot?.operationId };
 }
 
@@ -86,6 +88,8 @@ function causeOf(
       return { cause, reason: 'An earlier message of its ordering key is in custody.', dueInMs: 0 };
     case 'busy':
       return { cause, reason: 'Another worker is running its operation.', dueInMs: snapshot?.waitMs ?? 0 };
+    case 'refused':
+      return { cause: 'retry', reason: 'The database refuses to reserve its operation.', dueInMs: REFUSED_MS };
     case 'retry':
       return { cause, reason: snapshot?.reason ?? 'It waits for a retry.', dueInMs: snapshot?.waitMs ?? 0 };
   }

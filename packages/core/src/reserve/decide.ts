@@ -1,4 +1,5 @@
 import { type EffectReceipt, hasOpenEffect, isComplete, type OperationSnapshot } from '../ports/ledger/operation.ts';
+import { groupOf, isExhausted } from './crashes.ts';
 
 const PUBLICATION_POLL_MS = 1_000;
 
@@ -10,8 +11,9 @@ export interface Claimant {
   readonly payload: 'same' | 'different' | 'newer-version' | 'retired-version';
   /** Whether an earlier message of its ordering key waits in custody. */
   readonly behindCustody: boolean;
-  /** Whether it has the worker to itself. */
-  readonly alone: boolean;
+  /** Set where its slot is one for crash suspects: how many such run at once. With 1 it has the worker to itself. */
+  readonly group: number | undefined;
+  readonly concurrency: number;
   readonly maxAttempts: number;
   /** Whether its handler is `external`, and so can look a call up and record it. */
   readonly makesCalls: boolean;
@@ -19,10 +21,17 @@ export interface Claimant {
   readonly awaitsPublication: boolean;
 }
 
+export interface Wait {
+  readonly next: 'wait';
+  readonly cause: 'busy' | 'retry' | 'unpublished' | 'refused';
+  readonly forMs: number;
+}
+
 export type Decision =
   | { readonly next: 'ack'; readonly receipt: EffectReceipt }
-  | { readonly next: 'run' | 'reserve' | 'run-alone' | 'exhaust' }
-  | { readonly next: 'wait'; readonly cause: 'busy' | 'retry' | 'unpublished'; readonly forMs: number }
+  | { readonly next: 'run' | 'reserve' | 'exhaust' }
+  | { readonly next: 'isolate'; readonly group: number }
+  | Wait
   | {
       readonly next: 'hand-over';
       readonly cause:
@@ -55,8 +64,8 @@ export type Decision =
  * | The outcome is unknown, and no lookup is due      | custody, until one is                            |
  * | Another owner is alive, or a retry is not due     | wait, with no ack and no attempt spent           |
  * | The owner died alone on the last attempt          | give up                                          |
- * | An owner died                                     | take over, with the worker to ourselves          |
- * | Nobody owns it                                    | reserve                                          |
+ * | Its owners have died more than once in a row      | take over, in a smaller group each time          |
+ * | Nobody owns it, or its owner has died once        | reserve                                          |
  *
  * To run an operation whose outcome is unknown is to reconcile it: `decideReconciliation` says when that may repeat the call.
  */
@@ -73,11 +82,9 @@ export function decide(snapshot: OperationSnapshot, claimant: Claimant): Decisio
   const owned = snapshot.owner !== undefined;
   if (snapshot.waitMs > 0 && !owned && snapshot.calls?.inDoubt) return { next: 'hand-over', cause: 'reconciling' };
   if (snapshot.waitMs > 0) return { next: 'wait', cause: owned ? 'busy' : 'retry', forMs: snapshot.waitMs };
-  // A call that was made gets one reservation beyond its attempts, in which it can be looked up or recorded.
-  const allowed = claimant.maxAttempts + (snapshot.calls ? 1 : 0);
-  // A crash beside other messages proves nothing against this message, so it always gets one more run, alone.
-  if (owned && snapshot.alone && snapshot.attempts >= allowed) return { next: 'exhaust' };
-  if ((owned || snapshot.alone) && !claimant.alone) return { next: 'run-alone' };
+  if (isExhausted(snapshot, claimant.maxAttempts)) return { next: 'exhaust' };
+  const group = groupOf(snapshot, claimant.concurrency);
+  if (group !== undefined && group !== claimant.group) return { next: 'isolate', group };
   return { next: 'reserve' };
 }
 

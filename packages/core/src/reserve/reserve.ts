@@ -1,9 +1,11 @@
 import { Refusal } from '../decode/refusal.ts';
 import { admissionOf, logFields, type Operation } from '../delivery/operation.ts';
 import { type ReadParts, readPayload } from '../delivery/read-payload.ts';
+import { operationGone, RefusedStatement } from '../errors.ts';
 import { fingerprintOf } from '../identify/fingerprint.ts';
 import type { Services } from '../ledger/services.ts';
 import type { Fingerprint, OperationSnapshot } from '../ports/ledger/operation.ts';
+import { isRefunded } from './crashes.ts';
 import { type Claimant, decide } from './decide.ts';
 
 export type ReserveParts = ReadParts & Pick<Services, 'ledger' | 'log'>;
@@ -11,19 +13,24 @@ export type ReserveParts = ReadParts & Pick<Services, 'ledger' | 'log'>;
 export type Reserved =
   /** Where the operation stands, and what `decide` must know of this delivery. */
   | { readonly snapshot: OperationSnapshot; readonly claimant: Claimant }
-  | { readonly notCreated: 'follower' | 'retention-gap' };
+  | { readonly notCreated: 'follower' | 'retention-gap' }
+  /** The database refuses the statement for this message. The snapshot is there if the operation could be read. */
+  | { readonly refused: true; readonly snapshot: OperationSnapshot | undefined };
 
 /** Records the delivery's arrival, and reserves its operation for `owner` if the decision table allows that. */
 export async function reserve(
   operation: Operation,
-  { owner, alone, awaitsPublication }: Pick<Claimant, 'owner' | 'alone' | 'awaitsPublication'>,
+  asker: Pick<Claimant, 'owner' | 'group' | 'concurrency' | 'awaitsPublication'>,
   parts: ReserveParts,
 ): Promise<Reserved> {
   const { ledger, log } = parts;
   const { inFlight, identity, fingerprint, handler } = operation;
+  const { owner, group, concurrency, awaitsPublication } = asker;
   const admission = admissionOf(operation, owner);
   const { request } = admission;
-  const { snapshot: seen, behindCustody, gap } = await ledger.admissions.add(admission);
+  const admitted = await ledger.admissions.add(admission);
+  if (admitted instanceof RefusedStatement) return { refused: true, snapshot: undefined };
+  const { snapshot: seen, behindCustody, gap } = admitted;
   if (!seen) return { notCreated: gap ? 'retention-gap' : 'follower' };
   inFlight.noteAdmission(seen.operationId, identity);
 
@@ -36,7 +43,8 @@ export async function reserve(
     owner,
     payload,
     behindCustody,
-    alone,
+    group,
+    concurrency,
     awaitsPublication,
     maxAttempts: handler.policy.retry.attempts,
     makesCalls: handler.kind === 'external',
@@ -45,7 +53,10 @@ export async function reserve(
   let snapshot = seen;
   const { next } = decide(seen, claimant);
   if (next === 'reserve') {
-    snapshot = await ledger.write((store) => store.reserve(seen, request, { alone }));
+    const taken = await ledger.takeovers.add({ seen, request, alone: group === 1, refund: isRefunded(seen) });
+    if (taken instanceof RefusedStatement) return { refused: true, snapshot: seen };
+    if (!taken) throw operationGone();
+    snapshot = taken;
     if (seen.owner !== undefined && snapshot.owner === owner) {
       log.warn({ ...logFields(operation), fence: snapshot.fence }, 'took over from an owner whose lease ran out');
     }

@@ -1,5 +1,6 @@
 import type { Delivery } from '../ports/broker/delivery.ts';
 import { isNearLimit, type ScopeLabel } from '../ports/broker/scope.ts';
+import type { Wait } from './decide.ts';
 
 /** A shorter wait is not worth one of the broker's deliveries. */
 const SHORTEST_RELEASE_MS = 1_000;
@@ -20,12 +21,12 @@ export interface Circumstances {
 
 /** Chooses who keeps a message while it waits: this worker, the broker, or the ledger. */
 export function whereToWait(
-  wait: { readonly cause: 'busy' | 'retry' | 'unpublished'; readonly forMs: number },
+  wait: Pick<Wait, 'cause' | 'forMs'>,
   { scope, delivery, ageMs, waitedMs, capMs }: Circumstances,
 ): 'here' | 'broker' | 'custody' {
   if (isNearLimit(scope, delivery) || !canHold(scope, ageMs + wait.forMs + capMs)) return 'custody';
-  // Releasing a duplicate each time it finds the owner alive would spend the broker's deliveries.
-  if (wait.cause === 'busy') return waitedMs < capMs ? 'here' : 'custody';
+  // Nothing says when these end, and to release the message each time would spend the broker's deliveries.
+  if (wait.cause === 'busy' || wait.cause === 'refused') return waitedMs < capMs ? 'here' : 'custody';
   if (wait.cause === 'unpublished') return waitedMs < PUBLICATION_HOLD_MS ? 'here' : 'custody';
 
   // Brokers differ in what they deliver after the head of a key comes back, so an ordered message is never released.

@@ -177,7 +177,7 @@ export class Attempt {
   }
 
   context<Extra extends object>(extra: Extra): HandlerContext & Extra {
-    return handlerContext(this.operation, this.snapshot, this.lease, this.parts.log, extra);
+    return handlerContext(this.operation, this.snapshot, this.lease, this.parts.fullLog, extra);
   }
 
   /** The context for a function that writes in the attempt's own transaction. */

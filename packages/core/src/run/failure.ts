@@ -4,7 +4,8 @@ import { backoff } from '../time/waiting.ts';
 import type { Attempt } from './attempt.ts';
 
 /**
- * After this many, interruptions count as failures: a message that breaks its own connection must not loop for ever.
+ * After this many, interruptions that the message may have caused count as failures: one that breaks its own connection
+ * must not loop for ever.
  */
 const FREE_INTERRUPTIONS = 20;
 
@@ -20,25 +21,34 @@ export function wasInterrupted(error: unknown, { lease, phase, handle }: Attempt
   return handle?.interrupted === true || hasCode(error, 'LEDGER_MISCONFIGURED') || hasCode(error, 'CODEC_UNAVAILABLE');
 }
 
+/** Whether the message cannot have caused what ended the attempt, however often that happens. */
+function isBlameless(error: unknown, { lease }: Attempt): boolean {
+  if (error instanceof StaleView || hasCode(error, 'STOPPING')) return true;
+  // A handler that blocks the event loop loses its leases by its own doing.
+  if (lease.ended) return isInterruption(lease.ended) && !lease.froze;
+  // These mean that no connection or encryption key was to be had.
+  return hasCode(error, 'LEDGER_UNAVAILABLE') || hasCode(error, 'LEDGER_MISCONFIGURED');
+}
+
 /** What an error means for the operation, given the phase in which it ended the attempt. */
 export function failureOf(error: unknown, attempt: Attempt): AttemptFailure {
   const { phase, operation } = attempt;
   const { attempts } = operation.handler.policy.retry;
   const reason = attempt.reason(messageOf(error));
+  const blameless = isBlameless(error, attempt);
   switch (phase.name) {
     case 'calling': {
       const unknown = `The outcome is unknown: ${reason}`;
       // A call that the lease has cut off may yet leave, as from the queue of the provider's client.
       const callEnded = attempt.lease.ended === undefined;
       if (!phase.canReconcile) return { kind: 'review', reason: unknown, callEnded };
-      return {
-        kind: isExcused(attempt) ? 'interrupted' : 'failed',
-        reason: unknown,
-        delayMs: phase.delayMs,
-        callEnded,
-      };
+      const retry = { reason: unknown, delayMs: phase.delayMs, callEnded };
+      // What a call throws is the provider's doing, whatever its code.
+      if (blameless && !callEnded) return { kind: 'interrupted', ...retry, blameless };
+      return { kind: isExcused(attempt) ? 'interrupted' : 'failed', ...retry };
     }
     case 'looking-up':
+      if (blameless) return { kind: 'interrupted', reason, delayMs: 0, blameless };
       return phase.isLast ? { kind: 'review', reason } : { kind: 'inconclusive', reason, delayMs: phase.delayMs };
     case 'recording':
       // The calls may have spent every attempt, and the record of their effect deserves as many of its own.
@@ -54,10 +64,12 @@ function retryOrEnd(error: unknown, reason: string, allowed: number, attempt: At
   const { snapshot } = attempt;
   const { runtime } = attempt.parts;
   const { retry } = attempt.operation.handler.policy;
-  if (hasCode(error, 'STOPPING') || error instanceof StaleView) return { kind: 'interrupted', reason, delayMs: 0 };
-  // These mean that no connection or encryption key was to be had, which no message can be the cause of.
-  const unreachable = hasCode(error, 'LEDGER_UNAVAILABLE') || hasCode(error, 'LEDGER_MISCONFIGURED');
-  if (wasInterrupted(error, attempt) && (unreachable || snapshot.interruptions < FREE_INTERRUPTIONS)) {
+  if (isBlameless(error, attempt)) {
+    const atOnce = hasCode(error, 'STOPPING') || error instanceof StaleView;
+    const delayMs = atOnce ? 0 : backoff(runtime, snapshot.fence, 20, 5_000);
+    return { kind: 'interrupted', reason, delayMs, blameless: true };
+  }
+  if (wasInterrupted(error, attempt) && snapshot.interruptions < FREE_INTERRUPTIONS) {
     return { kind: 'interrupted', reason, delayMs: backoff(runtime, snapshot.interruptions + 1, 20, 5_000) };
   }
   if (!isPermanent(error) && isExcused(attempt)) return { kind: 'interrupted', reason, delayMs: 0 };

@@ -65,3 +65,8 @@ export class Batcher<Item, Result> {
     this.#schedule();
   }
 }
+
+export function halves<Item>(items: readonly Item[]): [Item[], Item[]] {
+  const middle = Math.ceil(items.length / 2);
+  return [items.slice(0, middle), items.slice(middle)];
+}

@@ -84,7 +84,7 @@ export class Consumer {
       recorder: new Recorder(services),
       wroteNothing: new Set(),
       commitQueues: new CommitQueues(runtime),
-      requestSlot: slots.share(config.limits.concurrency),
+      slots: slots.share(config.limits.concurrency),
       reservations: new ReservationRenewer(ledger.store, runtime, leases),
       steps: config.handlers.map((handler) => {
         const terms = { ...handler.policy.contract, ...config.contract };

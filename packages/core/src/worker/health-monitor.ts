@@ -50,25 +50,32 @@ export class HealthMonitor {
     const { config, buffer } = this.#parts;
     const known = { name: config.name, held: buffer.size };
     if (this.#pause) return { ...known, state: 'paused', reason: `${this.#pause.by}: ${this.#pause.reason}` };
-    const well = this.#tripped
-      ? ({ state: 'breaker-open', reason: 'A handler keeps failing.' } as const)
-      : ({ state: 'consuming', reason: undefined } as const);
-    return { ...known, ...(this.#problem(stallAfterMs) ?? well) };
+    return { ...known, ...(this.#problem(stallAfterMs) ?? this.#pace()) };
+  }
+
+  #pace(): Pick<ConsumerHealth, 'state' | 'reason'> {
+    if (this.#tripped) return { state: 'breaker-open', reason: 'A handler keeps failing.' };
+    if (!this.#parts.slots.isIsolating()) return { state: 'consuming', reason: undefined };
+    return {
+      state: 'isolating',
+      reason: 'Messages that were running in several crashes are being retried in small groups, or alone.',
+    };
   }
 
   #problem(stallAfterMs: number): HealthProblem | undefined {
     const { config, buffer, ledger, runtime } = this.#parts;
     if (ledger.availability.down) return undefined;
-    if (buffer.free > 0 && !buffer.hasBacklog) {
-      // A restart would not mend the ledger, so custody's feed can fail but never stall.
-      const limitOf = ({ via }: Feed): number => (via === 'broker' ? stallAfterMs : Number.POSITIVE_INFINITY);
-      return this.#feeds.map((feed) => feed.health.problem(limitOf(feed))).find(Boolean);
-    }
+    const hasRoom = buffer.free > 0 && !buffer.hasBacklog;
+    // A feed with no room has good reason to bring nothing. Custody's never stalls, as no restart would mend the ledger.
+    const limitOf = ({ via }: Feed): number => (via === 'broker' && hasRoom ? stallAfterMs : Number.POSITIVE_INFINITY);
+    const asked = this.#feeds.filter(({ via }) => hasRoom || via === 'custody');
+    const problem = asked.map((feed) => feed.health.problem(limitOf(feed))).find(Boolean);
+    if (hasRoom) return problem;
     const longestMs = config.handlers.reduce(
       (sum, { policy }) => sum + policy.retry.attempts * policy.lease.capMs,
       stallAfterMs + (config.throttle.rate?.perMs ?? 0) + (config.throttle.breaker?.pauseMs ?? 0),
     );
-    if (runtime.now() - this.#movedAt <= longestMs) return undefined;
+    if (runtime.now() - this.#movedAt <= longestMs) return problem;
     return {
       state: 'stalled',
       reason: `It is full, and no message has left it for over ${formatDuration(longestMs)}.`,

@@ -7,6 +7,7 @@ import type { Services } from '../ledger/services.ts';
 import { Slots } from '../limits/slots.ts';
 import type { Events } from '../observe/events.ts';
 import { type Health, healthOf } from '../observe/health.ts';
+import { LogSummaries } from '../observe/log-summaries.ts';
 import { withFields } from '../observe/logging.ts';
 import { measure } from '../observe/metrics.ts';
 import { Tracing } from '../observe/tracing.ts';
@@ -50,6 +51,7 @@ export class RunningWorker {
   readonly #consumers: readonly Consumer[];
   readonly #tasks: BackgroundTask[];
   readonly #heartbeat: Heartbeat;
+  readonly #summaries: LogSummaries;
   #stopMeasuring: (() => void) | undefined;
   #stopping = false;
 
@@ -58,7 +60,9 @@ export class RunningWorker {
     services: Services,
     consumers: readonly Consumer[],
     relay: Relay | undefined,
+    summaries: LogSummaries,
   ) {
+    this.#summaries = summaries;
     this.#config = config;
     this.#services = services;
     this.#consumers = consumers;
@@ -74,12 +78,17 @@ export class RunningWorker {
   /** Resolves once every consumer is receiving. On a failure nothing has been received and nothing is left open. */
   static async start(config: WorkerConfig, events: Events, signal: AbortSignal): Promise<RunningWorker> {
     const { runtime, destinations } = config;
-    const log = withFields(config.log, {});
+    const summaries = new LogSummaries(runtime);
+    const logsWith = (fields: Record<string, unknown>): Pick<Services, 'log' | 'fullLog'> => {
+      const fullLog = withFields(config.log, fields);
+      return { log: summaries.around(fullLog), fullLog };
+    };
+    const { log, fullLog } = logsWith({});
     const store = config.ledger['~store'];
     const { durability } = await store.open({ migrate: config.migrate });
     const ledger = new LedgerClient(store, runtime, log, events);
-    const services: Services = { runtime, log, ledger, events, tracing: Tracing.ifRegistered() };
-    const slots = new Slots();
+    const services: Services = { runtime, log, fullLog, ledger, events, tracing: Tracing.ifRegistered() };
+    const slots = new Slots(runtime);
     const relay = config.relay ? new Relay(destinations, services) : undefined;
 
     const opened: Subscription[] = [];
@@ -87,26 +96,30 @@ export class RunningWorker {
     try {
       const named = await withKnownNames(config.consumers, store.operating);
       for (const options of named) {
-        const subscription = await options.source.open(signal, { leaseMs: leaseMsOf(options) });
+        const subscription = await options.source.open(signal, {
+          leaseMs: leaseMsOf(options),
+          bufferBytes: options.limits.bytes,
+        });
         opened.push(subscription);
-        const own = { ...services, destinations, relay, log: withFields(config.log, { consumer: options.name }) };
+        const own = { ...services, destinations, relay, ...logsWith({ consumer: options.name }) };
         checkFit(options, subscription.scope, own.log);
         const consumer = new Consumer(options, subscription, own, slots, durability);
         await store.register(consumer.contracts, consumer.scopes);
         consumers.push(consumer);
       }
-      const running = new RunningWorker(config, services, consumers, relay);
+      const running = new RunningWorker(config, services, consumers, relay, summaries);
       // First, so that a consumer which a person has paused takes nothing.
       await running.#heartbeat.report(true);
       const warned = unservedWork(named, store.operating).then((work) => {
         for (const { problem, fix } of work)
-          log.warn({ problem, fix }, 'there is open work that this code cannot serve');
+          fullLog.warn({ problem, fix }, 'there is open work that this code cannot serve');
       });
       await waitAtMost(runtime, SURVEY_MS, warned);
       signal.throwIfAborted();
       running.#begin();
       return running;
     } catch (error) {
+      summaries.close();
       await Promise.allSettled(opened.map((subscription) => subscription.close()));
       throw error;
     }
@@ -157,6 +170,7 @@ export class RunningWorker {
     ];
     await waitAtMost(runtime, CLOSE_MS, Promise.allSettled(closing));
     ledger.availability.close();
+    this.#summaries.close();
     const report = { aborted, unsettled, ...(inCustody > 0 && { inCustody }) };
     log[aborted + unsettled + inCustody > 0 ? 'warn' : 'info'](report, 'the worker has stopped');
     this.#stopMeasuring?.();

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { decide } from '../../src/reserve/decide.ts';
 
-const free = { state: 'received', owner: undefined, waitMs: 0, attempts: 1, alone: false };
+const free = { state: 'received', owner: undefined, waitMs: 0, attempts: 1, crashes: 0, alone: false };
 const ours = { state: 'reserved', owner: 'us', waitMs: 500 };
 const alive = { state: 'reserved', owner: 'them', waitMs: 500 };
 const dead = { state: 'reserved', owner: 'them' };
@@ -15,6 +15,7 @@ const inReview = { calls: { inDoubt: true, inReview: true } };
 const behind = { behindCustody: true };
 
 const custody = (cause) => ({ next: 'hand-over', cause });
+const isolate = (group) => ({ next: 'isolate', group });
 const wait = (cause, forMs) => ({ next: 'wait', cause, forMs });
 
 test.each([
@@ -52,15 +53,27 @@ test.each([
   ['in doubt, with a lookup due', inDoubt, {}, { next: 'reserve' }],
   ['owned by a live worker', alive, {}, wait('busy', 500)],
   ['waiting for a retry', { waitMs: 70 }, {}, wait('retry', 70)],
-  ['left by a worker that died beside other work', { ...dead, attempts: 9 }, {}, { next: 'run-alone' }],
-  ['left by a dead worker, while we are alone', dead, { alone: true }, { next: 'reserve' }],
-  ['crashed alone with attempts left', { ...dead, alone: true, attempts: 2 }, {}, { next: 'run-alone' }],
+  ['left by a worker that died once', { ...dead, attempts: 9 }, {}, { next: 'reserve' }],
+  ['left by two dead workers', { ...dead, crashes: 1 }, {}, isolate(8)],
+  ['left by two dead workers, while we are in its group', { ...dead, crashes: 1 }, { group: 8 }, { next: 'reserve' }],
+  ['left by three dead workers', { ...dead, crashes: 2 }, { group: 8 }, isolate(2)],
+  ['left by many dead workers, and never alone', { ...dead, crashes: 9, attempts: 9 }, {}, isolate(1)],
+  ['crashed alone with attempts left', { ...dead, alone: true, attempts: 2 }, {}, isolate(1)],
   ['crashed alone on its last attempt', { ...dead, alone: true, attempts: 3 }, {}, { next: 'exhaust' }],
-  ['crashed alone in its last call', { ...dead, ...inDoubt, alone: true, attempts: 3 }, {}, { next: 'run-alone' }],
+  ['crashed alone, and as often as it has attempts', { ...dead, alone: true, crashes: 2 }, {}, { next: 'exhaust' }],
+  ['crashed alone in its last call', { ...dead, ...inDoubt, alone: true, attempts: 3 }, {}, isolate(1)],
   ['crashed alone while looking that up', { ...dead, ...inDoubt, alone: true, attempts: 4 }, {}, { next: 'exhaust' }],
-  ['a crash suspect that was interrupted', { alone: true }, {}, { next: 'run-alone' }],
+  ['a crash suspect that was interrupted', { crashes: 2 }, {}, isolate(8)],
+  ['interrupted while it ran alone', { alone: true }, {}, isolate(1)],
   ['free', {}, {}, { next: 'reserve' }],
 ])('an operation that is %s', (_, snapshot, claimant, decision) => {
-  const usual = { owner: 'us', payload: 'same', behindCustody: false, alone: false, maxAttempts: 3, makesCalls: true };
+  const usual = {
+    owner: 'us',
+    payload: 'same',
+    behindCustody: false,
+    concurrency: 32,
+    maxAttempts: 3,
+    makesCalls: true,
+  };
   expect(decide({ ...free, ...snapshot }, { ...usual, ...claimant })).toEqual(decision);
 });

@@ -2,7 +2,7 @@ import { PermanentError } from 'quittance';
 import { noBody } from 'quittance/testing';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { insert, latch, openShop, SHORT_LEASE, tampered } from './shop.ts';
+import { insert, openShop, SHORT_LEASE, tampered } from './shop.ts';
 
 const failing =
   (times) =>
@@ -90,39 +90,6 @@ test('a reason is storable and does not quote the payload', async () => {
   const evidence = await shop.inspect('a');
   expect(evidence.reason).toMatch(/^declined .{1,500}$/);
   expect(JSON.stringify([evidence, shop.logged])).not.toContain('4000-1234');
-});
-
-test('after a crash the suspects run alone, and only the one that kills its worker is dead-lettered', async () => {
-  const shop = await openShop();
-  const ids = ['a', 'poison', 'b', 'c'];
-  for (const id of ids) shop.send({ id });
-  let worker = null;
-  let running = 0;
-  let crashes = 0;
-  const company = [];
-  const everyoneStarted = latch();
-  const run = async (order, { tx, fence }) => {
-    if (fence > 1) company.push(running);
-    if (++running === ids.length) everyoneStarted.open();
-    await everyoneStarted.opened;
-    if (order.id === 'poison') {
-      worker.crash();
-      crashes++;
-      running = 0;
-      worker = await shop.startCrashable(handler);
-    }
-    if (fence === 1 || order.id === 'poison') await new Promise(() => {});
-    await insert(tx, order);
-    running--;
-  };
-  const handler = shop.handler({ run, lease: { duration: '1s' }, retry: { attempts: 1 } });
-  worker = await shop.startCrashable(handler);
-  await shop.drained();
-
-  expect((await shop.rows()).sort()).toEqual(['a', 'b', 'c']);
-  expect(await shop.ledger.custody()).toMatchObject([{ cause: 'terminal-failure', operation: { key: 'poison' } }]);
-  expect(crashes).toBe(2);
-  expect(new Set(company)).toEqual(new Set([0]));
 });
 
 test('while the ledger is down nothing is acked or taken in, and no attempt is spent', async () => {

@@ -1,4 +1,4 @@
-import { hasCode, messageOf, QuittanceError } from '@quittance/core';
+import { hasCode, messageOf, QuittanceError, RefusedStatement } from '@quittance/core';
 
 export const IN_FAILED_TRANSACTION = '25P02';
 /** A deadlock or a serialization failure: it lost to another transaction, and may well succeed next time. */
@@ -18,6 +18,9 @@ export function isOutage(error: unknown): boolean {
 }
 
 const LOCK_NOT_AVAILABLE = '55P03';
+const QUERY_CANCELED = '57014';
+/** Not supported, bad data, a constraint, a trigger's or a function's error, or one of Postgres's own limits. */
+const REFUSED = /^(0A|09|2[1237BF]|3[89]|44|54|P0)/;
 
 /** Whether an error that `explainFailure` has put into words was Postgres giving up on a lock. */
 export function isLockTimeout(error: unknown): boolean {
@@ -47,8 +50,21 @@ export function explainFailure(error: unknown, setting: string): QuittanceError 
   if (state?.startsWith('42') || state === '3F000') {
     return misconfigured(`The schema is not as the ledger left it: ${cause}. Give it a \`schema\` of its own.`);
   }
-  return new QuittanceError(
-    'LEDGER_UNAVAILABLE',
-    `The ledger is unavailable: ${cause}. If this lasts, check ${setting} and the database that it names.`,
-  );
+  if (state !== undefined && REFUSED.test(state)) {
+    return new RefusedStatement(
+      `Postgres refuses a statement of the ledger: ${cause}. Look for a trigger, a constraint or an extension that ` +
+        'was added to its tables, or a server that is not plain Postgres.',
+    );
+  }
+  return new QuittanceError('LEDGER_UNAVAILABLE', `The ledger is unavailable: ${cause}. ${adviceOn(state, setting)}`);
+}
+
+function adviceOn(state: string | undefined, setting: string): string {
+  if (state === LOCK_NOT_AVAILABLE || LOST_A_RACE.includes(state)) {
+    return 'Another session holds a lock that it needs. If this lasts, find that session in pg_stat_activity.';
+  }
+  if (state === QUERY_CANCELED) return "A statement took too long. If this lasts, look at the database's load.";
+  if (state === '25006') return `The server is read-only. If this lasts, make ${setting} name the primary.`;
+  if (state?.startsWith('53')) return 'The server is short of connections, memory or disk.';
+  return `If this lasts, check ${setting} and the database that it names.`;
 }

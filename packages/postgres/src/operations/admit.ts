@@ -83,6 +83,7 @@ function firstSnapshot(operationId: string, { identity, fingerprint, request }: 
     waitMs: request.leaseMs,
     attempts: 1,
     interruptions: 0,
+    crashes: 0,
     alone: false,
     checkpoint: undefined,
     reason: undefined,

@@ -25,7 +25,7 @@ export async function release(
                owner = null, reason = $5, retry_at = ${fromNow('$6')},
                attempts = o.attempts - ($4 in ('interrupted', 'inconclusive') or ${onlyReconciled})::int,
                lookups = o.lookups + ($4 = 'inconclusive')::int,
-               interruptions = o.interruptions + ($4 = 'interrupted')::int,
+               interruptions = o.interruptions + ($4 = 'interrupted' and not $9::boolean)::int,
                alone = o.alone and $4 = 'interrupted',
                checkpoint = coalesce($7, ${extended(s, 'checkpoint')}, o.checkpoint),
                retained_until = greatest(o.retained_until, ${fromNow('o.retention_ms')})
@@ -45,6 +45,7 @@ export async function release(
       'delayMs' in failure ? failure.delayMs : null,
       checkpoint ?? null,
       failure.callEnded ?? false,
+      failure.kind === 'interrupted' && failure.blameless === true,
     ],
   };
   const [, , , [row]] = await db.transact([endTransaction(s, owner), lock, update, readSnapshot(s, operationId)]);

@@ -1,67 +1,89 @@
-import { type OperationSnapshot, OWNER_PREFIX_LENGTH, type ReservationRequest } from '@quittance/core';
+import { type OperationSnapshot, OWNER_PREFIX_LENGTH, type Takeover } from '@quittance/core';
+import { columns } from '../database/columns.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { dollarQuoted } from '../database/schema.ts';
 import { fromNow } from '../database/time.ts';
 import { giveUp } from '../rules/calls.ts';
-import { isOperation } from '../rules/operation-id.ts';
-import { extended, readSnapshot, toSnapshot, waitsUntil } from '../rules/snapshot.ts';
+import { operationIdOf, serialPart } from '../rules/operation-id.ts';
+import { extended, type SnapshotRow, snapshotColumns, toSnapshot, waitsUntil } from '../rules/snapshot.ts';
+import { IS_OPEN } from '../rules/unfinished.ts';
 
 const LEASE_EXPIRED = dollarQuoted('The lease expired with no result: its worker died, froze or lost the ledger.');
 
-/** What a takeover does to the operation. Its values start at `$4`. */
+/** What a takeover does to an operation. Its values start at `$3`, and `n` is the operation's place in the list. */
 interface Change {
   readonly set: string;
   readonly values: readonly unknown[];
 }
 
-export function reserve(
+export async function reserve(
   db: LedgerDb,
-  seen: OperationSnapshot,
-  request: ReservationRequest,
-  alone: boolean,
-): Promise<OperationSnapshot> {
-  return takeOver(db, seen, {
+  takeovers: readonly Takeover[],
+): Promise<(OperationSnapshot | undefined)[]> {
+  const retentionMs = '($8::float8[])[n]';
+  const seen = takeovers.map((takeover) => takeover.seen);
+  const rows = await takeOver(db, seen, {
     set: `
-      state = 'reserved', owner = $4, contract = $5, alone = $6, attempts = o.attempts + 1,
+      state = 'reserved', owner = ($3::uuid[])[n], contract = ($4::text[])[n], alone = ($5::boolean[])[n],
+      attempts = o.attempts + (not ($6::boolean[])[n])::int,
       reason = case o.state when 'reserved' then ${LEASE_EXPIRED} else o.reason end,
-      lease_fence = o.fence + 1, lease_started_at = clock_timestamp(), lease_expires_at = ${fromNow('$7')},
-      retention_ms = $8::float8, retained_until = greatest(o.retained_until, ${fromNow('$8')})`,
-    values: [request.owner, request.contract, alone, request.leaseMs, request.retentionMs],
+      lease_fence = o.fence + 1, lease_started_at = clock_timestamp(), lease_expires_at = ${fromNow('($7::float8[])[n]')},
+      retention_ms = ${retentionMs}, retained_until = greatest(o.retained_until, ${fromNow(retentionMs)})`,
+    values: columns(
+      takeovers,
+      ({ request }) => request.owner,
+      ({ request }) => request.contract,
+      ({ alone }) => alone,
+      ({ refund }) => refund,
+      ({ request }) => request.leaseMs,
+      ({ request }) => request.retentionMs,
+    ),
   });
+  return rows.map((row) => row && toSnapshot(row));
 }
 
-export function exhaust(db: LedgerDb, seen: OperationSnapshot, reason: string): Promise<OperationSnapshot> {
-  return takeOver(db, seen, {
+export async function exhaust(db: LedgerDb, seen: OperationSnapshot, reason: string): Promise<OperationSnapshot> {
+  const [row] = await takeOver(db, [seen], {
     set: `
-      ${giveUp(db.schema.sql)}, owner = null, reason = $4,
+      ${giveUp(db.schema.sql)}, owner = null, reason = $3,
       retained_until = greatest(o.retained_until, ${fromNow('o.retention_ms')})`,
     values: [reason],
   });
+  return toSnapshot(row);
 }
 
-async function takeOver(db: LedgerDb, seen: OperationSnapshot, change: Change): Promise<OperationSnapshot> {
+async function takeOver(
+  db: LedgerDb,
+  seen: readonly OperationSnapshot[],
+  change: Change,
+): Promise<(SnapshotRow | undefined)[]> {
   const s = db.schema.sql;
-  const asSeen = [seen.operationId, seen.fence, seen.state];
-  const unchanged = `${isOperation('o', '$1')} and o.fence = $2 and o.state = $3 and o.state in ('received', 'reserved') and o.review_since is null`;
-  const free = `${unchanged} and coalesce(${waitsUntil(s)} <= clock_timestamp(), true)`;
+  const ids = seen.map(({ operationId }) => serialPart(operationId));
+  const asSeen = [ids, seen.map(({ operationId, fence, state }) => `${operationId} ${fence} ${state}`)];
+  const place = `array_position($2::text[], concat_ws(' ', ${operationIdOf('o')}, o.fence, o.state))`;
+
+  const free = `
+    o.id = any($1::bigint[]) and ${place} is not null and ${IS_OPEN} and o.review_since is null
+    and coalesce(${waitsUntil(s)} <= clock_timestamp(), true)`;
 
   // First, because a frozen owner may hold the lock on this very row.
   const evict: Query = {
-    text: `select ${s}.end_transaction(left(o.owner::text, ${OWNER_PREFIX_LENGTH}))
-             from ${s}.operations o where ${free} and o.owner is not null`,
+    text: `select ${s}.end_transaction(prefix)
+             from (select distinct left(o.owner::text, ${OWNER_PREFIX_LENGTH}) as prefix
+                     from ${s}.operations o where ${free} and o.owner is not null) expired`,
     values: asSeen,
   };
-  // On its own, so that the update reads the clock and the extensions after any wait.
-  const lock: Query = { text: `select from ${s}.operations o where ${unchanged} for no key update`, values: asSeen };
   const update: Query = {
     text: `
-      with taken as (
+      with locked as (
+        select o.id, o.state as was, ${place} as n from ${s}.operations o where ${free} for no key update skip locked
+      ), taken as (
         update ${s}.operations o
            set fence = o.fence + 1, retry_at = null, ${change.set},
                checkpoint = case o.state when 'reserved' then coalesce(${extended(s, 'checkpoint')}, o.checkpoint)
                                          else o.checkpoint end
-         where ${free}
-        returning o.id, o.fence, case when o.owner is null then o.reason end as reason,
+          from locked where o.id = any($1::bigint[]) and o.id = locked.id
+        returning o.id, o.fence, locked.was, case when o.owner is null then o.reason end as reason,
                   case when o.owner is not null then 'reserved' when o.review_since is null then 'terminal'
                        else 'review' end as kind
       )
@@ -69,10 +91,15 @@ async function takeOver(db: LedgerDb, seen: OperationSnapshot, change: Change): 
       select taken.id, step.fence, step.kind, step.reason
         from taken, lateral (values (taken.fence - 1, 'lease-expired', ${LEASE_EXPIRED}),
                                     (taken.fence, taken.kind, taken.reason)) step (fence, kind, reason)
-       where step.kind <> 'lease-expired' or $3 = 'reserved'
+       where step.kind <> 'lease-expired' or taken.was = 'reserved'
        order by step.fence`,
     values: [...asSeen, ...change.values],
   };
-  const [, , , [row]] = await db.transact([evict, lock, update, readSnapshot(s, seen.operationId)]);
-  return toSnapshot(row);
+  const read: Query<SnapshotRow> = {
+    text: `select ${snapshotColumns(s)} from ${s}.operations o where o.id = any($1::bigint[])`,
+    values: [ids],
+  };
+  const [, , rows] = await db.transact([evict, update, read]);
+  const byId = new Map(rows.map((row) => [row.id, row]));
+  return seen.map(({ operationId }) => byId.get(operationId));
 }

@@ -1,4 +1,4 @@
-import { type Calls, type EffectReceipt, issueReceipt, type OperationSnapshot, StaleView } from '@quittance/core';
+import { type Calls, type EffectReceipt, issueReceipt, type OperationSnapshot, operationGone } from '@quittance/core';
 import type { Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
 import { callsJson } from './calls.ts';
@@ -20,6 +20,7 @@ export interface SnapshotRow {
   readonly wait_ms: number;
   readonly attempts: number;
   readonly interruptions: number;
+  readonly crashes: number;
   readonly alone: boolean;
   readonly checkpoint: string | null;
   readonly reason: string | null;
@@ -39,11 +40,22 @@ export function waitsUntil(s: string): string {
                        when 'received' then o.retry_at end`;
 }
 
+/** SQL for how many leases of open operation `o` have run out since an attempt last failed or a person stepped in. */
+function crashes(s: string): string {
+  return `
+    case when o.fence = 1 or o.state not in ('received', 'reserved') then 0 else (
+      select count(*) filter (where kind = 'lease-expired' and resets = 0)::int
+        from (select kind, count(*) filter (where kind in ('failed', 'terminal', 'redriven', 'resolved'))
+                             over (order by t.id desc) as resets
+                from ${s}.transitions t where t.operation_id = o.id) history) end`;
+}
+
 /** The select list of a `SnapshotRow`, for operation `o`. */
 export function snapshotColumns(s: string): string {
   return `
     ${operationIdOf('o')} as id, o.workflow, o.key, o.tenant, o.state, o.fingerprint_version, encode(o.fingerprint, 'hex') as fingerprint, o.fence,
     o.owner::text as owner, o.attempts, o.interruptions, o.alone, o.checkpoint, o.reason,
+    ${crashes(s)} as crashes,
     ${callsJson(s)} as calls, o.awaits_publication, ${publication(s)} as publication,
     greatest(0, ceil(date_part('epoch', ${waitsUntil(s)} - clock_timestamp()) * 1000)) as wait_ms`;
 }
@@ -64,8 +76,7 @@ export function readSnapshot(s: string, operationId: string): Query<SnapshotRow>
 }
 
 export function toSnapshot(row: SnapshotRow | undefined): OperationSnapshot {
-  if (row === undefined)
-    throw new StaleView('The ledger no longer has this operation. It has lost commits, or the operation was pruned.');
+  if (row === undefined) throw operationGone();
   const identity = { tenant: row.tenant, workflow: row.workflow, key: row.key };
   return {
     operationId: row.id,
@@ -77,6 +88,7 @@ export function toSnapshot(row: SnapshotRow | undefined): OperationSnapshot {
     waitMs: row.wait_ms,
     attempts: row.attempts,
     interruptions: row.interruptions,
+    crashes: row.crashes,
     alone: row.alone,
     checkpoint: row.checkpoint ?? undefined,
     reason: row.reason ?? undefined,

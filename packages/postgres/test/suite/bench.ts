@@ -100,6 +100,8 @@ export async function benchOn({ ledger, query }: Subject) {
     query,
     admit,
     begin,
+    reserve: async (seen: OperationSnapshot, changes = {}) =>
+      (await store.reserve([{ seen, request: request(), alone: false, refund: false, ...changes }]))[0],
     inspect: (key: string) => ledger.inspect({ workflow: 'orders', key }),
     orders: async () => (await query('select id from orders order by id')).rows.map((row) => row.id),
     claim: (changes = {}) =>

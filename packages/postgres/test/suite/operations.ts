@@ -2,8 +2,6 @@ import type { SettlementRecord } from '@quittance/core';
 import { describe, expect, it } from 'vitest';
 import { admission, type Bench, CONTRACT, fingerprint, HOUR, request, reservationOf, SCOPE } from './bench.ts';
 
-const together = { alone: false };
-
 export function operationsSuite(fresh: () => Promise<Bench>) {
   describe('admission', () => {
     it('reserves a new operation for its first request, and records each arrival once however often it is repeated', async () => {
@@ -51,12 +49,12 @@ export function operationsSuite(fresh: () => Promise<Bench>) {
 
   describe('reservations', () => {
     it('leaves a live or renewed reservation with its owner', async () => {
-      const { store, admit } = await fresh();
+      const { store, admit, reserve } = await fresh();
       const live = await admit('live');
       const renewed = await admit('renewed', { request: request(0) });
       expect(await store.renew([{ reservation: reservationOf(renewed), leaseMs: HOUR }])).toEqual([true]);
       for (const seen of [live, renewed]) {
-        expect(await store.reserve(seen, request(), together)).toMatchObject({ owner: seen.owner, fence: 1 });
+        expect(await reserve(seen)).toMatchObject({ owner: seen.owner, fence: 1 });
         expect(await store.exhaust(seen, 'no')).toMatchObject({ state: 'reserved', fence: 1 });
       }
     });
@@ -67,9 +65,11 @@ export function operationsSuite(fresh: () => Promise<Bench>) {
       const reservation = reservationOf(seen);
       await store.renew([1, 2].map((n) => ({ reservation, leaseMs: HOUR, checkpoint: `{"n":${n}}` })));
       await store.renew([{ reservation, leaseMs: 0 }]);
-      const snapshots = await Promise.all([1, 2, 3].map(() => store.reserve(seen, request(), { alone: true })));
-      expect(new Set(snapshots.map(({ owner }) => owner)).size).toBe(1);
-      expect(snapshots[0]).toMatchObject({ fence: 2, attempts: 2, alone: true, checkpoint: '{"n":2}' });
+      const bids = () => [1, 2].map(() => ({ seen, request: request(), alone: true, refund: false }));
+      const snapshots = (await Promise.all([1, 2, 3].map(() => store.reserve(bids())))).flat();
+      const taken = snapshots.filter(({ owner }) => owner !== seen.owner);
+      expect(new Set(taken.map(({ owner }) => owner)).size).toBe(1);
+      expect(taken[0]).toMatchObject({ fence: 2, attempts: 2, crashes: 1, alone: true, checkpoint: '{"n":2}' });
       expect(await store.renew([{ reservation, leaseMs: HOUR }])).toEqual([false]);
       expect(await store.release(reservation, { kind: 'terminal', reason: 'late' }, '1')).toMatchObject({
         state: 'reserved',
@@ -80,30 +80,62 @@ export function operationsSuite(fresh: () => Promise<Bench>) {
     });
 
     it('spends the attempt of a failure and waits out its delay', async () => {
-      const { store, admit, inspect } = await fresh();
-      const seen = await store.reserve(await admit('a', { request: request(0) }), request(), { alone: true });
+      const { store, admit, inspect, reserve } = await fresh();
+      const seen = await reserve(await admit('a', { request: request(0) }), { alone: true });
       const failed = await store.release(reservationOf(seen), { kind: 'failed', reason: 'boom', delayMs: HOUR }, '7');
       expect(failed).toMatchObject({ state: 'received', owner: undefined, attempts: 2, alone: false, checkpoint: '7' });
-      expect(await store.reserve(failed, request(), together)).toMatchObject({ state: 'received', fence: 2 });
+      expect(await reserve(failed)).toMatchObject({ state: 'received', fence: 2 });
       expect(await inspect('a')).toMatchObject({ reason: 'boom', retryAt: expect.any(Date) });
     });
 
     it('gives back the attempt of an interruption, once', async () => {
-      const { store, admit } = await fresh();
-      const seen = await store.reserve(await admit('a', { request: request(0) }), request(), { alone: true });
+      const { store, admit, reserve } = await fresh();
+      const seen = await reserve(await admit('a', { request: request(0) }), { alone: true });
       const failure = { kind: 'interrupted', reason: 'outage', delayMs: 0 } as const;
       await store.release(reservationOf(seen), failure, undefined);
       const released = await store.release(reservationOf(seen), failure, undefined);
       expect(released).toMatchObject({ attempts: 1, interruptions: 1, alone: true, waitMs: 0 });
-      expect(await store.reserve(released, request(), together)).toMatchObject({ fence: 3, attempts: 2, alone: false });
+      expect(await reserve(released)).toMatchObject({ fence: 3, attempts: 2, alone: false });
+    });
+
+    it('counts crashes until an attempt fails by itself, and gives back those that it is told to', async () => {
+      const { store, admit, reserve } = await fresh();
+      const once = await reserve(await admit('a', { request: request(0) }), { request: request(0) });
+      const twice = await reserve(once, { refund: true });
+      expect(twice).toMatchObject({ fence: 3, attempts: 2, crashes: 2 });
+      const stopped = { kind: 'interrupted', reason: 'stop', delayMs: 0, blameless: true };
+      const released = await store.release(reservationOf(twice), stopped, undefined);
+      expect(released).toMatchObject({ attempts: 1, crashes: 2, interruptions: 0 });
+      const failure = { kind: 'failed', reason: 'boom', delayMs: 0 };
+      expect(await store.release(reservationOf(await reserve(released)), failure, undefined)).toMatchObject({
+        crashes: 0,
+      });
+    });
+
+    it('answers each takeover of a list on its own terms', async () => {
+      const { store, admit } = await fresh();
+      const [a, b] = [await admit('a', { request: request(0) }), await admit('b', { request: request(0) })];
+      const gone = { ...a, operationId: a.operationId.replace(/@.*/, '@1') };
+      const asked = [gone, b, await admit('live'), a].map((seen) => ({
+        seen,
+        request: request(),
+        alone: seen === b,
+        refund: seen === a,
+      }));
+      expect(await store.reserve(asked)).toMatchObject([
+        undefined,
+        { owner: asked[1].request.owner, alone: true, attempts: 2 },
+        { fence: 1 },
+        { owner: asked[3].request.owner, alone: false, attempts: 1 },
+      ]);
     });
 
     it('never reserves an exhausted operation', async () => {
-      const { store, admit, inspect } = await fresh();
+      const { store, admit, inspect, reserve } = await fresh();
       const seen = await admit('a');
       await store.renew([{ reservation: reservationOf(seen), leaseMs: 0 }]);
       const terminal = await store.exhaust(seen, 'too many');
-      expect(await store.reserve(terminal, request(), together)).toMatchObject({ state: 'terminal-failure', fence: 2 });
+      expect(await reserve(terminal)).toMatchObject({ state: 'terminal-failure', fence: 2 });
       expect(await inspect('a')).toMatchObject({
         lease: { owner: undefined, extensions: 1 },
         history: [{ kind: 'reserved' }, { kind: 'lease-expired' }, { kind: 'terminal', reason: 'too many' }],

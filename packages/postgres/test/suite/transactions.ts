@@ -29,9 +29,9 @@ export function transactionsSuite(fresh: () => Promise<Bench>) {
     });
 
     it('commits nothing once it has been taken over, but may commit late if nobody did', async () => {
-      const { store, admit, begin, orders } = await fresh();
+      const { admit, begin, orders, reserve } = await fresh();
       const taken = await admit('taken', { request: request(0) });
-      await store.reserve(taken, request(), { alone: false });
+      await reserve(taken);
       const stale = begin(taken);
       await stale.tx.query(INSERT, ['taken']);
       await expect(stale.commit({})).rejects.toMatchObject({ code: 'FENCED' });

@@ -89,9 +89,11 @@ export interface OperationSnapshot {
   readonly waitMs: number;
   /** Attempts spent since the last redrive, the reserved one included. */
   readonly attempts: number;
-  /** Reservations given back with no attempt spent, since the last redrive. */
+  /** Reservations given back with no attempt spent, for a cause that may lie in the message, since the last redrive. */
   readonly interruptions: number;
-  /** Whether the latest reservation followed a crash, and so ran alone. */
+  /** Reservations that were taken over from a dead owner, since an attempt last failed or a person stepped in. */
+  readonly crashes: number;
+  /** Whether the latest reservation had its worker to itself. */
   readonly alone: boolean;
   /** The last checkpoint of an earlier reservation, as JSON text. */
   readonly checkpoint: string | undefined;

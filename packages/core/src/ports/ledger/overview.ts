@@ -133,7 +133,7 @@ export interface Served {
   readonly external: boolean;
 }
 
-export type ConsumerState = 'consuming' | 'paused' | 'breaker-open' | 'failing' | 'stalled';
+export type ConsumerState = 'consuming' | 'paused' | 'breaker-open' | 'isolating' | 'failing' | 'stalled';
 
 export interface WorkerStatus extends WorkerReport {
   readonly startedAt: Date;

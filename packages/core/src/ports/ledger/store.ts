@@ -55,6 +55,16 @@ export interface Admitted {
   readonly gap: 'tombstone' | 'watermark' | undefined;
 }
 
+/** A request for an operation that exists already. */
+export interface Takeover {
+  readonly seen: OperationSnapshot;
+  readonly request: ReservationRequest;
+  /** Whether it will have the worker to itself. */
+  readonly alone: boolean;
+  /** Whether it goes on with the attempt of the owner that died, and starts none. */
+  readonly refund: boolean;
+}
+
 /** How an attempt ended without its effect. */
 export type AttemptFailure = FailureKind & {
   /** Set where its call ended by itself, and so cannot still be on its way to the provider. */
@@ -64,8 +74,8 @@ export type AttemptFailure = FailureKind & {
 type FailureKind =
   /** The attempt is spent, and the operation is `received` again after the delay. */
   | { readonly kind: 'failed'; readonly reason: string; readonly delayMs: number }
-  /** The attempt is given back, and the operation is `received` again after the delay. */
-  | { readonly kind: 'interrupted'; readonly reason: string; readonly delayMs: number }
+  /** The attempt is given back, and the operation is `received` again after the delay. A blameless one is not counted. */
+  | { readonly kind: 'interrupted'; readonly reason: string; readonly delayMs: number; readonly blameless?: boolean }
   /** A lookup settled nothing. No attempt is spent, and the next is due after the delay. */
   | { readonly kind: 'inconclusive'; readonly reason: string; readonly delayMs: number }
   /** Workers cannot settle a call. If it is still in doubt a person must decide; if not, it is `received` again. */
@@ -116,15 +126,11 @@ export interface LedgerStore {
   bindings(messages: readonly ConsumedMessage[]): Promise<BoundOperation[][]>;
 
   /**
-   * Reserves an operation that is still at the fence and state `seen`, with nothing left to wait for, and returns where
-   * it stands either way. Taking it from an expired owner records the loss, keeps that owner's checkpoint, and ends
-   * the transaction it may have left open.
+   * Reserves each operation that is still at the fence and state `seen`, with nothing left to wait for, and returns
+   * where it stands either way, or `undefined` if it is gone. Taking one from an expired owner records the loss, keeps
+   * that owner's checkpoint, and ends the transaction it may have left open. It passes over a row that is locked.
    */
-  reserve(
-    seen: OperationSnapshot,
-    request: ReservationRequest,
-    options: { readonly alone: boolean },
-  ): Promise<OperationSnapshot>;
+  reserve(takeovers: readonly Takeover[]): Promise<(OperationSnapshot | undefined)[]>;
   /** Makes an operation terminal under the same conditions as `reserve`, raising the fence in the same way. */
   exhaust(seen: OperationSnapshot, reason: string): Promise<OperationSnapshot>;
   /**

@@ -1,5 +1,6 @@
 import type { EffectReceipt } from '../../ports/ledger/operation.ts';
 import type { Confirmation } from '../../ports/ledger/transaction.ts';
+import { halves } from '../../time/batcher.ts';
 import type { Attempt } from '../attempt.ts';
 import { GroupTransaction } from './group-transaction.ts';
 
@@ -26,7 +27,8 @@ export function commitShared<Prepared extends Part>(part: Prepared, work: Work<P
     const member: Member = { attempt, part, work: work as Work<Part>, resolve, reject };
     lease.setQueued(true);
     // One that has failed before, or was in a commit that hung, shows by itself whether it is to blame.
-    if (snapshot.attempts > 1 || snapshot.interruptions > 0) void bisect([member]);
+    const { attempts, crashes, interruptions } = snapshot;
+    if (attempts > 1 + Math.min(crashes, 1) || interruptions > 0) void bisect([member]);
     else void parts.commitQueues.add(operation.handler, member, bisect);
   });
 }
@@ -59,9 +61,4 @@ async function bisect(candidates: readonly Member[]): Promise<void> {
     if (members.length === 1 || group.unsplittable) for (const { reject } of members) reject(error);
     else for (const half of halves(members)) await bisect(half);
   }
-}
-
-function halves<Item>(items: readonly Item[]): Item[][] {
-  const middle = Math.ceil(items.length / 2);
-  return [items.slice(0, middle), items.slice(middle)];
 }

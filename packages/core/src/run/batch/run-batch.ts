@@ -41,7 +41,7 @@ async function runAll(batch: Batched[], group: GroupTransaction): Promise<Confir
     tx,
     outbox: common.outbox,
     signal: group.signal,
-    log: withFields(parts.log, { workflow: operation.identity.workflow }),
+    log: withFields(parts.fullLog, { workflow: operation.identity.workflow }),
     progress: () => group.advance(),
     get members(): BatchMember[] {
       members ??= batch.map(({ attempt }, index) => {

@@ -32,7 +32,7 @@ export async function call(
   if (intended !== 'recorded' || !inWindow || !lease.isHeld()) {
     // Even a refused intent may be on record, if the reply to an earlier try was lost.
     await recordResult(attempt, { result: 'not-applied', from: 'attempt' });
-    if (intended === 'presumed') return { kind: 'interrupted', reason: PRESUMED, delayMs: 0 };
+    if (intended === 'presumed') return { kind: 'interrupted', reason: PRESUMED, delayMs: 0, blameless: true };
     if (intended === 'called-elsewhere')
       throw new StaleView('A worker with other code has made a call for this message.');
     lease.end(new QuittanceError('FENCED', 'The right to call the provider had passed, so it was not called.'));

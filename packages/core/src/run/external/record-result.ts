@@ -17,15 +17,13 @@ export async function recordResult(attempt: Attempt, result: CallResult): Promis
 /** Stores an effect again that the ledger has lost, and its operation too if that is gone. */
 export async function restoreEffect(attempt: Attempt, effectId: string): Promise<void> {
   const { operation, snapshot: before, parts } = attempt;
-  const { ledger, runtime, log } = parts;
+  const { ledger, runtime, fullLog: log } = parts;
   const owner = runtime.uuid();
   const { fingerprint } = before;
   const { stored } = await durably(attempt, { effectId }, async () => {
-    const { snapshot } = await ledger.admissions.add({
-      ...admissionOf(operation, owner),
-      fingerprint,
-      orderingKey: undefined,
-    });
+    const admission = { ...admissionOf(operation, owner), fingerprint, orderingKey: undefined };
+    const [admitted] = await ledger.write((store) => store.admit([admission]));
+    const snapshot = admitted?.snapshot;
     if (snapshot?.fingerprint.hash !== fingerprint.hash) return { stored: false, contradiction: undefined };
 
     const call = { providerKey: providerKeyOf(before), contract: operation.contract, effectId };
@@ -50,10 +48,10 @@ async function durably(
     const recorded = await write();
     const { contradiction: reason } = recorded;
     if (reason)
-      parts.log.error({ ...fields(), reason }, "a provider's answer contradicts the record, and needs a person");
+      parts.fullLog.error({ ...fields(), reason }, "a provider's answer contradicts the record, and needs a person");
     return recorded;
   } catch (error) {
-    parts.log.error(fields(), "a provider's answer could not be stored; resolve it with this line");
+    parts.fullLog.error(fields(), "a provider's answer could not be stored; resolve it with this line");
     throw error;
   }
 }

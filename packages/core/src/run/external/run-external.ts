@@ -12,12 +12,12 @@ import { recordResult } from './record-result.ts';
 
 /** Takes an outside effect one step on: record what is known, call if nothing is in doubt, and otherwise reconcile. */
 export async function runExternal(handler: ExternalHandler, attempt: Attempt): Promise<AttemptResult> {
-  const { calls, attempts, alone } = attempt.snapshot;
+  const { calls, attempts, crashes } = attempt.snapshot;
   if (calls?.effectId !== undefined) return attempt.commitEffect(handler, calls.effectId);
   const context = attempt.context({ idempotencyKey: providerKeyOf(attempt.snapshot) });
   if (calls?.inDoubt) return reconcile(handler, attempt, context, calls);
-  // Late answers can clear every doubt and leave no attempt. A crash suspect has its run all the same.
-  const spent = calls !== undefined && !alone && attempts > handler.policy.retry.attempts;
+  // Late answers can clear every doubt and leave no attempt. One that a crash took is made up for.
+  const spent = calls !== undefined && crashes === 0 && attempts > handler.policy.retry.attempts;
   return spent
     ? { kind: 'terminal', reason: 'Its attempts are spent, and none of its calls had an effect.' }
     : call(handler, attempt, context);

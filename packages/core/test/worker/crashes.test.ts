@@ -1,0 +1,103 @@
+import { setTimeout } from 'node:timers/promises';
+import { transactional } from 'quittance';
+import { expect, test } from 'vitest';
+import { aborted, insert, latch, openShop, tampered } from './shop.ts';
+
+const idsUpTo = (count) => Array.from({ length: count }, (_, n) => `m${n}`);
+const lease = { duration: '1s' };
+
+test('what a dead worker held runs again all at once', async () => {
+  const shop = await openShop();
+  const ids = idsUpTo(8);
+  for (const id of ids) shop.send({ id });
+  const started = [[], []];
+  const together = latch();
+  const run = async (order, { tx, attemptNumber }) => {
+    started[attemptNumber - 1].push(order.id);
+    if (attemptNumber === 1) await new Promise(() => {});
+    if (started[1].length === ids.length) together.open();
+    await together.opened;
+    await insert(tx, order);
+  };
+  const first = await shop.startCrashable(shop.handler({ run, lease }));
+  await expect.poll(() => started[0]).toHaveLength(ids.length);
+  first.crash();
+  await shop.start(shop.handler({ run, lease }));
+  await shop.drained();
+  expect((await shop.rows()).sort()).toEqual(ids);
+});
+
+test('and shares its commits again', async () => {
+  const shop = await openShop();
+  for (const id of idsUpTo(8)) shop.send({ id });
+  let waiting = 0;
+  const together = latch();
+  const writes = async ({ id }) => {
+    const isRetry = ++waiting > 8;
+    if (waiting === 16) together.open();
+    await (isRetry ? together.opened : new Promise(() => {}));
+    return { text: 'insert into orders (id) values ($1 || txid_current())', values: [id.slice(0, 1)] };
+  };
+  const handler = transactional({ workflow: 'record', key: ({ id }) => id, lease, writes });
+  const first = await shop.startCrashable(handler);
+  await expect.poll(() => waiting).toBe(8);
+  first.crash();
+  await shop.start(handler);
+  await shop.drained();
+  expect(new Set(await shop.rows()).size).toBe(1);
+});
+
+test('a message that kills its worker is narrowed down, and fails for good alone', async () => {
+  const shop = await openShop();
+  const ids = idsUpTo(15);
+  for (const id of ['poison', ...ids]) shop.send({ id });
+  const consumer = { concurrency: 16 };
+  let worker = null;
+  let running = new Set();
+  const crashes = [];
+  const run = async (order, { tx }) => {
+    const mine = running.add(order.id);
+    await setTimeout(order.id === 'poison' ? 200 : 400);
+    if (order.id === 'poison') {
+      crashes.push({ running: mine.size, state: worker.health().consumers[0].state });
+      worker.crash();
+      running = new Set();
+      worker = await shop.startCrashable(handler, consumer);
+    }
+    if (mine !== running) await new Promise(() => {});
+    await insert(tx, order);
+    mine.delete(order.id);
+  };
+  const handler = shop.handler({ run, lease, retry: { attempts: 1 } });
+  worker = await shop.startCrashable(handler, consumer);
+  await shop.drained();
+
+  expect((await shop.rows()).sort()).toEqual(ids.sort());
+  expect(await shop.ledger.custody()).toMatchObject([{ cause: 'terminal-failure', operation: { key: 'poison' } }]);
+  expect(crashes).toMatchObject([
+    { state: 'consuming' },
+    {},
+    { state: 'isolating' },
+    { running: 1, state: 'isolating' },
+  ]);
+  for (const id of ids) expect((await shop.inspect(id)).attempts).toBeLessThanOrEqual(2);
+});
+
+test.each([
+  ['spends no attempt, however often it has happened', 0, 'acknowledged'],
+  ['counts in the end, if the handler blocked the event loop', 3_100, 'terminal-failure'],
+])('a delivery that the broker takes back %s', async (_, blockMs, state) => {
+  const shop = await openShop({ lease: { kind: 'connection' } });
+  const worn = ({ snapshot, ...rest }) => ({ ...rest, snapshot: { ...snapshot, interruptions: 20 } });
+  const admit = async (real, admissions) => (await real(admissions)).map(worn);
+  const run = async (order, { tx, fence, signal }) => {
+    if (fence > 1) return insert(tx, order);
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, blockMs);
+    shop.broker.faults.expireLeases('orders');
+    await aborted(signal);
+  };
+  shop.send({ id: 'a' });
+  const handler = shop.handler({ run, retry: { attempts: 1 } });
+  await shop.start(handler, {}, { ledger: tampered(shop.ledger, { admit }) });
+  await expect.poll(() => shop.inspect('a')).toMatchObject({ state, attempts: 1 });
+});
