@@ -148,3 +148,26 @@ it('says at a stop how much is left in custody, and still exits with 0', async (
   expect([code, JSON.parse(out)]).toEqual([0, stopped]);
   expect(err).toMatch(/4 messages.*quittance return/);
 });
+
+it('warns of a new name that no live worker has, and of finished work that a move leaves', async () => {
+  const { shop, handler, run } = await withRetry({ name: 'old' });
+  await shop.start(handler, { name: 'new' });
+  const cautions = async (...args) => (await run('move', ...args, '--dry-run')).err;
+  expect(await cautions('--consumer', 'old', '--to-consumer', 'nwe')).toMatch(/No live worker has "nwe".*"new"/);
+  expect(await cautions('--consumer', 'old', '--to-consumer', 'new')).toBe('');
+
+  await run('move', '--consumer', 'old', '--to-consumer', 'new', ...WHY);
+  await run('redrive', 'record', 'a', ...WHY);
+  await expect.poll(shop.causes).toEqual([]);
+  expect(await cautions('record', '--to-tenant', 'acme')).toMatch(/leaves 1 finished operation .*--finished/);
+  expect(await cautions('record', '--to-tenant', 'acme', '--finished')).toBe('');
+});
+
+it('names a person, and no worker, for an effect that the deployed code cannot record', async () => {
+  const { shop, charge } = await inDoubt();
+  const { run, json } = commandsOn(shop);
+  await shop.start(charge({ tenant: () => 'acme' }));
+  await run('resolve', 'record', 'a', '--happened', 'ch_1', ...WHY);
+  await expect.poll(shop.causes).toEqual(['unrouted']);
+  expect((await json('explain', 'record', 'a')).statement.next).toEqual([expect.stringMatching(/^A person.*move it/)]);
+});

@@ -25,7 +25,8 @@ export function addExplain(program: Command, terminal: Terminal): void {
         throw new CommandError(
           EXIT.notFound,
           `The ledger has no record of ${nameOf(operation)}. Check the workflow, the key and --tenant. ` +
-            'A message that is still at the broker, or was refused before it had a key, has no record.',
+            'A message that is still at the broker, or was refused before it had a key, has no record. ' +
+            'To look in every workflow and tenant, as after a move, use: quittance list --key',
         );
       }
       print(terminal, options, { ...evidence, statement: statementOf(evidence, incidents) }, () => [

@@ -1,6 +1,6 @@
-import type { Intervention, MoveName } from '@quittance/core';
+import { type Intervention, type Ledger, type MoveName, quoted } from '@quittance/core';
 import { type Command, Option } from 'commander';
-import { addIntervention } from '../arguments.ts';
+import { addIntervention, interventionOf } from '../arguments.ts';
 import { CommandError, EXIT } from '../exit.ts';
 import { addLedgerOptions, type LedgerOptions, withLedger } from '../ledger-options.ts';
 import { count } from '../output.ts';
@@ -49,12 +49,15 @@ export function addMove(program: Command, terminal: Terminal): void {
   addLedgerOptions(addIntervention(command)).action(
     async (workflow: string | undefined, key: string | undefined, options: Options & { dryRun?: boolean }) => {
       const [from, to] = namesOf(workflow, key, options);
-      const result = await withLedger(options, (ledger) =>
-        ledger.move(from, to, { ...bulkOf(terminal, options), finished: options.finished }),
-      );
+      const { result, cautions } = await withLedger(options, async (ledger) => {
+        const cautions = [...(await leftBehind(ledger, from, to, options)), ...(await unknownName(ledger, to))];
+        const result = await ledger.move(from, to, { ...bulkOf(terminal, options), finished: options.finished });
+        return { result, cautions };
+      });
       const thing = from.consumer === undefined ? 'operation' : 'message';
       const hint = 'Check the key and --tenant. A finished operation needs --finished.';
       conclude(terminal, options, key !== undefined, result, { thing, done: 'moved', hint });
+      for (const caution of cautions) terminal.err(`${caution}\n`);
       if (options.dryRun || result.done === result.matched) return;
       throw new CommandError(
         EXIT.unfinished,
@@ -63,6 +66,30 @@ export function addMove(program: Command, terminal: Terminal): void {
       );
     },
   );
+}
+
+async function leftBehind(ledger: Ledger, from: MoveName, to: MoveName, options: Options): Promise<string[]> {
+  if (options.finished || from.consumer !== undefined) return [];
+  const matched = async (finished: boolean): Promise<number> =>
+    (await ledger.move(from, to, { ...interventionOf(options), dryRun: true, finished })).matched;
+  const left = (await matched(true)) - (await matched(false));
+  if (left <= 0) return [];
+  return [
+    `This leaves ${count(left, 'finished operation')} under the old name, so a copy of such a message would run again. ` +
+      'To prevent that, use --finished.',
+  ];
+}
+
+/** The new code may not have started yet, so a name that looks mistyped is not refused. */
+async function unknownName(ledger: Ledger, { consumer, workflow }: MoveName): Promise<string[]> {
+  const wanted = consumer ?? workflow;
+  if (wanted === undefined) return [];
+  const live = (await ledger.status()).workers.flatMap(({ consumers }) => consumers);
+  const names = new Set(live.flatMap(({ name, workflows }) => (consumer === undefined ? workflows : name)));
+  if (names.size === 0 || names.has(wanted)) return [];
+  return [
+    `No live worker has ${quoted(wanted)}, so the work waits for one. They have: ${[...names].map(quoted).join(', ')}.`,
+  ];
 }
 
 function namesOf(workflow: string | undefined, key: string | undefined, options: Options): [MoveName, MoveName] {

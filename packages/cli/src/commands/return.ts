@@ -33,7 +33,7 @@ const IDS_SHOWN = 10;
 
 const ADVICE: Readonly<Record<KeptBecause, string>> = {
   'outside-effect':
-    'An outside effect exists or may exist, and the next consumer would repeat it. Resolve it and let a worker finish it, or abandon and discard it.',
+    'An outside effect exists or may exist, and the next consumer would repeat it. Let a worker finish it, or discard it. An unknown outcome must be resolved first.',
   'may-repeat':
     'It has run in part or may have, or its key was used before. Let a worker finish it, discard it, or add --allow-repeats.',
   running: 'A worker or another return has it. Stop the workers, and try again in a minute.',

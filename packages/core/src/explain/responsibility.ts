@@ -35,8 +35,10 @@ function forOperation(evidence: Evidence): string[] {
       if (effect) return ['A relay, by publishing its outbox entries. The ack waits for that.'];
       if (review)
         return [`${person}, who must mend what keeps its record from committing and redrive it, or abandon it.`];
-      if (state === 'pending-effect' && lease.owner === undefined)
-        return ['A worker, by recording the effect when it next gets the message.'];
+      if (state === 'pending-effect' && lease.owner === undefined) {
+        const heldUp = custody.some(({ cause, dueAt, attention }) => cause !== 'conflict' && (attention || !dueAt));
+        return heldUp ? [] : ['A worker, by recording the effect when it next gets the message.'];
+      }
       return [
         `The worker that holds fence ${fence}, until its lease ends at ${lease.expiresAt.toISOString()}. ` +
           `After that, the next delivery ${inCustody ? 'from custody' : 'from the broker'} takes over.`,
