@@ -27,6 +27,7 @@ export * from './ports/ledger/arrival.ts';
 export * from './ports/ledger/calls.ts';
 export * from './ports/ledger/custody.ts';
 export * from './ports/ledger/evidence.ts';
+export * from './ports/ledger/intervention.ts';
 export { issueReceipt } from './ports/ledger/issue-receipt.ts';
 export * from './ports/ledger/ledger.ts';
 export * from './ports/ledger/operating.ts';

@@ -1,5 +1,5 @@
 import type { DeliveryEvidence } from '../ports/ledger/evidence.ts';
-import type { OperationRef } from '../ports/ledger/ledger.ts';
+import type { OperationRef } from '../ports/ledger/intervention.ts';
 import { printable, quoted } from '../privacy/printable.ts';
 
 export function nameOf({ workflow, key, tenant }: OperationRef): string {

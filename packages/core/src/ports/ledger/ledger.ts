@@ -1,5 +1,6 @@
 import type { Resolution } from './calls.ts';
 import type { CustodyEntry, Evidence } from './evidence.ts';
+import type { Bulk, BulkResult, Intervention, OperationRef } from './intervention.ts';
 import type { OutboxActions } from './outbox.ts';
 import type {
   ActionRecord,
@@ -12,19 +13,6 @@ import type {
   Status,
 } from './overview.ts';
 import type { LedgerStore } from './store.ts';
-
-/** Names one operation. */
-export interface OperationRef {
-  readonly workflow: string;
-  readonly key: string;
-  readonly tenant?: string | undefined;
-}
-
-/** Who acted and why. It is kept with the evidence. */
-export interface Intervention {
-  readonly by: string;
-  readonly reason: string;
-}
 
 export interface Redrive extends Intervention {
   /** Runs a conflicting payload as an operation of its own, whose key ends in `#` and a hash of the body. */
@@ -56,19 +44,6 @@ export type Verdict = Resolution &
     /** When the provider was asked. The verdict is refused if a call has been made since. */
     readonly asOf?: Date | undefined;
   };
-
-/** How an action on many things is run. */
-export interface Bulk {
-  /** Counts what would be changed, and changes nothing. */
-  readonly dryRun?: boolean | undefined;
-  readonly onProgress?: ((progress: BulkResult) => void) | undefined;
-}
-
-export interface BulkResult {
-  readonly matched: number;
-  /** Fewer than `matched` where something else got there first. */
-  readonly done: number;
-}
 
 /** Where the evidence is kept. Make one with `postgresLedger` or `pgliteLedger`. */
 export interface Ledger extends OutboxActions {

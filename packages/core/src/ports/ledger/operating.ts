@@ -1,7 +1,7 @@
 import type { Message } from '../broker/delivery.ts';
 import type { WeakLink } from '../weak-link.ts';
 import type { CustodyRef } from './custody.ts';
-import type { OperationRef } from './ledger.ts';
+import type { OperationRef } from './intervention.ts';
 import type { Attention, Incident, Pause, Served, WorkerReport } from './overview.ts';
 import type { ReturnRequest, ReturnResult } from './returning.ts';
 

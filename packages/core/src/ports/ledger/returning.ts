@@ -1,6 +1,6 @@
 import type { Delivery } from '../broker/delivery.ts';
 import type { PublishResult } from '../broker/publisher.ts';
-import type { Bulk, BulkResult, Intervention } from './ledger.ts';
+import type { Bulk, BulkResult, Intervention } from './intervention.ts';
 
 /** Why a message stays in custody, and does not go back to its broker. */
 export type KeptBecause =
