@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import { faultProxy } from '../faults/fault-proxy.ts';
 import { startCluster } from './cluster.ts';
 import { effectsIn, Shop } from './shop.ts';
 
@@ -59,12 +60,13 @@ it('loses and doubles nothing, and reports no loss, when a synchronous standby t
   expect(await shop.ledger.incidents()).toEqual([]);
 });
 
-it.each(['lives through it', 'dies with the primary'])(
+it.each(['lives through it', 'is cut off until its ids are in use again', 'dies with the primary'])(
   "reports the loss when a standby that lags takes over, and acknowledges nothing on another's evidence: the worker %s",
   async (fate) => {
     const cluster = await startCluster('asynchronous');
     const shop = await Shop.open(cluster.database);
-    const worker = await shop.startWorker();
+    const network = await faultProxy(cluster.database);
+    const worker = await shop.startWorker(network);
     const stopLoad = shop.load();
     await shop.progress(60);
 
@@ -83,10 +85,12 @@ it.each(['lives through it', 'dies with the primary'])(
     await cluster.killPrimary();
     const lagEnded = new Date();
     if (fate === 'dies with the primary') await worker.crash();
+    if (fate !== 'lives through it') await network.refuse();
     await cluster.promoteStandby();
-    if (fate === 'dies with the primary') await shop.startWorker();
+    if (fate !== 'lives through it') await shop.startWorker();
     const givenOutAgain = 'select from quittance.operations where id > $1 and effect_id is not null limit 1';
     await expect.poll(() => shop.database.query(givenOutAgain, [Math.max(...ids) + 30])).toHaveLength(1);
+    await network.heal();
     shop.release(forgotten);
     await shop.progress(30);
     stopLoad();
@@ -100,7 +104,7 @@ it.each(['lives through it', 'dies with the primary'])(
     expect(without(onOldPrimary, await effectsIn(shop.database))).toEqual(expect.arrayContaining(stranded));
 
     // Only a worker that heard the provider's answer can finish a charge that cannot be looked up.
-    const finished = fate === 'lives through it' ? forgotten : forgotten.slice(0, 2);
+    const finished = fate === 'dies with the primary' ? forgotten.slice(0, 2) : forgotten;
     await expect.poll(() => effectsIn(shop.database)).toEqual(expect.arrayContaining(finished));
     await expect.poll(() => needingPerson(shop)).toEqual(expect.arrayContaining(without(forgotten, finished)));
     await expectOwnEvidence(shop);

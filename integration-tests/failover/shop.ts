@@ -16,7 +16,7 @@ import { type CrashableWorker, crashableWorker, memoryBroker } from 'quittance/t
 import { expect, onTestFailed, onTestFinished } from 'vitest';
 import { z } from 'zod';
 import { ledgerFor } from '../ledger/subject.ts';
-import type { Database } from '../servers/index.ts';
+import type { Address, Database } from '../servers/index.ts';
 
 /** Each is a queue and a workflow: a local write, a charge that can be looked up, and one that cannot. */
 export const KINDS = ['local', 'asked', 'blind'] as const;
@@ -56,11 +56,11 @@ export class Shop {
     onTestFailed(() => console.error(this.#complaints.slice(-40).join('\n')));
   }
 
-  async startWorker(): Promise<CrashableWorker> {
+  async startWorker({ url }: Address = this.database): Promise<CrashableWorker> {
     const handlers = this.#handlers();
     const complain: Logger['warn'] = (fields, message) => this.#complaints.push(`${message} ${JSON.stringify(fields)}`);
     const worker = crashableWorker({
-      ledger: ledgerFor({ connectionString: this.database.url }),
+      ledger: ledgerFor({ connectionString: url }),
       consumers: KINDS.map((kind) => ({ source: this.broker.source(kind), handler: handlers[kind], concurrency: 16 })),
       logger: { debug(): void {}, info(): void {}, warn: complain, error: complain },
     });
