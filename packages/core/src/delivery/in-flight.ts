@@ -20,6 +20,8 @@ export interface Origin {
   readonly via: Arrival['via'];
   /** The hash under which the ledger knows the feed's scope label. */
   readonly scopeHash: string;
+  /** Whether the consumer's broker counts every delivery of a message. */
+  readonly countsDeliveries: boolean;
   readonly envelopes: readonly EnvelopeName[];
   readonly attributes: Attributes;
   /** Every handler's `redact`. */
@@ -38,6 +40,8 @@ export class InFlight {
   /** What is inside its envelopes, or why they cannot be opened. */
   readonly content: Content | Refusal;
   readonly arrival: Arrival;
+  /** Whether its broker is known never to have delivered the message before. */
+  readonly isFirst: boolean;
   readonly receivedAt: number;
   readonly bytes: number;
   readonly traced: Traced | undefined;
@@ -58,11 +62,12 @@ export class InFlight {
   constructor(
     delivery: Delivery,
     row: ClaimedRow | undefined,
-    { consumer, via, scopeHash, envelopes, attributes, redact }: Origin,
+    { consumer, via, scopeHash, countsDeliveries, envelopes, attributes, redact }: Origin,
     { runtime, tracing }: Pick<Services, 'runtime' | 'tracing'>,
   ) {
     this.delivery = delivery;
     this.row = row;
+    this.isFirst = countsDeliveries && delivery.receiveCount === 1;
     this.#bound = row?.bound ?? [];
     this.#redact = redact;
     this.receivedAt = runtime.now();

@@ -8,8 +8,8 @@ import type { CustodyTerms } from '../ports/ledger/custody.ts';
 import type { ConsumerParts } from './consumer-parts.ts';
 
 /** Whether a message is about to be run from the broker, and may not be new. A custody row comes with its binding. */
-export function mayHaveRun({ row, delivery, cancelled }: InFlight, { config }: ConsumerParts): boolean {
-  return !row && delivery.receiveCount !== 1 && !cancelled && config.ackAfter !== 'handoff';
+export function mayHaveRun({ row, isFirst, cancelled }: InFlight, { config }: ConsumerParts): boolean {
+  return !row && !isFirst && !cancelled && config.ackAfter !== 'handoff';
 }
 
 /** Learns which operations the message is bound to, as when its worker died before it could be stored. */

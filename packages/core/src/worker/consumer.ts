@@ -96,6 +96,8 @@ export class Consumer {
     const feed = (via: Feed['via'], source: Subscription): Feed => ({
       via,
       consumer: config.name,
+      // A broker whose lease is a connection may count only failures: not a release, nor what it sent before a crash.
+      countsDeliveries: subscription.scope.lease.kind === 'message',
       envelopes: config.envelopes,
       redact: config.redact,
       attributes: this.attributes,

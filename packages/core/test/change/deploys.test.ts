@@ -3,6 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { scripted } from '../outbox/post.ts';
 import {
   A,
+  altered,
   BY,
   charging,
   custodySettled,
@@ -95,6 +96,25 @@ it('does not run step 1 again for a new tenant while step 2 waits at the broker'
   expect([await shop.rows(), await needs(shop)]).toEqual([['a'], ['unserved']]);
   for (const workflow of ['record', 'ship']) await shop.ledger.move({ workflow }, { tenant: 'acme' }, BY);
   await expect.poll(shop.rows).toEqual(['a', 'shipped']);
+});
+
+it('does not run step 1 again for a new tenant where the broker does not count a release', async () => {
+  const shop = await openShop({ lease: { kind: 'connection' } });
+  const shipping = latch();
+  const hang = () => {
+    shipping.open();
+    return never();
+  };
+  const list = (tenant, run) => [shop.handler({ tenant }), shop.handler({ tenant, workflow: 'ship', run })];
+  const first = await shop.start(list(undefined, hang), {}, { shutdownGrace: 1 });
+  shop.send({ id: 'a' });
+  await shipping.opened;
+  await first.stop();
+
+  const source = altered(shop, () => ({ receiveCount: 1 }));
+  await startWith(shop, { source, handler: list('acme', (_, { tx }) => insert(tx, { id: 'shipped' })) });
+  await shop.drained();
+  expect([await shop.rows(), await needs(shop)]).toEqual([['a'], ['unserved']]);
 });
 
 it('goes on when an earlier step has only been removed', async () => {

@@ -1,6 +1,6 @@
 import { confirmed } from 'quittance';
 import { describe, expect, it } from 'vitest';
-import { A, BY, backUp, charging, insert, latch, loggedAbout, needs, openShop, provider } from './scene.ts';
+import { A, altered, BY, backUp, charging, insert, latch, loggedAbout, needs, openShop, provider, startWith } from './scene.ts';
 
 const byCause = async ({ ledger }, cause) => (await ledger.incidents()).filter((each) => each.cause === cause);
 
@@ -112,6 +112,20 @@ describe('a ledger that was restored while no worker ran', () => {
     );
     await shop.drained();
     expect(payments.charges).toHaveLength(1);
+  });
+
+  it('suspects a message that is older than the span, where the broker does not count every delivery', async () => {
+    const shop = await openShop({ lease: { kind: 'connection' } });
+    const payments = provider();
+    const charge = charging({ attempt: payments.attempt });
+    await (await shop.start(charge)).stop();
+    await (await backUp(shop))();
+    shop.send({ id: 'a' });
+    const source = altered(shop, () => ({ receiveCount: 1, enqueuedAt: new Date(0) }));
+    await startWith(shop, { source, handler: charge });
+    await shop.drained();
+    expect(payments.charges).toEqual([]);
+    expect(await shop.inspect('a')).toMatchObject({ calls: [{ presumed: true }] });
   });
 
   it('asks the lookup before it calls', async () => {

@@ -91,7 +91,7 @@ function insertCall(
       intent.consumer,
       hash,
       idsLiteral(intent.otherOperations),
-      message.receiveCount === 1 && !intent.calledBefore,
+      intent.neverCalled ?? false,
       ...[message.enqueuedAt, intent.occurredAt, intent.storedAt].map((time) => time?.toJSON() ?? null),
     ],
   };

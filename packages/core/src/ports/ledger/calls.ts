@@ -19,8 +19,8 @@ export interface Intent extends ConsumedMessage {
   /** The message's own time, and when it went into custody, where it has them. */
   readonly occurredAt: Date | undefined;
   readonly storedAt: Date | undefined;
-  /** Whether this very delivery has made a call for the operation already, whatever the ledger now says. */
-  readonly calledBefore?: boolean | undefined;
+  /** Whether the message is known to have made no call for the operation, whatever the ledger has lost. */
+  readonly neverCalled?: boolean | undefined;
 }
 
 /** Only `recorded` allows the call. */

@@ -76,6 +76,6 @@ function intentOf({ provider, policy }: ExternalHandler, { operation, snapshot }
     otherOperations: inFlight.operationsBeside(snapshot.operationId),
     occurredAt: occurredAt ?? inFlight.info.occurredAt,
     storedAt: inFlight.row?.storedAt,
-    calledBefore: inFlight.hasCalledIn(policy.workflow),
+    neverCalled: inFlight.isFirst && !inFlight.hasCalledIn(policy.workflow),
   };
 }
