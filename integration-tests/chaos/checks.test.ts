@@ -4,17 +4,22 @@ import { inWords, passed } from './result.ts';
 import { tally } from './tally.ts';
 
 describe('the tally', () => {
-  const sent = ['a1', 'b1', 'a2', 'b2', 'a3'].map((id) => ({ id, customer: id[0] }));
+  const sent = ['a1', 'b1', 'a2', 'b2', 'a3'].map((id) => ({ id, type: 'announced', customer: id[0] }));
   const all = sent.map(({ id }) => id);
-  const clean = { lost: [], doubled: [], outOfOrder: [], unsettled: 0 };
-  const tallyOf = (effects, held = {}) =>
-    tally(sent, { effects: { orders: all, charges: all, ...effects }, atBroker: 0, inCustody: 0, ...held });
+  const clean = { lost: [], doubled: [], outOfOrder: [], unheld: [], unsettled: 0 };
+  const nothingHeld = { atBroker: 0, inCustody: 0, openOutsideCustody: [] };
+  function tallyOf(effects, held = {}) {
+    const logs = Object.entries({ order: all, notice: all, ...effects }).map(([kind, ids]) =>
+      ids.map((id) => ({ kind, id })),
+    );
+    return tally(sent, { logs, ...nothingHeld, ...held });
+  }
 
   test('lets customers overtake each other', () => {
-    expect(tallyOf({ orders: ['b1', 'b2', 'a1', 'a2', 'a3'] })).toEqual(clean);
+    expect(tallyOf({ order: ['b1', 'b2', 'a1', 'a2', 'a3'] })).toEqual(clean);
   });
 
-  describe.for(['orders', 'charges'])('among the %s', (kind) => {
+  describe.for(['order', 'notice'])('among the effects of kind %s', (kind) => {
     test.for([
       ['a missing effect', 'a1 b1 b2 a3', { lost: ['a2'] }],
       ['no effect at all', '', { lost: all }],
@@ -27,12 +32,34 @@ describe('the tally', () => {
     });
   });
 
+  test("finds an order that began before the last step of its customer's previous one", () => {
+    const orders = ['paid', 'plain'].map((type) => ({ id: type, type, customer: 'a' }));
+    const rows = [
+      { kind: 'order', id: 'paid' },
+      { kind: 'order', id: 'plain' },
+      { kind: 'payment', id: 'paid' },
+    ];
+    const logs = [rows, [{ kind: 'charge', id: 'paid' }]];
+    expect(tally(orders, { logs, ...nothingHeld })).toEqual({ ...clean, outOfOrder: ['paid'] });
+  });
+
+  test('awaits nothing of a void order, and finds its effect', () => {
+    const orders = [{ id: 'v', type: 'void', customer: 'a' }];
+    expect(tally(orders, { logs: [[]], ...nothingHeld })).toEqual(clean);
+    expect(tally(orders, { logs: [[{ kind: 'order', id: 'v' }]], ...nothingHeld }).doubled).toEqual(['v']);
+  });
+
   test('names an order once, however many of its effects are wrong', () => {
-    expect(tallyOf({ orders: [...all, 'a1', 'a1'], charges: [...all, 'a1'] }).doubled).toEqual(['a1']);
+    expect(tallyOf({ order: [...all, 'a1', 'a1'], notice: [...all, 'a1'] }).doubled).toEqual(['a1']);
   });
 
   test('counts what the broker and custody still hold', () => {
     expect(tallyOf({}, { atBroker: 2, inCustody: 3 })).toEqual({ ...clean, unsettled: 5 });
+  });
+
+  test('finds open work with no holder, unless the broker may have its message', () => {
+    expect(tallyOf({}, { openOutsideCustody: ['a1'] }).unheld).toEqual(['a1']);
+    expect(tallyOf({}, { openOutsideCustody: ['a1'], atBroker: 1 }).unheld).toEqual([]);
   });
 });
 
@@ -62,7 +89,16 @@ describe('growth', () => {
 });
 
 describe('the verdict', () => {
-  const clean = { lost: 0, doubled: 0, outOfOrder: 0, unsettled: 0, incidents: [], growth: null };
+  const clean = {
+    lost: 0,
+    doubled: 0,
+    outOfOrder: 0,
+    unheld: 0,
+    unsettled: 0,
+    incidents: [],
+    growth: null,
+    actions: {},
+  };
   const leak = growthWith((heapMb) => ({ heapMb }));
 
   test('is a pass when nothing was found', () => {
@@ -73,6 +109,7 @@ describe('the verdict', () => {
     [{ lost: 1 }, /lost +1/],
     [{ doubled: 1 }, /doubled +1/],
     [{ outOfOrder: 1 }, /out of order +1/],
+    [{ unheld: 1 }, /no holder +1/],
     [{ unsettled: 1 }, /unsettled +1/],
     [{ incidents: ['worker 1: it ended by itself, with 1'] }, /incident +worker 1/],
     [{ growth: leak }, /heap \(MiB\) +37 early, 87 late, 100 at rest: GREW/],

@@ -14,13 +14,14 @@ async function chaos(args: string) {
 }
 
 test('a short soak deals its faults, and ends with one line of JSON', async () => {
-  const { stdout, stderr, code } = await chaos('--broker sqs --minutes 0.03 --seed 1581 --json');
+  const { stdout, stderr, code } = await chaos('--broker sqs --minutes 0.05 --lease 3 --seed 24298 --json');
 
   expect(code, stderr).toBe(0);
   expect(stderr).toContain('fauxqs keeps nothing on disk');
   const result = JSON.parse(stdout);
-  expect(result).toMatchObject({ orders: 18, faults: 4, lost: 0, doubled: 0, outOfOrder: 0, unsettled: 0 });
-  expect(result.faultsByKind).toEqual({ 'crash-postgres': 1, 'cut-broker': 1, 'kill-worker': 1, 'freeze-broker': 1 });
+  expect(result).toMatchObject({ orders: 300, lost: 0, doubled: 0, outOfOrder: 0, unheld: 0, unsettled: 0 });
+  expect(result.faultsByKind).toEqual({ 'crash-postgres': 1, 'cut-broker': 1, 'kill-worker': 1, 'rename-workflow': 1 });
+  expect(result.messagesPerSecond).toBeGreaterThan(0);
   expect(result.messages).toBeGreaterThan(result.orders);
 });
 

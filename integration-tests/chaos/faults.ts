@@ -1,14 +1,23 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { FaultProxy } from '../faults/fault-proxy.ts';
-import type { Instance } from '../servers/index.ts';
+import { Deployment } from './deployment.ts';
+import type { Operator } from './operator.ts';
 import type { Rig } from './rig.ts';
 import type { Fault } from './schedule.ts';
-import type { Supervisor } from './supervisor.ts';
+import { Turns } from './turns.ts';
+
+/** A fault whose victim is still busy with others this long after its time is left out. */
+const latestMs = 30_000;
 
 interface Blow {
-  readonly victim: Supervisor | FaultProxy | Instance;
+  readonly victim: object;
   strike(): unknown;
-  mend(): unknown;
+  mend?(): unknown;
+}
+
+interface Targets extends Rig {
+  readonly operator: Operator;
+  readonly deployment: Deployment;
 }
 
 /**
@@ -18,27 +27,30 @@ interface Blow {
 export async function inflict(
   schedule: readonly Fault[],
   rig: Rig,
+  operator: Operator,
   onStrike: (fault: Fault) => void,
   abort: AbortController,
 ): Promise<void> {
   const { signal } = abort;
   const began = performance.now();
-  const turns = new Map<Blow['victim'], Promise<void>>();
-  for (const fault of schedule) {
-    const { victim, strike, mend } = blowOf(fault, rig);
-    const take = async (): Promise<void> => {
-      await sleep(Math.max(0, began + fault.atMs - performance.now()), undefined, { signal });
-      await strike();
+  const turns = new Turns();
+  const targets = { ...rig, operator, deployment: new Deployment(rig, operator, turns) };
+  async function deal(fault: Fault): Promise<void> {
+    const { victim, strike, mend } = blowOf(fault, targets);
+    await sleep(fault.atMs, undefined, { signal });
+    await turns.take(victim, async () => {
+      if (performance.now() > began + fault.atMs + latestMs) return;
+      signal.throwIfAborted();
       onStrike(fault);
+      await strike();
       await sleep(fault.forMs, undefined, { signal });
-      await mend();
-    };
-    turns.set(victim, (turns.get(victim) ?? Promise.resolve()).then(take));
+      await mend?.();
+    });
   }
-  await Promise.all([...turns.values()].map((turn) => turn.catch((error: unknown) => abort.abort(error))));
+  await Promise.all(schedule.map((fault) => deal(fault).catch((error: unknown) => abort.abort(error))));
 }
 
-function blowOf({ kind, worker = 0 }: Fault, { hosts, postgres, broker }: Rig): Blow {
+function blowOf({ kind, worker = 0 }: Fault, { hosts, postgres, broker, operator, deployment }: Targets): Blow {
   const host = hosts[worker];
   if (!host) throw new Error(`There is no worker ${worker}.`);
   const { supervisor, toBroker, toPostgres } = host;
@@ -73,6 +85,19 @@ function blowOf({ kind, worker = 0 }: Fault, { hosts, postgres, broker }: Rig): 
       return { victim: broker, strike: () => broker.kill(), mend: () => broker.start() };
     case 'freeze-broker':
       return { victim: broker, strike: () => broker.freeze(), mend: () => broker.thaw() };
+    case 'deploy':
+      return { victim: deployment, strike: () => deployment.roll() };
+    case 'rename-workflow':
+      return { victim: deployment, strike: () => deployment.rename('workflow') };
+    case 'change-tenant':
+      return { victim: deployment, strike: () => deployment.rename('tenant') };
+    case 'rename-consumer':
+      return { victim: deployment, strike: () => deployment.renameConsumer() };
+    // Its resume must not end the pause of a rename.
+    case 'pause':
+      return { victim: deployment, strike: () => operator.pause(), mend: () => operator.resume() };
+    case 'redrive-blindly':
+      return { victim: operator, strike: () => operator.redriveBlindly() };
   }
 }
 

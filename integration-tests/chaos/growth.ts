@@ -16,7 +16,7 @@ interface Trend {
 
 export interface Growth extends Record<Resource, Trend> {
   readonly samples: number;
-  /** How many handlers the worker ran in all. */
+  /** How many deliveries the worker settled in all. */
   readonly handled: number;
   readonly grown: readonly Resource[];
 }

@@ -22,9 +22,9 @@ function numberFrom(least: number, most: number, kind: 'number' | 'whole number'
 const args = process.argv.slice(2).filter((arg) => arg !== '--');
 const { json, ...options } = new Command('chaos')
   .description(
-    'Streams orders through three workers, on a Postgres and a broker of its own, while it kills, freezes, cuts and ' +
-      'restarts them. Exits with 1 if anything was lost, doubled, out of order or unsettled, or if a worker crashed ' +
-      'or grew, and with 2 if it could not run.',
+    'Streams orders through three workers, on a Postgres and a broker of its own, while it kills, freezes, cuts, ' +
+      'restarts and redeploys them, and acts as their operator. Exits with 1 if anything was lost, doubled, out of ' +
+      'order, without a holder or unsettled, or if a worker crashed or grew, and with 2 if it could not run.',
   )
   .addOption(new Option('--broker <name>', 'which adapter').choices(adapterNames()).default('sqs'))
   .option('--minutes <number>', 'how long orders and faults keep coming, such as 15 or 0.5', numberFrom(0.01, 1_440), 3)
@@ -33,12 +33,12 @@ const { json, ...options } = new Command('chaos')
       .argParser(numberFrom(0, Number.MAX_SAFE_INTEGER, 'whole number'))
       .default(randomInt(1_000_000), 'random'),
   )
-  .option('--rate <number>', 'new orders a second', numberFrom(0.1, 500), 10)
+  .option('--rate <number>', 'new orders a second', numberFrom(0.1, 2_000), 100)
   .option(
     '--lease <seconds>',
     "the handlers' lease: raise it on a slow or busy machine",
     numberFrom(1, 30, 'whole number'),
-    3,
+    5,
   )
   .option('--json', 'print the result as one line of JSON')
   .showHelpAfterError('Run it with --help for the options.')

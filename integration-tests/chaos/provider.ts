@@ -3,29 +3,32 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import { loopback } from '../servers/definition.ts';
 import { freePort } from '../servers/free-port.ts';
 import { Dice } from './dice.ts';
+import type { Effect } from './protocol.ts';
 
 const longestReplyMs = 100;
 const lossOdds = 100;
 
 /**
- * A payment provider that honours idempotency keys for the whole run, so that the call which a frozen worker sends on
- * waking is harmless and any second charge is a bug. `POST /<key>/<order>` charges, and `GET /<key>` looks up.
- * It loses one request in a hundred, and one reply.
+ * Two outside services, which lose one request in a hundred, and one reply.
+ *
+ * `POST /charges/<key>/<order>` honours the key for the whole run, so that the call which a frozen worker sends on waking
+ * is harmless. `GET /charges/<key>` looks it up. `POST /notices/<key>/<order>/<message>/<sender>` suppresses nothing.
  */
-export class IdempotentProvider {
+export class Provider {
   readonly url: string;
-  /** The order of each charge, as they were made. */
-  readonly charged: string[] = [];
+  /** As they were made. */
+  readonly effects: Effect[] = [];
   lookups = 0;
-  /** Calls under a key that had been charged already. */
+  /** Charges under a key that had been charged already. */
   suppressed = 0;
-  readonly #chargeIds = new Map<string, string>();
+  readonly #effectIds = new Map<string, string>();
+  readonly #notices = new Map<string, Array<{ readonly message: string; readonly sender: string }>>();
   readonly #listener = createServer((request, response) => this.#serve(request, response));
   readonly #dice: Dice;
 
-  static async start(seed: number): Promise<IdempotentProvider> {
+  static async start(seed: number): Promise<Provider> {
     const port = await freePort();
-    const provider = new IdempotentProvider(port, seed);
+    const provider = new Provider(port, seed);
     await once(provider.#listener.listen(port, loopback), 'listening');
     return provider;
   }
@@ -35,25 +38,40 @@ export class IdempotentProvider {
     this.#dice = new Dice(seed, 'provider');
   }
 
+  /** What an operator finds in the provider's own records. */
+  effectIdOf(key: string): string | undefined {
+    return this.#effectIds.get(key);
+  }
+
   close(): void {
     this.#listener.close().closeAllConnections();
   }
 
   #serve(request: IncomingMessage, response: ServerResponse): void {
-    const [, key = '', orderId = ''] = request.url?.split('/') ?? [];
+    const [, service, key = '', id = '', message = '', sender = ''] = request.url?.split('/') ?? [];
     if (this.#dice.oneIn(lossOdds)) {
       response.destroy();
       return;
     }
-    if (request.method === 'POST') this.#charge(key, orderId);
+    if (service === 'notices') this.#announce(key, id, message, sender);
+    else if (request.method === 'POST') this.#charge(key, id);
     else this.lookups++;
-    const chargeId = this.#chargeIds.get(key);
+    const effectId = this.#effectIds.get(key);
     if (this.#dice.oneIn(lossOdds)) response.destroy();
-    else setTimeout(() => response.writeHead(chargeId ? 200 : 404).end(chargeId), this.#dice.below(longestReplyMs));
+    else setTimeout(() => response.writeHead(effectId ? 200 : 404).end(effectId), this.#dice.below(longestReplyMs));
   }
 
-  #charge(key: string, orderId: string): void {
-    if (this.#chargeIds.has(key)) this.suppressed++;
-    else this.#chargeIds.set(key, `ch_${this.charged.push(orderId)}`);
+  #charge(key: string, id: string): void {
+    if (this.#effectIds.has(key)) this.suppressed++;
+    else this.#effectIds.set(key, `ch_${this.effects.push({ kind: 'charge', id })}`);
+  }
+
+  /** A send to the broker that is repeated makes a second message. Under a second name that is rightly new work. */
+  #announce(key: string, id: string, message: string, sender: string): void {
+    const earlier = this.#notices.get(id) ?? [];
+    const isNewWork = earlier.length > 0 && earlier.every((made) => made.message !== message && made.sender !== sender);
+    if (!isNewWork) this.effects.push({ kind: 'notice', id });
+    this.#notices.set(id, [...earlier, { message, sender }]);
+    this.#effectIds.set(key, `notice_${key}`);
   }
 }

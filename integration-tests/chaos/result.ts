@@ -1,4 +1,5 @@
 import type { Growth } from './growth.ts';
+import type { Action } from './operator.ts';
 import type { FaultKind } from './schedule.ts';
 
 export interface SoakOptions {
@@ -17,31 +18,43 @@ export interface Result extends SoakOptions {
   readonly brokerRestarts: boolean;
   readonly orders: number;
   readonly messages: number;
+  readonly messagesPerSecond: number;
+  readonly drainSeconds: number;
   readonly faults: number;
   readonly lost: number;
   readonly doubled: number;
   readonly outOfOrder: number;
+  readonly unheld: number;
   readonly unsettled: number;
   readonly incidents: readonly string[];
   readonly growth: Growth | null;
   readonly takeovers: number;
   readonly lookups: number;
   readonly suppressed: number;
+  readonly actions: Readonly<Record<Action, number>>;
   readonly faultsByKind: Partial<Record<FaultKind, number>>;
 }
 
-export function passed({ lost, doubled, outOfOrder, unsettled, incidents, growth }: Result): boolean {
-  return lost + doubled + outOfOrder + unsettled + incidents.length + (growth?.grown.length ?? 0) === 0;
+export function passed({ lost, doubled, outOfOrder, unheld, unsettled, incidents, growth }: Result): boolean {
+  return lost + doubled + outOfOrder + unheld + unsettled + incidents.length + (growth?.grown.length ?? 0) === 0;
 }
 
 export function inWords(result: Result): string {
   const rows: Array<[string, string | number]> = [
     ['messages', `${result.messages} (${result.orders} orders)`],
+    ['a second', `${result.messagesPerSecond}, counting the ${result.drainSeconds}s that the last ones took`],
     ['faults', `${result.faults}${result.brokerRestarts ? '' : ' (no restart of the broker)'}`],
     ['takeovers', result.takeovers],
+    [
+      'operator',
+      Object.entries(result.actions)
+        .map(([action, count]) => `${action} ${count}`)
+        .join(', '),
+    ],
     ['lost', result.lost],
     ['doubled', result.doubled],
     ['out of order', result.outOfOrder],
+    ['no holder', result.unheld],
     ['unsettled', result.unsettled],
     ['heap (MiB)', trendOf('heapMb', result.growth)],
     ['timers', trendOf('timers', result.growth)],

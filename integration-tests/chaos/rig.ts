@@ -1,3 +1,4 @@
+import { mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Ledger } from 'quittance';
 import { postgresLedger } from 'quittance/postgres';
@@ -8,7 +9,8 @@ import { FaultProxy } from '../faults/fault-proxy.ts';
 import { freePort } from '../servers/free-port.ts';
 import { type Address, type Database, freshDatabase, type Instance } from '../servers/index.ts';
 import { temporaryFleet } from '../servers/temporary-fleet.ts';
-import { IdempotentProvider } from './provider.ts';
+import { bundleInto } from '../workers/bundle.ts';
+import { Provider } from './provider.ts';
 import { veteran, workerCount } from './schedule.ts';
 import { Supervisor } from './supervisor.ts';
 
@@ -26,8 +28,9 @@ export interface Rig {
   readonly database: Database;
   readonly ledger: Ledger;
   readonly queue: Queue;
-  readonly provider: IdempotentProvider;
+  readonly provider: Provider;
   readonly hosts: readonly Host[];
+  readonly leaseMs: number;
 }
 
 /** Takes a step that undoes part of the rig. The steps must be run last to first, however the run ends. */
@@ -61,16 +64,17 @@ export async function buildRig(plan: Plan, defer: Defer, signal: AbortSignal): P
 
   const queue = await fixture.createQueue(broker, 'orders');
   const database = await freshDatabase(postgres);
-  for (const table of ['orders', 'payments']) {
-    // With no unique key, a repeated effect shows.
-    await database.query(`create table ${table} (position serial, id text not null, fence integer not null)`);
-  }
+  // With no unique key, a repeated effect shows.
+  await database.query(`
+    create table effects (position serial, kind text not null, id text not null, fence integer not null);
+    create table restocked (id text primary key)`);
   const ledger = postgresLedger({ connectionString: database.url });
   defer(() => ledger.close());
   await ledger.migrate();
-  const provider = await IdempotentProvider.start(seed);
+  const provider = await Provider.start(seed);
   defer(() => provider.close());
 
+  const program = await buildWorker(defer);
   const hosts: Host[] = [];
   for (let index = 0; index < workerCount; index++) {
     const toBroker = await proxyOf(broker, defer);
@@ -80,9 +84,12 @@ export async function buildRig(plan: Plan, defer: Defer, signal: AbortSignal): P
       providerUrl: provider.url,
       source: withSession(queue.through(toBroker).source, leaseMs),
       leaseMs,
+      // A message that waits costs renewals where it has a lease of its own. On Kafka it waits for all before it.
+      buffered: fixture.abilities.lease === 'message' ? 500 : 2_000,
+      releaseFile: join(logDirectory, `release-${index}.json`),
       watched: index === veteran,
     };
-    const supervisor = new Supervisor(settings, join(logDirectory, `worker-${index}.log`));
+    const supervisor = new Supervisor(program, settings, join(logDirectory, `worker-${index}.log`));
     const close = (): Promise<void> => supervisor.close();
     defer(close);
     signal.addEventListener('abort', close);
@@ -92,7 +99,16 @@ export async function buildRig(plan: Plan, defer: Defer, signal: AbortSignal): P
   }
   signal.throwIfAborted();
   await Promise.all(hosts.map(({ supervisor }) => supervisor.worker()));
-  return { postgres, broker, database, ledger, queue, provider, hosts };
+  return { postgres, broker, database, ledger, queue, provider, hosts, leaseMs };
+}
+
+/** Once, so that no start of a worker has to compile it. */
+async function buildWorker(defer: Defer): Promise<string> {
+  const cache = join(import.meta.dirname, '../../node_modules/.cache');
+  await mkdir(cache, { recursive: true });
+  const directory = await mkdtemp(join(cache, 'soak-'));
+  defer(() => rm(directory, { recursive: true }));
+  return bundleInto(directory, join(import.meta.dirname, 'soak-worker.ts'));
 }
 
 /** Where membership of a group is the broker's lease, it must last as long as the handlers' own. */

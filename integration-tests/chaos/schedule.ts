@@ -11,8 +11,13 @@ const workerFaults = [
   'lose-commit-reply',
 ] as const;
 
+/** These take as long as they take. */
+const procedures = ['deploy', 'rename-workflow', 'change-tenant', 'rename-consumer', 'redrive-blindly'] as const;
+
 export type FaultKind =
   | (typeof workerFaults)[number]
+  | (typeof procedures)[number]
+  | 'pause'
   | 'restart-postgres'
   | 'crash-postgres'
   | 'restart-broker'
@@ -22,9 +27,9 @@ export type FaultKind =
 export interface Fault {
   readonly kind: FaultKind;
   readonly atMs: number;
-  /** How long its victim stays frozen, down or out of reach. */
+  /** How long its victim stays frozen, down, paused or out of reach. */
   readonly forMs: number;
-  /** The worker that it strikes, or whose network it strikes. A server's fault has none. */
+  /** The worker that it strikes, or whose network it strikes. Other faults have none. */
   readonly worker: number | undefined;
 }
 
@@ -40,19 +45,22 @@ export interface Terms {
 
 export const workerCount = 3;
 
-/** The worker that is never killed or stopped, so that a leak has the whole run to show. */
+/** The worker whose process never ends, so that a leak has the whole run to show. */
 export const veteran = 0;
 
 const fewestGaps = 6;
+/** Workers hear of a pause within five seconds. */
+const shortestPauseMs = 5_000;
 
 /** The faults of a run, in the order that they begin. Kinds are dealt from a deck, so that none is left out for long. */
 export function scheduleOf(terms: Terms): Fault[] {
   const { seed, durationMs, leaseMs, expiryMs, brokerKeepsMessages } = terms;
   const dice = new Dice(seed, 'faults');
   const kinds: FaultKind[] = [...workerFaults, 'kill-worker', 'freeze-worker', 'restart-postgres', 'crash-postgres'];
+  kinds.push(...procedures, 'pause');
   kinds.push('freeze-broker', ...(brokerKeepsMessages ? (['restart-broker', 'crash-broker'] as const) : []));
   // Any closer, and the workers would seldom recover far enough to have work under way.
-  const meanGapMs = Math.min(Math.max(2 * leaseMs, expiryMs), durationMs / fewestGaps);
+  const meanGapMs = Math.min(Math.max(2.5 * leaseMs, expiryMs), durationMs / fewestGaps);
 
   const faults: Fault[] = [];
   let atMs = 0;
@@ -67,6 +75,8 @@ export function scheduleOf(terms: Terms): Fault[] {
 
 /** A worker's freeze always outlasts its leases. Of the other faults, some do and some do not. */
 function lengthOf(kind: FaultKind, { leaseMs, expiryMs }: Terms, dice: Dice): number {
+  if (procedures.some((procedure) => procedure === kind)) return 0;
+  if (kind === 'pause') return shortestPauseMs + dice.below(leaseMs);
   if (kind === 'freeze-worker') return expiryMs + 1_000 + dice.below(leaseMs);
   if (kind === 'silence-broker' || kind === 'freeze-broker') return dice.below(2 * expiryMs);
   return dice.below((kind === 'silence-postgres' ? 3 : 1.5) * leaseMs);

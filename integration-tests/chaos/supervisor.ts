@@ -1,10 +1,8 @@
-import { appendFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { appendFileSync, writeFileSync } from 'node:fs';
 import type { Vitals } from '../workers/protocol.ts';
 import { WorkerProcess } from '../workers/worker-process.ts';
-import type { SoakSettings } from './protocol.ts';
+import { firstRelease, type Release, type SoakSettings } from './protocol.ts';
 
-const script = join(import.meta.dirname, 'soak-worker.ts');
 /** A start waits out the faults of both servers. */
 const startLimitMs = 600_000;
 /** The grace period and the bounds of every later step of a stop, with room for a busy machine. */
@@ -15,6 +13,7 @@ export class Supervisor {
   readonly samples: Vitals[] = [];
   /** Crashes, and stops that failed or hung. */
   readonly incidents: string[] = [];
+  readonly #program: string;
   readonly #settings: SoakSettings;
   readonly #logFile: string;
   readonly #dismissed = new WeakSet<WorkerProcess>();
@@ -22,7 +21,9 @@ export class Supervisor {
   #latest: WorkerProcess | undefined;
   #consuming: Promise<WorkerProcess> | undefined;
 
-  constructor(settings: SoakSettings, logFile: string) {
+  constructor(program: string, settings: SoakSettings, logFile: string) {
+    writeFileSync(settings.releaseFile, JSON.stringify(firstRelease));
+    this.#program = program;
     this.#settings = settings;
     this.#logFile = logFile;
   }
@@ -46,6 +47,21 @@ export class Supervisor {
     clearTimeout(impatience);
     if (exit === 'SIGKILL') this.incidents.push(`it was still running ${stopLimitMs / 1_000}s after SIGTERM`);
     else if (exit !== 0) this.incidents.push(`it answered SIGTERM by ending with ${exit}`);
+  }
+
+  /** Resolves once `release` is consuming. A process that is watched for leaks replaces its worker, and lives on. */
+  async deploy(release: Release): Promise<void> {
+    const worker = await this.worker();
+    writeFileSync(this.#settings.releaseFile, JSON.stringify(release));
+    if (this.#settings.watched) {
+      const impatience = setTimeout(() => void worker.kill(), startLimitMs);
+      // If it ends instead, that is noted as any other crash is.
+      await Promise.allSettled([worker.reload()]);
+      clearTimeout(impatience);
+    } else {
+      await this.stop();
+    }
+    await this.worker();
   }
 
   /** Kills the worker, frozen or not, and starts no other. The signal is sent before this returns. */
@@ -75,7 +91,7 @@ export class Supervisor {
   }
 
   #spawn(): WorkerProcess {
-    this.#latest = new WorkerProcess(this.#settings, script, {
+    this.#latest = new WorkerProcess(this.#settings, this.#program, {
       nodeOptions: ['--expose-gc'],
       onOutput: (chunk): void => appendFileSync(this.#logFile, chunk),
       onReport: (report): void => {

@@ -35,7 +35,7 @@ export interface HeldHandler {
 
 export type Instruction = { readonly kind: 'hold'; readonly count: number } | { readonly kind: 'release' };
 
-/** What a process holds at one moment, and how many handlers it has run. */
+/** What a process holds at one moment, and how many deliveries it has settled. */
 export interface Vitals {
   readonly heapMb: number;
   readonly timers: number;

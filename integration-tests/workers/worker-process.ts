@@ -74,6 +74,12 @@ export class WorkerProcess {
     await this.#reports('stopping');
   }
 
+  /** Sends SIGUSR2, and resolves once a script that listens for it is consuming again. */
+  async reload(): Promise<void> {
+    this.#child.kill('SIGUSR2');
+    await this.consuming();
+  }
+
   async kill(): Promise<void> {
     this.#child.kill('SIGKILL');
     await this.exited;
