@@ -2,7 +2,7 @@ import { PGlite } from '@electric-sql/pglite';
 import { PgliteDatabase } from '../packages/postgres/src/drivers/pglite-database.ts';
 import type { PgliteLedger } from '../packages/postgres/src/embedded-ledger.ts';
 import type { VirtualClock } from '../packages/testing/src/simulation/virtual-clock.ts';
-import { EFFECTS_TABLE, instrumentsFor } from './instruments.ts';
+import { EFFECTS_TABLE, instrumentsFor, vacuumOf } from './instruments.ts';
 import { type Library, THIS_VERSION } from './library.ts';
 import type { Announcement } from './rows.ts';
 import { execInOneCall } from './shortcuts.ts';
@@ -24,10 +24,12 @@ const RUNS_PER_VACUUM = 25;
 export class SharedDatabase implements Ledgers {
   readonly lastVersion: Library | undefined;
   readonly #engine: PGlite;
+  readonly #vacuum: string;
   #listener: ((announcement: Announcement) => void) | undefined;
   #runs = 0;
 
-  private constructor(engine: PGlite, lastVersion: Library | undefined) {
+  private constructor(engine: PGlite, tables: readonly string[], lastVersion: Library | undefined) {
+    this.#vacuum = vacuumOf(tables);
     this.lastVersion = lastVersion;
     this.#engine = engine;
     engine.onNotification((_, payload) => this.#listener?.(JSON.parse(payload)));
@@ -43,14 +45,15 @@ export class SharedDatabase implements Ledgers {
     const { rows } = await engine.query<{ name: string }>(
       `select tablename as name from pg_tables where schemaname = 'quittance' order by 1`,
     );
-    await engine.exec(instrumentsFor(rows.map(({ name }) => name)));
-    return new SharedDatabase(engine, lastVersion);
+    const tables = rows.map(({ name }) => name);
+    await engine.exec(instrumentsFor(tables));
+    return new SharedDatabase(engine, tables, lastVersion);
   }
 
   async empty(clock: VirtualClock, listener: (announcement: Announcement) => void): Promise<Connect> {
     this.#listener = undefined;
     await this.#engine.exec('select start_afresh()');
-    if (++this.#runs % RUNS_PER_VACUUM === 0) await this.#engine.exec('vacuum');
+    if (++this.#runs % RUNS_PER_VACUUM === 0) await this.#engine.exec(this.#vacuum);
     this.#listener = listener;
     const database = new PgliteDatabase(async () => this.#engine, clock);
     return (library = THIS_VERSION): PgliteLedger => library.ledgerOn(database);

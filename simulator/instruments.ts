@@ -14,6 +14,7 @@ export function instrumentsFor(tables: readonly string[]): string {
   const identity = copied.filter((table) => IDENTITY_TABLES.includes(table));
   const watched = Object.entries(WATCHED).filter(([table]) => tables.includes(table));
   return `
+    ${copied.map((table) => `alter table quittance.${table} set unlogged;`).join(' ')}
     ${watched.map(([table, columns]) => announcer(table, columns)).join('')}
     ${copyOf(copied, 'fresh')}
     ${copyOf(copied, 'backup')}
@@ -24,7 +25,15 @@ export function instrumentsFor(tables: readonly string[]): string {
     )}
     ${procedure('start_afresh()', load(copied, 'fresh'))}
     set plan_cache_mode = force_generic_plan;
+    set track_counts = off;
     listen changes`;
+}
+
+/** Clears away the rows of earlier runs. The catalogs have none, and would take longer than all the rest. */
+export function vacuumOf(tables: readonly string[]): string {
+  const copies = tables.filter((table) => !SCHEMA_TABLES.includes(table)).map((table) => `backup.${table}`);
+  const names = [...tables.map((table) => `quittance.${table}`), ...copies, 'backup.sequences'];
+  return `vacuum (skip_database_stats) ${names}`;
 }
 
 /** NOTIFY is delivered at commit and only then, so a listener learns exactly what is durable, and when. */
@@ -49,8 +58,8 @@ const SEQUENCES = `select oid, pg_sequence_last_value(oid) as last from pg_class
 function copyOf(tables: readonly string[], schema: string): string {
   return `
     create schema ${schema};
-    create table ${schema}.sequences as ${SEQUENCES};
-    ${tables.map((table) => `create table ${schema}.${table} as table quittance.${table};`).join(' ')}`;
+    create unlogged table ${schema}.sequences as ${SEQUENCES};
+    ${tables.map((table) => `create unlogged table ${schema}.${table} as table quittance.${table};`).join(' ')}`;
 }
 
 function save(tables: readonly string[], schema: string): string {

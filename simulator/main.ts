@@ -32,5 +32,6 @@ while (tally.seeds < count) {
   if (tally.seeds % 500 === 0) console.error(`${tally.seeds} of ${count} seeds, ${tally.failed} failed`);
 }
 await database.close();
-console.log(JSON.stringify(tally));
+const { user, system } = process.cpuUsage();
+console.log(JSON.stringify({ ...tally, cpuSeconds: Math.round((user + system) / 1e6) }));
 process.exitCode = tally.failed > 0 ? 1 : 0;

@@ -6,9 +6,13 @@ const NO_SUCH_STATEMENT = '26000';
 
 type Library = Pick<typeof import('@electric-sql/pglite'), 'parse' | 'protocol'>;
 
+type Replies = Awaited<ReturnType<PGlite['execProtocolStream']>>;
+
 interface Prepared {
   readonly name: string;
   readonly types: readonly number[];
+  /** The description of its rows, if it returns any. Postgres refuses to run a statement for which that has changed. */
+  readonly description: Replies;
 }
 
 /** The ledger's own statements, each parsed once. PGlite's `query` plans afresh, which costs more than running them. */
@@ -34,7 +38,7 @@ export class PreparedStatements {
   async run(text: string, values: readonly unknown[], options: QueryOptions): Promise<Results<Row> | undefined> {
     const { parse, protocol } = this.#library;
     const { serializers, parsers } = this.#engine;
-    const { name, types } = this.#byText.get(text) ?? (await this.#prepare(text));
+    const { name, types, description } = this.#byText.get(text) ?? (await this.#prepare(text));
     const serialized = types.map((type, index) => {
       const value = values[index] ?? null;
       return value === null ? null : (serializers[type] ?? String)(value);
@@ -42,10 +46,10 @@ export class PreparedStatements {
     try {
       const replies = await this.#send(
         protocol.serialize.bind({ statement: name, values: serialized }),
-        protocol.serialize.describe({ type: 'P' }),
+
         protocol.serialize.execute({}),
       );
-      return parse.parseResults(replies, parsers, options)[0] as Results<Row> | undefined;
+      return parse.parseResults([...description, ...replies], parsers, options)[0] as Results<Row> | undefined;
     } catch (error) {
       // Someone ran DEALLOCATE. The caller's next try prepares them again.
       if (sqlState(error) === NO_SUCH_STATEMENT) this.#byText.clear();
@@ -60,12 +64,13 @@ export class PreparedStatements {
       protocol.serialize.parse({ name, text }),
       protocol.serialize.describe({ type: 'S', name }),
     );
-    const prepared = { name, types: parse.parseDescribeStatementResults(replies) };
+    const description = replies.filter((reply) => reply.name === 'rowDescription');
+    const prepared = { name, types: parse.parseDescribeStatementResults(replies), description };
     this.#byText.set(text, prepared);
     return prepared;
   }
 
-  #send(...messages: Uint8Array[]): ReturnType<PGlite['execProtocolStream']> {
+  #send(...messages: Uint8Array[]): Promise<Replies> {
     const roundTrip = Buffer.concat([...messages, this.#library.protocol.serialize.sync()]);
     // The COMMIT that follows goes through `exec`, which writes to the disk.
     return this.#engine.execProtocolStream(roundTrip, { syncToFs: false });
