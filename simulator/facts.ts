@@ -33,6 +33,8 @@ export class Facts {
   readonly sent: Message[] = [];
   /** Those that have struck so far. */
   readonly faults: InjectedFault[] = [];
+  /** How many processes a message has killed. */
+  killings = 0;
   /** Every release that has run. */
   readonly deployed: Set<Release> = new Set();
   /** Messages whose ack took effect at the broker. */

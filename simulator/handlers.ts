@@ -16,7 +16,7 @@ import type { Library } from './library.ts';
 import { FLIGHT_MS, MEMORY_MS, type Provider } from './provider.ts';
 import { factOf, type HandlerSpec, nameOf, operationOf } from './releases.ts';
 import type { Order } from './scenario.ts';
-import { CAP_MS, LEASE_MS, RETENTION_MS } from './timing.ts';
+import { ATTEMPTS, CAP_MS, LEASE_MS, RETENTION_MS } from './timing.ts';
 
 /** What the handlers of one process run on. */
 export interface HandlerParts {
@@ -28,6 +28,7 @@ export interface HandlerParts {
   readonly provider: Provider;
   /** Given where pruning is to leave a watermark. */
   readonly occurredAt: ((order: Order) => number) | undefined;
+  note(line: string): void;
 }
 
 export function handlerOf(spec: HandlerSpec, parts: HandlerParts): Handler {
@@ -45,7 +46,7 @@ export function handlerOf(spec: HandlerSpec, parts: HandlerParts): Handler {
     fingerprint: { ...fingerprintOf(version), previous: previous.map(fingerprintOf) },
     occurredAt,
     lease: { duration: LEASE_MS, cap: CAP_MS },
-    retry: { attempts: 3, delay: 40 },
+    retry: { attempts: ATTEMPTS, delay: 40 },
     retention: RETENTION_MS,
   };
   const insert = (order: Order, { fence, delivery }: Pick<HandlerContext, 'fence' | 'delivery'>): Statement => ({
@@ -108,6 +109,7 @@ export function handlerOf(spec: HandlerSpec, parts: HandlerParts): Handler {
   return external({
     ...shared,
     async attempt(order, context) {
+      if (order.behaviour === 'always-kills') await spendTime(order, context, parts);
       if (fails(order, context)) return notApplied('The provider declined.', { retry: true });
       const { names = new Set([name(order)]), reservedAfterLoss = false } =
         facts.tables.operationNamed(name(order)) ?? {};
@@ -146,9 +148,17 @@ function fails({ behaviour }: Order, { fence }: Pick<HandlerContext, 'fence'>): 
 async function spendTime(
   { behaviour }: Order,
   context: Pick<HandlerContext, 'fence' | 'signal' | 'progress'>,
-  { host, clock }: HandlerParts,
+  { process, host, clock, facts, note }: HandlerParts,
 ): Promise<void> {
   const sleep = (ms: number): Promise<void> => new Promise((wake) => void runtimeIn(host, clock).after(ms, wake));
+  if (behaviour === 'always-kills') {
+    // Long enough for other messages to have started beside it.
+    await sleep(5);
+    note(`${process} IS KILLED by a message`);
+    facts.killings++;
+    void host.kill();
+    await new Promise(() => {});
+  }
   if (behaviour === 'slow') await sleep(LEASE_MS * 1.2);
   if (context.fence > 1) return;
   if (behaviour === 'overruns-once') await sleep(CAP_MS * 1.3);

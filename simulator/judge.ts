@@ -1,3 +1,4 @@
+import { checkBlame } from './blame.ts';
 import { isNewWork, mayBePassed, wasForgotten } from './excuses.ts';
 import type { Attempt, Charge, Facts } from './facts.ts';
 import { factOf, type HandlerType, isExternal, nameOf, type Release, subjectOf } from './releases.ts';
@@ -15,6 +16,8 @@ export class Judge {
   readonly #writers = new WeakMap<EffectRow, Attempt>();
   /** Messages whose custody row went in this step. */
   readonly #removed: Message[] = [];
+  /** As each commit of this step left them. */
+  readonly #changed: OperationRow[] = [];
 
   constructor(facts: Facts, verdict: Verdict) {
     this.#facts = facts;
@@ -78,6 +81,8 @@ export class Judge {
       if (state === 'pending' || facts.published.has(id)) continue;
       this.#verdict.require(false, promise, `an outbox entry is ${state}, and was never sent`);
     }
+    // A person's record comes after the change that it explains.
+    for (const operation of this.#changed.splice(0)) checkBlame(operation, facts, this.#verdict);
     for (const message of this.#removed.splice(0)) {
       if (!facts.atBroker(message) && !facts.inCustody(message)) this.#checkChargesKept(message, Infinity);
     }
@@ -158,7 +163,8 @@ export class Judge {
 
   #operation(operation: OperationRow): void {
     const facts = this.#facts;
-    const { tables, sent, acked, removed, scenario, faults } = facts;
+    const { tables, sent, acked, removed } = facts;
+    this.#changed.push(operation);
     if (!tables.operations.has(operation.id) && operation.via === 'custody') this.#checkBinding(operation);
     const subject = subjectOf(operation);
     if (!subject) return;
@@ -169,9 +175,7 @@ export class Judge {
       const happened = tables.effects.some((effect) => effect.fact === fact);
       this.#verdict.require(happened, 'evidence claims only what happened', claim);
     }
-    const calm = faults.length + scenario.events.length === 0;
-    const blameless = calm && messages.some(({ order }) => order?.behaviour === 'normal');
-    this.#verdict.require(!blameless || operation.state !== 'terminal-failure', 'only the guilty fail', claim);
+
     if (operation.state !== 'acknowledged') return;
     const settled = messages.some(({ id }) => acked.has(id) || [...removed.values()].includes(id));
     this.#verdict.require(settled, 'evidence claims only what happened', claim);

@@ -1,7 +1,8 @@
 import type { CustodyEntry } from 'quittance';
 import { actCarelessly } from './careless.ts';
 import { type PersonParts, SIGNED } from './person-parts.ts';
-import { answerGap, discard, dismiss, moveConsumer, moveOrder, redrive, resolve } from './remedies.ts';
+import { abandon, answerGap, discard, dismiss, moveConsumer, moveOrder, redrive, resolve } from './remedies.ts';
+import { isHopeless } from './scenario.ts';
 
 /** An operator who tells the truth, but may act at the worst moment. They do one thing at a time. */
 export class Person {
@@ -62,9 +63,10 @@ export class Person {
       if (consumer !== release.consumer) await moveConsumer(consumer, release.consumer, parts);
       else if (order) await moveOrder(order.id, release, false, parts);
       if (consumer === release.consumer && cause !== 'retention-gap') await redrive(entry, parts);
-    } else if (cause === 'indeterminate' && operation) await resolve(operation, parts);
-    else if (cause === 'retention-gap' && order) await answerGap(entry, order, parts);
-    else if (!order || order.behaviour === 'always-fails' || cause === 'conflict') await discard(entry, parts);
+    } else if (cause === 'indeterminate' && operation) {
+      await (order?.behaviour === 'always-kills' ? abandon : resolve)(operation, parts);
+    } else if (cause === 'retention-gap' && order) await answerGap(entry, order, parts);
+    else if (!order || isHopeless(order) || cause === 'conflict') await discard(entry, parts);
     else await redrive(entry, parts);
     return true;
   }

@@ -1,7 +1,18 @@
 /** The columns that are announced when a row of a table commits. */
 export const WATCHED = {
   effects: ['id', 'fact', 'name', 'type', 'message_id', 'amount', 'fence'],
-  operations: ['id', 'workflow', 'key', 'tenant', 'state', 'fence', 'fingerprint_version', 'via', 'message_id'],
+  operations: [
+    'id',
+    'workflow',
+    'key',
+    'tenant',
+    'state',
+    'fence',
+    'attempts',
+    'fingerprint_version',
+    'via',
+    'message_id',
+  ],
   calls: ['operation_id', 'fence', 'provider_key', 'result', 'effect_id'],
   custody: ['id', 'consumer', 'message_id', 'operation_id', 'earlier_steps', 'cause', 'due_at', 'holds_followers'],
   outbox: ['id', 'state', 'ordering_hash'],
@@ -26,6 +37,7 @@ export interface OperationRow {
   readonly tenant: string;
   readonly state: string;
   readonly fence: number;
+  readonly attempts: number;
   readonly fingerprint_version: number;
   /** Of the delivery that created it. */
   readonly via: string;

@@ -5,15 +5,27 @@ import { drawRelease, EDITS, type Edit, edited, type Release } from './releases.
 
 /**
  * How handlers behave on an order. `overruns-once` ignores its signal, and writes after the cap. `loses-reply-once`
- * throws after the provider has charged.
+ * throws after the provider has charged. `always-kills` ends its process, as by running out of memory.
  */
 export type Behaviour =
-  'normal' | 'slow' | 'fails-once' | 'hangs-once' | 'overruns-once' | 'loses-reply-once' | 'always-fails';
+  | 'normal'
+  | 'slow'
+  | 'fails-once'
+  | 'hangs-once'
+  | 'overruns-once'
+  | 'loses-reply-once'
+  | 'always-fails'
+  | 'always-kills';
 
 export interface Order {
   readonly id: string;
   readonly amount: number;
   readonly behaviour: Behaviour;
+}
+
+/** Whether no handler will ever finish it. */
+export function isHopeless({ behaviour }: Order): boolean {
+  return behaviour === 'always-fails' || behaviour === 'always-kills';
 }
 
 export interface Message {
@@ -70,6 +82,7 @@ const BEHAVIOURS: readonly Behaviour[] = [
   'loses-reply-once',
   'loses-reply-once',
   'always-fails',
+  'always-kills',
 ];
 /** Past the retention, so that a copy can meet pruned evidence. */
 const MUCH_LATER_MS = 20_000;

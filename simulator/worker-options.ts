@@ -9,7 +9,6 @@ export interface WorkerParts extends Omit<HandlerParts, 'occurredAt'> {
   readonly ledger: Ledger;
   readonly broker: WatchedBroker;
   readonly epochMs: number;
-  note(line: string): void;
 }
 
 function ignore(): void {}

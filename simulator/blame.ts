@@ -1,0 +1,44 @@
+import type { Facts } from './facts.ts';
+import type { InjectedFault } from './faults.ts';
+import { factOf, nameOf, subjectOf } from './releases.ts';
+import type { OperationRow } from './rows.ts';
+import { ATTEMPTS } from './timing.ts';
+import type { Verdict } from './verdict.ts';
+
+/** Faults that no message can have caused, and whose worker lives to say so. */
+const INTERRUPTIONS: ReadonlyArray<InjectedFault['what']['kind']> = [
+  'stop',
+  'expire-leases',
+  'forget-ack',
+  'broker-outage',
+  'person-acts',
+  'careless-action',
+];
+
+/**
+ * Requires that a sound message pays only for what the ledger cannot tell from its own doing: one attempt for each such
+ * fault, and none for an interruption. However often another message kills the process, that alone never makes it fail.
+ */
+export function checkBlame(operation: OperationRow, facts: Facts, verdict: Verdict): void {
+  const subject = subjectOf(operation);
+  const { sent, tables, abandoned, killings } = facts;
+  if (!subject || !sent.some(({ order }) => order?.id === subject.orderId && order.behaviour === 'normal')) return;
+  const { state, attempts } = operation;
+  const ambiguous = ambiguousFaults(facts);
+  const name = nameOf(operation);
+  if (state === 'received') {
+    // A call is an attempt, however it ended.
+    const allowed = ambiguous + killings + tables.callsOf(operation).length;
+    verdict.require(attempts <= allowed, 'only the guilty fail', `${name} spent an attempt on an interruption`);
+  }
+  if (state === 'terminal-failure' && !abandoned.has(factOf(subject.step, subject.orderId))) {
+    const unlucky = ambiguous > 0 && ambiguous + killings + tables.callsOf(operation).length >= ATTEMPTS;
+    verdict.require(unlucky, 'only the guilty fail', `${name} failed for good`);
+  }
+}
+
+function ambiguousFaults({ faults, scenario: { events, workers } }: Facts): number {
+  const kills = events.filter((event) => 'kills' in event && event.kills).length * workers;
+  const restores = events.filter(({ kind }) => kind === 'restore').length;
+  return kills + restores + faults.filter(({ what }) => !INTERRUPTIONS.includes(what.kind)).length;
+}
