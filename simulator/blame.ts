@@ -2,8 +2,11 @@ import type { Facts } from './facts.ts';
 import type { InjectedFault } from './faults.ts';
 import { factOf, nameOf, subjectOf } from './releases.ts';
 import type { OperationRow } from './rows.ts';
+import type { Behaviour } from './scenario.ts';
 import { ATTEMPTS } from './timing.ts';
 import type { Verdict } from './verdict.ts';
+
+const SOUND: readonly Behaviour[] = ['normal', 'slow'];
 
 /** Faults that no message can have caused, and whose worker lives to say so. */
 const INTERRUPTIONS: ReadonlyArray<InjectedFault['what']['kind']> = [
@@ -22,7 +25,7 @@ const INTERRUPTIONS: ReadonlyArray<InjectedFault['what']['kind']> = [
 export function checkBlame(operation: OperationRow, facts: Facts, verdict: Verdict): void {
   const subject = subjectOf(operation);
   const { sent, tables, abandoned, killings } = facts;
-  if (!subject || !sent.some(({ order }) => order?.id === subject.orderId && order.behaviour === 'normal')) return;
+  if (!subject || !sent.some(({ order }) => order?.id === subject.orderId && SOUND.includes(order.behaviour))) return;
   const { state, attempts } = operation;
   const ambiguous = ambiguousFaults(facts);
   const name = nameOf(operation);

@@ -36,8 +36,11 @@ export interface Message {
   readonly order: Order | undefined;
 }
 
-/** Something that people do to the system. It comes after that many more calls, or once the workers are idle. */
-export type PlannedEvent = { readonly afterCalls: number } & (
+/**
+ * Something that people do to the system. It comes after that many more calls, or just ahead of the next message. At
+ * the latest it comes once the workers are idle.
+ */
+export type PlannedEvent = { readonly afterCalls: number | 'next-message' } & (
   | { readonly kind: 'deploy'; readonly release: number; readonly gapMs: number; readonly kills: boolean }
   | { readonly kind: 'back-up' }
   /** A `dump` rewrites every row, which leaves a sign. A `snapshot` leaves none. */
@@ -139,9 +142,11 @@ function drawDeploys(chance: Chance): PlannedEvent[] {
 
 function drawRewind(chance: Chance): PlannedEvent[] {
   const from = chance.oneOf(['dump', 'snapshot']);
+  // A new operation then takes a lost one's id while that one's worker still holds it.
+  const afterCalls = chance.happens(0.4) ? 'next-message' : 1 + drawCalls(chance);
   return [
-    { kind: 'back-up', afterCalls: chance.between(0, chance.oneOf([0, 4, 15])) },
-    { kind: 'restore', afterCalls: 1 + drawCalls(chance), from, kills: chance.happens(0.3) },
+    { kind: 'back-up', afterCalls: chance.between(0, chance.oneOf([0, 2, 4, 15])) },
+    { kind: 'restore', afterCalls, from, kills: chance.happens(0.3) },
   ];
 }
 

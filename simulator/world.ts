@@ -8,7 +8,7 @@ import { type Library, THIS_VERSION } from './library.ts';
 import { Person } from './person.ts';
 import { Provider } from './provider.ts';
 import type { Release } from './releases.ts';
-import type { PlannedEvent } from './scenario.ts';
+import type { Message, PlannedEvent } from './scenario.ts';
 import { withShortcuts } from './shortcuts.ts';
 import { LEASE_MS, RETENTION_MS } from './timing.ts';
 import { type BrokerParts, QUEUE, WatchedBroker } from './watched-broker.ts';
@@ -59,7 +59,7 @@ export class World {
     this.#provider = provider;
     this.#events = [...events];
     this.broker = new WatchedBroker(parts);
-    for (const message of messages) clock.after(message.atMs, () => this.broker.send(message));
+    for (const message of messages) clock.after(message.atMs, () => this.#send(message));
     this.fleet = new Fleet({
       clock,
       size: workers,
@@ -83,6 +83,11 @@ export class World {
     this.#troubleFor(event.kind === 'restore' ? 2 * LEASE_MS : 0);
     this.#parts.clock.soon(() => void this.#carryOut(event));
     return true;
+  }
+
+  #send(message: Message): void {
+    if (this.#events[0]?.afterCalls === 'next-message') this.startNextEvent();
+    this.broker.send(message);
   }
 
   async #carryOut(event: PlannedEvent): Promise<void> {
@@ -127,8 +132,12 @@ export class World {
     if (!routine) this.busyAt = clock.now();
     if (!routine && side === 'after') {
       note(`${process} ${call}`);
-      if (this.#callsSinceEvent++ >= (this.#events[0]?.afterCalls ?? 0)) this.startNextEvent();
+      const due = this.#events[0]?.afterCalls ?? 0;
+      if (due !== 'next-message' && this.#callsSinceEvent++ >= due) this.startNextEvent();
     }
+    // A backup can also be older than every operation, so that a restore gives even the first one's id to another.
+    const [next] = this.#events;
+    if (call === 'source.receive' && next?.kind === 'back-up' && next.afterCalls === 0) this.startNextEvent();
     if (call === 'operating.report' && this.#awaitedHeartbeats.has(process)) {
       if (side === 'before') this.#awaitedHeartbeats.set(process, 'after');
       else if (this.#awaitedHeartbeats.get(process) === 'after') this.#awaitedHeartbeats.delete(process);

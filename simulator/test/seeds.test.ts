@@ -1,8 +1,9 @@
-import { afterAll, beforeAll, expect, it } from 'vitest';
+import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { SharedDatabase } from '../database.ts';
 import { trySeed } from '../report.ts';
-import { scenarioOf } from '../scenario.ts';
+import { type Scenario, scenarioOf } from '../scenario.ts';
 import { simulate } from '../simulate.ts';
+import { MUTANTS, scenarioFor } from './mutants.ts';
 import * as sabotage from './sabotage.ts';
 
 let database: SharedDatabase;
@@ -11,14 +12,16 @@ beforeAll(async () => {
 });
 afterAll(() => database.close());
 
-it('keeps every promise on 120 seeds, which between them meet every kind of fault', { timeout: 300_000 }, async () => {
+const KINDS_OF_FAULT = 14;
+
+it('keeps every promise on 100 seeds, and on more until each kind of fault is met', { timeout: 300_000 }, async () => {
   const met = new Set();
-  for (let seed = 1; seed <= 120; seed++) {
+  for (let seed = 1; seed <= (met.size < KINDS_OF_FAULT ? 400 : 100); seed++) {
     const { run, failure } = await trySeed(database, seed);
     if (failure) expect.fail(failure);
     for (const { what } of run.faults) met.add(what.kind);
   }
-  expect(met.size).toBe(14);
+  expect(met.size).toBe(KINDS_OF_FAULT);
 });
 
 it('replays a run exactly, from its seed or from its list of faults, whatever ran in between', async () => {
@@ -50,4 +53,16 @@ it('reports a double charge when intents are not committed', async () => {
 
 it('reports a payment that is recorded for a call that never happened', async () => {
   expect(await firstFailure(sabotage.inventsResults)).toMatch(/was recorded, and never charged/);
+});
+
+it.for(MUTANTS)('notices that $fault', async ({ ledgers, patch, profile, found }) => {
+  if (patch) onTestFinished(patch());
+  let caught: Scenario | undefined;
+  for (let seed = 1; seed <= 60 && !caught; seed++) {
+    const { scenario, violation } = await simulate(ledgers(database), scenarioFor(profile, seed));
+    if (found.test(`${violation?.promise}: ${violation?.detail}`)) caught = scenario;
+  }
+  expect(caught).toBeDefined();
+  // The sabotage is to blame, and not the profile.
+  expect((await simulate(database, caught)).violation).toBeUndefined();
 });
