@@ -63,6 +63,18 @@ describe.each([
   });
 });
 
+it("notices that a worker's call is lost, though another worker has made one under the same fence", async () => {
+  const shop = await openShop();
+  await shop.start(charging({ attempt: provider().attempt }));
+  shop.send({ id: 'a' });
+  await shop.drained();
+  // All that is different once the ledger has gone back, and the other worker has done the same.
+  await shop.ledger.query(`update ${shop.ledger.schema}.calls set owner = gen_random_uuid()`);
+  shop.send({ id: 'b' });
+  await shop.drained();
+  expect(await needs(shop)).toContain('lost-commits');
+});
+
 /** A charge has been made and acknowledged, and then the ledger was restored to before it, with no worker running. */
 async function restoredAfterCharge(handler) {
   const shop = await openShop();

@@ -8,11 +8,12 @@ import { gapOf } from './tombstones.ts';
 
 type Sign = 'witness' | 'restored' | 'promoted';
 
-/** A commit that this process has seen: an operation's creation, or with a fence, the intent to make a call. */
+/** A commit that this process has seen: an operation's creation, or with an owner, the intent to make a call. */
 interface Seen {
   readonly operationId: string;
   readonly identity: Identity;
-  readonly fence?: number;
+  /** Not the fence, under which another worker may call again once the ledger has gone back. */
+  readonly owner?: string;
 }
 
 const REASONS: Readonly<Record<Sign, string>> = {
@@ -44,7 +45,7 @@ export class Continuity {
   }
 
   saw(commit: Seen): void {
-    if (commit.fence === undefined) this.#created = commit;
+    if (commit.owner === undefined) this.#created = commit;
     else this.#called = commit;
   }
 
@@ -104,7 +105,7 @@ export class Continuity {
         ({ identity }) => identity.workflow,
         ({ identity }) => identity.key,
         ({ identity }) => identity.tenant,
-        ({ fence }) => fence,
+        ({ owner }) => owner,
       ),
     ];
   }
@@ -116,12 +117,12 @@ function witnessSign(s: string): string {
     case when $2::bigint is not null
               and not exists (select from ${s}.witnesses where id = $1::uuid and ${epochMicros('seen_at')} >= $2)
            or exists (
-             select from unnest($3::text[], $4::text[], $5::text[], $6::text[], $7::int[], '{}'::timestamptz[])
-                      as seen (id, workflow, key, tenant, fence, occurred_at),
+             select from unnest($3::text[], $4::text[], $5::text[], $6::text[], $7::uuid[], '{}'::timestamptz[])
+                      as seen (id, workflow, key, tenant, owner, occurred_at),
                     lateral (select ${serialOf(s, 'seen.id')} as id offset 0) kept
              where case when kept.id is null then ${gapOf(s, 'seen')} is null
-                        else seen.fence is not null and not exists (
-                          select from ${s}.calls k where k.operation_id = kept.id and k.fence = seen.fence offset 0) end)
+                        else seen.owner is not null and not exists (
+                          select from ${s}.calls k where k.operation_id = kept.id and k.owner = seen.owner offset 0) end)
          then 'witness' end`;
 }
 
