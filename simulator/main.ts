@@ -19,9 +19,14 @@ const options = new Command('simulate')
   .opts<{ seeds: number; from: number; seed?: number; only?: Change }>();
 
 const first = options.seed ?? options.from;
-const count = options.seed === undefined ? options.seeds : 1;
+let count = options.seed === undefined ? options.seeds : 1;
 const tally = { seeds: 0, failed: 0, steps: 0, faults: 0, neededPerson: 0 };
 const database = await SharedDatabase.start(options.only === 'upgrade' ? await lastVersion() : undefined);
+// A long run that is interrupted still says how far it came.
+process.once('SIGINT', () => {
+  count = tally.seeds;
+  process.exitCode = 130;
+});
 while (tally.seeds < count) {
   const { run, failure } = await trySeed(database, first + tally.seeds++, options.only);
   tally.failed += failure ? 1 : 0;
@@ -34,4 +39,4 @@ while (tally.seeds < count) {
 await database.close();
 const { user, system } = process.cpuUsage();
 console.log(JSON.stringify({ ...tally, cpuSeconds: Math.round((user + system) / 1e6) }));
-process.exitCode = tally.failed > 0 ? 1 : 0;
+if (tally.failed > 0) process.exitCode = 1;
