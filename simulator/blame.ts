@@ -1,6 +1,6 @@
 import type { Facts } from './facts.ts';
 import type { InjectedFault } from './faults.ts';
-import { factOf, nameOf, subjectOf } from './releases.ts';
+import { nameOf, subjectOf } from './releases.ts';
 import type { OperationRow } from './rows.ts';
 import type { Behaviour } from './scenario.ts';
 import { ATTEMPTS } from './timing.ts';
@@ -24,7 +24,7 @@ const INTERRUPTIONS: ReadonlyArray<InjectedFault['what']['kind']> = [
  */
 export function checkBlame(operation: OperationRow, facts: Facts, verdict: Verdict): void {
   const subject = subjectOf(operation);
-  const { sent, tables, abandoned, killings } = facts;
+  const { sent, tables, killings } = facts;
   if (!subject || !sent.some(({ order }) => order?.id === subject.orderId && SOUND.includes(order.behaviour))) return;
   const { state, attempts } = operation;
   const ambiguous = ambiguousFaults(facts);
@@ -34,7 +34,7 @@ export function checkBlame(operation: OperationRow, facts: Facts, verdict: Verdi
     const allowed = ambiguous + killings + tables.callsOf(operation).length;
     verdict.require(attempts <= allowed, 'only the guilty fail', `${name} spent an attempt on an interruption`);
   }
-  if (state === 'terminal-failure' && !abandoned.has(factOf(subject.step, subject.orderId))) {
+  if (state === 'terminal-failure' ) {
     const unlucky = ambiguous > 0 && ambiguous + killings + tables.callsOf(operation).length >= ATTEMPTS;
     verdict.require(unlucky, 'only the guilty fail', `${name} failed for good`);
   }

@@ -16,8 +16,8 @@ export class Judge {
   readonly #writers = new WeakMap<EffectRow, Attempt>();
   /** Messages whose custody row went in this step. */
   readonly #removed: Message[] = [];
-  /** As each commit of this step left them. */
-  readonly #changed: OperationRow[] = [];
+  /** The operations that workers have changed in this step. */
+  readonly #changed = new Map<number | null, OperationRow>();
 
   constructor(facts: Facts, verdict: Verdict) {
     this.#facts = facts;
@@ -30,6 +30,8 @@ export class Judge {
     if (table === 'effects') this.#effect(row);
     else if (table === 'operations') this.#operation(row);
     else if (table === 'calls') this.#call(row);
+    // A person's record comes after the change that it explains.
+    else if (table === 'transitions') this.#changed.delete(row.operation_id);
   }
 
   /** An ack has reached the broker, which may yet refuse it. */
@@ -81,8 +83,8 @@ export class Judge {
       if (state === 'pending' || facts.published.has(id)) continue;
       this.#verdict.require(false, promise, `an outbox entry is ${state}, and was never sent`);
     }
-    // A person's record comes after the change that it explains.
-    for (const operation of this.#changed.splice(0)) checkBlame(operation, facts, this.#verdict);
+    for (const operation of this.#changed.values()) checkBlame(operation, facts, this.#verdict);
+    this.#changed.clear();
     for (const message of this.#removed.splice(0)) {
       if (!facts.atBroker(message) && !facts.inCustody(message)) this.#checkChargesKept(message, Infinity);
     }
@@ -164,7 +166,7 @@ export class Judge {
   #operation(operation: OperationRow): void {
     const facts = this.#facts;
     const { tables, sent, acked, removed } = facts;
-    this.#changed.push(operation);
+    this.#changed.set(operation.id, operation);
     if (!tables.operations.has(operation.id) && operation.via === 'custody') this.#checkBinding(operation);
     const subject = subjectOf(operation);
     if (!subject) return;
