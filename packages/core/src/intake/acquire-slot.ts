@@ -13,7 +13,7 @@ export interface SlotParts {
 }
 
 /** `undefined` if the delivery is cancelled first. A throttle holds it for no longer than one attempt could. */
-type Acquired = FreeSlot | 'held-too-long' | undefined;
+export type Acquired = FreeSlot | 'held-too-long' | undefined;
 
 /** Waits for the right to run a handler. `group` is set for a crash suspect, which makes room for others as it waits. */
 export function acquireSlot(

@@ -1,5 +1,6 @@
 import type { InFlight } from '../delivery/in-flight.ts';
 import { Notifier } from '../time/notifier.ts';
+import { DecodeBudget } from './decode-budget.ts';
 
 export interface BufferLimits {
   readonly concurrency: number;
@@ -16,6 +17,7 @@ export class PrefetchBuffer {
   /** Notifies when more may fit. */
   readonly changes: Notifier = new Notifier();
   readonly limits: BufferLimits;
+  readonly decoding: DecodeBudget;
   readonly #members = new Set<InFlight>();
   /** Set while it is to take nothing more. */
   #paused = false;
@@ -26,6 +28,7 @@ export class PrefetchBuffer {
 
   constructor(limits: BufferLimits) {
     this.limits = limits;
+    this.decoding = new DecodeBudget(limits.bytes);
   }
 
   get size(): number {
@@ -41,10 +44,15 @@ export class PrefetchBuffer {
     return Math.max(0, this.limits.bytes - this.#bytes);
   }
 
+  /** How many bytes are worth taking at once: more than can be decoded together would only wait. */
+  get wantedBytes(): number {
+    return Math.min(this.freeBytes, this.decoding.bytes);
+  }
+
   get free(): number {
-    if (this.#paused) return 0;
+    if (this.#paused || this.decoding.hasQueue) return 0;
     // Sizes are known only after receipt, so the bytes that are left are counted in messages like the recent ones.
-    const byBytes = Math.ceil(this.freeBytes / Math.max(1, this.#typicalBytes));
+    const byBytes = Math.ceil(this.wantedBytes / Math.max(1, this.#typicalBytes));
     return Math.min(2 * this.limits.concurrency - this.#runnable, this.limits.messages - this.#members.size, byBytes);
   }
 

@@ -2,7 +2,7 @@ import { Refusal } from '../decode/refusal.ts';
 import type { InFlight } from '../delivery/in-flight.ts';
 import { readOperation } from '../delivery/read-operation.ts';
 import { awaitsPublication, type Step } from '../delivery/step.ts';
-import { acquireSlot } from '../intake/acquire-slot.ts';
+import { type Acquired, acquireSlot } from '../intake/acquire-slot.ts';
 import type { CustodyTerms } from '../ports/ledger/custody.ts';
 import { hasOpenEffect } from '../ports/ledger/operation.ts';
 import { type HandoverCause, handoverTerms } from '../reserve/custody-terms.ts';
@@ -27,20 +27,12 @@ export async function processOperation(
   /** Set while the operation has an outside effect that needs this message, which then may not go back to the broker. */
   let kept: Outcome | undefined;
   for (let tries = 1; !inFlight.cancelled; tries++) {
-    const operation = await readOperation(inFlight, step, parts);
-    if (operation instanceof Refusal) return (inFlight.cancelled && kept) || refused(operation, inFlight);
+    const tried = await readAndTry(inFlight, step, group, parts);
+    if (!tried) break;
+    if (tried instanceof Refusal) return (inFlight.cancelled && kept) || refused(tried, inFlight);
+    if (tried === 'held-too-long') return { kind: 'hand-over', terms: throttledTerms(inFlight, step) };
 
-    const freeSlot = await acquireSlot(inFlight, step, group, parts);
-    if (freeSlot === 'held-too-long') return { kind: 'hand-over', terms: throttledTerms(inFlight, step) };
-    if (!freeSlot) break;
-    let tried: Tried;
-    try {
-      tried = await tryOnce(operation, group, parts);
-    } finally {
-      freeSlot();
-    }
-
-    const { decision, snapshot } = tried;
+    const { operation, decision, snapshot } = tried;
     const handOver = (cause: HandoverCause): Outcome => ({
       kind: 'hand-over',
       terms: handoverTerms(cause, operation, snapshot),
@@ -82,6 +74,28 @@ export async function processOperation(
     await buffer.whileWaiting(inFlight.wait<void>((done) => runtime.after(pauseMs, done)));
   }
   return kept ?? RELEASE_NOW;
+}
+
+/** Holds the decoded message and a slot for no longer than one try. Gives `undefined` if the delivery is cancelled first. */
+async function readAndTry(
+  inFlight: InFlight,
+  step: Step,
+  group: number | undefined,
+  parts: ConsumerParts,
+): Promise<Tried | Refusal | 'held-too-long' | undefined> {
+  const { decoding } = parts.buffer;
+  const room = decoding.take(inFlight);
+  if (room !== true && !(await room)) return undefined;
+  let freeSlot: Acquired;
+  try {
+    const operation = await readOperation(inFlight, step, parts);
+    if (operation instanceof Refusal) return operation;
+    freeSlot = await acquireSlot(inFlight, step, group, parts);
+    return typeof freeSlot === 'function' ? await tryOnce(operation, group, parts) : freeSlot;
+  } finally {
+    if (typeof freeSlot === 'function') freeSlot();
+    decoding.giveBack(inFlight);
+  }
 }
 
 function throttledTerms(inFlight: InFlight, { handler }: Step): CustodyTerms {

@@ -15,6 +15,7 @@ const REFUSED: Decision = { next: 'wait', cause: 'refused', forMs: REFUSAL_RETRY
 
 /** What is to be done about an operation next, and what the ledger last said of it. */
 export interface Tried {
+  readonly operation: Operation;
   readonly decision: Decision;
   /** Absent where no operation was created: for a follower, in a retention gap, and if the database refuses. */
   readonly snapshot: OperationSnapshot | undefined;
@@ -34,17 +35,17 @@ export async function tryOnce(operation: Operation, group: number | undefined, p
     },
     parts,
   );
-  if ('refused' in reserved) return { decision: REFUSED, snapshot: reserved.snapshot };
+  if ('refused' in reserved) return { operation, decision: REFUSED, snapshot: reserved.snapshot };
   if ('notCreated' in reserved)
-    return { decision: { next: 'hand-over', cause: reserved.notCreated }, snapshot: undefined };
+    return { operation, decision: { next: 'hand-over', cause: reserved.notCreated }, snapshot: undefined };
 
   const { snapshot, claimant } = reserved;
   const decision = decide(snapshot, claimant);
-  if (decision.next === 'reserve' || decision.next === 'exhaust') return { decision: LOCKED, snapshot };
-  if (decision.next !== 'run') return { decision, snapshot };
+  if (decision.next === 'reserve' || decision.next === 'exhaust') return { operation, decision: LOCKED, snapshot };
+  if (decision.next !== 'run') return { operation, decision, snapshot };
 
   const ended = await runAttempt(new Attempt(operation, { snapshot, owner, askedAt }, parts));
   return 'state' in ended
-    ? { decision: decide(ended, claimant), snapshot: ended }
-    : { decision: decideCommitted(ended, claimant), snapshot };
+    ? { operation, decision: decide(ended, claimant), snapshot: ended }
+    : { operation, decision: decideCommitted(ended, claimant), snapshot };
 }

@@ -68,7 +68,7 @@ export class Consumer {
     const custody = new CustodySubscription(ledger, runtime, {
       consumer: config.name,
       leaseMs,
-      freeBytes: (): number => buffer.freeBytes,
+      freeBytes: (): number => buffer.wantedBytes,
     });
 
     this.name = config.name;

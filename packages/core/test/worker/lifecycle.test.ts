@@ -72,6 +72,26 @@ test('large bodies after small ones do not overfill the buffer', async () => {
   await shop.drained();
 });
 
+test('only a few large bodies are decoded at a time, and a stop releases those that wait', async () => {
+  const shop = await openShop();
+  const { run, finish, counter } = blocked();
+  let decoded = 0;
+  const key = ({ id }) => {
+    decoded++;
+    return id;
+  };
+  for (let id = 0; id < 20; id++) shop.send({ id, padding: 'x'.repeat(1_000_000) });
+  const worker = await shop.start(shop.handler({ run, key }), { concurrency: 50 });
+  await expect.poll(() => counter.started).toBe(5);
+  expect([decoded, worker.health().consumers[0].held]).toEqual([5, 20]);
+  const stopped = worker.stop();
+  finish();
+  expect(await stopped).toEqual({ aborted: 0, unsettled: 0 });
+  await worker.start();
+  await shop.drained();
+  expect(await shop.rows()).toHaveLength(20);
+});
+
 test('run resolves when the worker is stopped, and leaves no signal listener', async () => {
   const shop = await openShop();
   const before = process.listenerCount('SIGTERM');
