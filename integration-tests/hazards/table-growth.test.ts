@@ -3,7 +3,7 @@ import { createOutbox } from 'quittance';
 import { expect, test } from 'vitest';
 import { scripted, startRelay } from '../../packages/core/test/outbox/post.ts';
 import { archiveOn } from '../../packages/core/test/retention/archive.ts';
-import { reservationOf } from '../../packages/postgres/test/suite/bench.ts';
+import { releaseIn, reservationOf } from '../../packages/postgres/test/suite/bench.ts';
 import { benchIn, bystander, ledgerFor } from '../ledger/subject.ts';
 import { freshDatabase } from '../servers/index.ts';
 import { sized } from '../size.ts';
@@ -65,7 +65,7 @@ test('three pruners under traffic and a short statement timeout leave unresolved
     await query(call, [Number.parseInt(snapshot.operationId, 10)]);
     await query('update quittance.operations set first_intent_at = now() where key = $1', [key]);
     if (key === 'indeterminate')
-      await store.release(reservationOf(snapshot), { kind: 'failed', reason: 'no reply', delayMs: 0 });
+      await releaseIn(store, reservationOf(snapshot), { kind: 'failed', reason: 'no reply', delayMs: 0 });
   }
   await finish('done');
   await expire();

@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished } from 'vitest';
-import { admission, reservationOf } from '../../packages/postgres/test/suite/bench.ts';
+import { admission, releaseIn, reservationOf } from '../../packages/postgres/test/suite/bench.ts';
 import { faultProxy } from '../faults/fault-proxy.ts';
 import { freshDatabase } from '../servers/index.ts';
 import { benchIn, bystander, sessionsWaitingOn, userPool } from './subject.ts';
@@ -15,7 +15,7 @@ async function writing(pooled = false) {
   const snapshot = await bench.admit('a');
   const owned = bench.begin(snapshot);
   await owned.tx.query("insert into orders values ('a')");
-  const release = () => bench.store.release(reservationOf(snapshot), INTERRUPTED, undefined);
+  const release = () => releaseIn(bench.store, reservationOf(snapshot), INTERRUPTED, undefined);
   return { ...bench, database, proxy, snapshot, owned, release };
 }
 

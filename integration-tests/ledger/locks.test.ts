@@ -1,5 +1,12 @@
 import { expect, it } from 'vitest';
-import { admission, HOUR, handover, request, reservationOf } from '../../packages/postgres/test/suite/bench.ts';
+import {
+  admission,
+  HOUR,
+  handover,
+  releaseIn,
+  request,
+  reservationOf,
+} from '../../packages/postgres/test/suite/bench.ts';
 import { freshDatabase } from '../servers/index.ts';
 import { benchIn, bystander, plainRole, sessionsWaitingOn, subjectIn, userPool } from './subject.ts';
 
@@ -119,7 +126,7 @@ it('renews while all other bookkeeping waits for a lock', async () => {
   const { store, admit } = await benchIn(database);
   const reservation = reservationOf(await admit('a'));
   const locker = await bystander(database, 'select from quittance.operations for update');
-  const releases = Promise.all([1, 2, 3, 4].map(() => store.release(reservation, FAILED, undefined)));
+  const releases = Promise.all([1, 2, 3, 4].map(() => releaseIn(store, reservation, FAILED, undefined)));
   await expect.poll(() => sessionsWaitingOn(database, 'Lock')).toBe(3);
   expect(await store.renew([{ reservation, leaseMs: HOUR }])).toEqual([true]);
   await locker.query('commit');

@@ -20,6 +20,7 @@ import {
   type Verdict,
 } from '@quittance/core';
 import { listActions } from './admin/actions.ts';
+import { BOUNDED, EXACT } from './admin/bounds.ts';
 import { bulkActions } from './admin/bulk.ts';
 import { FILTER_KEYS, selectionOf } from './admin/custody-filter.ts';
 import { listCustody } from './admin/custody-list.ts';
@@ -80,9 +81,11 @@ export function ledgerOn(db: LedgerDb): Ledger {
       return identity && inspect(db, identity);
     },
 
-    async status(): Promise<Status> {
+    async status(options = {}): Promise<Status> {
+      checkKeys('status', options, ['exact']);
+      const exact = checkFlag('status: exact', options.exact ?? false);
       await requireCurrentSchema(db);
-      return status(db);
+      return status(db, exact ? EXACT : BOUNDED);
     },
 
     async list(filter = {}): Promise<OperationSummary[]> {

@@ -40,7 +40,7 @@ export function storeOn(db: LedgerDb): LedgerStore {
     exhaust: (seen, reason) => exhaust(db, seen, reason),
     renew: (renewals) => renew(db, renewals),
     begin: (options) => new HandlerTransaction(db, options),
-    release: (reservation, failure, checkpoint) => release(db, reservation, failure, checkpoint),
+    release: (releases) => release(db, releases),
     recordConflict: (operationId, fingerprint, arrival) => recordConflict(db, operationId, fingerprint, arrival),
     separateKey: (identity, fingerprints, proposed) => separateKey(db, identity, fingerprints, proposed),
     recordLateWrite: (reservation) => recordLateWrite(db, reservation),

@@ -17,8 +17,9 @@ export function addStatus(program: Command, terminal: Terminal): void {
       'exit with 5 if anything has waited for a person longer than this, such as 4h',
       duration,
     )
-    .action(async (options: LedgerOptions & { readonly maxWait?: number }): Promise<void> => {
-      const status = await withLedger(options, statusOf);
+    .option('--exact', 'read every row, where a large count would stop early and show a +')
+    .action(async (options: LedgerOptions & { readonly maxWait?: number; readonly exact?: true }): Promise<void> => {
+      const status = await withLedger(options, (ledger) => statusOf(ledger, options.exact));
       print(terminal, options, status, () => statusLines(status));
       const [oldest] = status.needsPerson;
       const waitedMs = oldest ? status.at.getTime() - oldest.since.getTime() : 0;
@@ -31,8 +32,8 @@ export function addStatus(program: Command, terminal: Terminal): void {
     });
 }
 
-async function statusOf(ledger: Ledger): Promise<Report> {
-  const status = await ledger.status();
+async function statusOf(ledger: Ledger, exact: boolean | undefined): Promise<Report> {
+  const status = await ledger.status({ exact });
   const hasLost = status.needsPerson.some(({ cause }) => cause === 'lost-commits');
   return { ...status, lostCommits: hasLost ? await ledger.incidents({ cause: 'lost-commits' }) : [] };
 }
@@ -47,10 +48,11 @@ export function statusLines({
   pauses,
 }: Report): string[] {
   const since = (then: Date): string => ago(at.getTime() - then.getTime());
+  const shown = (count: number, atLeast: boolean | undefined): number | string => (atLeast ? `${count}+` : count);
   const states = OPERATION_STATES.filter((state) => workflows.some(({ counts }) => counts[state]));
-  const counted = workflows.map(({ workflow, counts, oldestOpen: open }) => [
+  const counted = workflows.map(({ workflow, counts, atLeast, oldestOpen: open }) => [
     workflow,
-    ...states.map((state) => counts[state] ?? 0),
+    ...states.map((state) => shown(counts[state] ?? 0, atLeast)),
     open && `${quoted(open.key)}, ${open.state}, ${since(open.since)}`,
   ]);
   const working = workers.flatMap(({ host, pid, seenAt, consumers, relays }) => [
@@ -67,7 +69,12 @@ export function statusLines({
     [['workflow', ...states, 'oldest open'], counted, 'The ledger has no operations.'],
     [
       ['needs a person', 'count', 'oldest', 'next'],
-      needsPerson.map((group) => [group.cause, group.count, since(group.since), listCommand(group.cause)]),
+      needsPerson.map((group) => [
+        group.cause,
+        shown(group.count, group.atLeast),
+        since(group.since),
+        listCommand(group.cause),
+      ]),
       'Nothing needs a person.',
     ],
     [
@@ -78,7 +85,7 @@ export function statusLines({
       ['outbox', 'pending', 'blocked', 'lag'],
       outbox.map((to) => [
         to.destination,
-        to.pending,
+        shown(to.pending, to.atLeast),
         to.blocked,
         `${ago(to.lagMs)}${to.unrelayed ? ', unrelayed' : ''}`,
       ]),

@@ -51,7 +51,7 @@ function tiles({ at, needsPerson, outbox, workers }: Status, spans: readonly Arr
   const tile = (value: string, name: string, note: Content): Html =>
     html`<b>${value}</b><span>${name}</span><small>${note}</small>`;
   return html`<div class="tiles">
-    <a class="card ${waiting > 0 && 'warn'}" href="/waiting">${tile(number(waiting), 'need a person', oldest ?? 'all clear')}</a>
+    <a class="card ${waiting > 0 && 'warn'}" href="/waiting">${tile(number(waiting) + (needsPerson.some(({ atLeast }) => atLeast) ? '+' : ''), 'need a person', oldest ?? 'all clear')}</a>
     <div class="card">${tile(number((1000 * (done + open + failed)) / spanMs), 'operations a second', `over the last full bar, ${ago(spanMs)}`)}</div>
     <div class="card">${tile(ago(Math.max(0, ...outbox.map(({ lagMs }) => lagMs))), 'outbox lag', 'oldest unconfirmed entry')}</div>
     <div class="card ${workers.length === 0 && 'bad'}">${tile(number(workers.length), 'live workers', 'heard from in the last 20s')}</div>
@@ -62,13 +62,13 @@ function workflows(visit: Visit, { at, workflows: all, pauses: paused }: Status)
   if (all.length === 0)
     return empty('The ledger has no operations yet. They appear here when a worker takes its first message.');
   const states = OPERATION_STATES.filter((state) => all.some(({ counts }) => counts[state]));
-  const rows = all.map(({ workflow, counts, oldestOpen }) => [
+  const rows = all.map(({ workflow, counts, atLeast, oldestOpen }) => [
     html`<a href="${href('/operations', { workflow })}">${workflow}</a>`,
     ...states.map((state) => {
       const count = counts[state];
       return count === undefined
-        ? html`<small>0</small>`
-        : html`<a href="${href('/operations', { workflow, state })}">${number(count)}</a>`;
+        ? html`<small>0${atLeast && '+'}</small>`
+        : html`<a href="${href('/operations', { workflow, state })}">${number(count)}${atLeast && '+'}</a>`;
     }),
     oldestOpen
       ? html`${operationLink(oldestOpen)} <small>${ago(at.getTime() - oldestOpen.since.getTime())}</small>`
@@ -100,9 +100,9 @@ function pauses(visit: Visit, status: Status): Html {
 }
 
 function outbox(status: Status): Html {
-  const rows = status.outbox.map(({ destination, pending, blocked, lagMs, unrelayed }) => [
+  const rows = status.outbox.map(({ destination, pending, blocked, atLeast, lagMs, unrelayed }) => [
     html`${destination} ${unrelayed && badge('unrelayed')}`,
-    number(pending),
+    number(pending) + (atLeast ? '+' : ''),
     number(blocked),
     ago(lagMs),
   ]);

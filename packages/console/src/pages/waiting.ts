@@ -26,14 +26,16 @@ export async function waiting(visit: Visit): Promise<View> {
   const only = visit.asked('cause');
   const page = { after: only && visit.asked('after'), limit: only ? SHOWN.ofOneCause : SHOWN.ofEachCause };
   const sections: Html[] = [];
-  for (const { cause, count } of attention.needsPerson.filter((group) => group.cause === (only ?? group.cause))) {
+  for (const { cause, count, atLeast } of attention.needsPerson.filter(
+    (group) => group.cause === (only ?? group.cause),
+  )) {
     const { list, full, last } = await listingOf(visit, cause, page, attention);
     const more =
       only && last === undefined
         ? 'These are the oldest. The rest follow as they are dealt with.'
         : html`<a href="${href('/waiting', { cause, after: only && last })}">${only ? 'Next page' : `All ${number(count)}`}</a>`;
     sections.push(html`<section class="card" aria-label="${cause}">
-      <h2>${cause} <span class="badge warn">${number(count)}</span></h2>
+      <h2>${cause} <span class="badge warn">${number(count)}${atLeast && '+'}</span></h2>
       <p>${ADVICE[cause]} ${cause === 'unserved' && html`The commands are <code>quittance move</code> and <code>quittance return</code>.`}</p>
       ${list}
       ${full && count > page.limit && html`<p>${more}</p>`}

@@ -39,8 +39,8 @@ export async function withKnownNames(
 /** The open work that these consumers' code cannot serve, with what to do about it. */
 export async function unservedWork(consumers: readonly ConsumerConfig[], store: OperatingStore): Promise<WeakLink[]> {
   const work = await store.unserved(consumers.map((consumer) => ({ name: consumer.name, serves: servedBy(consumer) })));
-  return work.map(({ consumer, workflow, count }) => {
-    const open = `Open work of ${quoted(consumer)}${workflow === undefined ? '' : ` in ${quoted(workflow)}`}: ${count}.`;
+  return work.map(({ consumer, workflow, count, atLeast }) => {
+    const open = `Open work of ${quoted(consumer)}${workflow === undefined ? '' : ` in ${quoted(workflow)}`}: ${atLeast ? 'at least ' : ''}${count}.`;
     return consumers.some(({ name }) => name === consumer)
       ? {
           code: 'unserved-work',

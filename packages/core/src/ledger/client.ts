@@ -1,10 +1,10 @@
-import type { RefusedStatement } from '../errors.ts';
+import { RefusedStatement } from '../errors.ts';
 import type { Events } from '../observe/events.ts';
 import type { DeliverySettlement, SettlementRecord } from '../ports/ledger/arrival.ts';
 import type { ConsumedMessage } from '../ports/ledger/calls.ts';
 import type { CustodyReceipt, Handover, Return, Unstorable } from '../ports/ledger/custody.ts';
 import type { BoundOperation, OperationSnapshot } from '../ports/ledger/operation.ts';
-import type { Admission, Admitted, LedgerStore, Takeover } from '../ports/ledger/store.ts';
+import type { Admission, Admitted, LedgerStore, Release, Takeover } from '../ports/ledger/store.ts';
 import type { Logger } from '../ports/logger.ts';
 import type { Runtime } from '../ports/runtime.ts';
 import { Batcher } from '../time/batcher.ts';
@@ -37,6 +37,7 @@ export class LedgerClient {
   /** A record's times are by the runtime's clock until it is sent. */
   readonly settlements: Batcher<SettlementRecord, void>;
   readonly handoverSettlements: Batcher<DeliverySettlement, void>;
+  readonly #releases: Batcher<Release, OperationSnapshot | undefined | RefusedStatement>;
 
   constructor(store: LedgerStore, runtime: Runtime, log: Logger, events: Events) {
     this.store = store;
@@ -52,6 +53,9 @@ export class LedgerClient {
         most: MOST_ADMISSIONS,
         pace: (leave): void => this.congestion.whenClear(leave),
       },
+    );
+    this.#releases = new Batcher(runtime, (items) =>
+      this.availability.persistEach(items, (some) => store.release(some)),
     );
     this.handovers = new Batcher(runtime, (items) => this.write(() => store.custody.store(items)));
     this.returns = new Batcher(runtime, (items) => this.write(() => store.custody.giveBack(items)));
@@ -70,6 +74,13 @@ export class LedgerClient {
       );
     this.settlements = recorder((items) => store.recordSettlements(items));
     this.handoverSettlements = recorder((items) => store.custody.recordSettlements(items));
+  }
+
+  /** Ends a reservation, and gives where its operation stands: `undefined` if the ledger no longer has it. */
+  async release(release: Release): Promise<OperationSnapshot | undefined> {
+    const result = await this.#releases.add(release);
+    // One that is refused is repeated by itself, where it holds up no other.
+    return result instanceof RefusedStatement ? (await this.write((store) => store.release([release])))[0] : result;
   }
 
   /** Resolves once the write is durable, however long the ledger is down. See `persist` for when it rejects. */

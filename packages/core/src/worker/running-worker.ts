@@ -34,7 +34,10 @@ export interface StopReport {
   readonly aborted: number;
   /** Deliveries whose settlement could not be finished, because the broker or the ledger did not answer. */
   readonly unsettled: number;
-  /** Its consumers' messages that are in custody, where only a Quittance worker can take them up. Absent if none are. */
+  /**
+   * Its consumers' messages that are in custody, where only a Quittance worker can take them up. Absent if none are.
+   * The count stops at 100,000.
+   */
   readonly inCustody?: number;
 }
 

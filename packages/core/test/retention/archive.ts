@@ -1,4 +1,4 @@
-import { admission, type Bench, reservationOf } from '../../../postgres/test/suite/bench.ts';
+import { admission, type Bench, releaseIn, reservationOf } from '../../../postgres/test/suite/bench.ts';
 
 export const daysAgo = (days) => new Date(Date.now() - days * 86_400_000);
 
@@ -32,7 +32,7 @@ export function archiveOn(bench: Bench, schema = 'quittance') {
     },
     async fail(key, kind = 'terminal') {
       const { snapshot } = await arrive(key);
-      return store.release(reservationOf(snapshot), { kind, reason: 'no', delayMs: 0 }, undefined);
+      return releaseIn(store, reservationOf(snapshot), { kind, reason: 'no', delayMs: 0 }, undefined);
     },
     async expire() {
       await query(`update ${schema}.operations set retained_until = now() - interval '1 hour' + id * interval '1 ms'`);

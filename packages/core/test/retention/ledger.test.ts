@@ -5,6 +5,7 @@ import {
   benchOn,
   fingerprint,
   handover,
+  releaseIn,
   reservationOf,
   serialOf,
 } from '../../../postgres/test/suite/bench.ts';
@@ -27,7 +28,7 @@ describe('pruning', () => {
     await finish('ack-pending', {}, 'sent');
     const { snapshot } = await arrive('renewed');
     await store.renew([{ reservation: reservationOf(snapshot), leaseMs: 1000 }]);
-    await store.release(reservationOf(snapshot), { kind: 'terminal', reason: 'no' }, undefined);
+    await releaseIn(store, reservationOf(snapshot), { kind: 'terminal', reason: 'no' }, undefined);
     await fail('terminal');
     await query(`insert into ${s}.calls (operation_id, fence, deadline, provider_key) values ($1, 1, now(), 'k')`, [
       serialOf({ operationId }),

@@ -13,6 +13,7 @@ import {
   pruneAll,
   type Verdict,
 } from '@quittance/core';
+import { IN_INDEX_ORDER, onlyFilter } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { epochMs } from '../database/time.ts';
 import { requireCurrentSchema } from '../migrations/version.ts';
@@ -113,7 +114,7 @@ async function resolveEach(db: LedgerDb, custodyIds: readonly string[], verdict:
   const s = db.schema.sql;
   const named: Query<Identity> = {
     text: `select workflow, key, tenant from ${s}.operations
-           where id = any(array(select operation_id from ${s}.custody where id = any($1::bigint[]) and due_at is null))
+           where id = any(array(select operation_id from ${s}.custody where id = any($1::bigint[]) and ${onlyFilter('due_at is null')}))
            order by id`,
     values: [custodyIds],
   };
@@ -162,11 +163,11 @@ async function sweep(
   const survey: Query<{ ids: string; size: number; now: number }> = {
     text: `
       select string_agg(id::text, ',' order by id) as ids, count(*)::int as size, ${epochMs('now()')} as now
-      from (select c.id, (row_number() over (order by c.id) - 1) / ${BATCH} as batch ${letters.from}) chosen
+      from (select id, (row_number() over (order by id) - 1) / ${BATCH} as batch from (${letters.ids()}) letters) chosen
       group by batch order by batch`,
     values: letters.values,
   };
-  const [batches] = await db.transact([survey], { deadlineMs: SCAN_DEADLINE_MS });
+  const [, batches] = await db.transact([IN_INDEX_ORDER, survey], { deadlineMs: SCAN_DEADLINE_MS });
   const matched = batches.reduce((sum, { size }) => sum + size, 0);
   if (matched === 0 && filter.workflow !== undefined) await requireKnown(db, 'workflow', filter.workflow);
   if (matched === 0 && filter.consumer !== undefined) await requireKnown(db, 'consumer', filter.consumer);

@@ -1,10 +1,13 @@
 import type { CustodyEntry } from '@quittance/core';
+import { IN_INDEX_ORDER } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
 import { epochMs } from '../database/time.ts';
 import { neededByEffect } from '../rules/binding.ts';
 import { attentionOf } from '../rules/holders.ts';
 import { ownerOf, type Selection } from './custody-filter.ts';
+import { withOperation } from './custody-rows.ts';
+import { SCAN_DEADLINE_MS } from './list.ts';
 import type { Paging } from './paging.ts';
 
 /** SQL for the entry of custody row `c`, whose operation, if it has one, is `o`. */
@@ -19,15 +22,13 @@ export function custodyEntryJson(s: string): string {
       'attention', ${attentionOf(s)}, 'hasOpenEffect', nullif(${neededByEffect(s)}, false))`;
 }
 
-export async function listCustody(
-  db: LedgerDb,
-  { from, values }: Selection,
-  { after = '0', limit }: Paging,
-): Promise<CustodyEntry[]> {
+export async function listCustody(db: LedgerDb, selection: Selection, paging: Paging): Promise<CustodyEntry[]> {
+  const s = db.schema.sql;
   const page: Query<{ entry: Stored<CustodyEntry> }> = {
-    text: `select ${custodyEntryJson(db.schema.sql)} as entry ${from} and c.id > ${after} order by c.id limit ${limit}`,
-    values,
+    text: `select ${custodyEntryJson(s)} as entry from ${s}.custody c ${withOperation(s)}
+           where c.id = any(array(${selection.ids(paging)})) order by c.id`,
+    values: selection.values,
   };
-  const [rows] = await db.transact([page]);
+  const [, rows] = await db.transact([IN_INDEX_ORDER, page], { deadlineMs: SCAN_DEADLINE_MS });
   return rows.map((row) => revive(row.entry));
 }

@@ -1,3 +1,4 @@
+import { onlyFilter } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { boundIds, inCustody, neededByEffect } from '../rules/binding.ts';
 import { lockRows } from '../rules/custody-due.ts';
@@ -26,7 +27,8 @@ export async function discard(
     text: `
       with letter as (
         delete from ${s}.custody c
-        where c.id = any($4::bigint[]) and ${among} and (c.claimed_until > clock_timestamp()) is not true and not ${neededByEffect(s)}
+        where c.id = any($4::bigint[]) and ${onlyFilter(among)}
+          and (c.claimed_until > clock_timestamp()) is not true and not ${neededByEffect(s)}
         returning c.id, c.operation_id, c.consumer, c.message_id, c.cause, ${boundIds(s)} as bound
       ), ${recordLetters(s, 'discard')}, ended as (
         update ${s}.operations o set ${failForGood('A person discarded its message.')}

@@ -6,6 +6,7 @@ import {
   invalidOption,
   type OperationRef,
 } from '@quittance/core';
+import { IN_INDEX_ORDER } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
 import { epochMs } from '../database/time.ts';
@@ -13,6 +14,8 @@ import { effectUnsettled } from '../rules/calls.ts';
 import { withoutMessage } from '../rules/holders.ts';
 import { NEEDS_PERSON } from '../rules/prunable.ts';
 import { failForGood } from '../rules/state.ts';
+import { likelyWithoutMessage, openAmong } from '../rules/unfinished.ts';
+import { BOUNDED } from './bounds.ts';
 import { SCAN_DEADLINE_MS } from './list.ts';
 import type { Paging } from './paging.ts';
 
@@ -24,16 +27,22 @@ export function lossIncidents(s: string): string {
           from ${s}.losses where dismissed_at is null`;
 }
 
-/** A query for every incident. */
-export function allIncidents(s: string): string {
+/** A query for the incidents, up to about `most` of each kind. It runs under `IN_INDEX_ORDER`. */
+export function allIncidents(s: string, most: number): string {
+  const anomalies = `(select * from ${s}.anomalies a where ${NEEDS_PERSON} order by a.id limit ${most}) a`;
+  return incidentsAmong(s, anomalies, likelyWithoutMessage(s, most));
+}
+
+/** A query for the losses, and the incidents among some anomalies `a` and some open operations `o`. */
+function incidentsAmong(s: string, anomalies: string, operations: string): string {
   return `
     ${lossIncidents(s)}
     union all
-    select 'anomaly-' || a.id, a.kind, a.reason, a.at, null, a.operation_id from ${s}.anomalies a where ${NEEDS_PERSON}
+    select 'anomaly-' || a.id, a.kind, a.reason, a.at, null, a.operation_id from ${anomalies} where ${NEEDS_PERSON}
     union all
     select 'operation-' || id, 'no-message', 'It is open, and no worker, custody row or broker is known to have its message.',
            since, null, id
-    from (${withoutMessage(s)}) lone`;
+    from (${withoutMessage(s, operations)}) lone`;
 }
 
 /** A query for some `incidents` as JSON, the oldest first. */
@@ -53,21 +62,23 @@ export async function listIncidents(
 ): Promise<Incident[]> {
   const s = db.schema.sql;
   const query: Query<{ incident: Stored<Incident> }> = {
-    text: `${listed(s, `select * from (${allIncidents(s)}) every where cause = coalesce($2, cause)`)} limit $1`,
+    text: `${listed(s, `select * from (${allIncidents(s, Math.max(limit, BOUNDED.judged))}) every where cause = coalesce($2, cause)`)} limit $1`,
     values: [limit, cause === undefined ? null : checkChoice('incidents: cause', cause, INCIDENT_CAUSES)],
   };
-  const [rows] = await db.transact([query], { deadlineMs: SCAN_DEADLINE_MS });
+  const [, rows] = await db.transact([IN_INDEX_ORDER, query], { deadlineMs: SCAN_DEADLINE_MS });
   return rows.map((row) => revive(row.incident));
 }
 
 export async function incidentsOf(db: LedgerDb, { workflow, key, tenant = '' }: OperationRef): Promise<Incident[]> {
   const s = db.schema.sql;
   const id = `(select id from ${s}.operations where workflow = $1 and key = $2 and tenant = $3)`;
+  const anomalies = `(select * from ${s}.anomalies where operation_id = ${id}) a`;
+  const incidents = incidentsAmong(s, anomalies, openAmong(s, `array[${id}]`));
   const query: Query<{ incident: Stored<Incident> }> = {
-    text: listed(s, `select * from (${allIncidents(s)}) every where operation_id = ${id}`),
+    text: listed(s, `select * from (${incidents}) every where operation_id is not null`),
     values: [workflow, key, tenant],
   };
-  const [rows] = await db.transact([query], { deadlineMs: SCAN_DEADLINE_MS });
+  const [rows] = await db.transact([query]);
   return rows.map((row) => revive(row.incident));
 }
 
@@ -88,7 +99,8 @@ export async function dismiss(
       update ${s}.anomalies a set dismissed_at = clock_timestamp() where a.id = $1 and ${NEEDS_PERSON} returning id)`,
     operation: `dismissed as (
       update ${s}.operations o set ${failForGood('A person dismissed it, since it had no message.')}
-      where o.id = $1 and o.id in (select id from (${withoutMessage(s)}) lone) and not ${effectUnsettled(s)}
+      where o.id = $1 and o.id in (select id from (${withoutMessage(s, openAmong(s, 'array[$1]'))}) lone)
+        and not ${effectUnsettled(s)}
       returning o.id, o.fence
     ), noted as (
       insert into ${s}.transitions (operation_id, fence, kind, actor, reason)
@@ -105,6 +117,6 @@ export async function dismiss(
       select 'dismiss', $2::text, $3::text, $4::text::json, 1 from dismissed returning id`,
     values: [serial, by, reason, JSON.stringify({ incident: id, ...(nothingLost && { nothingLost }) })],
   };
-  const [, rows] = await db.transact([lock, query], { deadlineMs: SCAN_DEADLINE_MS });
+  const [, rows] = await db.transact([lock, query]);
   return rows.length > 0;
 }

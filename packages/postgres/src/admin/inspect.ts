@@ -113,7 +113,8 @@ function history(s: string): string {
 }
 
 function custody(s: string): string {
-  return `select c.id as position, ${custodyEntryJson(s)} as item from ${s}.custody c where c.operation_id = o.id`;
+  return `select c.id as position, ${custodyEntryJson(s)} as item
+          from (select * from ${s}.custody where operation_id = o.id offset 0) c`;
 }
 
 function fingerprintJson(row: string): string {

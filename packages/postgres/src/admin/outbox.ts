@@ -8,6 +8,7 @@ import {
   type OutboxFilter,
   type Unblocking,
 } from '@quittance/core';
+import { IN_INDEX_ORDER } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
 import { requireCurrentSchema } from '../migrations/version.ts';
@@ -63,7 +64,7 @@ async function list(db: LedgerDb, { destination, state, after, limit = 100 }: Ou
        order by e.position`,
     values: [destination ?? null, state ?? null, after ?? null, limit],
   };
-  const [rows] = await db.transact([query]);
+  const [, rows] = await db.transact([IN_INDEX_ORDER, query]);
   return rows.map(({ entry }) => revive(entry));
 }
 

@@ -1,20 +1,30 @@
 import type { Attention, Status, WorkflowStatus } from '@quittance/core';
+import { IN_INDEX_ORDER, valuesOf } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
 import { epochMs } from '../database/time.ts';
 import { attentionOf } from '../rules/holders.ts';
 import { unpublished } from '../rules/outbox-order.ts';
 import { publicState } from '../rules/state.ts';
-import { IS_OPEN } from '../rules/unfinished.ts';
+import { oldestOpen } from '../rules/unfinished.ts';
+import { BOUNDED, type Bounds } from './bounds.ts';
+import {
+  consumersThatAre,
+  deadLetterCauses,
+  deadLetters,
+  nextDue,
+  waitingRows,
+  withOperation,
+} from './custody-rows.ts';
 import { allIncidents } from './incidents.ts';
-import { SCAN_DEADLINE_MS, summaryJson, withUnpublished } from './list.ts';
+import { SCAN_DEADLINE_MS, summaryJson } from './list.ts';
 import { pausesQuery, toPauses } from './pauses.ts';
 import { liveWorkers, toWorkers } from './workers.ts';
 
-export async function status(db: LedgerDb): Promise<Status> {
+export async function status(db: LedgerDb, bounds: Bounds): Promise<Status> {
   const s = db.schema.sql;
-  const [workflows, [waiting], workers, pauses] = await db.transact(
-    [countsQuery(s), attentionQuery(s), liveWorkers(s), pausesQuery(s)],
+  const [, workflows, [waiting], workers, pauses] = await db.transact(
+    [IN_INDEX_ORDER, countsQuery(s, bounds), attentionQuery(s, bounds), liveWorkers(s), pausesQuery(s)],
     { deadlineMs: SCAN_DEADLINE_MS },
   );
   return {
@@ -26,49 +36,95 @@ export async function status(db: LedgerDb): Promise<Status> {
 }
 
 export async function attention(db: LedgerDb): Promise<Attention> {
-  const [[row]] = await db.transact([attentionQuery(db.schema.sql)], { deadlineMs: SCAN_DEADLINE_MS });
+  const [, [row]] = await db.transact([IN_INDEX_ORDER, attentionQuery(db.schema.sql, BOUNDED)], {
+    deadlineMs: SCAN_DEADLINE_MS,
+  });
   return revive<Attention>(row?.attention ?? {});
 }
 
-/**
- * An index on the state would cost every message two index writes, so this reads the table, once and as plainly as it
- * can. The few operations whose state may be a derived one are then counted again.
- */
-function countsQuery(s: string): Query<{ status: Stored<WorkflowStatus> }> {
+/** An index on the state would cost every message two index writes, so this reads the newest, and the oldest open. */
+function countsQuery(s: string, { counted, judged }: Bounds): Query<{ status: Stored<WorkflowStatus> }> {
+  const isOpen = `state in ('received', 'reserved', 'pending-effect', 'effect-indeterminate')`;
   return {
     text: `
-      with stored as materialized (
-        select workflow, state, count(*) as n, array_agg(id) filter (where ${IS_OPEN}) as open_ids
-          from ${s}.operations o group by workflow, state
-      ), unfinished as materialized (
-        select o.id, o.workflow, o.state as stored_state, ${publicState(s)} as state
-          from ${s}.operations o
-         where o.id = any(array(select unnest(open_ids) from stored union ${withUnpublished(s)}))
-           and (${IS_OPEN} or o.awaits_publication)
+      with newest as materialized (
+        select workflow, state, count(*) as n, min(id) as first_id
+        from (select o.id, o.workflow, ${publicState(s)} as state from ${s}.operations o order by o.id desc limit ${counted}) o
+        group by workflow, state
+      ), cut as materialized (
+        select min(first_id) as before_id from newest having sum(n) = ${counted}
       ), counted as (
-        select workflow, state, sum(n) as n
-          from (select workflow, state, n from stored
-                union all select workflow, stored_state, -1 from unfinished
-                union all select workflow, state, 1 from unfinished
-                union all select o.workflow, 'conflicting', 1
-                            from ${s}.custody c join ${s}.operations o on o.id = c.operation_id
-                           where c.cause = 'conflict' and c.due_at is null) parts
-         group by workflow, state having sum(n) > 0
+        select workflow, state, sum(n) as n, min(first_id) as first_id
+        from (select * from newest
+              union all
+              select o.workflow, ${publicState(s)}, 1, o.id from ${oldestOpen(s, judged)}
+              where exists (select from cut) and o.id < (select before_id from cut)
+              union all
+              select o.workflow, 'conflicting', 1, null
+              from (${deadLetters(s, `'conflict'`)} limit ${counted}) c ${withOperation(s)} where o.id is not null) parts
+        group by workflow, state
       )
       select json_build_object(
-               'workflow', workflow, 'counts', json_object_agg(state, n),
-               'oldestOpen', (select ${summaryJson(s)} from ${s}.operations o
-                               where o.id = (select min(id) from unfinished u where u.workflow = counted.workflow))
+               'workflow', workflow, 'counts', counts, 'atLeast', (select true from cut),
+               'oldestOpen', (select ${summaryJson(s)} from ${s}.operations o where o.id = open_id)
              ) as status
-        from counted group by workflow order by workflow`,
+      from (select workflow, json_object_agg(state, n order by state) as counts, min(first_id) filter (where ${isOpen}) as open_id
+            from counted group by workflow) workflows
+      order by workflow`,
     values: [],
   };
 }
 
-function attentionQuery(s: string): Query<{ attention: Stored<Attention> }> {
+/**
+ * CTEs that end in the unpublished `entries`. Past the bound they are some of them, with the first of every destination:
+ * the head of a key is due, claimed or blocked.
+ */
+function outboxEntries(s: string, { counted, judged }: Bounds): string {
+  const entry = `select id, destination, state, added_at from ${s}.outbox e`;
+  return `
+    some_entries as materialized (
+      ${entry} where ${unpublished('e')} order by ordering_hash, position limit ${counted}
+    ), cut as materialized (
+      select from some_entries having count(*) = ${counted}
+    ), entries as (
+      select * from some_entries
+      union
+      select * from (
+        (${entry} where state = 'blocked' order by position limit ${counted})
+        union all
+        ${entry} where id = any(array(select unnest(entries) from ${s}.outbox_claims))
+        union all
+        select next.* from ${valuesOf(`${s}.outbox`, 'destination', 'due_at is not null')} g, lateral (
+          ${entry} where destination = g.value and due_at is not null order by due_at, position limit ${judged}) next
+      ) heads where exists (select from cut)
+    )`;
+}
+
+/** A query for each `cause` that custody rows have for needing a person, and whether its bound was reached. */
+function custodyCauses(s: string, { counted, judged }: Bounds): string {
+  const totals = 'count(*) as n, min(stored_at) as since';
+  return `
+    select g.value as cause, n, since, n = ${counted} as cut
+    from ${deadLetterCauses(s)} g, lateral (select ${totals} from (${deadLetters(s, 'g.value')} limit ${counted}) c) totals
+    union all
+    select 'unserved', n, since, seen = ${counted}
+    from ${consumersThatAre(s, false)} g, lateral (
+      select count(*) as seen, count(*) filter (where free) as n, min(stored_at) filter (where free) as since
+      from (select stored_at, (claimed_until > now()) is not true or cause = 'unrouted' as free
+            from (${waitingRows(s, 'g.value')} limit ${counted}) c) c) totals
+    where n > 0
+    union all
+    select cause, 1, stored_at, seen = ${judged}
+    from ${consumersThatAre(s, true)} g, lateral (
+      select ${attentionOf(s)} as cause, c.stored_at, count(*) over () as seen
+      from (${nextDue(s, 'g.value', judged)}) c ${withOperation(s)}) next
+    where cause is not null`;
+}
+
+function attentionQuery(s: string, bounds: Bounds): Query<{ attention: Stored<Attention> }> {
   return {
     text: `
-      with destinations as (
+      with ${outboxEntries(s, bounds)}, destinations as (
         select destination, count(*) filter (where state = 'pending') as pending, min(added_at) as since,
                count(*) filter (where state = 'blocked') as blocked,
                min(added_at) filter (where state = 'blocked') as blocked_since,
@@ -76,27 +132,25 @@ function attentionQuery(s: string): Query<{ attention: Stored<Attention> }> {
                min(added_at) filter (where state = 'pending') < now() - interval '1 minute' and not exists (
                  select from ${s}.workers w
                  where w.expires_at > now() and (w.report -> 'relays')::jsonb ? destination) as unrelayed
-          from ${s}.outbox e where ${unpublished('e')} group by destination
+          from entries group by destination
       ), causes as (
-        select cause, count(*) as n, min(since) as since
-        from (select cause, stored_at as since from ${s}.custody where due_at is null
+        select cause, sum(n) as n, min(since) as since, bool_or(cut) as cut
+        from (${custodyCauses(s, bounds)}
               union all
-              select ${attentionOf(s)}, c.stored_at
-              from ${s}.custody c left join ${s}.operations o on o.id = c.operation_id where c.due_at is not null
+              select cause, count(*), min(since), count(*) >= ${bounds.judged}
+              from (${allIncidents(s, bounds.judged)}) incidents group by cause
               union all
-              select cause, since from (${allIncidents(s)}) incidents offset 0) waiting
-        where cause is not null group by cause
-        union all
-        select 'unrelayed', sum(pending), min(pending_since) from destinations where unrelayed having count(*) > 0
-         union all
-        select 'blocked', sum(blocked), min(blocked_since) from destinations having sum(blocked) > 0
+              select 'unrelayed', pending, pending_since, exists (select from cut) from destinations where unrelayed
+              union all
+              select 'blocked', blocked, blocked_since, blocked >= ${bounds.counted} from destinations where blocked > 0) waiting
+        group by cause
       )
       select json_build_object(
         'at', ${epochMs('clock_timestamp()')},
-        'needsPerson', array(select json_build_object('cause', cause, 'count', n, 'since', ${epochMs('since')})
+        'needsPerson', array(select json_build_object('cause', cause, 'count', n, 'atLeast', nullif(cut, false), 'since', ${epochMs('since')})
                                from causes order by since),
         'outbox', array(select json_build_object('destination', destination, 'pending', pending, 'blocked', blocked,
-                                                 'lagMs', ${epochMs('clock_timestamp() - since')}, 'unrelayed', nullif(unrelayed, false))
+                                                 'atLeast', (select true from cut), 'lagMs', ${epochMs('clock_timestamp() - since')}, 'unrelayed', nullif(unrelayed, false))
                           from destinations order by destination)
       ) as attention`,
     values: [],

@@ -3,7 +3,8 @@ import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
 import { epochMs, fromNow } from '../database/time.ts';
 import { FORMAT } from '../migrations/index.ts';
-import { followUnfinished } from '../rules/unfinished.ts';
+import { withoutMessage } from '../rules/holders.ts';
+import { followUnfinished, openAmong } from '../rules/unfinished.ts';
 import { listed, lossIncidents } from './incidents.ts';
 import { pausesQuery, toPauses } from './pauses.ts';
 
@@ -32,8 +33,23 @@ export async function report(
     values: [worker.id, JSON.stringify({ ...worker, format: FORMAT }), forMs],
   };
   const losses: Query<{ incident: Stored<Incident> }> = { text: listed(s, lossIncidents(s)), values: [] };
-  const [, pauses, lost] = await db.transact([renew, pausesQuery(s), losses, ...followUnfinished(s)]);
+  const [, pauses, lost, , [followed]] = await db.transact([renew, pausesQuery(s), losses, ...followUnfinished(s)]);
+  if (followed?.share) await db.transact([markWithoutMessage(s, followed.share)]);
   return { pauses: toPauses(pauses), losses: lost.map((row) => revive(row.incident)) };
+}
+
+/** Notes which of these listed operations have no message, so that nobody has to judge a long list to find them. */
+function markWithoutMessage(s: string, ids: string): Query {
+  const lone = `operation_id in (select id from lone)`;
+  return {
+    text: `
+      with lone as materialized (${withoutMessage(s, openAmong(s, '$1::text::bigint[]'))})
+      update ${s}.unfinished set no_message = not no_message
+      where operation_id = any(array(
+        select operation_id from ${s}.unfinished
+        where operation_id = any($1::text::bigint[]) and no_message <> (${lone}) for no key update skip locked))`,
+    values: [ids],
+  };
 }
 
 export async function leave(db: LedgerDb, workerId: string): Promise<void> {

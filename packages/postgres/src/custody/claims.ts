@@ -8,11 +8,12 @@ import {
   type Return,
   safeReason,
 } from '@quittance/core';
+import { IN_INDEX_ORDER } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { fromStored } from '../database/stored-message.ts';
 import { epochMicros, epochMs, fromNow } from '../database/time.ts';
 import { boundIds, boundJson } from '../rules/binding.ts';
-import { headOf, IN_INDEX_ORDER } from '../rules/custody-order.ts';
+import { headOf } from '../rules/custody-order.ts';
 import { giveBack } from './give-back.ts';
 import { claimable, markFollowers, wakeHeads } from './lines.ts';
 

@@ -1,5 +1,6 @@
 import type { Return } from '@quittance/core';
 import { columns } from '../database/columns.ts';
+import { joinsList } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { dueAt, handoverLock, lockRows } from '../rules/custody-due.ts';
 import { idsLiteral, serialOf, serialsOf } from '../rules/operation-id.ts';
@@ -32,7 +33,7 @@ export async function giveBack(db: LedgerDb, returns: readonly Return[]): Promis
   return claims.map(({ custodyId, token }) => tokens.get(custodyId) === token);
 }
 
-const STILL_HELD = 'c.id = r.id and c.claim_token = r.token and c.claimed_until is not null';
+const STILL_HELD = `${joinsList('c.id', '$1', 'r.id')} and c.claim_token = r.token and c.claimed_until is not null`;
 
 function claimColumns(returns: readonly Return[]): unknown[][] {
   return columns(

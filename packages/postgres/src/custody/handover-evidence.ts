@@ -1,5 +1,6 @@
 import type { DeliverySettlement, Removal } from '@quittance/core';
 import { columns } from '../database/columns.ts';
+import { joinsList } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { fromNow } from '../database/time.ts';
 import { OVERWRITE_SETTLEMENT, recordRedeliveries, SETTLEMENT_COLUMNS } from '../rules/deliveries.ts';
@@ -25,7 +26,7 @@ export function linkHandovers(s: string, rows: readonly Removal[]): Query[] {
     text: `
       update ${s}.handovers h set operation_ids = ${serialsOf(s, 'r.operation_ids::text[]')}
       from unnest($1::bigint[], $2::bigint[], $3::text[]) as r (id, stamp, operation_ids)
-      where h.custody_id = r.id and h.custody_stamp = r.stamp`,
+      where ${joinsList('h.custody_id', '$1', 'r.id')} and h.custody_stamp = r.stamp`,
     values: removalColumns(rows),
   };
   const ids = rows.map(({ custodyId }) => custodyId);
@@ -43,7 +44,7 @@ export async function recordHandoverSettlements(db: LedgerDb, records: readonly 
           attempted_at = ${fromNow('r.attempt')}
       from unnest($1::uuid[], $2::text[], $3::text[], $4::int[], $5::boolean[], $6::float8[], $7::float8[], $8::float8[])
         as r (id, result, reason, extensions, lease_lost, lease_start, lease_end, attempt)
-      where h.id = r.id`,
+      where ${joinsList('h.id', '$1', 'r.id')}`,
     values: columns(
       records,
       ({ arrivalId }) => arrivalId,

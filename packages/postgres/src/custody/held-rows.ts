@@ -1,5 +1,6 @@
 import type { CustodyClaim, CustodyRef, Removal } from '@quittance/core';
 import { columns } from '../database/columns.ts';
+import { joinsList } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { epochMicros, fromNow } from '../database/time.ts';
 import { lockRows } from '../rules/custody-due.ts';
@@ -11,9 +12,9 @@ export async function extend(db: LedgerDb, claims: readonly CustodyClaim[], leas
   const s = db.schema.sql;
   const update: Query<{ id: string; token: string }> = {
     text: `
-      update ${s}.custody set claimed_until = ${fromNow('$3')}
-       where (id, claim_token) in (select * from unnest($1::bigint[], $2::text[])) and claimed_until is not null
-      returning id::text as id, claim_token as token`,
+      update ${s}.custody c set claimed_until = ${fromNow('$3')} from unnest($1::bigint[], $2::text[]) as r (id, token)
+      where ${joinsList('c.id', '$1', 'r.id')} and c.claim_token = r.token and c.claimed_until is not null
+      returning c.id::text as id, claim_token as token`,
     values: [
       ...columns(
         claims,
@@ -41,7 +42,7 @@ export async function remove(db: LedgerDb, rows: readonly Removal[]): Promise<bo
         from unnest($1::bigint[], $2::bigint[], $3::text[]) with ordinality as r (id, stamp, operation_ids, n)
       ), removed as (
         delete from ${s}.custody c using given
-        where c.id = given.id and ${epochMicros('c.stored_at')} = given.stamp and given.proven
+        where ${joinsList('c.id', '$1', 'given.id')} and ${epochMicros('c.stored_at')} = given.stamp and given.proven
       )
       select proven from given order by n`,
     values: removalColumns(rows),

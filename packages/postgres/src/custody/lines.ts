@@ -1,5 +1,6 @@
+import { IN_INDEX_ORDER } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
-import { headOf, IN_INDEX_ORDER, isScheduled, makesFollowersWait } from '../rules/custody-order.ts';
+import { headOf, isScheduled, makesFollowersWait } from '../rules/custody-order.ts';
 
 // The statements that keep the marks which rules/custody-order.ts describes.
 

@@ -22,22 +22,19 @@ type Results<Queries> = { [Index in keyof Queries]: Queries[Index] extends Query
 
 interface TransactOptions {
   readonly pool?: PoolName;
+  /** For work that may read whole tables. Any other has the usual deadline, and reaches rows only through indexes. */
   readonly deadlineMs?: number;
   /**
    * For what runs for every message, where planning would cost more than running. The plan is kept while the tables
-   * grow, so each statement must reach rows only through `= any(...)`, a subquery, or a join from its own list by a key.
+   * grow, so each statement must reach rows only through `= any(...)`, a subquery, or `joinsList`.
    */
   readonly hot?: boolean;
 }
 
 const BEGIN: Statement = { text: 'begin isolation level read committed', rowless: true };
-const KEPT_PLANS = {
-  plan_cache_mode: 'force_generic_plan',
-  enable_seqscan: 'off',
-  enable_bitmapscan: 'off',
-  enable_hashjoin: 'off',
-  enable_mergejoin: 'off',
-};
+/** Statistics from when a table was small would have it read whole, however large it has grown since. */
+const BY_INDEX = { enable_seqscan: 'off',  enable_mergejoin: 'off' };
+const KEPT_PLANS = { plan_cache_mode: 'force_generic_plan', enable_bitmapscan: 'off' };
 
 /** A prepared statement is missing: a pooler such as PgBouncer is lending out the sessions. */
 const SESSION_CHANGED = '26000';
@@ -96,6 +93,7 @@ export class LedgerDb {
       statement_timeout: Math.ceil(deadlineMs * 0.8),
       idle_in_transaction_session_timeout: DEADLINE_MS,
       jit: 'off',
+      ...(deadlineMs === DEADLINE_MS && BY_INDEX),
       ...(hot && KEPT_PLANS),
     });
     return `

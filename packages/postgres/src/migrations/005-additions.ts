@@ -50,6 +50,7 @@ alter table ${s}.calls add owner uuid, add contract text collate "C", add consum
     index: (s) =>
       `on ${s}.custody (ordering_hash, consumer, id) where ordering_hash is not null and (due_at is not null or holds_followers)`,
   },
+  { name: 'outbox_blocked', index: (s) => `on ${s}.outbox (position) where state = 'blocked'` },
 ];
 
 /** The step that the last release does not survive. Its workers cannot report once this holds, and so stop intake. */
@@ -125,8 +126,12 @@ create table ${s}.losses (
 -- The operations that were still open when the cursor passed them. It stands in for an index on the state.
 create table ${s}.unfinished (
   operation_id bigint primary key,
-  added_at     timestamptz not null default clock_timestamp()
+  added_at     timestamptz not null default clock_timestamp(),
+  delivery_id  uuid,
+  no_message   boolean not null default false
 );
+create index on ${s}.unfinished (delivery_id);
+create index on ${s}.unfinished (no_message, operation_id) where no_message;
 
 create table ${s}.unfinished_cursor (
   single     boolean primary key default true check (single),

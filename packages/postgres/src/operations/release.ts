@@ -1,58 +1,74 @@
-import type { AttemptFailure, OperationSnapshot, Reservation } from '@quittance/core';
+import type { OperationSnapshot, Release } from '@quittance/core';
+import { columns } from '../database/columns.ts';
+import { joinsList } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { fromNow } from '../database/time.ts';
 import { giveUp } from '../rules/calls.ts';
 import { serialPart } from '../rules/operation-id.ts';
-import { extended, lockOperation, readSnapshot, toSnapshot } from '../rules/snapshot.ts';
+import { extended, type SnapshotRow, snapshotColumns, toSnapshot } from '../rules/snapshot.ts';
 
-export async function release(
-  db: LedgerDb,
-  { operationId, fence, owner }: Reservation,
-  failure: AttemptFailure,
-  checkpoint: string | undefined,
-): Promise<OperationSnapshot> {
+export async function release(db: LedgerDb, releases: readonly Release[]): Promise<(OperationSnapshot | undefined)[]> {
   const s = db.schema.sql;
+  const ids = releases.map(({ reservation }) => serialPart(reservation.operationId));
+  const owners = releases.map(({ reservation }) => reservation.owner);
   // The lock waits out a commit that is under way. Taking it also writes to the log, so this transaction's own commit
   // waits until the one that it read has reached the synchronous standbys.
-  const lock = lockOperation(s, operationId);
-  const madeCall = `exists (select from ${s}.calls k where k.operation_id = o.id and k.fence = o.fence)`;
-  const onlyReconciled = `($4 = 'review' and not ${madeCall})`;
+  const lock: Query = {
+    text: `select from ${s}.operations where id = any($1::bigint[]) order by id for no key update`,
+    values: [ids],
+  };
+  const madeCall = `exists (select from ${s}.calls k where k.operation_id = o.id and k.fence = o.fence offset 0)`;
+  const onlyReconciled = `(r.kind = 'review' and not ${madeCall})`;
   const update: Query = {
     text: `
-      with ended as (
+      with r as (
+        select * from unnest($1::bigint[], $2::uuid[], $3::int[], $4::text[], $5::text[], $6::float8[], $7::text[],
+                             $8::boolean[], $9::boolean[])
+          as r (id, owner, fence, kind, reason, delay_ms, checkpoint, call_ended, blameless)
+      ), ended as (
         update ${s}.operations o
-           set ${giveUp(s, { fails: `$4::text = 'terminal'`, reviews: `$4 in ('terminal', 'review')` })},
-               owner = null, reason = $5, retry_at = ${fromNow('$6')},
-               attempts = o.attempts - ($4 in ('interrupted', 'inconclusive') or ${onlyReconciled})::int,
-               lookups = o.lookups + ($4 = 'inconclusive')::int,
-               interruptions = o.interruptions + ($4 = 'interrupted' and not $9::boolean)::int,
-               alone = o.alone and $4 = 'interrupted',
-               checkpoint = coalesce($7, ${extended(s, 'checkpoint')}, o.checkpoint),
+           set ${giveUp(s, { fails: `r.kind = 'terminal'`, reviews: `r.kind in ('terminal', 'review')` })},
+               owner = null, reason = r.reason, retry_at = ${fromNow('r.delay_ms')},
+               attempts = o.attempts - (r.kind in ('interrupted', 'inconclusive') or ${onlyReconciled})::int,
+               lookups = o.lookups + (r.kind = 'inconclusive')::int,
+               interruptions = o.interruptions + (r.kind = 'interrupted' and not r.blameless)::int,
+               alone = o.alone and r.kind = 'interrupted',
+               checkpoint = coalesce(r.checkpoint, ${extended(s, 'checkpoint')}, o.checkpoint),
                retained_until = greatest(o.retained_until, ${fromNow('o.retention_ms')})
-         where o.id = $1 and o.fence = $2 and o.owner = $3 and o.state = 'reserved'
+          from r
+         where ${joinsList('o.id', '$1', 'r.id')} and o.fence = r.fence and o.owner = r.owner and o.state = 'reserved'
         returning o.id, o.fence, o.reason,
-                  case when o.review_since is not null then 'review' when $4 = 'review' then 'failed' else $4 end as kind
+                  case when o.review_since is not null then 'review' when r.kind = 'review' then 'failed' else r.kind end as kind
       ), returned as (
-        update ${s}.calls set ended = true where operation_id = $1 and owner = $3 and $8::boolean
+        update ${s}.calls k set ended = true from r
+        where ${joinsList('k.operation_id', '$1', 'r.id')} and k.owner = r.owner and r.call_ended
       )
       insert into ${s}.transitions (operation_id, fence, kind, reason) select id, fence, kind, reason from ended`,
     values: [
-      serialPart(operationId),
-      fence,
-      owner,
-      failure.kind,
-      failure.reason,
-      'delayMs' in failure ? failure.delayMs : null,
-      checkpoint ?? null,
-      failure.callEnded ?? false,
-      failure.kind === 'interrupted' && failure.blameless === true,
+      ids,
+      owners,
+      ...columns(
+        releases,
+        ({ reservation }) => reservation.fence,
+        ({ failure }) => failure.kind,
+        ({ failure }) => failure.reason,
+        ({ failure }) => ('delayMs' in failure ? failure.delayMs : null),
+        ({ checkpoint }) => checkpoint,
+        ({ failure }) => failure.callEnded ?? false,
+        ({ failure }) => failure.kind === 'interrupted' && failure.blameless === true,
+      ),
     ],
   };
-  const [, , , [row]] = await db.transact([endTransaction(s, owner), lock, update, readSnapshot(s, operationId)]);
-  return toSnapshot(row);
+  const read: Query<SnapshotRow> = {
+    text: `select ${snapshotColumns(s)} from ${s}.operations o where o.id = any($1::bigint[])`,
+    values: [ids],
+  };
+  const [, , , rows] = await db.transact([endTransactions(s, owners), lock, update, read], { hot: true });
+  const byId = new Map(rows.map((row) => [row.id, toSnapshot(row)]));
+  return releases.map(({ reservation }) => byId.get(reservation.operationId));
 }
 
-/** Ends the transaction that an owner may have left open on the server, where the database's user is allowed to. */
-export function endTransaction(s: string, owner: string): Query {
-  return { text: `select ${s}.end_transaction($1)`, values: [owner] };
+/** Ends the transactions that owners may have left open on the server, where the database's user is allowed to. */
+export function endTransactions(s: string, owners: readonly string[]): Query {
+  return { text: `select ${s}.end_transaction(owner) from unnest($1::text[]) owner`, values: [owners] };
 }

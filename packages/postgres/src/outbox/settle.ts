@@ -1,5 +1,6 @@
 import type { OutboxClaim, SendRecord } from '@quittance/core';
 import { columns } from '../database/columns.ts';
+import { onlyFilter } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { fromNow } from '../database/time.ts';
 import { headOf, lockDestination } from '../rules/outbox-order.ts';
@@ -65,7 +66,7 @@ function wakeHeads(s: string, { token }: OutboxClaim): Query {
       with keys as (select distinct ordering_hash from ${s}.outbox where id = any (${entriesOf(s)}))
       update ${s}.outbox set due_at = added_at
        where id = any (array(select ${headOf(s, 'keys.ordering_hash')} from keys))
-         and state = 'pending' and due_at is null`,
+         and ${onlyFilter(`state = 'pending' and due_at is null`)}`,
     values: [token],
   };
 }

@@ -1,4 +1,5 @@
 import type { RetentionStore } from '@quittance/core';
+import { IN_INDEX_ORDER } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { epochMs, fromNow } from '../database/time.ts';
 import { isFinished, locksEvidence, RETENTION_AGO } from '../rules/prunable.ts';
@@ -17,17 +18,20 @@ export function retentionStore(db: LedgerDb, workflow?: string): RetentionStore 
   const s = db.schema.sql;
   // Where the last full batch ended, so that the next need not step over owned rows and dead index entries again.
   let resumeAtMs: number | undefined;
+  let handoversAfter = '0';
 
   return {
     async prune(limit: number): Promise<{ pruned: number; more: boolean }> {
       const fromMs = resumeAtMs;
       // Judged apart from the lock, because only a later snapshot shows all that was committed before it was taken.
-      const [[batch], [removed], [entries]] = await db.transact([
+      const [, [batch], [removed], [entries], [handovers]] = await db.transact([
+        IN_INDEX_ORDER,
         lockExpired(s, limit, fromMs, workflow),
         removeFinished(s),
         removeLoneEntries(s, limit),
-        removeLoneHandovers(s, limit),
+        removeLoneHandovers(s, limit, handoversAfter),
       ]);
+      handoversAfter = handovers?.last ?? '0';
       const full = batch?.size === limit;
       resumeAtMs = full ? batch.last_ms : undefined;
       // Only a look from the very start can show that nothing is left.
@@ -123,15 +127,24 @@ function removeLoneEntries(s: string, limit: number): Query<{ count: number }> {
   };
 }
 
-/** Deliveries whose custody row has left without them, as when it was discarded before it came to an operation. */
-function removeLoneHandovers(s: string, limit: number): Query {
+/**
+ * Deliveries whose custody row has left without them, as when it was discarded before it came to an operation. Each
+ * batch looks at the next few, and returns the last custody id unless it has come to the end.
+ */
+function removeLoneHandovers(s: string, limit: number, afterId: string): Query<{ last: string | null }> {
   return {
     text: `
-      delete from ${s}.handovers
-      where id = any(array(
-        select id from ${s}.handovers h
-        where received_at < now() - interval '1 day' and not exists (select from ${s}.custody c where c.id = h.custody_id)
-        limit $1 for update skip locked))`,
-    values: [limit],
+      with next as materialized (
+        select id, custody_id from ${s}.handovers where custody_id > $2::bigint order by custody_id limit $1
+      ), gone as (
+        delete from ${s}.handovers
+        where id = any(array(
+          select id from ${s}.handovers h
+          where id = any(array(select id from next)) and received_at < now() - interval '1 day'
+            and not exists (select from ${s}.custody c where c.id = h.custody_id offset 0)
+          for update skip locked))
+      )
+      select case when count(*) = $1 then max(custody_id)::text end as last from next`,
+    values: [limit, afterId],
   };
 }

@@ -31,7 +31,7 @@ export function boundJson(s: string, ids: string): string {
        'operationId', ${operationIdOf('o')},
        'identity', json_build_object('tenant', o.tenant, 'workflow', o.workflow, 'key', o.key),
        'finished', o.effect_id is not null, 'hasOpenEffect', ${needsMessage(s)},
-       'isLastCall', exists (select from ${s}.calls k where k.operation_id = o.id and k.content_hash is not null)
+       'isLastCall', exists (select from ${s}.calls k where k.operation_id = o.id and k.content_hash is not null offset 0)
          and not exists (select from ${s}.operations later where later.id = any(${ids}) and o.id = any(later.earlier_steps))) order by o.id), '[]')
      from ${s}.operations o where o.id = any(${ids}))`;
 }
@@ -43,6 +43,6 @@ export function neededByEffect(s: string): string {
 
 /** SQL for whether custody holds a message of operation `o`, in a row `held` that also meets `condition`. */
 export function inCustody(s: string, condition = 'true'): string {
-  return `(exists (select from ${s}.custody held where held.operation_id = o.id and held.cause <> 'conflict' and ${condition})
-           or exists (select from ${s}.custody held where held.earlier_steps @> array[o.id] and ${condition}))`;
+  return `(exists (select from ${s}.custody held where held.operation_id = o.id and held.cause <> 'conflict' and ${condition} offset 0)
+           or exists (select from ${s}.custody held where held.earlier_steps @> array[o.id] and ${condition} offset 0))`;
 }

@@ -8,7 +8,7 @@ export function knownEffect(s: string): string {
 
 /** SQL for whether operation `o` has a call with no result that also meets `condition`, in which the call is `k`. */
 export function hasOpenCall(s: string, condition = 'true'): string {
-  return `exists (select from ${s}.calls k where k.operation_id = o.id and k.result is null and ${condition})`;
+  return `exists (select from ${s}.calls k where k.operation_id = o.id and k.result is null and ${condition} offset 0)`;
 }
 
 /** SQL for whether nobody knows if the effect of operation `o` has happened. */

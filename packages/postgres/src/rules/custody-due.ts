@@ -46,9 +46,10 @@ export function dueAt(s: string, terms: { cause: string; dueInMs: string; operat
 export function wakeMessages(s: string, operationId: string): string {
   return `
     update ${s}.custody set due_at = clock_timestamp(), cause_since = clock_timestamp()
-     where id in (select id from ${s}.custody
-                   where operation_id = ${operationId} and cause <> 'conflict'
-                   order by id for no key update)`;
+     where id = any(array(
+       select id from ${s}.custody
+       where id = any(array(select id from ${s}.custody where operation_id = ${operationId})) and cause <> 'conflict'
+       order by id for no key update))`;
 }
 
 function lockKey(s: string): string {

@@ -1,5 +1,3 @@
-import type { Query } from '../database/ledger-db.ts';
-
 // The rows of a consumer and an ordering key that make followers wait are a line, and only its head may run. A claim
 // checks that itself. The marks only spare it from stepping over the same followers again and again:
 //
@@ -31,13 +29,3 @@ export function headOf(s: string, consumer: string, orderingHash: string): strin
              and head.ordering_hash <= ${orderingHash} and ${makesFollowersWait('head')}
            order by head.ordering_hash, head.consumer, head.id limit 1)`;
 }
-
-/**
- * Opens a transaction whose statements stop after the first rows of an index. Custody fills and empties faster than its
- * statistics follow, and a planner that expects few rows would as soon read them all and sort them.
- */
-export const IN_INDEX_ORDER: Query = {
-  text: `select ${['seqscan', 'bitmapscan', 'sort', 'incremental_sort', 'hashjoin', 'mergejoin']
-    .map((method) => `set_config('enable_${method}', 'off', true)`)
-    .join(', ')}`,
-};

@@ -1,7 +1,7 @@
 import { inCustody } from './binding.ts';
 import { headOf } from './custody-order.ts';
 import { waitsUntil } from './snapshot.ts';
-import { IS_OPEN, openOperations } from './unfinished.ts';
+import { IS_OPEN } from './unfinished.ts';
 
 /** How long work may be due before a person is told that no worker has come to it. */
 const OVERDUE_BEFORE = `now() - interval '15 minutes'`;
@@ -59,13 +59,14 @@ export function attentionOf(s: string): string {
 }
 
 /**
- * A query for the open operations that neither a worker nor custody has, and that their broker is not expected to bring
- * back: each `id`, and `since` when. The ledger cannot ask a broker, so where it has no sign it allows for a backlog.
+ * A query for those of some open operations `o` that neither a worker nor custody has, and that their broker is not
+ * expected to bring back: each `id`, and `since` when. The ledger cannot ask a broker, so where it has no sign it allows
+ * for a backlog.
  */
-export function withoutMessage(s: string): string {
+export function withoutMessage(s: string, operations: string): string {
   return `
     select o.id, least(idle.since, now()) as since
-    from ${openOperations(s)}
+    from ${operations}
     left join lateral (select kind, at from ${s}.transitions
                        where operation_id = o.id and kind <> 'discarded' order by id desc limit 1) latest on true,
     lateral (select greatest(${waitsUntil(s)}, latest.at, o.created_at) as since) idle

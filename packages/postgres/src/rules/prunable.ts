@@ -1,6 +1,6 @@
 import { hasOpenCall } from './calls.ts';
 import { hasUnpublished } from './outbox.ts';
-import { openOperations } from './unfinished.ts';
+import { hasOpenOperation } from './unfinished.ts';
 
 /** SQL for the moment one retention of operation `o` ago. */
 export const RETENTION_AGO = `now() - o.retention_ms * interval '1 millisecond'`;
@@ -19,17 +19,17 @@ const LOCKED_BY_OTHERS = ['further_deliveries', 'leases', 'calls', 'outbox'];
 export function isFinished(s: string): string {
   return `
     o.state in ('effect-confirmed', 'ack-pending', 'acknowledged', 'terminal-failure')
-    and not exists (select from ${s}.custody c where c.operation_id = o.id)
+    and not exists (select from ${s}.custody c where c.operation_id = o.id offset 0)
     and not (o.state = 'terminal-failure' and ${hasOpenCall(s)})
     and not (${hasUnpublished(s)})
-    and not exists (select from ${s}.custody c where c.earlier_steps @> array[o.id])
-    and not exists (select from ${s}.anomalies a where a.operation_id = o.id and ${NEEDS_PERSON})
+    and not exists (select from ${s}.custody c where c.earlier_steps @> array[o.id] offset 0)
+    and not exists (select from ${s}.anomalies a where a.operation_id = o.id and ${NEEDS_PERSON} offset 0)
     and not exists (
       select from ${s}.deliveries d
       where d.operation_id = o.id and case
         when d.disposition = 'acked' then false
         else d.settled_at is null and d.received_at > ${RETENTION_AGO}
-             or d.id in (select o.delivery_id from ${openOperations(s)}) end)`;
+             or ${hasOpenOperation(s, 'd.id')} end offset 0)`;
 }
 
 /** SQL that locks the evidence of operation `o` without waiting, and says whether it got all of it. */

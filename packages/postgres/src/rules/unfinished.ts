@@ -19,28 +19,66 @@ export function openOperations(s: string): string {
      select * from ${s}.operations o where o.id > ${cursor(s)} and ${IS_OPEN}) o`;
 }
 
+/** SQL for a FROM item `o` of the open operations that have these ids. */
+export function openAmong(s: string, ids: string): string {
+  return `(select * from ${s}.operations o where o.id = any(${ids}) and ${IS_OPEN} offset 0) o`;
+}
+
+/** A query for the ids of the first `most` listed operations, and of as many open ones that are too new for the list. */
+function firstOpenIds(s: string, most: number): string {
+  return `
+    (select operation_id from ${s}.unfinished order by operation_id limit ${most})
+    union all
+    (select id from (select id, state from ${s}.operations where id > ${cursor(s)} order by id
+                     limit ${Math.max(most, MOST_ADDED)}) o
+     where ${IS_OPEN} limit ${most})`;
+}
+
+/** SQL for a FROM item `o` of the oldest open operations, about `most` of them. */
+export function oldestOpen(s: string, most: number): string {
+  return openAmong(s, `array(${firstOpenIds(s, most)})`);
+}
+
+/** The same, with those further down a long list that had no message when they were last checked. */
+export function likelyWithoutMessage(s: string, most: number): string {
+  const marked = `select operation_id from ${s}.unfinished where no_message order by no_message, operation_id limit ${most}`;
+  return openAmong(s, `array(${firstOpenIds(s, Math.max(most, MOST_CHECKED))} union all (${marked}))`);
+}
+
+/** SQL for whether a delivery has created an operation that is still open. */
+export function hasOpenOperation(s: string, deliveryId: string): string {
+  const listed = `array(select operation_id from ${s}.unfinished where delivery_id = ${deliveryId})`;
+  return `(exists (select from ${openAmong(s, listed)})
+           or ${deliveryId} = any(array(select o.delivery_id from ${s}.operations o where o.id > ${cursor(s)} and ${IS_OPEN})))`;
+}
+
 function cursor(s: string): string {
   return `(select coalesce(max(added_to), 0) from ${s}.unfinished_cursor)`;
 }
 
 /** A statement that lists the operations whose `id` is in `reopened`. */
 export function listAgain(s: string, reopened: string): string {
-  return `insert into ${s}.unfinished (operation_id) select id from ${reopened}
+  return `insert into ${s}.unfinished (operation_id, delivery_id)
+          select id, (select delivery_id from ${s}.operations where id = ${reopened}.id) from ${reopened}
           on conflict (operation_id) do update set added_at = excluded.added_at`;
 }
 
-/** Moves the cursor on, and takes a share of the list's finished operations off it. Only one worker does so at a time. */
-export function followUnfinished(s: string): Query[] {
+/**
+ * Moves the cursor on, and takes a share of the list's finished operations off it. Only one worker does so at a time.
+ * Where the list is longer than one share, it returns the share's ids.
+ */
+export function followUnfinished(s: string): [Query, Query<{ share: string | null }>] {
   const start = `insert into ${s}.unfinished_cursor select where not exists (select from ${s}.unfinished_cursor)
                  on conflict do nothing`;
   const follow = `
     with at as (select * from ${s}.unfinished_cursor for update skip locked),
     passed as (
-      select o.id, ${IS_OPEN} as open, bool_and(o.created_at < ${SETTLED_BEFORE}) over (order by o.id) as settled
-      from (select id, state, created_at from ${s}.operations
+      select o.id, o.delivery_id, ${IS_OPEN} as open, bool_and(o.created_at < ${SETTLED_BEFORE}) over (order by o.id) as settled
+      from (select id, delivery_id, state, created_at from ${s}.operations
             where id > (select added_to from at) order by id limit ${MOST_ADDED}) o
     ), added as (
-      insert into ${s}.unfinished (operation_id) select id from passed where settled and open on conflict do nothing
+      insert into ${s}.unfinished (operation_id, delivery_id) select id, delivery_id from passed where settled and open
+      on conflict do nothing
     ), checked as (
       select operation_id from ${s}.unfinished
       where operation_id > (select checked_to from at) order by operation_id limit ${MOST_CHECKED}
@@ -52,6 +90,10 @@ export function followUnfinished(s: string): Query[] {
     update ${s}.unfinished_cursor
     set added_to = coalesce((select max(id) from passed where settled), added_to),
         checked_to = (select case when count(*) = ${MOST_CHECKED} then max(operation_id) else 0 end from checked)
-    where exists (select from at)`;
-  return [start, follow].map((text) => ({ text, values: [] }));
+    where exists (select from at)
+    returning (select array_agg(operation_id)::text from checked where (select checked_to from at) > 0) as share`;
+  return [
+    { text: start, values: [] },
+    { text: follow, values: [] },
+  ];
 }

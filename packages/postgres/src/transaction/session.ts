@@ -3,7 +3,7 @@ import { COMMIT, type Connection, type Reply, type Statement } from '../database
 import { CancelToken, raceTimeout } from '../database/deadline.ts';
 import { explainFailure, isOutage, LOST_A_RACE, SILENT_TOO_LONG, sqlState } from '../database/failures.ts';
 import { committed, type LedgerDb, rollBackAndRelease } from '../database/ledger-db.ts';
-import { endTransaction } from '../operations/release.ts';
+import { endTransactions } from '../operations/release.ts';
 import { MAX_TIMEOUT_MS, opening } from './statements.ts';
 
 /** The connection under a handler's transaction, from BEGIN to its end. Only `abandon` may overlap another call. */
@@ -67,7 +67,7 @@ export class Session {
     connection.destroy();
     if (this.#db.database.embedded) return;
     // A server that is running a statement does not notice that the socket has closed, and keeps its locks.
-    const end = endTransaction(this.#db.schema.sql, this.#options.reservation.owner);
+    const end = endTransactions(this.#db.schema.sql, [this.#options.reservation.owner]);
     await this.#db.transact([end]).catch(() => {});
   }
 

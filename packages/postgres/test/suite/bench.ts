@@ -1,9 +1,12 @@
 import { createHash, randomUUID } from 'node:crypto';
 import type {
   Admission,
+  AttemptFailure,
   Handover,
   Ledger,
+  LedgerStore,
   OperationSnapshot,
+  Reservation,
   ReservationRequest,
   StoredScope,
   TransactionOptions,
@@ -68,6 +71,14 @@ export const reservationOf = ({ operationId, identity, fence, owner }: Operation
   fence,
   owner: owner as string,
 });
+
+/** Ends one reservation, and returns where its operation stands. */
+export const releaseIn = async (
+  store: LedgerStore,
+  reservation: Reservation,
+  failure: AttemptFailure,
+  checkpoint?: string,
+) => (await store.release([{ reservation, failure, checkpoint }]))[0] as OperationSnapshot;
 
 /** The steps that a worker takes, on a subject with an empty `orders` table. */
 export async function benchOn({ ledger, query }: Subject) {

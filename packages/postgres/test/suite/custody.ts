@@ -1,5 +1,6 @@
+import type { Release } from '@quittance/core';
 import { describe, expect, it } from 'vitest';
-import { admission, type Bench, HOUR, handover, reservationOf } from './bench.ts';
+import { admission, type Bench, HOUR, handover, releaseIn, reservationOf } from './bench.ts';
 
 const DUE = { dueInMs: 0 };
 const ANN = { by: 'ann', reason: 'fixed the bug' };
@@ -125,7 +126,8 @@ export function custodySuite(fresh: () => Promise<Bench>) {
 
     it('redrives an operation with fresh attempts, and records who did', async () => {
       const { store, ledger, admit, claim, inspect } = await fresh();
-      const { operationId } = await store.release(
+      const { operationId } = await releaseIn(
+        store,
         reservationOf(await admit('a')),
         { kind: 'terminal', reason: 'no' },
         undefined,
@@ -145,7 +147,8 @@ export function custodySuite(fresh: () => Promise<Bench>) {
 
     it('redrives one dead letter by its id, and a conflicting one reopens nothing', async () => {
       const { store, ledger, admit, claim, inspect } = await fresh();
-      const { operationId } = await store.release(
+      const { operationId } = await releaseIn(
+        store,
         reservationOf(await admit('a')),
         { kind: 'terminal', reason: 'no' },
         undefined,
@@ -160,6 +163,24 @@ export function custodySuite(fresh: () => Promise<Bench>) {
       expect((await inspect('a'))?.state).toBe('terminal-failure');
       expect(await ledger.custody({ consumer: 'main', after: rows[0]?.custodyId, limit: 1 })).toMatchObject([
         { custodyId: rows[1]?.custodyId },
+      ]);
+    });
+
+    it('ends many reservations at once, each on its own terms', async () => {
+      const { store, admit } = await fresh();
+      const [a, b, c] = [await admit('a'), await admit('b'), await admit('c')].map(reservationOf);
+      const terminal = { kind: 'terminal', reason: 'no' } as const;
+      const releases = [
+        { reservation: b, failure: { kind: 'failed', reason: 'later', delayMs: HOUR }, checkpoint: '7' },
+        { reservation: a, failure: terminal },
+        { reservation: { ...c, fence: 0 }, failure: terminal },
+        { reservation: { ...c, operationId: '99@1' }, failure: terminal },
+      ];
+      expect(await store.release(releases as Release[])).toMatchObject([
+        { identity: { key: 'b' }, state: 'received', reason: 'later', checkpoint: '7' },
+        { identity: { key: 'a' }, state: 'terminal-failure', reason: 'no' },
+        { state: 'reserved' },
+        undefined,
       ]);
     });
 

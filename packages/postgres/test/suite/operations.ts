@@ -1,6 +1,16 @@
 import type { SettlementRecord } from '@quittance/core';
 import { describe, expect, it } from 'vitest';
-import { admission, type Bench, CONTRACT, fingerprint, HOUR, request, reservationOf, SCOPE } from './bench.ts';
+import {
+  admission,
+  type Bench,
+  CONTRACT,
+  fingerprint,
+  HOUR,
+  releaseIn,
+  request,
+  reservationOf,
+  SCOPE,
+} from './bench.ts';
 
 export function operationsSuite(fresh: () => Promise<Bench>) {
   describe('admission', () => {
@@ -71,7 +81,7 @@ export function operationsSuite(fresh: () => Promise<Bench>) {
       expect(new Set(taken.map(({ owner }) => owner)).size).toBe(1);
       expect(taken[0]).toMatchObject({ fence: 2, attempts: 2, crashes: 1, alone: true, checkpoint: '{"n":2}' });
       expect(await store.renew([{ reservation, leaseMs: HOUR }])).toEqual([false]);
-      expect(await store.release(reservation, { kind: 'terminal', reason: 'late' }, '1')).toMatchObject({
+      expect(await releaseIn(store, reservation, { kind: 'terminal', reason: 'late' }, '1')).toMatchObject({
         state: 'reserved',
         checkpoint: '{"n":2}',
       });
@@ -82,7 +92,12 @@ export function operationsSuite(fresh: () => Promise<Bench>) {
     it('spends the attempt of a failure and waits out its delay', async () => {
       const { store, admit, inspect, reserve } = await fresh();
       const seen = await reserve(await admit('a', { request: request(0) }), { alone: true });
-      const failed = await store.release(reservationOf(seen), { kind: 'failed', reason: 'boom', delayMs: HOUR }, '7');
+      const failed = await releaseIn(
+        store,
+        reservationOf(seen),
+        { kind: 'failed', reason: 'boom', delayMs: HOUR },
+        '7',
+      );
       expect(failed).toMatchObject({ state: 'received', owner: undefined, attempts: 2, alone: false, checkpoint: '7' });
       expect(await reserve(failed)).toMatchObject({ state: 'received', fence: 2 });
       expect(await inspect('a')).toMatchObject({ reason: 'boom', retryAt: expect.any(Date) });
@@ -92,8 +107,8 @@ export function operationsSuite(fresh: () => Promise<Bench>) {
       const { store, admit, reserve } = await fresh();
       const seen = await reserve(await admit('a', { request: request(0) }), { alone: true });
       const failure = { kind: 'interrupted', reason: 'outage', delayMs: 0 } as const;
-      await store.release(reservationOf(seen), failure, undefined);
-      const released = await store.release(reservationOf(seen), failure, undefined);
+      await releaseIn(store, reservationOf(seen), failure, undefined);
+      const released = await releaseIn(store, reservationOf(seen), failure, undefined);
       expect(released).toMatchObject({ attempts: 1, interruptions: 1, alone: true, waitMs: 0 });
       expect(await reserve(released)).toMatchObject({ fence: 3, attempts: 2, alone: false });
     });
@@ -104,10 +119,10 @@ export function operationsSuite(fresh: () => Promise<Bench>) {
       const twice = await reserve(once, { refund: true });
       expect(twice).toMatchObject({ fence: 3, attempts: 2, crashes: 2 });
       const stopped = { kind: 'interrupted', reason: 'stop', delayMs: 0, blameless: true };
-      const released = await store.release(reservationOf(twice), stopped, undefined);
+      const released = await releaseIn(store, reservationOf(twice), stopped, undefined);
       expect(released).toMatchObject({ attempts: 1, crashes: 2, interruptions: 0 });
       const failure = { kind: 'failed', reason: 'boom', delayMs: 0 };
-      expect(await store.release(reservationOf(await reserve(released)), failure, undefined)).toMatchObject({
+      expect(await releaseIn(store, reservationOf(await reserve(released)), failure, undefined)).toMatchObject({
         crashes: 0,
       });
     });

@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import { describe, expect, it, vi } from 'vitest';
-import { type Bench, request, reservationOf } from './bench.ts';
+import { type Bench, releaseIn, request, reservationOf } from './bench.ts';
 
 const INSERT = 'insert into orders values ($1)';
 
@@ -45,7 +45,8 @@ export function transactionsSuite(fresh: () => Promise<Bench>) {
     it('keeps a confirmed operation confirmed through a release', async () => {
       const { store, owned, snapshot } = await started();
       await owned.commit({ skipped: 'empty' });
-      const released = await store.release(
+      const released = await releaseIn(
+        store,
         reservationOf(snapshot),
         { kind: 'failed', reason: 'x', delayMs: 0 },
         undefined,

@@ -124,7 +124,9 @@ export class Stage {
     if (deed.kind === 'asked') this.pace.sawCall(deed.call, now);
     if (deed.kind === 'invoked') this.pace.sawActivity(now);
     if (deed.kind === 'admitted') this.outcomes.admitted(deed.admission);
-    if (deed.kind === 'done' && deed.call === 'ledger.release')
-      this.pace.stopAt(now + (deed.result as OperationSnapshot).waitMs);
+    if (deed.kind !== 'done' || deed.call !== 'ledger.release') return;
+    for (const snapshot of deed.result as Array<OperationSnapshot | undefined>) {
+      if (snapshot) this.pace.stopAt(now + snapshot.waitMs);
+    }
   }
 }

@@ -54,8 +54,11 @@ export interface Ledger extends OutboxActions {
   migrate(options?: { readonly finalize?: boolean | undefined }): Promise<void>;
   /** All that is known of one operation, or `undefined` if it was never seen. */
   inspect(operation: OperationRef): Promise<Evidence | undefined>;
-  /** Counts by state, what waits for a person or a broker, and the live workers. It reads every operation. */
-  status(): Promise<Status>;
+  /**
+   * Counts by state, what waits for a person or a broker, and the live workers. On a large ledger a count stops early,
+   * and is marked `atLeast`. With `exact` it reads every row.
+   */
+  status(options?: { readonly exact?: boolean | undefined }): Promise<Status>;
   /** Operations, the newest first. */
   list(filter?: OperationFilter & Page): Promise<OperationSummary[]>;
   /** The messages in custody, the oldest first and without their bodies. */

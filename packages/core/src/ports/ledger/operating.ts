@@ -33,6 +33,7 @@ export interface UnservedWork {
   /** Absent for messages that have not come to an operation. */
   readonly workflow: string | undefined;
   readonly count: number;
+  readonly atLeast?: boolean | undefined;
 }
 
 export interface HeartbeatReply {

@@ -21,6 +21,8 @@ export interface Attention {
   readonly needsPerson: ReadonlyArray<{
     readonly cause: CustodyCause | 'blocked' | 'unserved' | 'overdue' | 'unrelayed' | Incident['cause'];
     readonly count: number;
+    /** Set where the count stopped at its bound. */
+    readonly atLeast?: boolean | undefined;
     readonly since: Date;
   }>;
   /** One for each destination that has unconfirmed entries. `lagMs` is the age of the oldest. */
@@ -28,6 +30,8 @@ export interface Attention {
     readonly destination: string;
     readonly pending: number;
     readonly blocked: number;
+    /** Set where the counts stopped at their bound. */
+    readonly atLeast?: boolean | undefined;
     readonly lagMs: number;
     /** Set where its pending entries need a person, since no live worker relays them. */
     readonly unrelayed?: true | undefined;
@@ -57,6 +61,8 @@ export interface WorkflowStatus {
   readonly workflow: string;
   /** A state that no operation has is left out. `conflicting` counts the payloads that nobody has decided on. */
   readonly counts: Readonly<Partial<Record<OperationState, number>>>;
+  /** Set where the counts are only of the ledger's newest operations, and its oldest open ones. */
+  readonly atLeast?: boolean | undefined;
   /** The oldest operation that has neither succeeded nor failed for good. */
   readonly oldestOpen: OperationSummary | undefined;
 }

@@ -55,6 +55,14 @@ export interface Admitted {
   readonly gap: 'tombstone' | 'watermark' | undefined;
 }
 
+/** The end of an attempt that has not committed. */
+export interface Release {
+  readonly reservation: Reservation;
+  readonly failure: AttemptFailure;
+  /** The last one made. */
+  readonly checkpoint?: string | undefined;
+}
+
 /** A request for an operation that exists already. */
 export interface Takeover {
   readonly seen: OperationSnapshot;
@@ -140,14 +148,10 @@ export interface LedgerStore {
   renew(renewals: readonly Renewal[]): Promise<boolean[]>;
   begin(options: TransactionOptions): OwnedTransaction;
   /**
-   * Ends a reservation unless it has ended already, and returns where the operation stands. It locks the row, so a
-   * commit whose reply was lost either shows in the result or can no longer happen. `checkpoint` is the last one made.
+   * Ends each reservation unless it has ended already, and returns where its operation stands, or `undefined` if that is
+   * gone. It locks the rows, so a commit whose reply was lost either shows in the result or can no longer happen.
    */
-  release(
-    reservation: Reservation,
-    failure: AttemptFailure,
-    checkpoint: string | undefined,
-  ): Promise<OperationSnapshot>;
+  release(releases: readonly Release[]): Promise<(OperationSnapshot | undefined)[]>;
   /** Records another payload under an operation's key, once per fingerprint, and leaves the operation as it is. */
   recordConflict(operationId: string, fingerprint: Fingerprint, arrival: Arrival): Promise<void>;
   /**

@@ -29,8 +29,7 @@ export async function restoreEffect(attempt: Attempt, effectId: string): Promise
     const call = { providerKey: providerKeyOf(before), contract: operation.contract, effectId };
     const restored = await ledger.write(({ calls }) => calls.restore(snapshot.operationId, call));
     const failure = { kind: 'interrupted', reason: 'Its effect was stored again.', delayMs: 0 } as const;
-    if (snapshot.owner === owner)
-      await ledger.write((store) => store.release({ ...snapshot, owner }, failure, undefined));
+    if (snapshot.owner === owner) await ledger.release({ reservation: { ...snapshot, owner }, failure });
     return restored;
   });
   const fields = { ...logFields(operation), effectId };
