@@ -27,7 +27,7 @@ function positive(text: string): number {
 const command = new Command('bench')
   .description('Runs Quittance and its peers in turn, on servers of its own. Exits with 1 if any rows are wrong.')
   .addArgument(new Argument('[suites...]', 'what to measure (default: all)').choices(Object.keys(SUITES)))
-  .option('--quick', 'shorter trials, and by default only the core suite')
+  .option('--quick', 'shorter trials and smaller scenarios, and by default only the core suite')
   .option('--json', 'print the result as one line of JSON')
   .option('--rounds <number>', 'how often each contender runs', (text) => Math.ceil(positive(text)), 3)
   .option('--seconds <number>', 'the measured length of a timed trial (default: 6, or 3.5 with --quick)', positive)
@@ -70,7 +70,7 @@ const { fleet, remove } = temporaryFleet();
 try {
   const [postgres] = await Promise.all([Postgres.start(fleet), buildSubject()]);
   const span = { warmMs: Math.min(seconds * 700, 4_000), ms: seconds * 1000 };
-  await measure({ fleet, postgres, rounds, span, only, profiles: profile, say: console.error });
+  await measure({ fleet, postgres, rounds, quick: quick ?? false, span, only, profiles: profile, say: console.error });
 } catch (error) {
   console.error('The benchmark could not finish.', error);
   process.exitCode = 1;

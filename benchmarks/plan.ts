@@ -41,6 +41,7 @@ export interface Reading {
   /** Over its whole life, as is `total`. */
   readonly peakRssMb: number;
   readonly total: number;
+  readonly note?: string | undefined;
 }
 
 export type News =
@@ -48,3 +49,29 @@ export type News =
 
 /** Every contender has this many connections for its business writes. */
 export const POOL_SIZE = 10;
+
+/** Well above the pool's size, so that reservations share their commits. */
+export const RUN_CONCURRENCY = 200;
+
+/** The kind of handler that a scenario runs. */
+export type Form = 'run' | 'writes' | 'external';
+
+/** One situation of a worker, which a process sets up and measures once. */
+export interface Scenario {
+  readonly name:
+    | 'handled'
+    | 'dead-lettered'
+    | 'redriven'
+    | 'handed off'
+    | 'followers'
+    | 'idle consumers'
+    | 'slow'
+    | 'killed'
+    | 'large bodies';
+  readonly form: Form;
+  /** How many messages, or consumers. */
+  readonly size: number;
+  /** How long an idle worker is watched. */
+  readonly ms?: number;
+  readonly databaseUrl: string;
+}

@@ -29,19 +29,19 @@ export class Meter {
 
   /** Resolves once the load has been measured, and all that was taken has finished. */
   async read(load: Load, tell: (news: News) => void): Promise<Reading> {
-    await (load.kind === 'backlog' ? this.#reach(Math.floor(load.messages / 4)) : sleep(load.warmMs));
+    await (load.kind === 'backlog' ? this.reach(Math.floor(load.messages / 4)) : sleep(load.warmMs));
     const before = { at: performance.now(), cpu: process.cpuUsage(), finished: this.#finished };
     this.#open = true;
     tell({ kind: 'opened' });
 
-    await (load.kind === 'backlog' ? this.#reach(load.messages) : sleep(load.ms));
+    await (load.kind === 'backlog' ? this.reach(load.messages) : sleep(load.ms));
     const { user, system } = process.cpuUsage(before.cpu);
     const measured = { messages: this.#finished - before.finished, ms: performance.now() - before.at };
     this.#open = false;
     this.over = true;
     tell({ kind: 'closed' });
 
-    await this.#reach(this.#taken);
+    await this.reach(this.#taken);
     return {
       ...measured,
       cpuMs: (user + system) / 1000,
@@ -52,7 +52,7 @@ export class Meter {
     };
   }
 
-  #reach(count: number): Promise<void> {
+  reach(count: number): Promise<void> {
     return new Promise((resolve) => {
       if (this.#finished >= count) resolve();
       else this.#awaited = { count, resolve };

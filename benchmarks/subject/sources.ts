@@ -16,7 +16,7 @@ const SCOPE: ScopeLabel = {
 };
 
 /** A source that costs next to nothing, and never delivers anything again. */
-export function suppliedSource(supply: Supply): Source {
+export function suppliedSource(supply: Pick<Supply, 'next'>): Source {
   let count = 0;
   const subscription: Subscription = {
     scope: SCOPE,

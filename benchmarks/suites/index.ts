@@ -2,6 +2,7 @@ import { idle, memory, through } from './brokers.ts';
 import { growth } from './growth.ts';
 import { core, distance, latency, libraries, relay, workers } from './no-broker.ts';
 import { operating } from './operating.ts';
+import { crash, deadLetters, followers, handoff, idleConsumers, largeBodies } from './scenarios.ts';
 import type { Suite } from './suite.ts';
 
 export const SUITES: Readonly<Record<string, Suite>> = {
@@ -19,4 +20,10 @@ export const SUITES: Readonly<Record<string, Suite>> = {
   idle,
   growth,
   operating,
+  followers,
+  'dead-letters': deadLetters,
+  handoff,
+  'idle-consumers': idleConsumers,
+  crash,
+  'large-bodies': largeBodies,
 };

@@ -3,6 +3,8 @@ import { type Figures, type Rig, runTrial, type Trial } from '../trial/trial.ts'
 
 export interface Bench extends Rig {
   readonly rounds: number;
+  /** Whether a scenario is cut to a small size. */
+  readonly quick: boolean;
   /** The length of a timed trial. */
   readonly span: { readonly warmMs: number; readonly ms: number };
   /** The rows to measure. Absent, all of them. */

@@ -63,11 +63,15 @@ export async function runTrial({ postgres, profiles }: Rig, trial: Trial): Promi
     const expected = load.kind === 'backlog' ? load.messages : duplicates ? Math.max(...totals) : sum(totals);
     await expectCount(databaseUrl, effects, earlier + expected, `${contender}'s rows`);
     await Promise.all(subjects.map((subject) => subject.end()));
-    await expectCount(databaseUrl, 'select sum(deadlocks) as count from pg_stat_database', 0, 'deadlocks');
+    await expectNoDeadlock(databaseUrl);
     return figuresOf(readings, before, after);
   } finally {
     await Promise.all(subjects.map((subject) => subject.end()));
   }
+}
+
+export function expectNoDeadlock(url: string): Promise<void> {
+  return expectCount(url, 'select sum(deadlocks) as count from pg_stat_database', 0, 'deadlocks');
 }
 
 async function count(url: string, query: string): Promise<number> {
@@ -81,9 +85,10 @@ async function expectCount(url: string, query: string, expected: number, what: s
   if (found !== expected) throw new Error(`Expected ${expected} of ${what}, and found ${found}.`);
 }
 
-function figuresOf(readings: readonly Reading[], before: Usage, after: Usage): Figures {
+export function figuresOf(readings: readonly Reading[], before: Usage, after: Usage): Figures {
   const messages = sum(readings.map((reading) => reading.messages));
-  const worst = (field: keyof Reading): number => Math.max(...readings.map((reading) => reading[field]));
+  const worst = (field: Exclude<keyof Reading, 'note'>): number =>
+    Math.max(...readings.map((reading) => reading[field]));
   return {
     perSecond: sum(readings.map((reading) => (1000 * reading.messages) / reading.ms)),
     p50Ms: worst('p50Ms'),

@@ -2,13 +2,10 @@ import { createWorker, type Handler, transactional } from 'quittance';
 import { postgresLedger } from 'quittance/postgres';
 import { sourceOf } from '../../../integration-tests/brokers/spec.ts';
 import { columnsOf, INSERT_ORDER, INSERT_ORDERS, type Order, valuesOf } from '../../orders.ts';
-import { type ContenderName, POOL_SIZE } from '../../plan.ts';
+import { type ContenderName, POOL_SIZE, RUN_CONCURRENCY } from '../../plan.ts';
 import type { Contender } from '../contender.ts';
 import { meteredSource, suppliedSource } from '../sources.ts';
 import { Supply } from '../supply.ts';
-
-/** Well above the pool's size, so that reservations share their commits. */
-const RUN_CONCURRENCY = 200;
 
 function handlerFor(form: ContenderName): Handler {
   const common = { workflow: 'record-order', key: (order: unknown): string => (order as Order).id };
