@@ -34,9 +34,20 @@ export function checkBlame(operation: OperationRow, facts: Facts, verdict: Verdi
     const allowed = ambiguous + killings + tables.callsOf(operation).length;
     verdict.require(attempts <= allowed, 'only the guilty fail', `${name} spent an attempt on an interruption`);
   }
-  if (state === 'terminal-failure' ) {
+  if (state === 'terminal-failure') {
     const unlucky = ambiguous > 0 && ambiguous + killings + tables.callsOf(operation).length >= ATTEMPTS;
     verdict.require(unlucky, 'only the guilty fail', `${name} failed for good`);
+  }
+}
+
+/** Where all that went wrong is another message's doing, a sound one may not be left to the broker's delivery limit. */
+export function checkDeadLetters({ sent, deadElsewhere, faults, scenario }: Facts, verdict: Verdict): void {
+  if (faults.length + scenario.events.length > 0) return;
+  for (const { id, order } of sent) {
+    if (!order || !SOUND.includes(order.behaviour) || !deadElsewhere.has(id)) continue;
+    // A copy may be a conflict, or meet pruned evidence.
+    const hasCopy = sent.some((other) => other.id !== id && other.order?.id === order.id);
+    verdict.require(hasCopy, 'only the guilty fail', `${id} became a dead letter`);
   }
 }
 

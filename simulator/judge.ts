@@ -1,4 +1,4 @@
-import { checkBlame } from './blame.ts';
+import { checkBlame, checkDeadLetters } from './blame.ts';
 import { isNewWork, mayBePassed, wasForgotten } from './excuses.ts';
 import type { Attempt, Charge, Facts } from './facts.ts';
 import { factOf, type HandlerType, isExternal, nameOf, type Release, subjectOf } from './releases.ts';
@@ -85,6 +85,7 @@ export class Judge {
     }
     for (const operation of this.#changed.values()) checkBlame(operation, facts, this.#verdict);
     this.#changed.clear();
+    checkDeadLetters(facts, this.#verdict);
     for (const message of this.#removed.splice(0)) {
       if (!facts.atBroker(message) && !facts.inCustody(message)) this.#checkChargesKept(message, Infinity);
     }
