@@ -1,8 +1,11 @@
-import type { CustodyEntry } from 'quittance';
+import { type CustodyEntry, QuittanceError } from 'quittance';
 import { actCarelessly } from './careless.ts';
 import { type PersonParts, SIGNED } from './person-parts.ts';
 import { abandon, answerGap, discard, dismiss, moveConsumer, moveOrder, redrive, resolve } from './remedies.ts';
 import { isHopeless } from './scenario.ts';
+
+/** For how long the ledger takes a killed worker to be alive. */
+const LISTED_MS = 20_000;
 
 /** An operator who tells the truth, but may act at the worst moment. They do one thing at a time. */
 export class Person {
@@ -65,9 +68,22 @@ export class Person {
       if (consumer === release.consumer && cause !== 'retention-gap') await redrive(entry, parts);
     } else if (cause === 'indeterminate' && operation) {
       await (order?.behaviour === 'always-kills' ? abandon : resolve)(operation, parts);
-    } else if (cause === 'retention-gap' && order) await answerGap(entry, order, parts);
+    } else if (cause === 'retention-gap' && order) return this.#unlessTooOld(answerGap(entry, order, parts));
     else if (!order || isHopeless(order) || cause === 'conflict') await discard(entry, parts);
     else await redrive(entry, parts);
+    return true;
+  }
+
+  /** Where the ledger wants the workers upgraded first, they must be deployed, or else the killed ones waited out. */
+  async #unlessTooOld(action: Promise<unknown>): Promise<boolean> {
+    const { fleet, clock } = this.#parts;
+    try {
+      await action;
+    } catch (error) {
+      if (!(error instanceof QuittanceError && error.code === 'WORKER_STATE')) throw error;
+      if (fleet.release.lastVersion) return false;
+      await clock.sleep(LISTED_MS);
+    }
     return true;
   }
 }

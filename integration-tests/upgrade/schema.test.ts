@@ -75,6 +75,17 @@ it("works after an upgrade as a role that was given the manual's grants before i
   expect(service.complaints.filter((line) => /permission|privilege/.test(line))).toEqual([]);
 });
 
+it('refuses a decision that a live worker of the last release would ignore', async () => {
+  const service = await Service.on(released);
+  const ledger = service.ledger(current);
+  const old = await service.start(released);
+  await ledger.migrate();
+  const decide = () => ledger.redrive({ custodyId: '1' }, { by: 'ada', reason: 'It ran.', alreadyDone: true });
+  await expect(decide()).rejects.toMatchObject({ code: 'WORKER_STATE' });
+  await old.stop();
+  expect(await decide()).toBe(0);
+});
+
 describe('the explicit step', () => {
   it('is refused while a worker of the last release lives, and afterwards that release does not start', async () => {
     const service = await Service.on(released);

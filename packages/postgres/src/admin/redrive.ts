@@ -1,5 +1,6 @@
 import type { Identity, Redrive } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { refuseOlderWorkers } from '../migrations/version.ts';
 import { interventionLock } from '../rules/custody-due.ts';
 import { listAgain } from '../rules/unfinished.ts';
 import { type Actor, recordLetters } from './actions.ts';
@@ -9,6 +10,8 @@ export async function redrive(
   target: Identity | { readonly custodyIds: readonly string[] },
   { by, reason, separately = false, alreadyDone = false, actionId }: Redrive & Actor,
 ): Promise<number> {
+  // They would find the same gap again, and give the message back to a person.
+  if (alreadyDone) await refuseOlderWorkers(db, 'The step was not recorded as already done');
   const s = db.schema.sql;
   const { letters, operations, values, lock } =
     'custodyIds' in target ? someLetters(s, target.custodyIds) : oneOperation(s, target);

@@ -13,7 +13,7 @@ import {
   OLDEST_FORMAT,
   versionStatement,
 } from './index.ts';
-import { installed, requireCurrentSchema } from './version.ts';
+import { installed, refuseOlderWorkers, requireCurrentSchema } from './version.ts';
 
 const DEADLINE_MS = 600_000;
 /** Workers queue behind a step that waits for its table, so it gives way after this long, and tries again. */
@@ -48,19 +48,7 @@ async function upgrade(db: LedgerDb): Promise<void> {
 
 async function finalizeFormat(db: LedgerDb): Promise<void> {
   const { schema } = db;
-  const older: Query<{ name: string }> = {
-    text: `select concat(report ->> 'host', ':', report ->> 'pid') as name from ${schema.sql}.workers
-           where expires_at > clock_timestamp() and coalesce((report ->> 'format')::int, ${OLDEST_FORMAT}) < ${FORMAT}`,
-  };
-  const refuseOlder = async (): Promise<void> => {
-    const [alive] = await db.transact([older]);
-    if (alive.length === 0) return;
-    throw new QuittanceError(
-      'WORKER_STATE',
-      `The upgrade was not finalized, because workers of the last release are alive: ` +
-        `${alive.map(({ name }) => name).join(', ')}. Upgrade or stop them, and try again.`,
-    );
-  };
+  const refuseOlder = (): Promise<void> => refuseOlderWorkers(db, 'The upgrade was not finalized');
   await refuseOlder();
   const steps = [`select pg_advisory_xact_lock(${migrationLock(schema)})`, versionStatement(schema, FORMAT)];
   // The step's own constraint refuses one that has started meanwhile.

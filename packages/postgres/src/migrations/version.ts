@@ -46,6 +46,21 @@ export async function requireFinalized(db: LedgerDb, feature: string): Promise<v
   );
 }
 
+/** For what a worker of the last release would not survive, or would ignore. `refusal` says what was not done. */
+export async function refuseOlderWorkers(db: LedgerDb, refusal: string): Promise<void> {
+  const older: Query<{ name: string }> = {
+    text: `select concat(report ->> 'host', ':', report ->> 'pid') as name from ${db.schema.sql}.workers
+           where expires_at > clock_timestamp() and coalesce((report ->> 'format')::int, ${OLDEST_FORMAT}) < ${FORMAT}`,
+  };
+  const [alive] = await db.transact([older]);
+  if (alive.length === 0) return;
+  throw new QuittanceError(
+    'WORKER_STATE',
+    `${refusal}, because workers of the last release are alive: ` +
+      `${alive.map(({ name }) => name).join(', ')}. Upgrade or stop them, and try again.`,
+  );
+}
+
 async function bookkeepingTables(db: LedgerDb): Promise<string[]> {
   const survey: Query<{ encoding: string; tables: string[] }> = {
     text: `
