@@ -118,7 +118,8 @@ export class CustodySubscription implements Subscription {
     this.#mayBeDue = false;
     try {
       const rows = await this.#ledger.store.custody.claim(request);
-      this.#mayBeDue ||= rows.length > 0;
+      // A key that drains gives one row at a time. Whatever else is due then is found when it settles, or by the poll.
+      this.#mayBeDue ||= rows.length > 1 || rows.length === limit;
       return rows;
     } catch (error) {
       this.#mayBeDue = true;
