@@ -68,7 +68,7 @@ const REDRIVES: Partial<Record<CustodyCause, Pick<Decision, 'button' | 'warning'
   },
   'retention-gap': {
     button: 'Redrive',
-    warning: 'If it ran before its evidence was pruned, its effect will happen twice.',
+    warning: 'If it has run before, its effect will happen twice.',
   },
   indeterminate: {
     button: 'Reconcile again',

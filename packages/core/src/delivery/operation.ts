@@ -27,6 +27,7 @@ export function admissionOf(operation: Operation, owner: string): Admission {
     messageVersion,
     waivesGap: doneAlready || (row?.waivedIn.includes(workflow) ?? false),
     doneAlready,
+    formerNames: operation.formerNames,
     follows: earlier.length > 0 ? { message: delivery, operationIds: earlier } : undefined,
   };
 }

@@ -18,7 +18,7 @@ import type { Step } from './step.ts';
  */
 export async function readOperation(
   inFlight: InFlight,
-  { handler, contract, throttle }: Step,
+  { handler, contract, formerNames, throttle }: Step,
   parts: ReadParts & Pick<Services, 'ledger'>,
 ): Promise<Operation | Refusal> {
   const { policy } = handler;
@@ -42,7 +42,18 @@ export async function readOperation(
     const identity = separately
       ? await identityApart(identified.identity, separately, inFlight, parts)
       : identified.identity;
-    return { identity, fingerprint, payload, occurredAt, messageVersion, inFlight, handler, contract, throttle };
+    return {
+      identity,
+      fingerprint,
+      payload,
+      occurredAt,
+      messageVersion,
+      inFlight,
+      handler,
+      contract,
+      formerNames,
+      throttle,
+    };
   }
   const reason = `${policy.workflow}: ${identified.reason}`;
   return new Refusal(identified.cause, inFlight.redactor.reason(reason, { decoded, redact: policy.redact }));

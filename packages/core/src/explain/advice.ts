@@ -11,7 +11,7 @@ export const ADVICE: Readonly<Record<Attention['needsPerson'][number]['cause'], 
   'terminal-failure': 'Its attempts are spent, or it failed for good. Mend the cause and redrive it, or discard it.',
   conflict: 'Its key was first used with another payload. Discard it, or redrive it separately if both were meant.',
   'retention-gap':
-    'It may have run before its evidence was pruned. Check your own records, then redrive it, or say that it was done already.',
+    'It may have run before, with evidence that is pruned or under a former name. Check your own records, then redrive it, or say that it was done already.',
   'unknown-fingerprint-version': 'Add the old version to fingerprint.previous, then redrive.',
   malformed: `Its body cannot be decoded. ${REFUSED}`,
   oversized: `It is past a limit. ${REFUSED}`,

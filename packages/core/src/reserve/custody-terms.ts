@@ -65,6 +65,14 @@ function causeOf(
           `Its evidence may have been pruned, so it may have run already: ${identity.workflow} ${JSON.stringify(identity.key)}.`,
         ),
       };
+    case 'former-name':
+      return {
+        cause: 'retention-gap',
+        gapIn: identity.workflow,
+        reason: storable(
+          `Earlier code had the same key and payload under another tenant or workflow, so it may have run already: ${identity.workflow} ${JSON.stringify(identity.key)}.`,
+        ),
+      };
     case 'reconciling':
       return {
         cause: 'indeterminate',

@@ -41,6 +41,7 @@ export type Decision =
         | 'terminal-failure'
         | 'follower'
         | 'retention-gap'
+        | 'former-name'
         | 'reconciling'
         | 'review'
         | 'other-kind'

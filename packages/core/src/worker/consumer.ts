@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { Attributes } from '@opentelemetry/api';
 import type { ConsumerConfig } from '../config/consumer.ts';
+import { formerNamesOf } from '../config/former-names.ts';
 import { servedBy } from '../config/open-work.ts';
 import { CustodySubscription } from '../custody/custody-subscription.ts';
 import { InFlight } from '../delivery/in-flight.ts';
@@ -58,7 +59,7 @@ export class Consumer {
     subscription: Subscription,
     services: Services & Outgoing,
     slots: Slots,
-    durability: string,
+    { durability, pastContracts }: { readonly durability: string; readonly pastContracts: readonly Contract[] },
   ) {
     const { ledger, runtime } = services;
     const leases = config.handlers.map(({ policy }) => policy.lease);
@@ -90,7 +91,8 @@ export class Consumer {
         const terms = { ...handler.policy.contract, ...config.contract };
         const { rate, breaker } = config.throttle;
         const throttle = (rate || breaker) && new Throttle(config.throttle, runtime, () => this.monitor.breakerMoved());
-        return { handler, contract: enter(this.contracts, terms), throttle };
+        const formerNames = formerNamesOf(handler, config.handlers, pastContracts);
+        return { handler, contract: enter(this.contracts, terms), formerNames, throttle };
       }),
     };
     const feed = (via: Feed['via'], source: Subscription): Feed => ({

@@ -106,7 +106,8 @@ export class RunningWorker {
         opened.push(subscription);
         const own = { ...services, destinations, relay, ...logsWith({ consumer: options.name }) };
         checkFit(options, subscription.scope, own.log);
-        const consumer = new Consumer(options, subscription, own, slots, durability);
+        const pastContracts = await store.operating.contractsOf(options.name);
+        const consumer = new Consumer(options, subscription, own, slots, { durability, pastContracts });
         await store.register(consumer.contracts, consumer.scopes);
         consumers.push(consumer);
       }

@@ -18,6 +18,7 @@ import { IS_OPEN, openOperations } from '../rules/unfinished.ts';
 import { recorded } from './actions.ts';
 import { checkIntervention } from './intervention.ts';
 import { SCAN_DEADLINE_MS } from './list.ts';
+import { movePruned } from './move-pruned.ts';
 import { requireKnown } from './names.ts';
 
 const BATCH = 200;
@@ -40,7 +41,9 @@ export async function move(db: LedgerDb, from: MoveName, to: MoveName, decision:
 
   const ids = await choose(db, from, finished);
   const matched = ids.length;
-  if (checkFlag('move: dryRun', decision.dryRun ?? false) || matched === 0) return { matched, done: 0 };
+  if (checkFlag('move: dryRun', decision.dryRun ?? false)) return { matched, done: 0 };
+  if (finished && !ofConsumer) await movePruned(db, from, to);
+  if (matched === 0) return { matched, done: 0 };
   const { by, reason } = decision;
   const terms = { from, to, ...(finished && { finished }) };
   const done = await recorded(db, { action: 'move', terms, by, reason }, async () => {

@@ -1,4 +1,4 @@
-import type { ServingConsumer, UnservedWork } from '@quittance/core';
+import type { Contract, ServingConsumer, UnservedWork } from '@quittance/core';
 import { IN_INDEX_ORDER } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
@@ -22,6 +22,15 @@ export async function consumersOf(db: LedgerDb, workflows: readonly string[]): P
   };
   const [, rows] = await db.transact([IN_INDEX_ORDER, query]);
   return rows.map(({ name }) => name);
+}
+
+export async function contractsOf(db: LedgerDb, consumer: string): Promise<Contract[]> {
+  const query: Query<{ terms: Contract }> = {
+    text: `select terms from ${db.schema.sql}.contracts where terms ->> 'consumer' = $1 order by hash`,
+    values: [consumer],
+  };
+  const [rows] = await db.transact([query]);
+  return rows.map(({ terms }) => terms);
 }
 
 /** A query for the `name` of each consumer that has run one of these workflows. */

@@ -5,7 +5,7 @@ import type { Continuity } from '../rules/continuity.ts';
 import { arrivals } from './arrivals.ts';
 import { facts } from './facts.ts';
 import { incidentsOf } from './incidents.ts';
-import { consumersOf, countCustody, unserved } from './open-work.ts';
+import { consumersOf, contractsOf, countCustody, unserved } from './open-work.ts';
 import { checkId } from './paging.ts';
 import { returnCustody } from './return.ts';
 import { attention } from './status.ts';
@@ -19,6 +19,7 @@ export function operatingStore(db: LedgerDb, continuity: Continuity): OperatingS
       return report(db, worker, forMs);
     },
     consumersOf: (workflows) => consumersOf(db, workflows),
+    contractsOf: (consumer) => contractsOf(db, consumer),
     unserved: (consumers) => unserved(db, consumers),
     countCustody: (consumers) => countCustody(db, consumers),
     incidentsOf: (operation) => incidentsOf(db, operation),

@@ -97,6 +97,7 @@ function newTables(s: string): string {
     'handovers',
     'action_messages',
     'custody_wakeups',
+    'renames',
   ];
   return `
 -- Where the ledger was when a worker last looked. A restore writes the row again, so its xmin no longer is written_by.
@@ -177,6 +178,15 @@ create table ${s}.custody_wakeups (
   ordering_hash bytea not null,
   primary key (consumer, id)
 );
+
+-- Where to look as well for the traces of pruning. A null tenant is any, and a null former one is the same.
+create table ${s}.renames (
+  workflow        text collate "C" not null,
+  tenant          text collate "C",
+  former_workflow text collate "C" not null,
+  former_tenant   text collate "C"
+);
+create index on ${s}.renames (workflow);
 
 -- Some hosted servers do not show their log.
 create function ${s}.timeline() returns bigint language plpgsql as ${dollarQuoted(`

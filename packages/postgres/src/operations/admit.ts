@@ -3,7 +3,7 @@ import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import type { Continuity } from '../rules/continuity.ts';
 import { recordArrivals } from './arrive.ts';
 import { createOperations } from './create.ts';
-import { undoOverGaps } from './gaps.ts';
+import { undoOverFormerNames, undoOverGaps } from './gaps.ts';
 
 /** Most messages are new, and one round trip answers them. Only those whose operation exists need a second. */
 export async function admit(
@@ -14,11 +14,12 @@ export async function admit(
   if (admissions.length === 0) return [];
   const s = db.schema.sql;
   // Separate statements, because only a later snapshot shows what another worker was pruning meanwhile.
-  const [found, made, met] = await db.transact(
+  const [found, made, ...met] = await db.transact(
     [
       continuity.check({ thorough: false }),
       createOperations(s, admissions),
       undoOverGaps(s, admissions),
+      ...undoOverFormerNames(s, admissions),
       ...confirmDoneAlready(s, admissions),
     ],
     { hot: true },
@@ -26,7 +27,7 @@ export async function admit(
   await continuity.lostCommits(found);
   const ids = new Map<string, string | null>();
   for (const { owner, id } of made) ids.set(owner, id);
-  const gaps = new Map(met.map((row) => [row.index, row.gap]));
+  const gaps = new Map(met.flat().map((row) => [row.index, row.gap]));
 
   const answers = admissions.map((admission, index): Admitted | undefined => {
     const id = ids.get(admission.request.owner);
@@ -59,14 +60,14 @@ export async function admit(
 }
 
 /** In the transaction that creates them, so that no other worker ever finds one of them open. */
-function confirmDoneAlready(s: string, admissions: readonly Admission[]): Query[] {
+function confirmDoneAlready(s: string, admissions: readonly Admission[]): Query<never>[] {
   return admissions
     .filter(({ doneAlready }) => doneAlready)
     .map(({ identity: { workflow, key, tenant }, request }) => ({
       text: `
         update ${s}.operations
         set state = 'effect-confirmed', owner = null, effect_id = 'pruned', effect_at = clock_timestamp(),
-            skipped = 'A person said that it had run before its evidence was pruned.'
+            skipped = 'A person said that it had run before.'
         where workflow = $1 and key = $2 and tenant = $3 and owner = $4`,
       values: [workflow, key, tenant, request.owner],
     }));

@@ -3,15 +3,14 @@ import { columns } from '../database/columns.ts';
 import type { Query } from '../database/ledger-db.ts';
 import { gapOf } from '../rules/tombstones.ts';
 
+type Gaps = Query<{ index: number; gap: Admitted['gap'] }>;
+
 /**
  * Undoes each operation that this transaction created over a trace of pruning, and returns the admissions that meet
  * one. It must follow the insert: a prune that made room for the insert shows only in a later snapshot. An operation
  * from an earlier transaction stays, so a repeated admission keeps its reservation though the watermark has risen.
  */
-export function undoOverGaps(
-  s: string,
-  admissions: readonly Admission[],
-): Query<{ index: number; gap: Admitted['gap'] }> {
+export function undoOverGaps(s: string, admissions: readonly Admission[]): Gaps {
   return {
     text: `
       with met as materialized (
@@ -19,15 +18,7 @@ export function undoOverGaps(
           from unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[], $5::uuid[], $6::boolean[]) with ordinality
             as a (workflow, key, tenant, occurred_at, owner, waived, n)
          where not a.waived and (exists (select from ${s}.tombstones) or exists (select from ${s}.watermarks))
-      ), undone as (
-        delete from ${s}.operations
-         where id = any(array(
-                 select (select o.id from ${s}.operations o
-                          where o.workflow = met.workflow and o.key = met.key and o.tenant = met.tenant
-                            and o.owner = met.owner and o.xmin = pg_current_xact_id()::xid)
-                   from met where gap is not null))
-      )
-      select n::int - 1 as index, gap from met where gap is not null`,
+      ), ${undoing(s)}`,
     values: columns(
       admissions,
       ({ identity }) => identity.workflow,
@@ -38,4 +29,50 @@ export function undoOverGaps(
       ({ waivesGap }) => waivesGap === true,
     ),
   };
+}
+
+/** The same, for an operation that its consumer has under a former name. No statement at all where none was renamed. */
+export function undoOverFormerNames(s: string, admissions: readonly Admission[]): Gaps[] {
+  const asked = admissions.flatMap((admission, index) =>
+    admission.waivesGap ? [] : (admission.formerNames ?? []).map((former) => ({ ...admission, former, index })),
+  );
+  if (asked.length === 0) return [];
+  const hasTwin = (tenant: string): string => `
+    exists (select from ${s}.operations o
+             where o.key = a.key and o.workflow = a.former_workflow and ${tenant} and o.consumer = a.consumer
+               and o.fingerprint = decode(a.hash, 'hex') and (o.workflow, o.tenant) <> (a.workflow, a.tenant) offset 0)`;
+  const text = `
+    with met as materialized (
+      select a.*, 'former-name' as gap
+        from unnest($1::text[], $2::text[], $3::text[], $4::uuid[], $5::int[], $6::text[], $7::text[], $8::text[], $9::text[])
+          as a (workflow, key, tenant, owner, n, consumer, hash, former_workflow, former_tenant)
+       where case when a.former_tenant is null then ${hasTwin('true')} else ${hasTwin('o.tenant = a.former_tenant')} end
+    ), ${undoing(s)}`;
+  const values = columns(
+    asked,
+    ({ identity }) => identity.workflow,
+    ({ identity }) => identity.key,
+    ({ identity }) => identity.tenant,
+    ({ request }) => request.owner,
+    ({ index }) => index + 1,
+    ({ arrival }) => arrival.consumer,
+    ({ fingerprint }) => fingerprint.hash,
+    ({ former }) => former.workflow,
+    ({ former: { tenant }, identity }) =>
+      tenant === 'any' ? null : tenant === 'same' ? identity.tenant : tenant.fixed,
+  );
+  return [{ text, values }];
+}
+
+/** The end of a statement whose `met` has each admission's identity, `owner`, place `n` and `gap`. */
+function undoing(s: string): string {
+  return `undone as (
+      delete from ${s}.operations
+       where id = any(array(
+               select (select o.id from ${s}.operations o
+                        where o.workflow = met.workflow and o.key = met.key and o.tenant = met.tenant
+                          and o.owner = met.owner and o.xmin = pg_current_xact_id()::xid)
+                 from met where gap is not null))
+    )
+    select n::int - 1 as index, gap from met where gap is not null`;
 }

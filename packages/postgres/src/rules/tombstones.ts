@@ -5,10 +5,20 @@ export function tombstoneOf(alias: string): string {
 }
 
 /**
- * SQL for the trace of pruning that a message meets, or null. Row `alias` has its identity and `occurred_at`. A message
- * without a time meets any watermark, since nothing shows that it came later than what was pruned.
+ * SQL for the trace of pruning that a message meets, under its own name or one that was moved to it, or null. Row
+ * `alias` has its identity and `occurred_at`.
  */
 export function gapOf(s: string, alias: string): string {
+  return `coalesce(
+    ${traceOf(s, alias)},
+    (select min(${traceOf(s, 'former')})
+       from (select r.former_workflow as workflow, coalesce(r.former_tenant, ${alias}.tenant) as tenant, ${alias}.key, ${alias}.occurred_at
+               from ${s}.renames r
+              where r.workflow = ${alias}.workflow and coalesce(r.tenant = ${alias}.tenant, true)) former))`;
+}
+
+/** A message without a time meets any watermark, since nothing shows that it came later than what was pruned. */
+function traceOf(s: string, alias: string): string {
   return `coalesce(
     (select 'tombstone' from ${s}.tombstones t where t.hash = ${tombstoneOf(alias)}),
     (select 'watermark' from ${s}.watermarks w

@@ -4,6 +4,7 @@ import type { CustodyRef } from './custody.ts';
 import type { OperationRef } from './intervention.ts';
 import type { Attention, Incident, Pause, Served, WorkerReport } from './overview.ts';
 import type { ReturnRequest, ReturnResult } from './returning.ts';
+import type { Contract } from './store.ts';
 
 export interface LedgerFacts {
   /** What a commit survives, as in the scope label. */
@@ -48,6 +49,8 @@ export interface OperatingStore {
   report(worker: WorkerReport, forMs: number, isFirst: boolean): Promise<HeartbeatReply>;
   /** The consumers that have run one of these workflows: first those that are live, then those with custody. */
   consumersOf(workflows: readonly string[]): Promise<string[]>;
+  /** Every contract that a handler of this consumer has had. */
+  contractsOf(consumer: string): Promise<Contract[]>;
   /**
    * The open work of these consumers that their code cannot take up, and the custody of other consumers of their
    * workflows that have no live worker.

@@ -7,6 +7,12 @@ export interface Identity {
   readonly key: string;
 }
 
+/** A workflow and tenant under which earlier code may have handled a key. */
+export interface FormerName {
+  readonly workflow: string;
+  readonly tenant: { readonly fixed: string } | 'same' | 'any';
+}
+
 /** Together they fit one entry of a Postgres index. */
 export const MAX_IDENTITY_BYTES = { workflow: 128, tenant: 256, key: 2048 } as const;
 

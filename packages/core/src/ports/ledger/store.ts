@@ -4,7 +4,7 @@ import type { Arrival, SettlementRecord } from './arrival.ts';
 import type { CallStore, ConsumedMessage } from './calls.ts';
 import type { CustodyStore } from './custody.ts';
 import type { OperatingStore } from './operating.ts';
-import type { BoundOperation, Fingerprint, Identity, OperationSnapshot, Reservation } from './operation.ts';
+import type { BoundOperation, Fingerprint, FormerName, Identity, OperationSnapshot, Reservation } from './operation.ts';
 import type { OutboxStore } from './outbox.ts';
 import type { RetentionStore } from './retention.ts';
 import type { OwnedTransaction, Transaction, TransactionOptions } from './transaction.ts';
@@ -39,7 +39,9 @@ export interface Admission {
   readonly occurredAt: Date | undefined;
   /** The version that the message declares, where its handler has `accepts`. */
   readonly messageVersion: string | undefined;
-  /** Whether a person has decided that it may run although its evidence may have been pruned. */
+  /** It is not created while its consumer has an operation of the same key and payload under one of these. */
+  readonly formerNames?: readonly FormerName[] | undefined;
+  /** Whether a person has decided that it may run although it may have run before. */
   readonly waivesGap: boolean;
   /** Set for a later step of a list: its message, and the operations that this has been to. They stay bound to it. */
   readonly follows?: { readonly message: Omit<Delivery, 'lost'>; readonly operationIds: readonly string[] } | undefined;
@@ -51,8 +53,8 @@ export interface Admitted {
   /** Absent only if `behindCustody` or `gap` kept a new operation from being created. */
   readonly snapshot: OperationSnapshot | undefined;
   readonly behindCustody: boolean;
-  /** Set when the operation is not in the ledger, and may have been until it was pruned. */
-  readonly gap: 'tombstone' | 'watermark' | undefined;
+  /** Set when the operation is not in the ledger, and may have been until it was pruned, or is under a former name. */
+  readonly gap: 'tombstone' | 'watermark' | 'former-name' | undefined;
 }
 
 /** The end of an attempt that has not committed. */

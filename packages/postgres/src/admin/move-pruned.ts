@@ -1,0 +1,34 @@
+import type { MoveName } from '@quittance/core';
+import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { tombstoneOf } from '../rules/tombstones.ts';
+
+/**
+ * Makes a copy of pruned work meet its trace under the new name. A tombstone is a hash and cannot be renamed, so the
+ * rename is kept instead. Where no old tenant is named, it is taken to be the new one's own, or none if that is given.
+ */
+export async function movePruned(db: LedgerDb, from: MoveName, to: MoveName): Promise<void> {
+  const s = db.schema.sql;
+  const former = [from.workflow, from.tenant ?? (to.tenant === undefined ? null : '')];
+  const values = [...former, to.workflow ?? from.workflow, to.tenant ?? from.tenant ?? null];
+  const ofAll: Query = {
+    text: `
+      insert into ${s}.renames (former_workflow, former_tenant, workflow, tenant)
+      select $1::text, $2::text, $3::text, $4::text
+      union select former_workflow, coalesce(former_tenant, $2), $3, coalesce($4, tenant) from ${s}.renames
+             where workflow = $1 and coalesce(tenant = $2, true)
+      except select former_workflow, former_tenant, workflow, tenant from ${s}.renames`,
+    values,
+  };
+  const ofOne: Query = {
+    text: `
+      insert into ${s}.tombstones (hash)
+      select ${tombstoneOf('given')}
+        from (select $1::text as workflow, coalesce($2::text, '') as tenant, $5::text as key) former,
+             (select $3::text as workflow, coalesce($4::text, '') as tenant, $6::text as key) given
+       where exists (select from ${s}.tombstones where hash = ${tombstoneOf('former')})
+          or exists (select from ${s}.watermarks w where w.workflow = former.workflow and w.tenant = former.tenant)
+          on conflict do nothing`,
+    values: [...values, from.key, to.key ?? from.key],
+  };
+  await db.transact([from.key === undefined ? ofAll : ofOne]);
+}
