@@ -50,7 +50,7 @@ export class CustodySubscription implements Subscription {
 
   async receive(capacity: number, signal: AbortSignal): Promise<Delivery[]> {
     const rows = this.#mayBeDue ? await this.#claim(capacity) : [];
-    if (!this.#mayBeDue && !signal.aborted) await this.#idle(signal);
+    if (rows.length === 0 && !this.#mayBeDue && !signal.aborted) await this.#idle(signal);
     return rows.map(({ message, ...row }) => {
       this.#rows.set(message, row);
       return message;
