@@ -11,7 +11,10 @@ export function addDismiss(program: Command, terminal: Terminal): void {
     .command('dismiss')
     .description('say that incidents have been dealt with; an operation with no message then fails for good')
     .argument('<incident...>', 'ids from `list incidents`')
-    .option('--nothing-lost', 'for lost commits: the copy was complete, so no message need be suspected of having run');
+    .option(
+      '--nothing-lost',
+      'for lost commits: suspect no more messages, since the copy was complete or none of that time is left',
+    );
   addLedgerOptions(addIntervention(command)).action(
     async (ids: readonly string[], options: LedgerOptions & Dismissal): Promise<void> => {
       const dismissed: string[] = [];
@@ -20,7 +23,7 @@ export function addDismiss(program: Command, terminal: Terminal): void {
         for (const id of ids) if (await ledger.dismiss({ id }, decision)) dismissed.push(id);
       });
       if (dismissed.length > 0)
-        print(terminal, options, { dismissed }, () => dismissed.map((id) => `${quoted(id)} is dismissed.`));
+        print(terminal, options, { dismissed }, () => dismissed.map((id) => lineOf(id, options)));
       const left = ids.filter((id) => !dismissed.includes(id));
       if (left.length === 0) return;
       throw new CommandError(
@@ -29,5 +32,13 @@ export function addDismiss(program: Command, terminal: Terminal): void {
           'resolved first. See: quittance list incidents',
       );
     },
+  );
+}
+
+function lineOf(id: string, { nothingLost }: Dismissal): string {
+  if (nothingLost || !id.startsWith('loss-')) return `${quoted(id)} is dismissed.`;
+  return (
+    `${quoted(id)} is dismissed. Messages from before its end, and all that have no time, are still suspected of having ` +
+    `made their calls. Once none from before its end can come, run: quittance dismiss ${id} --nothing-lost`
   );
 }

@@ -110,7 +110,8 @@ export function letterForms(visit: Visit, { custodyId: id, cause, dueAt, hasOpen
 }
 
 const DISMISSALS: Readonly<Record<Incident['cause'], string>> = {
-  'lost-commits': 'It leaves this list. Messages of that span are still suspected of having called their providers.',
+  'lost-commits':
+    'It leaves this list. Messages from before its end, or with no time, are still suspected of having called their providers.',
   contradiction: 'It leaves this list, and stays in the evidence. No effect is undone.',
   'late-write': 'It leaves this list, and stays in the evidence. The write is not made.',
   'no-message': 'The operation fails for good. If its message does come, it is a dead letter.',

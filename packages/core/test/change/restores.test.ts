@@ -1,6 +1,19 @@
 import { confirmed } from 'quittance';
 import { describe, expect, it } from 'vitest';
-import { A, altered, BY, backUp, charging, insert, latch, loggedAbout, needs, openShop, provider, startWith } from './scene.ts';
+import {
+  A,
+  altered,
+  BY,
+  backUp,
+  charging,
+  insert,
+  latch,
+  loggedAbout,
+  needs,
+  openShop,
+  provider,
+  startWith,
+} from './scene.ts';
 
 const byCause = async ({ ledger }, cause) => (await ledger.incidents()).filter((each) => each.cause === cause);
 
@@ -138,6 +151,52 @@ describe('a ledger that was restored while no worker ran', () => {
     await shop.drained();
     expect(payments.charges).toEqual([]);
     expect(await shop.inspect('a')).toMatchObject({ calls: [{ presumed: true }] });
+  });
+
+  const LONG_AGO = new Date(0);
+  it.each([
+    ['was in the backlog before the span', {}, { enqueuedAt: LONG_AGO }],
+    ['has no time', {}, { enqueuedAt: undefined }],
+    ['is published anew, of an event before the span', { occurredAt: () => LONG_AGO }, { enqueuedAt: new Date(4e12) }],
+  ])('suspects the first delivery of a copy that %s', async (_, handler, change) => {
+    const { shop, payments, charge } = await restoredAfterCharge(() => handler);
+    await startWith(shop, { source: altered(shop, () => change), handler: charge });
+    await shop.drained();
+    expect(payments.charges).toHaveLength(1);
+    expect(await shop.inspect('a')).toMatchObject({ calls: [{ presumed: true }] });
+  });
+
+  it('suspects a message with no time after a plain dismissal, unless its event is later or nothing was lost', async () => {
+    const { shop, payments, charge } = await restoredAfterCharge(() => ({}));
+    await (await shop.start(shop.handler({ workflow: 'other' }), { source: shop.broker.source('other') })).stop();
+    const [loss] = await byCause(shop, 'lost-commits');
+    await shop.ledger.dismiss(loss, BY);
+    const source = altered(shop, () => ({ enqueuedAt: undefined, receiveCount: 2 }));
+    const worker = await startWith(shop, { source, handler: charge });
+    await shop.drained();
+    expect(payments.charges).toHaveLength(1);
+    await worker.stop();
+
+    const dated = charging({ attempt: payments.attempt, occurredAt: () => new Date(Date.now() + 10_000) });
+    const next = await startWith(shop, { source, handler: dated });
+    shop.send({ id: 'dated' });
+    await expect.poll(shop.rows).toEqual(['ch_2']);
+    await next.stop();
+
+    await shop.ledger.dismiss(loss, { ...BY, nothingLost: true });
+    await startWith(shop, { source, handler: charge });
+    shop.send({ id: 'undated' });
+    await expect.poll(shop.rows).toEqual(['ch_2', 'ch_3']);
+  });
+
+  it('counts the window from the first of two losses that a message has waited through', async () => {
+    const { shop, payments, charge } = await restoredAfterCharge(() => ({ idempotencyWindow: '1h' }));
+    await shop.ledger.query(`insert into ${shop.ledger.schema}.losses (since, until, reason)
+                             values (now() - interval '3 hours', now() - interval '2 hours', 'Earlier.')`);
+    await startWith(shop, { source: altered(shop, () => ({ enqueuedAt: LONG_AGO })), handler: charge });
+    await expect.poll(shop.causes).toEqual(['indeterminate']);
+    await expect.poll(() => shop.inspect('a')).toMatchObject({ review: { owner: 'payments' } });
+    expect(payments.keys).toHaveLength(1);
   });
 
   it('asks the lookup before it calls', async () => {

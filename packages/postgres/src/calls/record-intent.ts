@@ -5,9 +5,7 @@ import { knownEffect } from '../rules/calls.ts';
 import type { Continuity } from '../rules/continuity.ts';
 import { idsLiteral, serialPart, serialsOf } from '../rules/operation-id.ts';
 import { lockOperation, waitsUntil } from '../rules/snapshot.ts';
-
-/** A broker's clock may be this far ahead of the ledger's. */
-const SKEW = `interval '5 seconds'`;
+import { mayHaveRunInLoss } from '../rules/suspicion.ts';
 
 export async function recordIntent(
   db: LedgerDb,
@@ -51,12 +49,12 @@ function insertCall(
   return {
     text: `
       with owned as materialized (
-        select o.id, o.fence, ${suspectedLoss(s)} as loss_id, coalesce(${serialsOf(s, '$10::text[]')}, '{}') as others
-        from ${s}.operations o
+        select o.id, o.fence, lost.*, coalesce(${serialsOf(s, '$10::text[]')}, '{}') as others
+        from ${s}.operations o, lateral ${suspectedLosses(s)} lost
         where o.id = $1 and o.fence = $2 and o.owner = $3 and ${waitsUntil(s)} > clock_timestamp()
           and ${knownEffect(s)} is null
       ), judged as materialized (
-        select owned.*, (select since from ${s}.losses where id = loss_id), (select until from ${s}.losses where id = loss_id),
+        select owned.*,
                case when exists (select from ${s}.calls k
                                  where k.content_hash = $9 and k.consumer = $8 and k.operation_id <> all(others || owned.id))
                     then 'called-elsewhere'
@@ -98,17 +96,15 @@ function insertCall(
 }
 
 /**
- * SQL for the latest loss in whose span operation `o` may have made a call, unless that has been allowed for. A message
- * that its broker delivers for the first time has made no call but those its worker remembers. It may still be a copy
- * of one that did.
+ * SQL for one row that spans the losses in which operation `o` may have made a call, but for those that have been allowed
+ * for. It has nulls if there are none. A dismissal changes nothing here, unless it says that nothing was lost.
  */
-function suspectedLoss(s: string): string {
+function suspectedLosses(s: string): string {
   return `
-    (select max(l.id) from ${s}.losses l
+    (select max(l.id) as loss_id, min(l.since) as since, max(l.until) as until from ${s}.losses l
      where not l.nothing_lost
-       and (o.created_at <= l.since or $14::timestamptz <= l.until or $13::timestamptz between l.since and l.until
-            or case when $11::boolean then $12::timestamptz between l.since and l.until
-                    else coalesce($12 <= l.until + ${SKEW}, l.dismissed_at is null) end)
+       and (o.created_at <= l.since or $14::timestamptz <= l.until
+            or ${mayHaveRunInLoss('$12::timestamptz, $13::timestamptz', '$11::boolean')})
        and not exists (
          select from ${s}.calls k
          where k.operation_id = o.id and k.fence <> o.fence

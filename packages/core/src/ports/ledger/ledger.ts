@@ -35,7 +35,7 @@ export interface Move extends Intervention, Bulk {
 }
 
 export interface Dismissal extends Intervention {
-  /** For `lost-commits`: the copy was complete, so no message need be suspected of having run. */
+  /** For `lost-commits`: suspects no more messages, since the copy was complete or none of that time is left. */
   readonly nothingLost?: boolean | undefined;
 }
 
