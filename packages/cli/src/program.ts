@@ -4,6 +4,7 @@ import manifest from '../../../package.json' with { type: 'json' };
 import { inCommandWords } from './command-words.ts';
 import { addConsole } from './commands/console.ts';
 import { addDiscard, addRedrive } from './commands/dead-letters.ts';
+import { addDeclareLoss } from './commands/declare-loss.ts';
 import { addDev } from './commands/dev.ts';
 import { addDismiss } from './commands/dismiss.ts';
 import { addDoctor } from './commands/doctor.ts';
@@ -34,6 +35,7 @@ const COMMANDS = [
   addRedrive,
   addDiscard,
   addDismiss,
+  addDeclareLoss,
   addMove,
   addReturn,
   addPrune,

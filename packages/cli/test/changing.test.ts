@@ -74,6 +74,8 @@ it.each([
   [['dismiss', 'anomaly-1', '--nothing-lost'], 1, '--nothing-lost is only for lost commits'],
   [['dismiss', 'loss-1'], 3, '"loss-1" cannot be dismissed'],
   [['discard', '--id', 'x'], 1, 'quittance: --id '],
+  [['declare-loss'], 2, '--since'],
+  [['declare-loss', '--since', '2999-01-01T00:00:00Z'], 1, 'quittance: --since must be'],
 ])("refuses %j in the command's words", async (args, code, words) => {
   const { run } = commandsOn(await openShop());
   expect(await run(...args, ...WHY)).toMatchObject({ code, err: expect.stringContaining(words) });
@@ -91,6 +93,14 @@ it('shows the span of lost commits until it is dismissed', async () => {
   expect((await json('list', 'incidents', '--cause', 'late-write')).items).toEqual([]);
   expect(await json('dismiss', id, '--nothing-lost', ...WHY)).toEqual({ dismissed: [id] });
   expect(await needs(shop)).toEqual([]);
+});
+
+it('declares a loss, and says at its dismissal what is still suspected', async () => {
+  const { run, json } = commandsOn(await openShop());
+  const since = '2020-01-31T03:15:00.000Z';
+  expect((await run('declare-loss', '--since', since, ...WHY)).out).toContain(`loss-1 is on record, from ${since} to `);
+  expect((await json('status')).lostCommits).toMatchObject([{ id: 'loss-1', since }]);
+  expect((await run('dismiss', 'loss-1', ...WHY)).out).toContain('quittance dismiss loss-1 --nothing-lost');
 });
 
 it('answers a retention gap with --already-done, so that only the next step runs', async () => {

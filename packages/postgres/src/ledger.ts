@@ -24,6 +24,7 @@ import { BOUNDED, EXACT } from './admin/bounds.ts';
 import { bulkActions } from './admin/bulk.ts';
 import { FILTER_KEYS, selectionOf } from './admin/custody-filter.ts';
 import { listCustody } from './admin/custody-list.ts';
+import { declareLoss } from './admin/declare-loss.ts';
 import { discard } from './admin/discard.ts';
 import { dismiss, listIncidents } from './admin/incidents.ts';
 import { inspect } from './admin/inspect.ts';
@@ -60,6 +61,7 @@ export function ledgerOn(db: LedgerDb): Ledger {
     },
 
     move: (from, to, decision) => move(db, from, to, decision),
+    declareLoss: (declaration) => declareLoss(db, declaration),
 
     async incidents(filter = {}): Promise<Incident[]> {
       checkKeys('incidents', filter, ['cause', 'limit']);

@@ -25,7 +25,7 @@ export const ADVICE: Readonly<Record<Attention['needsPerson'][number]['cause'], 
   overdue: 'It has waited for a worker for over 15 minutes. Check that the workers keep up and can read it.',
   unrelayed: 'No live worker publishes to its destination. Give a worker that destination.',
   'lost-commits':
-    'What was committed in that span may be gone. Send again what was acknowledged in it, then dismiss this. A new copy can repeat an outside call, so ask the provider first.',
+    'What was committed in that span may be gone. Stop the workers, send again what was acknowledged in it, and run `quittance declare-loss`, so that no new copy repeats an outside call. Then dismiss this.',
   contradiction:
     "A provider's answer contradicts what was concluded, so an effect may be doubled. Check it, then dismiss this.",
   'late-write': 'A handler wrote after its commit, so part of its effect is missing. Mend both, then dismiss this.',

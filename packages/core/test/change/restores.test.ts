@@ -89,12 +89,12 @@ it("notices that a worker's call is lost, though another worker has made one und
 });
 
 /** A charge has been made and acknowledged, and then the ledger was restored to before it, with no worker running. */
-async function restoredAfterCharge(handler) {
+async function restoredAfterCharge(handler, how = {}) {
   const shop = await openShop();
   const payments = provider();
   const charge = charging({ attempt: payments.attempt, lease: { cap: 500 }, ...handler(payments) });
   await (await shop.start(charge)).stop();
-  const restore = await backUp(shop);
+  const restore = await backUp(shop, how);
   const worker = await shop.start(charge);
   shop.send({ id: 'a' });
   await shop.drained();
@@ -216,6 +216,35 @@ describe('a ledger that was restored while no worker ran', () => {
     await shop.start(charge);
     await expect.poll(shop.rows).toEqual(['ch']);
   });
+});
+
+describe('a loss that a person declares', () => {
+  it('is on record, and holds what was sent again before it, but no later message', async () => {
+    const since = new Date();
+    const { shop, payments, charge } = await restoredAfterCharge(() => ({}), { asDisk: true });
+    const loss = await shop.ledger.declareLoss({ since, ...BY });
+    expect(await shop.ledger.incidents()).toEqual([loss]);
+    expect(loss).toMatchObject({ cause: 'lost-commits', since, reason: expect.stringContaining(BY.reason) });
+    expect(await shop.ledger.actions()).toMatchObject([
+      { action: 'declare-loss', ...BY, terms: { incident: loss.id, since: since.toISOString() }, done: 1 },
+    ]);
+
+    await shop.start(charge);
+    await shop.drained();
+    expect(payments.charges).toHaveLength(1);
+    expect(await shop.inspect('a')).toMatchObject({ calls: [{ presumed: true }] });
+    shop.send({ id: 'later' });
+    await expect.poll(shop.rows).toEqual(['ch_2']);
+  });
+
+  it.each([undefined, 'yesterday', new Date(Number.NaN), new Date(4e12), new Date(-8e15)])(
+    'cannot begin at %s',
+    async (since) => {
+      const { ledger } = await openShop();
+      await expect(ledger.declareLoss({ since, ...BY })).rejects.toThrow(/since must be/);
+      expect([await ledger.incidents(), await ledger.actions()]).toEqual([[], []]);
+    },
+  );
 });
 
 it('shows a person the operation that a restore has left reserved with no message', async () => {

@@ -22,9 +22,9 @@ import type { Paging } from './paging.ts';
 const ID = /^(loss|anomaly|operation)-(\d{1,18})$/;
 
 /** A query for each loss of commits that nobody has dismissed, as an incident. */
-export function lossIncidents(s: string): string {
+export function lossIncidents(s: string, losses = `${s}.losses`): string {
   return `select 'loss-' || id as id, 'lost-commits' as cause, reason, since, until, null::bigint as operation_id
-          from ${s}.losses where dismissed_at is null`;
+          from ${losses} where dismissed_at is null`;
 }
 
 /** A query for the incidents, up to about `most` of each kind. It runs under `IN_INDEX_ORDER`. */

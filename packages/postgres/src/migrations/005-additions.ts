@@ -39,6 +39,7 @@ alter table ${s}.calls add owner uuid, add contract text collate "C", add consum
   { name: 'conflicts_separate_key', sql: (s) => `alter table ${s}.conflicts add separate_key text collate "C";` },
   { name: 'custody_done_in', sql: (s) => `alter table ${s}.custody add done_in text[] not null default '{}';` },
   { name: 'format_5_tables', sql: newTables },
+  { name: 'first_lineage', sql: firstLineage },
   { name: 'custody_marks', sql: custodyMarks },
   {
     name: 'custody_scheduled',
@@ -58,6 +59,32 @@ export function finalize5(s: string): string {
   return `
 delete from ${s}.workers where expires_at <= clock_timestamp();
 alter table ${s}.workers add constraint this_worker_needs_an_upgrade check ((report ->> 'format') is not null);`;
+}
+
+/**
+ * See rules/continuity.ts. The row names no database yet, so that a new ledger can be a template for others.
+ *
+ * Format 4 has no such row, but its first migration made a table and noted that in one transaction. A restore does those
+ * in two, or else writes the operations in the same one. That shows for good, so it counts only while the first and the
+ * last operation are as one transaction wrote them. The row is then left not to match, for the first worker to find.
+ */
+function firstLineage(s: string): string {
+  const endOperation = (column: string, order: string): string =>
+    `(select ${column} from ${s}.operations order by id ${order} limit 1)`;
+  return `
+declare
+  noted text = (select xmin::text from ${s}.migrations where version = 1);
+  made text = (select xmin::text from pg_attribute
+               where attrelid = ${dollarQuoted(`${s}.operations`)}::regclass and attname = 'workflow');
+  oldest text = ${endOperation('xmin::text', 'asc')};
+  newest text = ${endOperation('xmin::text', 'desc')};
+  restored boolean = (noted <> made or noted = newest) and oldest is not distinct from newest;
+begin
+  insert into ${s}.lineage (timeline, synchronous, written_by) values (${s}.timeline(), false, '') on conflict do nothing;
+  update ${s}.lineage set written_by = xmin::text where written_by = '' and restored is not true;
+  insert into ${s}.witnesses (id, seen_at)
+  select gen_random_uuid(), created_at from ${endOperation('created_at', 'desc')} survived;
+end;`;
 }
 
 /** See rules/custody-order.ts. Triggers do this, because the last release deletes and updates rows too. */
@@ -103,7 +130,7 @@ function newTables(s: string): string {
 -- Where the ledger was when a worker last looked. A restore writes the row again, so its xmin no longer is written_by.
 create table ${s}.lineage (
   single      boolean primary key default true check (single),
-  database    oid not null,
+  database    oid,
   timeline    bigint,
   written_by  text not null,
   synchronous boolean not null

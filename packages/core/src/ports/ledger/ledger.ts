@@ -39,6 +39,11 @@ export interface Dismissal extends Intervention {
   readonly nothingLost?: boolean | undefined;
 }
 
+export interface LossDeclaration extends Intervention {
+  /** When the copy was taken, or earlier. */
+  readonly since: Date;
+}
+
 export type Verdict = Resolution &
   Intervention & {
     /** When the provider was asked. The verdict is refused if a call has been made since. */
@@ -70,6 +75,11 @@ export interface Ledger extends OutboxActions {
    * fails for good, unless an outside effect of it must be resolved first.
    */
   dismiss(incident: { readonly id: string }, decision: Dismissal): Promise<boolean>;
+  /**
+   * Says that what was committed from `since` until now may be gone, and resolves to the incident. An `external` handler
+   * then presumes that each message from before now has made its call.
+   */
+  declareLoss(declaration: LossDeclaration): Promise<Incident>;
   /**
    * Gives open work the name that the deployed code has for it: one consumer's custody to another, or a workflow's
    * operations to another workflow, tenant or key. What is running, or whose new name is taken, is matched and stays.

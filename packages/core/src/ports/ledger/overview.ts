@@ -161,7 +161,17 @@ export interface Pause {
 export interface ActionRecord {
   readonly id: string;
   readonly at: Date;
-  readonly action: 'redrive' | 'discard' | 'resolve' | 'prune' | 'pause' | 'resume' | 'move' | 'dismiss' | 'return';
+  readonly action:
+    | 'redrive'
+    | 'discard'
+    | 'resolve'
+    | 'prune'
+    | 'pause'
+    | 'resume'
+    | 'move'
+    | 'dismiss'
+    | 'return'
+    | 'declare-loss';
   readonly by: string;
   readonly reason: string;
   /** The filter, the target or the decision that it was given. */
