@@ -60,12 +60,15 @@ async function look(ledger: Ledger): Promise<void> {
   expect(needsPerson.map(({ cause }) => cause)).toEqual(expect.arrayContaining(['blocked', 'no-message']));
   expect(outbox).toMatchObject([{ destination: 'events', blocked: 1, atLeast: true }]);
   expect(workflows).toContainEqual(expect.objectContaining({ workflow: 'record', atLeast: true }));
-  const { operating, bindings } = ledger['~store'];
+  const { operating, bindings, custody } = ledger['~store'];
   await operating.attention();
   await operating.consumersOf(['record']);
   await operating.incidentsOf({ workflow: 'record', key: 'waits-2100', tenant: 'hot' });
   await bindings([{ consumer: 'orders', message: { body: null, headers: [] } }]);
   await ledger.incidents();
+  await custody.noteCrashes([
+    { claim: { custodyId: '1', stamp: '0', token: '' }, crashes: { lapses: 0, loneReadings: 0 } },
+  ]);
   expect(await ledger.custody({ needsPerson: true })).toHaveLength(100);
   for (const cause of ['unserved', 'overdue'] as const) expect(await ledger.custody({ cause })).toEqual([]);
 }

@@ -6,7 +6,7 @@ import { claim, due } from './custody/claims.ts';
 import { giveBack } from './custody/give-back.ts';
 import { handOver } from './custody/hand-over.ts';
 import { recordHandoverSettlements } from './custody/handover-evidence.ts';
-import { extend, remove } from './custody/held-rows.ts';
+import { extend, noteCrashes, remove } from './custody/held-rows.ts';
 import { describeDurability } from './database/durability.ts';
 import type { LedgerDb } from './database/ledger-db.ts';
 import { migrate } from './migrations/migrate.ts';
@@ -60,6 +60,7 @@ export function storeOn(db: LedgerDb): LedgerStore {
       due: (consumers) => due(db, consumers),
       claim: (request) => claim(db, request),
       extend: (claims, leaseMs) => extend(db, claims, leaseMs),
+      noteCrashes: (notes) => noteCrashes(db, notes),
       giveBack: (returns) => giveBack(db, returns),
       remove: (rows) => remove(db, rows),
       recordSettlements: (records) => recordHandoverSettlements(db, records),

@@ -31,6 +31,21 @@ export function acquireSlot(
     : request();
 }
 
+/** Runs code that decodes the message, once no suspect runs alone. Gives `undefined` if the delivery is cancelled first. */
+export async function inReadingSlot<T>(
+  inFlight: InFlight,
+  { slots }: SlotParts,
+  read: () => Promise<T>,
+): Promise<T | undefined> {
+  const freeSlot = await inFlight.wait<FreeSlot>(slots.requestReading);
+  if (!freeSlot) return undefined;
+  try {
+    return await read();
+  } finally {
+    freeSlot();
+  }
+}
+
 async function passThrottle(
   inFlight: InFlight,
   throttle: Throttle,

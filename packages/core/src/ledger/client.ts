@@ -2,7 +2,7 @@ import { RefusedStatement } from '../errors.ts';
 import type { Events } from '../observe/events.ts';
 import type { DeliverySettlement, SettlementRecord } from '../ports/ledger/arrival.ts';
 import type { ConsumedMessage } from '../ports/ledger/calls.ts';
-import type { CustodyReceipt, Handover, Return, Unstorable } from '../ports/ledger/custody.ts';
+import type { CrashNote, CustodyReceipt, Handover, Return, Unstorable } from '../ports/ledger/custody.ts';
 import type { BoundOperation, OperationSnapshot } from '../ports/ledger/operation.ts';
 import type { Admission, Admitted, LedgerStore, Release, Takeover } from '../ports/ledger/store.ts';
 import type { Logger } from '../ports/logger.ts';
@@ -33,6 +33,7 @@ export class LedgerClient {
   readonly custodyPoll: CustodyPoll;
   readonly handovers: Batcher<Handover, CustodyReceipt | Unstorable>;
   readonly returns: Batcher<Return, boolean>;
+  readonly rowCrashes: Batcher<CrashNote, boolean>;
   readonly bindings: Batcher<ConsumedMessage, BoundOperation[]>;
   /** A record's times are by the runtime's clock until it is sent. */
   readonly settlements: Batcher<SettlementRecord, void>;
@@ -59,6 +60,7 @@ export class LedgerClient {
     );
     this.handovers = new Batcher(runtime, (items) => this.write(() => store.custody.store(items)));
     this.returns = new Batcher(runtime, (items) => this.write(() => store.custody.giveBack(items)));
+    this.rowCrashes = new Batcher(runtime, (items) => this.write(() => store.custody.noteCrashes(items)));
     this.custodyPoll = new CustodyPoll(store.custody, runtime);
     this.bindings = new Batcher(runtime, (items) => this.write(() => store.bindings(items)));
     const gather = (leave: () => void, lastSize: number): void => {

@@ -12,6 +12,8 @@ export type RequestSlot = (group: number | undefined, grant: Grant) => () => voi
 
 export interface ConsumerSlots {
   readonly request: RequestSlot;
+  /** For the right to decode a message, which can kill the process too. Only a suspect that runs alone holds it back. */
+  requestReading(grant: Grant): () => void;
   /** Whether its work is held back for the sake of a crash suspect, its own or another consumer's. */
   isIsolating(): boolean;
 }
@@ -24,6 +26,7 @@ export class Slots {
   readonly #runtime: Runtime;
   readonly #shares: Share[] = [];
   readonly #alone: Share;
+  readonly #reading: Share;
   /** Since when a suspect has waited to run alone. */
   #emptyingSince: number | undefined;
   #cancelReview: (() => void) | undefined;
@@ -31,16 +34,23 @@ export class Slots {
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
     this.#alone = new Share(1, runtime, () => this.#advance());
+    this.#reading = this.#addShare(Number.POSITIVE_INFINITY);
   }
 
   share(limit: number): ConsumerSlots {
-    const own = new Share(limit, this.#runtime, () => this.#advance(own));
-    this.#shares.push(own);
+    const own = this.#addShare(limit);
     return {
       request: (group: number | undefined, grant: Grant): (() => void) =>
         (group === 1 ? this.#alone : own).request(group, grant),
+      requestReading: (grant: Grant): (() => void) => this.#reading.request(undefined, grant),
       isIsolating: (): boolean => own.hasSuspects || this.#alone.hasSuspects,
     };
+  }
+
+  #addShare(limit: number): Share {
+    const share = new Share(limit, this.#runtime, () => this.#advance(share));
+    this.#shares.push(share);
+    return share;
   }
 
   #advance(changed?: Share): void {

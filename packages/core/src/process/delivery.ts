@@ -1,9 +1,11 @@
 import { Refusal } from '../decode/refusal.ts';
 import type { InFlight } from '../delivery/in-flight.ts';
 import { routeMessage } from '../delivery/route.ts';
+import type { Step } from '../delivery/step.ts';
 import { hasCode, messageOf, StaleView } from '../errors.ts';
+import { inReadingSlot } from '../intake/acquire-slot.ts';
 import { canRunAtBroker } from '../reserve/where-to-wait.ts';
-import { type Outcome, RETURN_TO_SOURCE, refused } from '../settle/outcome.ts';
+import { type Outcome, RELEASE_NOW, RETURN_TO_SOURCE, refused } from '../settle/outcome.ts';
 import { Proof } from '../settle/proof.ts';
 import type { Settled } from '../settle/recorder.ts';
 import { settle } from '../settle/settle.ts';
@@ -11,6 +13,9 @@ import { bind, mayHaveRun, termsIfUnserved } from './binding.ts';
 import type { ConsumerParts } from './consumer-parts.ts';
 import type { Feed } from './feed.ts';
 import { processOperation } from './operation.ts';
+import { trialReading } from './trial-reading.ts';
+
+const NEAR_LIMIT = viaCustody('near-limit', 'The broker is close to giving up on it, so it is run from custody.');
 
 /** Takes one delivery through every stage, and resolves to its settlement once that is recorded. Never rejects. */
 export async function processDelivery(inFlight: InFlight, feed: Feed, parts: ConsumerParts): Promise<Settled> {
@@ -49,6 +54,8 @@ export async function processDelivery(inFlight: InFlight, feed: Feed, parts: Con
 
 /** Starts the message's list again if the ledger turns out not to be as this delivery had seen it. */
 async function outcomeOf(inFlight: InFlight, feed: Feed, parts: ConsumerParts): Promise<Outcome> {
+  const stopped = inFlight.row && (await trialReading(inFlight, inFlight.row, parts));
+  if (stopped) return stopped;
   for (let again = false; ; again = true) {
     if (again || mayHaveRun(inFlight, parts)) await bind(inFlight, parts);
     try {
@@ -67,23 +74,34 @@ async function processSteps(inFlight: InFlight, feed: Feed, parts: ConsumerParts
   if (config.ackAfter === 'handoff' && feed.via === 'broker' && !inFlight.cancelled) {
     return viaCustody('handoff', 'Its consumer stores every message before it works on it.');
   }
-  const steps = config.route ? await routeMessage(config.route, inFlight, parts) : parts.steps;
-  if (steps instanceof Refusal) return refused(steps, inFlight);
-
-  const unserved = inFlight.bound.length > 0 && (await termsIfUnserved(inFlight, steps, parts));
-  if (unserved) return { kind: 'hand-over', terms: unserved };
+  // Before anything is decoded, since that may be what has kept it coming back.
+  if (!inFlight.cancelled && !canRunAtBroker(feed.subscription.scope, inFlight.delivery, 0)) return NEAR_LIMIT;
+  const steps =
+    config.route || inFlight.bound.length > 0
+      ? await inReadingSlot(inFlight, parts, () => chooseSteps(inFlight, parts))
+      : parts.steps;
+  if (!steps) return RELEASE_NOW;
+  if ('kind' in steps) return steps;
 
   const proofs: Proof[] = [];
   for (const step of steps) {
     const heldForMs = runtime.now() - inFlight.receivedAt + step.handler.policy.lease.capMs;
-    if (!inFlight.cancelled && !canRunAtBroker(feed.subscription.scope, inFlight.delivery, heldForMs)) {
-      return viaCustody('near-limit', 'The broker is close to giving up on it, so it is run from custody.');
-    }
+    if (!inFlight.cancelled && !canRunAtBroker(feed.subscription.scope, inFlight.delivery, heldForMs))
+      return NEAR_LIMIT;
     const result = await processOperation(inFlight, step, feed, parts);
     if (!(result instanceof Proof)) return result;
     proofs.push(result);
   }
   return { kind: 'ack', steps, proofs };
+}
+
+/** The message's handlers, unless its route refuses it or they would not come to its own operations. */
+async function chooseSteps(inFlight: InFlight, parts: ConsumerParts): Promise<readonly Step[] | Outcome> {
+  const { route } = parts.config;
+  const steps = route ? await routeMessage(route, inFlight, parts) : parts.steps;
+  if (steps instanceof Refusal) return refused(steps, inFlight);
+  const unserved = inFlight.bound.length > 0 && (await termsIfUnserved(inFlight, steps, parts));
+  return unserved ? { kind: 'hand-over', terms: unserved } : steps;
 }
 
 function viaCustody(cause: 'handoff' | 'near-limit', reason: string): Outcome {

@@ -2,7 +2,7 @@ import { Refusal } from '../decode/refusal.ts';
 import type { InFlight } from '../delivery/in-flight.ts';
 import { readOperation } from '../delivery/read-operation.ts';
 import { awaitsPublication, type Step } from '../delivery/step.ts';
-import { type Acquired, acquireSlot } from '../intake/acquire-slot.ts';
+import { type Acquired, acquireSlot, inReadingSlot } from '../intake/acquire-slot.ts';
 import type { CustodyTerms } from '../ports/ledger/custody.ts';
 import { hasOpenEffect } from '../ports/ledger/operation.ts';
 import { type HandoverCause, handoverTerms } from '../reserve/custody-terms.ts';
@@ -88,8 +88,8 @@ async function readAndTry(
   if (room !== true && !(await room)) return undefined;
   let freeSlot: Acquired;
   try {
-    const operation = await readOperation(inFlight, step, parts);
-    if (operation instanceof Refusal) return operation;
+    const operation = await inReadingSlot(inFlight, parts, () => readOperation(inFlight, step, parts));
+    if (!operation || operation instanceof Refusal) return operation;
     freeSlot = await acquireSlot(inFlight, step, group, parts);
     return typeof freeSlot === 'function' ? await tryOnce(operation, group, parts) : freeSlot;
   } finally {

@@ -3,6 +3,7 @@ import { awaitsPublication } from '../delivery/step.ts';
 import { sharesCommits } from '../handler/handler.ts';
 import { REFUSAL_RETRY_MS } from '../ledger/availability.ts';
 import type { OperationSnapshot } from '../ports/ledger/operation.ts';
+import { mayCall } from '../reserve/crashes.ts';
 import { type Decision, decide, decideCommitted } from '../reserve/decide.ts';
 import { reserve } from '../reserve/reserve.ts';
 import { Attempt } from '../run/attempt.ts';
@@ -44,7 +45,8 @@ export async function tryOnce(operation: Operation, group: number | undefined, p
   if (decision.next === 'reserve' || decision.next === 'exhaust') return { operation, decision: LOCKED, snapshot };
   if (decision.next !== 'run') return { operation, decision, snapshot };
 
-  const ended = await runAttempt(new Attempt(operation, { snapshot, owner, askedAt }, parts));
+  const granted = { snapshot, owner, askedAt, mayCall: mayCall(snapshot, claimant) };
+  const ended = await runAttempt(new Attempt(operation, granted, parts));
   return 'state' in ended
     ? { operation, decision: decide(ended, claimant), snapshot: ended }
     : { operation, decision: decideCommitted(ended, claimant), snapshot };

@@ -83,7 +83,7 @@ export function decide(snapshot: OperationSnapshot, claimant: Claimant): Decisio
   const owned = snapshot.owner !== undefined;
   if (snapshot.waitMs > 0 && !owned && snapshot.calls?.inDoubt) return { next: 'hand-over', cause: 'reconciling' };
   if (snapshot.waitMs > 0) return { next: 'wait', cause: owned ? 'busy' : 'retry', forMs: snapshot.waitMs };
-  if (isExhausted(snapshot, claimant.maxAttempts)) return { next: 'exhaust' };
+  if (isExhausted(snapshot, claimant)) return { next: 'exhaust' };
   const group = groupOf(snapshot, claimant.concurrency);
   if (group !== undefined && group !== claimant.group) return { next: 'isolate', group };
   return { next: 'reserve' };

@@ -35,6 +35,8 @@ export interface Granted {
   readonly owner: string;
   /** When the request for it was sent: its lease began, and `snapshot` was read, no earlier. */
   readonly askedAt: number;
+  /** False where its attempts are spent, so that an earlier call may only be looked up or recorded. */
+  readonly mayCall: boolean;
 }
 
 /** What an attempt's lease and its failure need of the transaction that holds its work. */
@@ -51,6 +53,7 @@ export class Attempt {
   readonly operation: Operation;
   readonly snapshot: OperationSnapshot;
   readonly askedAt: number;
+  readonly mayCall: boolean;
   readonly parts: RunParts;
   readonly lease: AttemptLease;
   readonly startedAt: number;
@@ -61,10 +64,11 @@ export class Attempt {
   #transaction: OwnedTransaction | undefined;
   #outbox: LazyOutbox | undefined;
 
-  constructor(operation: Operation, { snapshot, owner, askedAt }: Granted, parts: RunParts) {
+  constructor(operation: Operation, { snapshot, owner, askedAt, mayCall }: Granted, parts: RunParts) {
     this.operation = operation;
     this.snapshot = snapshot;
     this.askedAt = askedAt;
+    this.mayCall = mayCall;
     this.parts = parts;
     const effectId = snapshot.calls?.effectId;
     this.#phase = effectId === undefined ? RUNNING : { name: 'recording', effectId };

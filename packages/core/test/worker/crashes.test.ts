@@ -1,7 +1,8 @@
 import { setTimeout } from 'node:timers/promises';
-import { transactional } from 'quittance';
+import { absent, confirmed, route, transactional } from 'quittance';
 import { expect, test } from 'vitest';
-import { aborted, insert, latch, openShop, tampered } from './shop.ts';
+import { BY, charging } from '../effects/provider.ts';
+import { aborted, insert, latch, openShop, SHORT_LEASE, tampered } from './shop.ts';
 
 const idsUpTo = (count) => Array.from({ length: count }, (_, n) => `m${n}`);
 const lease = { duration: '1s' };
@@ -100,4 +101,119 @@ test.each([
   const handler = shop.handler({ run, retry: { attempts: 1 } });
   await shop.start(handler, {}, { ledger: tampered(shop.ledger, { admit }) });
   await expect.poll(() => shop.inspect('a')).toMatchObject({ state, attempts: 1 });
+});
+
+/** Workers of which `kill` replaces the running one. It never resolves, as nothing follows a real kill. */
+function succession(shop) {
+  let worker = null;
+  let next = null;
+  const states = [];
+  return {
+    states,
+    async start(handler, consumer) {
+      next = () => shop.startCrashable(handler, consumer);
+      worker = await next();
+    },
+    async kill() {
+      await expect.poll(() => worker).toBeTruthy();
+      states.push(worker.health().consumers[0].state);
+      worker.crash();
+      worker = null;
+      // A loop with no bound must not outlive its test.
+      if (states.length < 10) worker = await next();
+      await new Promise(() => {});
+    },
+  };
+}
+
+const reconcilers = {
+  'a window': { idempotencyWindow: '1h' },
+  'a lookup': { lookup: () => absent(), absentAfter: 1, lease: { duration: '300ms', cap: '600ms' } },
+};
+
+test.each(Object.keys(reconcilers))(
+  'a crash on the last attempt does not fail an outside call with %s',
+  async (way) => {
+    const shop = await openShop();
+    const workers = succession(shop);
+    const attempt = () => (workers.states.length === 0 ? workers.kill() : confirmed('ch_1'));
+    shop.send({ id: 'a' });
+    await workers.start(
+      charging({ attempt, lease: SHORT_LEASE, retry: { attempts: 1, delay: 50 }, ...reconcilers[way] }),
+    );
+    await expect.poll(shop.rows, { timeout: 8_000 }).toEqual(['ch_1']);
+  },
+);
+
+test.each([
+  ['a window', 'indeterminate'],
+  ['a lookup', 'terminal-failure'],
+])('an outside call with %s that kills its worker does so five times', async (way, cause) => {
+  const shop = await openShop();
+  const workers = succession(shop);
+  shop.send({ id: 'a' });
+  await workers.start(
+    charging({ attempt: workers.kill, lease: SHORT_LEASE, retry: { delay: 50 }, ...reconcilers[way] }),
+  );
+  await expect.poll(() => shop.ledger.custody({ needsPerson: true }), { timeout: 20_000 }).toMatchObject([{ cause }]);
+  expect(workers.states).toHaveLength(5);
+});
+
+/** A codec that kills the worker when it meets the message `poison`, for as long as `isDeadly` says so. */
+const deadlyCodec = (workers, isDeadly = () => true) => ({
+  name: 'deadly',
+  decode(body) {
+    const order = JSON.parse(Buffer.from(body).toString());
+    return order.id === 'poison' && isDeadly() ? workers.kill() : order;
+  },
+});
+
+test.each([
+  ['in custody', {}, { ackAfter: 'handoff' }],
+  ['at a broker with a delivery limit', { deliveryLimit: 3 }, {}],
+])('a message %s that kills its worker as it is decoded fails alone', async (_, broker, consumer) => {
+  const shop = await openShop(broker);
+  const workers = succession(shop);
+  const ids = idsUpTo(6);
+  for (const id of ['poison', ...ids]) shop.send({ id, type: 'order' });
+  let mended = false;
+  const run = (order, { tx }) => setTimeout(100).then(() => insert(tx, order));
+  const order = shop.handler({ run, lease, retry: { attempts: 1 } });
+  await workers.start(route({ by: 'type', to: { order }, otherwise: 'dead-letter' }), {
+    ...consumer,
+    codec: deadlyCodec(workers, () => !mended),
+  });
+
+  await expect
+    .poll(() => shop.ledger.custody(), { timeout: 20_000 })
+    .toMatchObject([{ cause: 'malformed', reason: expect.stringContaining('died'), dueAt: undefined }]);
+  expect((await shop.rows()).sort()).toEqual(ids);
+  const shared = Array(broker.deliveryLimit ? 4 : 3).fill(expect.any(String));
+  expect(workers.states).toEqual([...shared, 'isolating', 'isolating']);
+
+  mended = true;
+  await shop.ledger.redriveAll({}, BY);
+  await expect.poll(shop.rows).toContain('poison');
+});
+
+test('no message is decoded while a suspect runs alone', async () => {
+  const shop = await openShop();
+  const workers = succession(shop);
+  const [alone, done] = [latch(), latch()];
+  const decoded = [];
+  const run = async (order, { tx }) => {
+    if (workers.states.length < 2) await workers.kill();
+    alone.open();
+    await done.opened;
+    await insert(tx, order);
+  };
+  const key = ({ id }) => decoded.push(id) && id;
+  shop.send({ id: 'a' });
+  await workers.start(shop.handler({ run, key, lease }), { concurrency: 2 });
+  await alone.opened;
+  shop.send({ id: 'b' });
+  await setTimeout(300);
+  expect(decoded).not.toContain('b');
+  done.open();
+  await expect.poll(shop.rows).toEqual(['a', 'b']);
 });

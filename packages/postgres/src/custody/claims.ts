@@ -30,6 +30,8 @@ interface ClaimRecord {
   readonly separate_in: string[];
   readonly done_in: string[];
   readonly stamp: string;
+  readonly lapses: number;
+  readonly lone_readings: number;
   readonly bound: BoundOperation[];
 }
 
@@ -79,7 +81,8 @@ function take(s: string, { consumer, token, limit, maxBytes, leaseMs }: Request)
                c.ordering_hash is null or c.id = ${headOf(s, 'c.consumer', 'c.ordering_hash')} as leads
         ${claimable(s, '$1')} limit $3 for no key update skip locked
       ), claimed as (
-        update ${s}.custody c set claim_token = $2, claimed_until = ${fromNow('$5')}
+        update ${s}.custody c set claim_token = $2, claimed_until = ${fromNow('$5')},
+                                  lapses = c.lapses + (c.claimed_until is not null)::int
         where c.id = any(array(
           select id from (select id, row_number() over so_far = 1 or sum(bytes) over so_far <= $4::float8 as fits
                           from next where leads window so_far as (rows unbounded preceding)) sized
@@ -89,7 +92,7 @@ function take(s: string, { consumer, token, limit, maxBytes, leaseMs }: Request)
       select met_followers, id::text as id, encode(envelope, 'base64') as envelope, encode(body, 'base64') as body,
              encrypted, cause, ${epochMs('clock_timestamp() - cause_since')} as since_ms, to_json(waived_in) as waived_in,
              to_json(separate_in) as separate_in, to_json(done_in) as done_in, ${epochMicros('stored_at')}::text as stamp,
-             ${boundJson(s, boundIds(s))} as bound
+             lapses, lone_readings, ${boundJson(s, boundIds(s))} as bound
       from (select exists (select from next where not leads) as met_followers) looked left join claimed c on true
       order by c.id`,
     values: [consumer, token, limit, maxBytes, leaseMs],
@@ -129,6 +132,7 @@ async function readRow(db: LedgerDb, row: ClaimRecord, held: CustodyClaim): Prom
     waited: { cause: row.cause, ms: row.since_ms },
     doneIn: row.done_in,
     storedAt: new Date(Number(row.stamp) / 1000),
+    crashes: { lapses: row.lapses, loneReadings: row.lone_readings },
     bound: row.bound,
   };
 }

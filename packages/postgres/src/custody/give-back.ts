@@ -59,6 +59,8 @@ function writeTerms(s: string, returns: readonly Return[]): Query {
       update ${s}.custody c
       set claimed_until = null, cause = r.cause, reason = r.reason, holds_followers = r.holds_followers, gap_in = r.gap_in,
           due_at = ${dueAt(s, { cause: 'r.cause', dueInMs: 'r.due_in_ms', operationId: 'r.operation_id' })},
+          lapses = case when r.due_in_ms is null then 0 else c.lapses end,
+          lone_readings = case when r.due_in_ms is null then 0 else c.lone_readings end,
           cause_since = case when c.cause = r.cause then c.cause_since else clock_timestamp() end,
           operation_id = coalesce(${serialOf(s, 'r.operation_id')}, case when c.cause <> 'conflict' then c.operation_id end),
           earlier_steps = coalesce(${steps}, case when r.operation_id is null then c.earlier_steps end)

@@ -1,4 +1,4 @@
-import type { CustodyClaim, CustodyRef, Removal } from '@quittance/core';
+import type { CrashNote, CustodyClaim, CustodyRef, Removal } from '@quittance/core';
 import { columns } from '../database/columns.ts';
 import { joinsList } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
@@ -7,12 +7,33 @@ import { lockRows } from '../rules/custody-due.ts';
 import { isOperation } from '../rules/operation-id.ts';
 import { linkHandovers, removalColumns } from './handover-evidence.ts';
 
-export async function extend(db: LedgerDb, claims: readonly CustodyClaim[], leaseMs: number): Promise<boolean[]> {
+export function extend(db: LedgerDb, claims: readonly CustodyClaim[], leaseMs: number): Promise<boolean[]> {
+  return updateHeld(db, claims, `claimed_until = ${fromNow('$3')}`, [leaseMs], 'renewals');
+}
+
+export function noteCrashes(db: LedgerDb, notes: readonly CrashNote[]): Promise<boolean[]> {
+  const claims = notes.map(({ claim }) => claim);
+  const counts = columns(
+    notes,
+    ({ crashes }) => crashes.lapses,
+    ({ crashes }) => crashes.loneReadings,
+  );
+  return updateHeld(db, claims, 'lapses = ($3::int[])[n], lone_readings = ($4::int[])[n]', counts);
+}
+
+/** Says of each claim whether it still holds its row. The `values` start at `$3`, and `n` is a claim's place in the list. */
+async function updateHeld(
+  db: LedgerDb,
+  claims: readonly CustodyClaim[],
+  set: string,
+  values: readonly unknown[],
+  pool?: 'renewals',
+): Promise<boolean[]> {
   if (claims.length === 0) return [];
   const s = db.schema.sql;
   const update: Query<{ id: string; token: string }> = {
     text: `
-      update ${s}.custody c set claimed_until = ${fromNow('$3')} from unnest($1::bigint[], $2::text[]) as r (id, token)
+      update ${s}.custody c set ${set} from unnest($1::bigint[], $2::text[]) with ordinality as r (id, token, n)
       where ${joinsList('c.id', '$1', 'r.id')} and c.claim_token = r.token and c.claimed_until is not null
       returning c.id::text as id, claim_token as token`,
     values: [
@@ -21,10 +42,10 @@ export async function extend(db: LedgerDb, claims: readonly CustodyClaim[], leas
         ({ custodyId }) => custodyId,
         ({ token }) => token,
       ),
-      leaseMs,
+      ...values,
     ],
   };
-  const [, rows] = await db.transact([lockRows(s, idsOf(claims)), update], { pool: 'renewals', hot: true });
+  const [, rows] = await db.transact([lockRows(s, idsOf(claims)), update], { ...(pool && { pool }), hot: true });
   const tokens = new Map(rows.map(({ id, token }) => [id, token]));
   return claims.map(({ custodyId, token }) => tokens.get(custodyId) === token);
 }

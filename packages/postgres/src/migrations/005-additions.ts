@@ -51,6 +51,11 @@ alter table ${s}.calls add owner uuid, add contract text collate "C", add consum
     index: (s) =>
       `on ${s}.custody (ordering_hash, consumer, id) where ordering_hash is not null and (due_at is not null or holds_followers)`,
   },
+  {
+    name: 'custody_crashes',
+    sql: (s) =>
+      `alter table ${s}.custody add lapses integer not null default 0, add lone_readings integer not null default 0;`,
+  },
   { name: 'outbox_blocked', index: (s) => `on ${s}.outbox (position) where state = 'blocked'` },
 ];
 

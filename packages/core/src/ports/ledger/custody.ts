@@ -89,6 +89,19 @@ export interface Removal extends StoredRow {
   readonly operationIds?: readonly string[] | undefined;
 }
 
+/** What has befallen a row since it last survived a trial reading, or became a dead letter. */
+export interface RowCrashes {
+  /** Claims that ran out. */
+  readonly lapses: number;
+  /** Readings that had their worker to themselves, and never ended. */
+  readonly loneReadings: number;
+}
+
+export interface CrashNote {
+  readonly claim: CustodyClaim;
+  readonly crashes: RowCrashes;
+}
+
 export interface ClaimedMessage extends ClaimedRow {
   readonly message: Omit<Delivery, 'lost'>;
 }
@@ -105,6 +118,7 @@ export interface ClaimedRow {
   /** What it was held for, and for how long in a row. A redrive starts that afresh. */
   readonly waited: { readonly cause: CustodyCause; readonly ms: number };
   readonly storedAt: Date;
+  readonly crashes: RowCrashes;
   readonly bound: readonly BoundOperation[];
 }
 
@@ -131,6 +145,8 @@ export interface CustodyStore {
   }): Promise<ClaimedMessage[]>;
   /** `false` where the claim has been replaced. */
   extend(claims: readonly CustodyClaim[], leaseMs: number): Promise<boolean[]>;
+  /** Replaces the rows' counts. `false` where the claim has been replaced. */
+  noteCrashes(notes: readonly CrashNote[]): Promise<boolean[]>;
   /** Gives rows back, each keeping its place in its key. `false` where the claim was replaced. */
   giveBack(returns: readonly Return[]): Promise<boolean[]>;
   /** Deletes rows, whoever has claimed them since. `false` where one stays, as its operations are not all confirmed. */

@@ -12,13 +12,12 @@ import { recordResult } from './record-result.ts';
 
 /** Takes an outside effect one step on: record what is known, call if nothing is in doubt, and otherwise reconcile. */
 export async function runExternal(handler: ExternalHandler, attempt: Attempt): Promise<AttemptResult> {
-  const { calls, attempts, crashes } = attempt.snapshot;
+  const { calls } = attempt.snapshot;
   if (calls?.effectId !== undefined) return attempt.commitEffect(handler, calls.effectId);
   const context = attempt.context({ idempotencyKey: providerKeyOf(attempt.snapshot) });
   if (calls?.inDoubt) return reconcile(handler, attempt, context, calls);
-  // Late answers can clear every doubt and leave no attempt. One that a crash took is made up for.
-  const spent = calls !== undefined && crashes === 0 && attempts > handler.policy.retry.attempts;
-  return spent
+  // Late answers can clear every doubt and leave no attempt.
+  return calls !== undefined && !attempt.mayCall
     ? { kind: 'terminal', reason: 'Its attempts are spent, and none of its calls had an effect.' }
     : call(handler, attempt, context);
 }
@@ -32,7 +31,7 @@ async function reconcile(
   const { runtime } = attempt.parts;
   const { retry } = handler.policy;
   const backoffMs = retry.delayMs(calls.lookups + 1, runtime.random());
-  const attemptsLeft = attempt.snapshot.attempts <= retry.attempts;
+  const attemptsLeft = attempt.mayCall;
 
   attempt.startLookup({ isLast: calls.lookups + 1 >= handler.provider.maxLookups, delayMs: backoffMs });
   const found = await lookUp(handler, attempt, context);

@@ -1,0 +1,63 @@
+import { Refusal } from '../decode/refusal.ts';
+import type { InFlight } from '../delivery/in-flight.ts';
+import { readOperation } from '../delivery/read-operation.ts';
+import { routeMessage } from '../delivery/route.ts';
+import { inReadingSlot } from '../intake/acquire-slot.ts';
+import type { FreeSlot } from '../limits/share.ts';
+import type { ClaimedRow, RowCrashes } from '../ports/ledger/custody.ts';
+import { trialFor } from '../reserve/crashes.ts';
+import { type Outcome, RELEASE_NOW, refused } from '../settle/outcome.ts';
+import type { ConsumerParts } from './consumer-parts.ts';
+
+const CLEARED: RowCrashes = { lapses: 0, loneReadings: 0 };
+const DEADLY =
+  'Its worker died or froze while it read this message and ran nothing else. Look at the codec, the route, the schema and the key.';
+
+/**
+ * Decodes a custody row whose claims keep running out, and records that the worker survived. No reservation can count
+ * such a crash, since it comes before any. Gives an outcome unless the message may go on.
+ */
+export async function trialReading(
+  inFlight: InFlight,
+  { claim, crashes }: ClaimedRow,
+  parts: ConsumerParts,
+): Promise<Outcome | undefined> {
+  const trial = trialFor(crashes);
+  if (trial === 'none') return undefined;
+  if (trial === 'failed') return refused(new Refusal('malformed', DEADLY), inFlight);
+
+  const note = (now: RowCrashes): Promise<boolean> => parts.ledger.rowCrashes.add({ claim, crashes: now });
+  const read = async (): Promise<boolean> => {
+    await readSteps(inFlight, parts);
+    // A cancellation may have cut its codec short.
+    return note(inFlight.cancelled ? crashes : CLEARED);
+  };
+  if (trial === 'in-company') return (await readInCompany(inFlight, parts, read)) ? undefined : RELEASE_NOW;
+
+  const freeSlot = await parts.buffer.whileWaiting(inFlight.wait<FreeSlot>((grant) => parts.slots.request(1, grant)));
+  if (!freeSlot) return RELEASE_NOW;
+  try {
+    const isOurs = await note({ ...crashes, loneReadings: crashes.loneReadings + 1 });
+    return isOurs && (await read()) ? undefined : RELEASE_NOW;
+  } finally {
+    freeSlot();
+  }
+}
+
+async function readInCompany(
+  inFlight: InFlight,
+  parts: ConsumerParts,
+  read: () => Promise<boolean>,
+): Promise<boolean | undefined> {
+  const { decoding } = parts.buffer;
+  if (!(await decoding.take(inFlight))) return undefined;
+  return inReadingSlot(inFlight, parts, read).finally(() => decoding.giveBack(inFlight));
+}
+
+/** Runs all the code that comes before a reservation. What it refuses is found again when the message is processed. */
+async function readSteps(inFlight: InFlight, parts: ConsumerParts): Promise<void> {
+  const { route } = parts.config;
+  const steps = route ? await routeMessage(route, inFlight, parts) : parts.steps;
+  if (steps instanceof Refusal) return;
+  for (const step of steps) await readOperation(inFlight, step, parts);
+}
