@@ -40,7 +40,7 @@ export function createOutbox(options: OutboxOptions): ServiceOutbox {
         outboxes.get(client) ??
         outboxIn((entry) => store.add(client as Transaction, Tracing.ifRegistered()?.create(entry) ?? entry), {
           destinations,
-          runtime: systemRuntime,
+          nextId: () => systemRuntime.uuid(),
         });
       outboxes.set(client, outbox);
       return outbox.add(destination, message);

@@ -3,6 +3,7 @@ import type { Traced } from '../observe/tracing.ts';
 import type { NewEntry, Outbox } from '../ports/ledger/outbox.ts';
 import type { Transaction } from '../ports/ledger/transaction.ts';
 import type { Destinations } from './destinations.ts';
+import { entryIds, type Origin } from './entry-ids.ts';
 import { outboxIn } from './outbox.ts';
 
 /** Where a worker's handlers can publish. */
@@ -13,8 +14,7 @@ export interface Outgoing {
 }
 
 /** The attempt whose evidence the entries join. */
-interface Author {
-  readonly snapshot: { readonly operationId: string };
+interface Author extends Origin {
   readonly traced: Traced | undefined;
 }
 
@@ -35,7 +35,8 @@ export class LazyOutbox {
           (entry) => ledger.store.outbox.add(txFor(entry), tracing?.create(entry, author?.traced?.context) ?? entry),
           {
             destinations,
-            runtime,
+            // A batch is made up differently each time, so nothing names an entry of the whole of it.
+            nextId: author ? entryIds(author) : (): string => runtime.uuid(),
             operationId: author?.snapshot.operationId,
           },
         );

@@ -1,5 +1,4 @@
 import type { NewEntry, Outbox, OutboxMessage } from '../ports/ledger/outbox.ts';
-import type { Runtime } from '../ports/runtime.ts';
 import { type Destinations, requireDestination } from './destinations.ts';
 import { encodeMessage } from './message.ts';
 
@@ -8,7 +7,7 @@ export type StoreEntry = (entry: NewEntry) => Promise<void>;
 
 interface OutboxInOptions {
   readonly destinations: Destinations | ReadonlySet<string>;
-  readonly runtime: Runtime;
+  readonly nextId: (destination: string) => string;
   readonly operationId?: string | undefined;
 }
 
@@ -17,13 +16,13 @@ interface OutboxInOptions {
  * awaited, and rejects if any add has failed: a commit would then keep the change without its message.
  */
 export function outboxIn(store: StoreEntry, options: OutboxInOptions): Outbox & { finished(): Promise<void> } {
-  const { destinations, runtime, operationId } = options;
+  const { destinations, nextId, operationId } = options;
   let queue: Promise<unknown> = Promise.resolve();
   let failure: { readonly error: unknown } | undefined;
 
   async function write(destination: string, given: OutboxMessage, earlier: Promise<unknown>): Promise<string> {
     requireDestination(destination, destinations);
-    const entry = { ...encodeMessage(given), id: runtime.uuid(), destination, operationId };
+    const entry = { ...encodeMessage(given), id: nextId(destination), destination, operationId };
     // Encrypting takes longer for some messages than for others.
     await earlier;
     await store(entry);
