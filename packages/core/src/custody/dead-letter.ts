@@ -37,8 +37,9 @@ export function resolveDeadLetter(where: string, option: DeadLetterOption | unde
 }
 
 /** Whether workers are done with the message, and the consumer's `deadLetter` says where it goes. */
-export function isDeadLetter({ cause, dueInMs }: CustodyTerms): boolean {
-  return dueInMs === undefined && !DECIDED_IN_LEDGER.includes(cause);
+export function isDeadLetter({ cause, dueInMs, operationId }: CustodyTerms): boolean {
+  const isUnserved = cause === 'unrouted' && operationId !== undefined;
+  return dueInMs === undefined && !isUnserved && !DECIDED_IN_LEDGER.includes(cause);
 }
 
 /** What a publisher answered for the copy of one delivery. */

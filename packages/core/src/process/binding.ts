@@ -39,5 +39,6 @@ export async function termsIfUnserved(
   const missed = checkBinding(inFlight.bound, readings);
   if (!missed) return undefined;
   const names = readings.map(({ workflow, identity }) => (identity ? nameOf(identity) : workflow));
-  return unservedTerms(inFlight, missed, `the deployed code reads it as ${names.join(', then ')}`);
+  const why = names.length > 0 ? `reads it as ${names.join(', then ')}` : 'has no handler for it';
+  return unservedTerms(inFlight, missed, `the deployed code ${why}`);
 }

@@ -99,9 +99,11 @@ async function processSteps(inFlight: InFlight, feed: Feed, parts: ConsumerParts
 async function chooseSteps(inFlight: InFlight, parts: ConsumerParts): Promise<readonly Step[] | Outcome> {
   const { route } = parts.config;
   const steps = route ? await routeMessage(route, inFlight, parts) : parts.steps;
-  if (steps instanceof Refusal) return refused(steps, inFlight);
-  const unserved = inFlight.bound.length > 0 && (await termsIfUnserved(inFlight, steps, parts));
-  return unserved ? { kind: 'hand-over', terms: unserved } : steps;
+  if (steps instanceof Refusal && steps.cause !== 'unrouted') return refused(steps, inFlight);
+  const found = steps instanceof Refusal ? [] : steps;
+  const unserved = inFlight.bound.length > 0 && (await termsIfUnserved(inFlight, found, parts));
+  if (unserved) return { kind: 'hand-over', terms: unserved };
+  return steps instanceof Refusal ? refused(steps, inFlight) : steps;
 }
 
 function viaCustody(cause: 'handoff' | 'near-limit', reason: string): Outcome {

@@ -30,8 +30,10 @@ export function handoverTerms(
   ) {
     return unservedTerms(inFlight, snapshot, 'its fingerprint has changed with no new fingerprint.version');
   }
-  // Until this message's effect is known and recorded, none that follows it may.
-  const holdsFollowers = (openEffect && cause !== 'conflict') || cause === 'refused';
+  // Until this message's effect is known and recorded, none that follows it may. Nor may a deploy let one pass it.
+  const isOpen = snapshot?.state === 'received' || snapshot?.state === 'reserved';
+  const awaitsCode = isOpen && (cause === 'retired-version' || cause === 'newer-version');
+  const holdsFollowers = (openEffect && cause !== 'conflict') || awaitsCode || cause === 'refused';
   return { ...causeOf(cause, operation, snapshot), holdsFollowers, operationId: snapshot?.operationId };
 }
 

@@ -28,6 +28,8 @@ export async function reserve(
   const { owner, group, concurrency, awaitsPublication } = asker;
   const admission = admissionOf(operation, owner);
   const { request } = admission;
+  const doneIn = admission.waivesGap ? undefined : inFlight.row?.doneIn;
+  if (operation.formerNames.some(({ workflow }) => doneIn?.includes(workflow))) return { notCreated: 'former-name' };
   const admitted = await ledger.admissions.add(admission);
   if (admitted instanceof RefusedStatement) return { refused: true, snapshot: undefined };
   const { snapshot: seen, behindCustody, gap } = admitted;

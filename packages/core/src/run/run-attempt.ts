@@ -1,4 +1,4 @@
-import { isPermanent, QuittanceError, operationGone, StaleView } from '../errors.ts';
+import { isPermanent, operationGone, QuittanceError, StaleView } from '../errors.ts';
 import type { EffectReceipt, OperationSnapshot } from '../ports/ledger/operation.ts';
 import type { AttemptFailure } from '../ports/ledger/store.ts';
 import { waitAtMost } from '../time/waiting.ts';
@@ -62,7 +62,13 @@ export async function runAttempt(attempt: Attempt): Promise<EffectReceipt | Oper
 
   // Before the write, in which time other messages would start.
   tellBreaker(attempt, attempt.dependency);
-  const after = await ledger.release({ reservation: lease.reservation, failure, checkpoint: lease.checkpoint });
+  const message = inFlight.row ? undefined : inFlight.delivery;
+  const after = await ledger.release({
+    reservation: lease.reservation,
+    failure,
+    checkpoint: lease.checkpoint,
+    message,
+  });
   if (!after) stale = operationGone();
   // A commit whose reply was lost shows here, and is no failure.
   report(attempt, after?.receipt ? undefined : { failure, stack, inReview: after?.calls?.inReview === true });

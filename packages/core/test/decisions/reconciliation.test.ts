@@ -24,13 +24,25 @@ test.each([
   ['the last absence before it is decisive', { ...absent, absentAfterMs: 60, lookups: 2 }, again(60, true)],
   ["an absence before the call's deadline", { ...absent, absentAfterMs: 0, sinceDeadlineMs: -5 }, again(5, false)],
   ['a decisive absence', { ...absent, absentAfterMs: 60, sinceDeadlineMs: 60 }, { next: 'accept-absence' }],
+  [
+    'an absentAfter that a deploy has shortened',
+    { ...absent, absentAfterMs: 0, made: { absentAfterMs: 60 } },
+    again(60, false),
+  ],
+  ['an absentAfter that a deploy has added', { ...absent, absentAfterMs: 0, made: {} }, again(undefined, false)],
   ['a slow lookup that began too early', { ...absent, absentAfterMs: 60, elapsedMs: 500 }, again(60, false)],
   ['a failed lookup', { lookup: 'failed', maxLookups: 3, absentAfterMs: 0 }, again(undefined, false)],
   ['the last failed lookup', { lookup: 'failed', maxLookups: 3, lookups: 2, absentAfterMs: 0 }, REVIEW],
 ])('a call with no result, given %s', (_, given, decision) => {
   const { sinceFirstMs = 0, sinceDeadlineMs = 0, lookups = 0, firstWindowMs, windowMs, absentAfterMs } = given;
   const { elapsedMs = 0, attemptsLeft = true, lookup = 'not-possible', maxLookups = 0 } = given;
-  const calls = { sinceFirstMs, sinceDeadlineMs, lookups, windowMs: firstWindowMs };
+  const calls = {
+    sinceFirstMs,
+    sinceDeadlineMs,
+    lookups,
+    windowMs: firstWindowMs,
+    absentAfterMs: (given.made ?? given).absentAfterMs,
+  };
   const provider = { windowMs, absentAfterMs, maxLookups, capMs: 100 };
   expect(decideReconciliation({ calls, elapsedMs, attemptsLeft, lookup }, provider)).toEqual(decision);
 });

@@ -11,6 +11,7 @@ import {
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { requireCurrentSchema, requireFinalized } from '../migrations/version.ts';
 import { effectUnsettled } from '../rules/calls.ts';
+import { renameConsumer } from '../rules/consumer-names.ts';
 import { interventionLock } from '../rules/custody-due.ts';
 import { isRunning } from '../rules/state.ts';
 import { tombstoneOf } from '../rules/tombstones.ts';
@@ -43,11 +44,14 @@ export async function move(db: LedgerDb, from: MoveName, to: MoveName, decision:
   const matched = ids.length;
   if (checkFlag('move: dryRun', decision.dryRun ?? false)) return { matched, done: 0 };
   if (finished && !ofConsumer) await movePruned(db, from, to);
-  if (matched === 0) return { matched, done: 0 };
+  const renamesWorkflow = to.workflow !== undefined && (from.key ?? from.tenant) === undefined;
+  // These two matter even where nothing waits under the old name yet.
+  if (matched === 0 && !ofConsumer && !renamesWorkflow) return { matched, done: 0 };
   const { by, reason } = decision;
   const terms = { from, to, ...(finished && { finished }) };
   const done = await recorded(db, { action: 'move', terms, by, reason }, async () => {
     if (ofConsumer) return moveCustody(db, String(from.consumer), String(to.consumer));
+    if (renamesWorkflow) await moveGaps(db, String(from.workflow), String(to.workflow));
     let count = 0;
     for (let start = 0; start < matched; start += BATCH) {
       count += await moveOperations(db, ids.slice(start, start + BATCH), to, decision);
@@ -162,6 +166,19 @@ async function moveOperations(
   return row?.count ?? 0;
 }
 
+/** A message in a retention gap has no operation, so what a person decides about it is kept under the workflow's name. */
+async function moveGaps(db: LedgerDb, from: string, to: string): Promise<void> {
+  const rename: Query = {
+    text: `
+      update ${db.schema.sql}.custody
+      set gap_in = case gap_in when $1 then $2 else gap_in end,
+          waived_in = array_replace(waived_in, $1, $2), done_in = array_replace(done_in, $1, $2)
+      where gap_in = $1::text or $1 = any(waived_in || done_in)`,
+    values: [from, to],
+  };
+  await db.transact([rename], { deadlineMs: SCAN_DEADLINE_MS });
+}
+
 /** An ordering key moves whole or not at all. It stays while one of its rows is running, or the other has it already. */
 async function moveCustody(db: LedgerDb, from: string, to: string): Promise<number> {
   const s = db.schema.sql;
@@ -176,15 +193,11 @@ async function moveCustody(db: LedgerDb, from: string, to: string): Promise<numb
       ), moved as (
         update ${s}.custody set consumer = $2, claim_token = null, claimed_until = null
         where id in (select id from judged where not stays)
-        returning content_hash
-      ), calls as (
-        update ${s}.calls set consumer = $2
-        where consumer = $1 and (content_hash = any(array(select content_hash from moved))
-                                 or operation_id = any(array(select o.id from ${openOperations(s)})))
+        returning id
       )
       select count(*)::int as count from moved`,
     values: [from, to],
   };
-  const [, [row]] = await db.transact([lock, rename], { deadlineMs: SCAN_DEADLINE_MS });
+  const [, , [row]] = await db.transact([renameConsumer(s, from, to), lock, rename], { deadlineMs: SCAN_DEADLINE_MS });
   return row?.count ?? 0;
 }

@@ -4,8 +4,10 @@ import { isStorable } from '../database/schema.ts';
 
 /** A misspelt name would leave someone believing that the workers had stopped, or that nothing was waiting. */
 export async function requireKnown(db: LedgerDb, kind: 'workflow' | 'consumer', name: string): Promise<void> {
+  const s = db.schema.sql;
   const query: Query = {
-    text: `select 1 from ${db.schema.sql}.contracts where terms ->> $1::text = $2 limit 1`,
+    text: `select from ${s}.contracts where terms ->> $1::text = $2
+           union all select from ${s}.consumer_renames where $1 = 'consumer' and consumer = $2 limit 1`,
     values: [kind, name],
   };
   const [found] = isStorable(name) ? await db.transact([query]) : [[]];

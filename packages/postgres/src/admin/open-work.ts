@@ -3,6 +3,7 @@ import { IN_INDEX_ORDER } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
 import { inCustody } from '../rules/binding.ts';
+import { isOfConsumer } from '../rules/consumer-names.ts';
 import { isListed, isServed, liveConsumers } from '../rules/holders.ts';
 import { oldestOpen } from '../rules/unfinished.ts';
 import { BOUNDED } from './bounds.ts';
@@ -25,8 +26,10 @@ export async function consumersOf(db: LedgerDb, workflows: readonly string[]): P
 }
 
 export async function contractsOf(db: LedgerDb, consumer: string): Promise<Contract[]> {
+  const s = db.schema.sql;
   const query: Query<{ terms: Contract }> = {
-    text: `select terms from ${db.schema.sql}.contracts where terms ->> 'consumer' = $1 order by hash`,
+    text: `select terms from ${s}.contracts
+           where ${isOfConsumer(s, '$1', `(terms ->> 'consumer')`, 'first_seen_at')} order by hash`,
     values: [consumer],
   };
   const [rows] = await db.transact([query]);

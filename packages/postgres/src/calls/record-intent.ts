@@ -2,10 +2,14 @@ import type { Intent, IntentResult, Reservation } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { contentHash } from '../database/stored-message.ts';
 import { knownEffect } from '../rules/calls.ts';
+import { isOfConsumer } from '../rules/consumer-names.ts';
 import type { Continuity } from '../rules/continuity.ts';
 import { idsLiteral, serialPart, serialsOf } from '../rules/operation-id.ts';
 import { lockOperation, waitsUntil } from '../rules/snapshot.ts';
 import { mayHaveRunInLoss } from '../rules/suspicion.ts';
+
+/** For how long workers of the earlier code are taken to run beside a new contract. */
+const LONGEST_DEPLOY = `interval '1 hour'`;
 
 export async function recordIntent(
   db: LedgerDb,
@@ -37,7 +41,8 @@ export async function recordIntent(
 
 /**
  * Unlike a commit, a call cannot be refused afterwards, so an expired lease stops it even if nobody has taken over. A
- * presumed call spans its loss, and has the negative of this fence, by which a repeat of this statement finds it.
+ * presumed call spans its loss, and has the negative of this fence, by which a repeat of this statement finds it. If
+ * earlier code may have made it under another provider key, it gets no contract and no window, and so no repeat.
  */
 function insertCall(
   s: string,
@@ -49,14 +54,17 @@ function insertCall(
   return {
     text: `
       with owned as materialized (
-        select o.id, o.fence, lost.*, coalesce(${serialsOf(s, '$10::text[]')}, '{}') as others
+        select o.id, o.fence, lost.*, coalesce(${serialsOf(s, '$10::text[]')}, '{}') as others,
+               $15::boolean and o.created_at > lost.since and not exists (
+                 select from ${s}.contracts where hash = $7 and first_seen_at < lost.since - ${LONGEST_DEPLOY}) as key_unknown
         from ${s}.operations o, lateral ${suspectedLosses(s)} lost
         where o.id = $1 and o.fence = $2 and o.owner = $3 and ${waitsUntil(s)} > clock_timestamp()
           and ${knownEffect(s)} is null
       ), judged as materialized (
         select owned.*,
                case when exists (select from ${s}.calls k
-                                 where k.content_hash = $9 and k.consumer = $8 and k.operation_id <> all(others || owned.id))
+                                 where k.content_hash = $9 and ${isOfConsumer(s, '$8', 'k.consumer', 'k.at')}
+                                   and k.operation_id <> all(others || owned.id))
                     then 'called-elsewhere'
                     when loss_id is not null
                       or exists (select from ${s}.calls k where k.operation_id = owned.id and k.fence = -owned.fence)
@@ -64,7 +72,10 @@ function insertCall(
         from owned
       ), opened as (
         update ${s}.operations o
-        set window_ms = case when o.first_intent_at is null then $6 else o.window_ms end, lookups = 0,
+        set window_ms = case when (select key_unknown from judged) then null
+                             when o.first_intent_at is null or $6::float8 is null or $6 < o.window_ms then $6
+                             else o.window_ms end,
+            lookups = 0,
             first_intent_at = least(o.first_intent_at, (select since from judged), clock_timestamp())
         where o.id = (select id from judged where result <> 'called-elsewhere')
       ), intended as (
@@ -72,7 +83,8 @@ function insertCall(
                                 content_hash, earlier_steps)
         select id, case when loss_id is null then fence else -fence end,
                case when loss_id is null then $3::uuid end, coalesce(since, clock_timestamp()),
-               coalesce(until, clock_timestamp()) + $5::float8 * interval '1 millisecond', loss_id, $4, $7, $8, $9,
+               coalesce(until, clock_timestamp()) + $5::float8 * interval '1 millisecond', loss_id, $4,
+               case when key_unknown is not true then $7 end, $8, $9,
                nullif(others, '{}')
         from judged where result = 'recorded' or result = 'presumed' and loss_id is not null
         on conflict do nothing
@@ -91,6 +103,7 @@ function insertCall(
       idsLiteral(intent.otherOperations),
       intent.neverCalled ?? false,
       ...[message.enqueuedAt, intent.occurredAt, intent.storedAt].map((time) => time?.toJSON() ?? null),
+      intent.hadOtherKey ?? false,
     ],
   };
 }

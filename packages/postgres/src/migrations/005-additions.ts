@@ -18,7 +18,7 @@ export const FORMAT_5: readonly Addition[] = [
   {
     name: 'operations_origin',
     sql: (s) => `
--- Set only for a later step of a list, so that a single handler pays for no index entry.
+-- Set only for a later step of a list and for a retry, so that most messages pay for no index entry.
 alter table ${s}.operations add content_hash bytea, add earlier_steps bigint[];`,
   },
   { name: 'operations_by_message', index: (s) => `on ${s}.operations (content_hash) where content_hash is not null` },
@@ -38,6 +38,10 @@ alter table ${s}.calls add owner uuid, add contract text collate "C", add consum
   },
   { name: 'conflicts_separate_key', sql: (s) => `alter table ${s}.conflicts add separate_key text collate "C";` },
   { name: 'custody_done_in', sql: (s) => `alter table ${s}.custody add done_in text[] not null default '{}';` },
+  {
+    name: 'contracts_first_seen',
+    sql: (s) => `alter table ${s}.contracts add first_seen_at timestamptz not null default now();`,
+  },
   { name: 'format_5_tables', sql: newTables },
   { name: 'first_lineage', sql: firstLineage },
   { name: 'custody_marks', sql: custodyMarks },
@@ -130,6 +134,7 @@ function newTables(s: string): string {
     'action_messages',
     'custody_wakeups',
     'renames',
+    'consumer_renames',
   ];
   return `
 -- Where the ledger was when a worker last looked. A restore writes the row again, so its xmin no longer is written_by.
@@ -219,6 +224,14 @@ create table ${s}.renames (
   former_tenant   text collate "C"
 );
 create index on ${s}.renames (workflow);
+
+-- What was done under a former name, up to the move, counts as this consumer's.
+create table ${s}.consumer_renames (
+  consumer text collate "C" not null,
+  former   text collate "C" not null,
+  moved_at timestamptz not null,
+  primary key (consumer, former)
+);
 
 -- Some hosted servers do not show their log.
 create function ${s}.timeline() returns bigint language plpgsql as ${dollarQuoted(`

@@ -1,6 +1,7 @@
 import type { Admission, Admitted } from '@quittance/core';
 import { columns } from '../database/columns.ts';
 import type { Query } from '../database/ledger-db.ts';
+import { isOfConsumer } from '../rules/consumer-names.ts';
 import { gapOf } from '../rules/tombstones.ts';
 
 type Gaps = Query<{ index: number; gap: Admitted['gap'] }>;
@@ -39,7 +40,7 @@ export function undoOverFormerNames(s: string, admissions: readonly Admission[])
   if (asked.length === 0) return [];
   const hasTwin = (tenant: string): string => `
     exists (select from ${s}.operations o
-             where o.key = a.key and o.workflow = a.former_workflow and ${tenant} and o.consumer = a.consumer
+             where o.key = a.key and o.workflow = a.former_workflow and ${tenant} and ${isOfConsumer(s, 'a.consumer', 'o.consumer', 'o.created_at')}
                and o.fingerprint = decode(a.hash, 'hex') and (o.workflow, o.tenant) <> (a.workflow, a.tenant) offset 0)`;
   const text = `
     with met as materialized (

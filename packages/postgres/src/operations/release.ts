@@ -2,6 +2,7 @@ import type { OperationSnapshot, Release } from '@quittance/core';
 import { columns } from '../database/columns.ts';
 import { joinsList } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { contentHash } from '../database/stored-message.ts';
 import { fromNow } from '../database/time.ts';
 import { giveUp } from '../rules/calls.ts';
 import { serialPart } from '../rules/operation-id.ts';
@@ -23,8 +24,8 @@ export async function release(db: LedgerDb, releases: readonly Release[]): Promi
     text: `
       with r as (
         select * from unnest($1::bigint[], $2::uuid[], $3::int[], $4::text[], $5::text[], $6::float8[], $7::text[],
-                             $8::boolean[], $9::boolean[])
-          as r (id, owner, fence, kind, reason, delay_ms, checkpoint, call_ended, blameless)
+                             $8::boolean[], $9::boolean[], $10::text[])
+          as r (id, owner, fence, kind, reason, delay_ms, checkpoint, call_ended, blameless, content_hash)
       ), ended as (
         update ${s}.operations o
            set ${giveUp(s, { fails: `r.kind = 'terminal'`, reviews: `r.kind in ('terminal', 'review')` })},
@@ -33,6 +34,8 @@ export async function release(db: LedgerDb, releases: readonly Release[]): Promi
                lookups = o.lookups + (r.kind = 'inconclusive')::int,
                interruptions = o.interruptions + (r.kind = 'interrupted' and not r.blameless)::int,
                alone = o.alone and r.kind = 'interrupted',
+               content_hash = case when o.earlier_steps is not null then o.content_hash
+                                   when r.kind <> 'terminal' then coalesce(decode(r.content_hash, 'hex'), o.content_hash) end,
                checkpoint = coalesce(r.checkpoint, ${extended(s, 'checkpoint')}, o.checkpoint),
                retained_until = greatest(o.retained_until, ${fromNow('o.retention_ms')})
           from r
@@ -56,6 +59,7 @@ export async function release(db: LedgerDb, releases: readonly Release[]): Promi
         ({ checkpoint }) => checkpoint,
         ({ failure }) => failure.callEnded ?? false,
         ({ failure }) => failure.kind === 'interrupted' && failure.blameless === true,
+        ({ message }) => message && contentHash(message).toString('hex'),
       ),
     ],
   };

@@ -1,17 +1,18 @@
 import { needsMessage } from './calls.ts';
+import { isOfConsumer } from './consumer-names.ts';
 import { operationIdOf } from './operation-id.ts';
 
 /**
  * SQL for the ids of the operations that a consumer's message is known by its content to have been to. A call binds it
- * for good. A list binds it until its ack, so that a deliberate replay can run local handlers under new names.
+ * for good. A list or a retry binds it until its ack, so that a deliberate replay can run local handlers under new names.
  */
 export function reachedBy(s: string, consumer: string, contentHash: string): string {
   return `array(
     select unnest(array_append(made.earlier_steps, made.operation_id)) from ${s}.calls made
-    where made.content_hash = ${contentHash} and made.consumer = ${consumer}
+    where made.content_hash = ${contentHash} and ${isOfConsumer(s, consumer, 'made.consumer', 'made.at')}
     union all
     select unnest(array_append(step.earlier_steps, step.id)) from ${s}.operations step
-    where step.content_hash = ${contentHash} and step.consumer = ${consumer}
+    where step.content_hash = ${contentHash} and ${isOfConsumer(s, consumer, 'step.consumer', 'step.created_at')}
       and step.state not in ('ack-pending', 'acknowledged'))`;
 }
 

@@ -46,8 +46,14 @@ export function awaitsPublication(s: string): string {
 export function callsJson(s: string): string {
   const since = (time: string): string => `floor(extract(epoch from clock_timestamp() - ${time}) * 1000)`;
   const deadline = `(select max(k.deadline) from ${s}.calls k where k.operation_id = o.id and k.result is null)`;
+  const absentAfterMs = `
+    (select case when count(*) = count(ms) then coalesce(max(ms), 0) end
+     from (select case when k.contract is not null then (terms ->> 'absentAfterMs')::float8 when k.loss_id is null then 0 end as ms
+           from ${s}.calls k left join lateral (select terms from ${s}.contracts where hash = k.contract offset 0) made on true
+           where k.operation_id = o.id and k.result is null) declared)`;
   return `
     case when o.first_intent_at is not null then json_build_object(
+      'absentAfterMs', ${absentAfterMs},
       'providerKey', (select k.provider_key from ${s}.calls k where k.operation_id = o.id order by k.at limit 1),
       'inDoubt', ${inDoubt(s)}, 'effectId', ${knownEffect(s)}, 'windowMs', o.window_ms, 'lookups', o.lookups,
       'sinceFirstMs', ${since('o.first_intent_at')} + 1, 'sinceDeadlineMs', coalesce(${since(deadline)}, 0),

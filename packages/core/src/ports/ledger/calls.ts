@@ -21,6 +21,8 @@ export interface Intent extends ConsumedMessage {
   readonly storedAt: Date | undefined;
   /** Whether the message is known to have made no call for the operation, whatever the ledger has lost. */
   readonly neverCalled?: boolean | undefined;
+  /** Whether earlier code of the consumer would have derived another provider key for this message. */
+  readonly hadOtherKey?: boolean | undefined;
 }
 
 /** Only `recorded` allows the call. */

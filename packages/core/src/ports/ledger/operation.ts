@@ -53,8 +53,10 @@ export interface Calls {
   readonly providerKey: string;
   /** Since the first intent, which is when the provider's window began. */
   readonly sinceFirstMs: number;
-  /** The window as it was declared at the first intent. */
+  /** The shortest window that any of its calls was made under. Absent if one had none. */
   readonly windowMs: number | undefined;
+  /** The longest `absentAfter` that a call with no result was made under. Absent if one had none. */
+  readonly absentAfterMs: number | undefined;
   /** Since the latest deadline of a call with no result. Negative before it. */
   readonly sinceDeadlineMs: number;
   /** Lookups that settled nothing, since the last call. */

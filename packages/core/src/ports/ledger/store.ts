@@ -63,6 +63,8 @@ export interface Release {
   readonly failure: AttemptFailure;
   /** The last one made. */
   readonly checkpoint?: string | undefined;
+  /** The message, while its broker has it. The operation stays bound to it for as long as it is open. */
+  readonly message?: ConsumedMessage['message'] | undefined;
 }
 
 /** A request for an operation that exists already. */

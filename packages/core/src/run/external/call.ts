@@ -77,5 +77,6 @@ function intentOf({ provider, policy }: ExternalHandler, { operation, snapshot }
     occurredAt: occurredAt ?? inFlight.info.occurredAt,
     storedAt: inFlight.row?.storedAt,
     neverCalled: inFlight.isFirst && !inFlight.hasCalledIn(policy.workflow),
+    hadOtherKey: operation.fingerprint.version > 1 || operation.formerNames.length > 0,
   };
 }

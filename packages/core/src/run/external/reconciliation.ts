@@ -25,13 +25,14 @@ export function decideReconciliation(
   { calls, elapsedMs, attemptsLeft, lookup }: UnknownCall,
   provider: Provider,
 ): Reconciliation {
-  const { absentAfterMs, maxLookups } = provider;
+  // A deploy can make the terms of a call stricter, and never looser.
+  const absentAfterMs = Math.max(provider.absentAfterMs ?? Infinity, calls.absentAfterMs ?? Infinity);
   const decisiveInMs =
-    lookup === 'absent' && absentAfterMs !== undefined ? absentAfterMs - calls.sinceDeadlineMs : undefined;
+    lookup === 'absent' && absentAfterMs < Infinity ? absentAfterMs - calls.sinceDeadlineMs : undefined;
 
   if (decisiveInMs !== undefined && decisiveInMs <= 0) return { next: 'accept-absence' };
   if (attemptsLeft && fitsWindow(calls, elapsedMs, provider)) return { next: 'repeat' };
-  const last = calls.lookups + 1 >= maxLookups;
+  const last = calls.lookups + 1 >= provider.maxLookups;
   if (decisiveInMs !== undefined || !last) return { next: 'look-again', decisiveInMs, last };
   return { next: 'review' };
 }
