@@ -92,7 +92,7 @@ export function remembersNoCommit({ calls, operating }, anotherStore) {
 /** Every attempt that was cut short counts as a failed one. */
 export function spendsInterruptions({ release }) {
   const spent = (failure) => (failure.kind === 'interrupted' ? { ...failure, kind: 'failed' } : failure);
-  return { release: (reservation, failure, checkpoint) => release(reservation, spent(failure), checkpoint) };
+  return { release: (releases) => release(releases.map((each) => ({ ...each, failure: spent(each.failure) }))) };
 }
 
 /** Whatever a dead worker held fails for good, though it ran beside other messages. */
