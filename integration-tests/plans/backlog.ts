@@ -21,7 +21,7 @@ export async function addBacklog(database: Database): Promise<void> {
      select now() - interval '1 hour', workflow, 'received', now(), now(), now() + interval '9 days', retention_ms,
             now() + interval '1 day', fingerprint_version, 'waits-' || n, tenant, fingerprint, contract, gen_random_uuid(),
             consumer, via, scope
-     from (select * from operations where workflow = 'record' limit 1) model, generate_series(1, ${MANY}) n`,
+     from (select * from operations where workflow = 'record' and tenant = 'hot' limit 1) model, generate_series(1, ${MANY}) n`,
     `insert into unfinished (operation_id, delivery_id) select id, delivery_id from operations where state = 'received'
      on conflict do nothing`,
     'update unfinished_cursor set added_to = (select max(id) from operations), checked_to = 1',

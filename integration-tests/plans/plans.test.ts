@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { ledgerFor } from '../ledger/subject.ts';
 import { freshDatabase } from '../servers/index.ts';
 import { addBacklog, FOLLOWERS } from './backlog.ts';
-import { startTraffic } from './traffic.ts';
+import { deployFormerNames, startTraffic } from './traffic.ts';
 import { explaining, type Work } from './work.ts';
 
 /** The most rows that one scan may read. The smallest table of the backlog has 120,000, and the hot key 30,000. */
@@ -91,6 +91,7 @@ test('no recurring statement reads the backlog, whatever the statistics say', { 
       end loop;
     end $$`);
 
+  await deployFormerNames(ledger);
   // The first worker keeps the plans that it made while every table was nearly empty.
   let traffic = await startTraffic(ledger, database);
   await traffic.round('small');
@@ -120,6 +121,7 @@ test('no recurring statement reads the backlog, whatever the statistics say', { 
   for (const [name, change] of Object.entries(statistics)) {
     await database.query(change);
     await traffic.round(name.replaceAll(' ', '-'));
+    expect(done.some(({ statement }) => statement.includes("'former-name'"))).toBe(true);
     expect.soft(excess(done, MOST_ROWS.traffic), `traffic, with statistics ${name}`).toEqual([]);
     await look(ledger);
     await traffic.stop();

@@ -32,6 +32,29 @@ export interface Traffic {
   stop(): Promise<void>;
 }
 
+/** Leaves the contracts of earlier code, so that each new operation is also looked for under a former name. */
+export async function deployFormerNames(ledger: Ledger): Promise<void> {
+  const broker = memoryBroker();
+  const former = { key: idOf, tenant: (): string => 'hot' };
+  const consumers = [
+    {
+      source: broker.source('orders'),
+      name: 'orders',
+      handler: [
+        transactional({ workflow: 'record', key: idOf, writes: insert }),
+        external({ ...former, workflow: 'pay', attempt: () => confirmed('x') }),
+      ],
+    },
+    { source: broker.source('shared'), handler: transactional({ ...former, workflow: 'add', writes: insert }) },
+  ];
+  const worker = createWorker({ ledger, consumers, logger: QUIET });
+  await worker.start();
+  for (const queue of ['orders', 'shared']) broker.send(queue, { id: 'former' });
+  await Promise.all(['orders', 'shared'].map((queue) => broker.drained(queue)));
+  await worker.stop();
+  await ledger.move({ workflow: 'pay' }, { workflow: 'charge' }, { ...BY, finished: true });
+}
+
 /** Starts a worker with every kind of handler. */
 export async function startTraffic(ledger: Ledger, database: Database): Promise<Traffic> {
   const broker = memoryBroker();
@@ -71,7 +94,7 @@ export async function startTraffic(ledger: Ledger, database: Database): Promise<
     { source: broker.source('orders'), name: 'orders', handler: [record, charge], holdFollowers: true },
     {
       source: broker.source('shared'),
-      handler: [transactional({ ...common, workflow: 'add', writes: insert }), render],
+      handler: [transactional({ ...common, workflow: 'add', tenant: 'hot', writes: insert }), render],
     },
     { source: broker.source('stored'), handler: record, ackAfter: 'handoff' as const },
   ];
