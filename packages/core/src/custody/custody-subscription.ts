@@ -1,5 +1,4 @@
 import type { InFlight } from '../delivery/in-flight.ts';
-import { messageOf } from '../errors.ts';
 import type { LedgerClient } from '../ledger/client.ts';
 import type { Delivery } from '../ports/broker/delivery.ts';
 import type { ScopeLabel } from '../ports/broker/scope.ts';
@@ -123,7 +122,7 @@ export class CustodySubscription implements Subscription {
       return rows;
     } catch (error) {
       this.#mayBeDue = true;
-      throw new Error(`The worker cannot claim from custody. ${messageOf(error)}`, { cause: error });
+      throw error;
     }
   }
 

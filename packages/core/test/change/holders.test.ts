@@ -53,6 +53,25 @@ it('shows a copy of finished work whose fingerprint version no live worker knows
   expect(await needs(shop)).toEqual([]);
 });
 
+it('offers a message to newer workers for an hour, and then leaves it for a person', async () => {
+  const shop = await openShop();
+  const newer = await shop.start(shop.handler({ fingerprint: { version: 2, pick: ['id'] } }));
+  shop.send({ id: 'a' });
+  await shop.drained();
+  await newer.stop();
+  await shop.start(shop.handler());
+  shop.send({ id: 'a' });
+  await shop.drained();
+  expect(await shop.ledger.custody()).toMatchObject([{ dueAt: expect.any(Date) }]);
+
+  await shop.ledger.query(
+    `update ${shop.ledger.schema}.custody set due_at = now(), cause_since = now() - interval '61 minutes'`,
+  );
+  await expect
+    .poll(() => shop.ledger.custody())
+    .toMatchObject([{ cause: 'unknown-fingerprint-version', dueAt: undefined }]);
+});
+
 it("needs no action when a topic is added to a group, and takes no other group's custody", async () => {
   const named = (shop, groupId, topics) => {
     const { name, wasNamed } = kafkaSource({ brokers: ['127.0.0.1:1'], groupId, topics });

@@ -159,7 +159,7 @@ test('a claim that fails shows in health with its cause', async () => {
   const worker = await shop.start(shop.handler(), {}, { ledger: { ...shop.ledger, '~store': store } });
   await expect
     .poll(() => worker.health().consumers[0])
-    .toMatchObject({ state: 'failing', reason: expect.stringMatching(/claim from custody.*permission denied/) });
+    .toMatchObject({ state: 'failing', reason: 'It cannot claim from custody. permission denied for table custody' });
 });
 
 test('idle consumers share one read, which still finds a redrive', async () => {
@@ -180,4 +180,26 @@ test('idle consumers share one read, which still finds a redrive', async () => {
   await shop.ledger.redriveAll({}, BY);
   await expect.poll(shop.rows).toEqual(['bad']);
   expect(new Set(claim.mock.calls.map(([{ consumer }]) => consumer)).size).toBe(1);
+});
+
+test.each([
+  ['redriveAll', 1_100],
+  ['discardAll', 0],
+])('%s commits many dead letters at a time', async (action, left) => {
+  const { ledger } = await openShop();
+  const terms = { cause: 'invalid', reason: 'no', holdsFollowers: false };
+  const letter = (_, n) => ({
+    deliveryId: `${n}`,
+    consumer: 'orders',
+    message: { id: `${n}`, body: null, headers: [] },
+    terms,
+  });
+  await ledger['~store'].custody.store(Array.from({ length: 1_100 }, letter));
+  const progress = [];
+  await ledger[action]({}, { ...BY, onProgress: ({ done }) => progress.push(done) });
+  expect(progress).toEqual([500, 1_000, 1_100]);
+  const { rows } = await ledger.query(
+    `select count(*)::int as kept, count(due_at)::int as due from ${ledger.schema}.custody`,
+  );
+  expect(rows).toEqual([{ kept: left, due: left }]);
 });
