@@ -1,4 +1,4 @@
-import { dueForAnotherWorker } from '../custody/binding.ts';
+import { unservedTerms } from '../custody/binding.ts';
 import type { CustodySubscription } from '../custody/custody-subscription.ts';
 import { type DeadLetterTarget, isDeadLetter, publishCopy } from '../custody/dead-letter.ts';
 import type { InFlight } from '../delivery/in-flight.ts';
@@ -97,8 +97,11 @@ async function deadLetter(settling: Settling, terms: CustodyTerms): Promise<Sett
   // An unfinished operation keeps its message in the ledger, whatever this worker's code makes of it.
   const needing = unreached(inFlight);
   if (needing?.hasOpenEffect) {
-    parts.log.warn(fields, 'a message with an unfinished outside call was refused, and waits for another worker');
-    return handOver(settling, { ...terms, holdsFollowers: true, dueInMs: dueForAnotherWorker(inFlight, terms.cause) });
+    const refused = terms.operationId === undefined;
+    const kept = refused
+      ? unservedTerms(inFlight, needing, `the deployed code refuses it: ${terms.reason.replace(/\.$/, '')}`)
+      : terms;
+    return handOver(settling, { ...kept, holdsFollowers: true });
   }
   if (needing) return handOver(settling, terms);
   // A message that was run from custody has left its broker, which can no longer be asked to take it.
