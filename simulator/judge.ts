@@ -18,6 +18,10 @@ export class Judge {
   readonly #removed: Message[] = [];
   /** The operations that workers have changed in this step. */
   readonly #changed = new Map<number | null, OperationRow>();
+  /** Those that a person has, whose record may come before or after the change that it explains. */
+  readonly #decided = new Set<number | null>();
+  /** Stored messages that have started again in this step, by the operation's id. Its transaction may yet undo it. */
+  readonly #restarted = new Map<number, string>();
 
   constructor(facts: Facts, verdict: Verdict) {
     this.#facts = facts;
@@ -30,8 +34,7 @@ export class Judge {
     if (table === 'effects') this.#effect(row);
     else if (table === 'operations') this.#operation(row);
     else if (table === 'calls') this.#call(row);
-    // A person's record comes after the change that it explains.
-    else if (table === 'transitions') this.#changed.delete(row.operation_id);
+    else if (table === 'transitions') this.#decided.add(row.operation_id);
   }
 
   /** An ack has reached the broker, which may yet refuse it. */
@@ -83,8 +86,11 @@ export class Judge {
       if (state === 'pending' || facts.published.has(id)) continue;
       this.#verdict.require(false, promise, `an outbox entry is ${state}, and was never sent`);
     }
-    for (const operation of this.#changed.values()) checkBlame(operation, facts, this.#verdict);
-    this.#changed.clear();
+    for (const [id, operation] of this.#changed)
+      if (!this.#decided.has(id)) checkBlame(operation, facts, this.#verdict);
+    for (const [id, detail] of this.#restarted)
+      this.#verdict.require(!facts.tables.operations.has(id), 'open work keeps its operation', detail);
+    for (const ofStep of [this.#changed, this.#decided, this.#restarted]) ofStep.clear();
     checkDeadLetters(facts, this.#verdict);
     for (const message of this.#removed.splice(0)) {
       if (!facts.atBroker(message) && !facts.inCustody(message)) this.#checkChargesKept(message, Infinity);
@@ -167,8 +173,10 @@ export class Judge {
   #operation(operation: OperationRow): void {
     const facts = this.#facts;
     const { tables, sent, acked, removed } = facts;
-    this.#changed.set(operation.id, operation);
-    if (!tables.operations.has(operation.id) && operation.via === 'custody') this.#checkBinding(operation);
+    const before = tables.operations.get(operation.id);
+    if (before?.state !== operation.state || before.attempts !== operation.attempts)
+      this.#changed.set(operation.id, operation);
+    if (!before && operation.via === 'custody') this.#checkBinding(operation);
     const subject = subjectOf(operation);
     if (!subject) return;
     const fact = factOf(subject.step, subject.orderId);
@@ -192,8 +200,8 @@ export class Judge {
     const isBound = rows.map((row) =>
       tables.operationsOf(row).some((bound) => (step ? subjectOf(bound)?.step === step : isOpen(bound))),
     );
-    const detail = `${created.message_id} started again as ${nameOf(created)}`;
-    this.#verdict.require(rows.length === 0 || isBound.includes(false), 'open work keeps its operation', detail);
+    if (rows.length > 0 && !isBound.includes(false))
+      this.#restarted.set(created.id, `${created.message_id} started again as ${nameOf(created)}`);
   }
 
   /** The provider's id for a charge is its business fact. */

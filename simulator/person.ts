@@ -24,10 +24,7 @@ export class Person {
   makeRound({ mayDeploy }: { readonly mayDeploy: boolean }): void {
     this.#take(async () => {
       const { ledger, fleet, facts, note } = this.#parts;
-      const { needsPerson, pauses } = await ledger.status();
-      // A restore can bring back a pause that was over.
-      for (const { kind, name } of pauses)
-        await ledger.resume(kind === 'consumer' ? { consumer: name } : { workflow: name }, SIGNED);
+      const { needsPerson } = await ledger.status();
       if (needsPerson.length === 0) return;
       let acted = false;
       for (const entry of await ledger.custody({ needsPerson: true })) acted = (await this.#actOn(entry)) || acted;
@@ -40,6 +37,15 @@ export class Person {
       note('a person deploys the other release');
       this.#retried.clear();
       fleet.deploy(other, { gapMs: 0, kills: false });
+    });
+  }
+
+  /** A restore can bring back a pause that was over. */
+  endPauses(): void {
+    this.#take(async () => {
+      const { ledger } = this.#parts;
+      for (const { kind, name } of (await ledger.status()).pauses)
+        await ledger.resume(kind === 'consumer' ? { consumer: name } : { workflow: name }, SIGNED);
     });
   }
 

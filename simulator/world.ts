@@ -104,6 +104,7 @@ export class World {
         if (event.kills) this.fleet.crashAll();
         await this.#ledger.query(`select restore(${event.from === 'dump'})`);
         for (const name of this.fleet.names) this.#awaitedHeartbeats.set(name, 'before');
+        this.person.endPauses();
     }
   }
 

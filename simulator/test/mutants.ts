@@ -17,7 +17,7 @@ export const MUTANTS = [
   {
     fault: 'a deploy runs a stored message as new work',
     ledgers: (database) => sabotaged(database, faulty.bindsNoStoredMessage),
-    profile: { type: 'lookup', edit: 'tenant', orders: ['loses-reply-once'], events: [deploy(4, false)] },
+    profile: { type: 'lookup', edit: 'key', orders: ['loses-reply-once'], events: [deploy(4, false)] },
     found: /^(open work keeps its operation|no doubled effect)/,
   },
   {
