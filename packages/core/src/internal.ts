@@ -25,6 +25,7 @@ export * from './ports/broker/source.ts';
 export type { Duration } from './ports/duration.ts';
 export * from './ports/ledger/arrival.ts';
 export * from './ports/ledger/calls.ts';
+export * from './ports/ledger/contract.ts';
 export * from './ports/ledger/custody.ts';
 export * from './ports/ledger/evidence.ts';
 export * from './ports/ledger/intervention.ts';

@@ -7,7 +7,7 @@ import type { BufferLimits } from '../intake/buffer.ts';
 import { type BreakerOptions, type RateLimitOptions, resolveThrottle, type ThrottleConfig } from '../limits/options.ts';
 import { checkChoice, checkCount, checkFlag, checkKeys, firstRepeated, invalidOption } from '../options/check.ts';
 import type { Source } from '../ports/broker/source.ts';
-import type { Contract } from '../ports/ledger/store.ts';
+import type { Contract } from '../ports/ledger/contract.ts';
 import { storable } from '../privacy/text.ts';
 
 /** One source, and what is done with its messages. */

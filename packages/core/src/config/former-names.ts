@@ -1,6 +1,6 @@
 import type { Handler } from '../handler/handler.ts';
+import type { Contract } from '../ports/ledger/contract.ts';
 import type { FormerName } from '../ports/ledger/operation.ts';
-import type { Contract } from '../ports/ledger/store.ts';
 
 /**
  * Where earlier code of its consumer would have put what this handler does, judged by the `contracts` that the consumer

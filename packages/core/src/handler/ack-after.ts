@@ -1,5 +1,5 @@
 import { checkChoice } from '../options/check.ts';
-import type { Contract } from '../ports/ledger/store.ts';
+import type { Contract } from '../ports/ledger/contract.ts';
 import type { HandlerPolicy } from './policy.ts';
 
 /** The option of every handler that can add to the outbox. */

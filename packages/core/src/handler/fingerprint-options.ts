@@ -1,5 +1,5 @@
 import { checkCount, checkKeys, checkSyncFunction, checkText, invalidOption, kindOf } from '../options/check.ts';
-import type { Contract } from '../ports/ledger/store.ts';
+import type { Contract } from '../ports/ledger/contract.ts';
 import type { FingerprintPolicy } from './policy.ts';
 
 type FieldOf<Input> = unknown extends Input ? string : Input extends object ? keyof Input & string : never;

@@ -1,7 +1,7 @@
 import { checkCount, checkKeys, checkSyncFunction } from '../options/check.ts';
 import { parseDuration } from '../options/duration.ts';
 import type { Duration } from '../ports/duration.ts';
-import type { Contract } from '../ports/ledger/store.ts';
+import type { Contract } from '../ports/ledger/contract.ts';
 import { backoffDelay } from '../time/waiting.ts';
 import type { RetryPolicy } from './policy.ts';
 

@@ -1,6 +1,6 @@
 import { checkKeys, checkSyncFunction, checkText, invalidOption, kindOf, showAmount } from '../options/check.ts';
 import type { DeliveryInfo } from '../ports/delivery-info.ts';
-import type { Contract } from '../ports/ledger/store.ts';
+import type { Contract } from '../ports/ledger/contract.ts';
 import type { VersionPolicy } from './policy.ts';
 
 type MessageVersion = string | number;

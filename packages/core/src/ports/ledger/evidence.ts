@@ -1,9 +1,9 @@
 import type { StoredScope } from '../broker/scope.ts';
 import type { SettlementRecord } from './arrival.ts';
+import type { Contract } from './contract.ts';
 import type { CustodyCause } from './custody.ts';
 import type { Fingerprint, OperationState } from './operation.ts';
 import type { PublicationEvidence } from './outbox.ts';
-import type { Contract } from './store.ts';
 
 /** All that the ledger can prove about one operation. It holds no message body. */
 export interface Evidence {

@@ -1,10 +1,10 @@
 import type { Message } from '../broker/delivery.ts';
 import type { WeakLink } from '../weak-link.ts';
+import type { Contract } from './contract.ts';
 import type { CustodyRef } from './custody.ts';
 import type { OperationRef } from './intervention.ts';
 import type { Attention, Incident, Pause, Served, WorkerReport } from './overview.ts';
 import type { ReturnRequest, ReturnResult } from './returning.ts';
-import type { Contract } from './store.ts';
 
 export interface LedgerFacts {
   /** What a commit survives, as in the scope label. */

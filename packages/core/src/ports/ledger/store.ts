@@ -2,15 +2,13 @@ import type { Delivery } from '../broker/delivery.ts';
 import type { StoredScope } from '../broker/scope.ts';
 import type { Arrival, SettlementRecord } from './arrival.ts';
 import type { CallStore, ConsumedMessage } from './calls.ts';
+import type { Contract } from './contract.ts';
 import type { CustodyStore } from './custody.ts';
 import type { OperatingStore } from './operating.ts';
 import type { BoundOperation, Fingerprint, FormerName, Identity, OperationSnapshot, Reservation } from './operation.ts';
 import type { OutboxStore } from './outbox.ts';
 import type { RetentionStore } from './retention.ts';
 import type { OwnedTransaction, Transaction, TransactionOptions } from './transaction.ts';
-
-/** The settings that say when a handler's messages may be acknowledged. JSON, with no function in it. */
-export type Contract = Readonly<Record<string, unknown>>;
 
 /** A takeover ends the transaction of any owner whose token begins like the expired one's, for this many characters. */
 export const OWNER_PREFIX_LENGTH = 13;
