@@ -1,8 +1,9 @@
-import { createWorker } from 'quittance';
+import { createWorker, route } from 'quittance';
 import { expect, it } from 'vitest';
 import {
   A,
   BY,
+  backUp,
   charging,
   inDoubt,
   insert,
@@ -19,12 +20,16 @@ const failsOnce = (order, { tx, attemptNumber }) =>
   order.fails && attemptNumber === 1 ? Promise.reject(new Error('Not now.')) : insert(tx, order);
 
 /** Runs `return` on a shop. `publish` is given the real call first. */
-async function giveBack(shop, flags = [], { publish = (real, messages) => real(messages), shared = false } = {}) {
+async function giveBack(
+  shop,
+  flags = [],
+  { publish = (real, messages) => real(messages), shared = false, handler = shop.handler(), ...options } = {},
+) {
   const source = shop.broker.source('orders');
   const inlet = await source.inlet();
   const publisher = { ...inlet.publisher, publish: (messages) => publish(inlet.publisher.publish, messages) };
-  const consumer = { source: { ...source, inlet: async () => ({ ...inlet, publisher, shared }) } };
-  const file = moduleOf(createWorker(shop.optionsFor(shop.handler(), consumer)));
+  const consumer = { ...options, source: { ...source, inlet: async () => ({ ...inlet, publisher, shared }) } };
+  const file = moduleOf(createWorker(shop.optionsFor(handler, consumer)));
   const { code, out, err } = await quittance('return', file, '--json', ...WHY, ...flags);
   const { kept = [], ...result } = out ? JSON.parse(out) : {};
   return { code, err, ...result, kept: kept.map(({ because }) => because) };
@@ -185,6 +190,75 @@ it.each([
   expect(await giveBack(shop)).toMatchObject({ code: 4, kept: [because] });
   await giveBack(shop, ['--allow-repeats']);
   expect(await idsAt(shop)).toEqual(withRepeats);
+});
+
+/** Leaves messages in custody as a worker does that stops between their handoff and their turn. */
+async function handOff(shop, handler, bodies) {
+  const store = shop.ledger['~store'];
+  const custody = { ...store.custody, claim: (request) => store.custody.claim({ ...request, consumer: 'nobody' }) };
+  const ledger = { ...shop.ledger, '~store': { ...store, custody } };
+  const worker = await shop.start(handler, { ackAfter: 'handoff' }, { ledger });
+  for (const body of bodies) shop.send(body);
+  await shop.drained();
+  await worker.stop();
+  expect(await shop.causes()).toEqual(bodies.map(() => 'handoff'));
+}
+
+const charges = () => charging({ attempt: provider().attempt });
+
+it.each([
+  ['a charge', charges, 'outside-effect', ['new']],
+  ['a routed charge', () => route({ by: 'id', to: { a: charges() }, otherwise: 'skip' }), 'outside-effect', ['new']],
+  ['a local effect', (shop) => shop.handler(), 'may-repeat', ['new', 'a']],
+])('keeps a copy of %s that no worker has read', async (_, handlerOf, because, withRepeats) => {
+  const shop = await openShop();
+  const handler = handlerOf(shop);
+  const worker = await shop.start(handler);
+  shop.send({ id: 'a' });
+  await shop.drained();
+  await worker.stop();
+  await handOff(shop, handler, [{ id: 'a' }, { id: 'new' }]);
+
+  expect(await giveBack(shop, ['--dry-run'], { handler })).toMatchObject({ kept: [because] });
+  expect(await giveBack(shop, [], { handler })).toMatchObject({ code: 4, done: 1, kept: [because] });
+  await giveBack(shop, ['--allow-repeats'], { handler });
+  expect(await idsAt(shop)).toEqual(withRepeats);
+});
+
+it('keeps an unread copy of pruned work, and what its codec cannot read just now, but not what is malformed', async () => {
+  const shop = await openShop();
+  const worker = await shop.start();
+  shop.send({ id: 'a' });
+  await shop.drained();
+  await worker.stop();
+  await shop.ledger.query(`update ${shop.ledger.schema}.operations set retained_until = now()`);
+  await shop.ledger.prune();
+  await handOff(shop, shop.handler(), [{ id: 'a' }, '{ malformed']);
+
+  const codec = { decode: () => Promise.reject(new Error('The registry is down.')) };
+  expect(await giveBack(shop, [], { codec })).toMatchObject({ done: 0, kept: ['unreadable', 'unreadable'] });
+  expect(await giveBack(shop)).toMatchObject({ done: 1, kept: ['may-repeat'] });
+});
+
+it('notices a restore that no worker has seen, and keeps a message whose call may be lost', async () => {
+  const shop = await openShop();
+  const handler = charges();
+  await handOff(shop, handler, [{ id: 'a' }]);
+  const restore = await backUp(shop);
+  const worker = await shop.start(handler);
+  await expect.poll(shop.rows).toEqual(['ch_1']);
+  await worker.stop();
+  await restore();
+
+  const ledger = shop.ledger.withEncryption(undefined);
+  const command = { ...shop, optionsFor: (...given) => ({ ...shop.optionsFor(...given), ledger }) };
+  for (const flags of [['--dry-run'], [], ['--allow-repeats']])
+    expect(await giveBack(command, flags, { handler })).toMatchObject({ done: 0, kept: ['outside-effect'] });
+  const [loss, ...more] = await shop.ledger.incidents();
+  expect([loss.cause, more]).toEqual(['lost-commits', []]);
+
+  await shop.ledger.dismiss(loss, { ...BY, nothingLost: true });
+  expect(await giveBack(command, [], { handler })).toMatchObject({ code: 0, done: 1 });
 });
 
 it('sends to a topic that others may read only when told to', async () => {

@@ -38,7 +38,7 @@ const ADVICE: Readonly<Record<KeptBecause, string>> = {
     'It has run in part or may have, or its key was used before. Let a worker finish it, discard it, or add --allow-repeats.',
   running: 'A worker or another return has it. Stop the workers, and try again in a minute.',
   behind: 'An earlier message of its ordering key stays.',
-  unreadable: "It cannot be decrypted. Check the ledger's encryption.",
+  unreadable: "It cannot be decrypted or decoded just now. Check the ledger's encryption, and the consumer's codec.",
   refused: 'The broker did not take it. It is in custody as before.',
   unconfirmed: 'The broker may have it, so no worker will run it. Return it again, or discard it if it has arrived.',
   'not-tried': 'The broker was failing. Try again.',
@@ -84,6 +84,7 @@ async function giveBack(worker: Worker, options: Options, terminal: Terminal): P
       allowRepeats,
       dryRun,
       onProgress: progressOn(terminal),
+      foresee: worker['~reader'](consumer),
       publish: (messages) => inlet.publisher.publish(messages.map((each) => copyOf(each, inlet, destination))),
     });
   } finally {
@@ -119,7 +120,7 @@ function linesOf({ matched, done, kept }: ReturnResult, dryRun: boolean): string
     ];
   });
   const outcome = dryRun
-    ? `${count(matched - kept.length, 'message')} would be returned, of ${matched} in custody. Nothing was changed.`
+    ? `${count(matched - kept.length, 'message')} would be returned, of ${matched} in custody. Nothing was sent.`
     : `${count(done, 'message')} returned, of ${matched} in custody.`;
   return [outcome, ...groups];
 }

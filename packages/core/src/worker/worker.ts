@@ -1,9 +1,12 @@
+import { type ConsumerOptions, resolveConsumer } from '../config/consumer.ts';
 import { resolveWorker, type WorkerOptions } from '../config/worker.ts';
+import { foresee } from '../delivery/foresee.ts';
 import { type Diagnosis, diagnose } from '../doctor/diagnose.ts';
 import { messageOf, QuittanceError } from '../errors.ts';
 import { Events, type Listener, type WorkerEvents } from '../observe/events.ts';
 import { type Health, healthOf, serveHealth } from '../observe/health.ts';
 import { withFields } from '../observe/logging.ts';
+import type { ReturnRequest } from '../ports/ledger/returning.ts';
 import { safeReason } from '../privacy/reason.ts';
 import { RunningWorker, type StopReport } from './running-worker.ts';
 
@@ -23,6 +26,8 @@ export interface Worker {
   diagnose(): Promise<Diagnosis>;
   /** @internal What it was made from, for the command. */
   readonly '~options': WorkerOptions;
+  /** @internal Reads messages as one of its consumers does, for the command. */
+  '~reader'(consumer: ConsumerOptions): ReturnRequest['foresee'];
 }
 
 interface Started {
@@ -137,5 +142,9 @@ export function createWorker(options: WorkerOptions): Worker {
     on: (event, listener) => events.on(event, listener),
     diagnose: () => diagnose(config),
     '~options': options,
+    '~reader'(consumer): ReturnRequest['foresee'] {
+      const reader = resolveConsumer(consumer, 'consumer');
+      return (delivery) => foresee(delivery, reader, config.runtime);
+    },
   };
 }

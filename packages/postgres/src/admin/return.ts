@@ -1,6 +1,7 @@
 import type { KeptBecause, KeptMessage, ReturnRequest, ReturnResult } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { requireCurrentSchema } from '../migrations/version.ts';
+import type { Continuity } from '../rules/continuity.ts';
 import { makesFollowersWait } from '../rules/custody-order.ts';
 import { keptBecause } from '../rules/returnable.ts';
 import { recorded } from './actions.ts';
@@ -8,6 +9,7 @@ import { checkIntervention } from './intervention.ts';
 import { SCAN_DEADLINE_MS } from './list.ts';
 import { requireKnown } from './names.ts';
 import { returnBatch } from './return-batch.ts';
+import { keptOnReading } from './return-copies.ts';
 
 const PAGE = 2_000;
 const BATCH = { rows: 100, bytes: 8 * 1024 * 1024 };
@@ -18,14 +20,20 @@ interface Candidate {
   readonly bytes: number;
   readonly holds_followers: boolean;
   readonly because: KeptBecause | null;
+  readonly reason?: string | undefined;
 }
 
 /** Gives a consumer's custody back to its broker. A row is deleted only once the broker has confirmed its copy. */
-export async function returnCustody(db: LedgerDb, request: ReturnRequest): Promise<ReturnResult> {
+export async function returnCustody(
+  db: LedgerDb,
+  continuity: Continuity,
+  request: ReturnRequest,
+): Promise<ReturnResult> {
   const { consumer, to, allowRepeats, by, reason, dryRun, onProgress } = request;
   checkIntervention('return', request);
   await requireCurrentSchema(db);
-  const candidates = await survey(db, request);
+  await continuity.notice();
+  const candidates = await read(db, await survey(db, request), request);
   const matched = candidates.length;
   if (matched === 0) await requireKnown(db, 'consumer', consumer);
 
@@ -37,7 +45,7 @@ export async function returnCustody(db: LedgerDb, request: ReturnRequest): Promi
   };
   const mayGo = (row: Candidate, otherwise?: KeptBecause): boolean => {
     const because = row.because ?? (heldKeys.has(row.key) ? 'behind' : otherwise);
-    if (because) keep(row, { because });
+    if (because) keep(row, { because, reason: row.reason });
     return !because;
   };
   const going = candidates.filter((row) => mayGo(row));
@@ -84,6 +92,17 @@ async function survey(db: LedgerDb, { consumer, allowRepeats }: ReturnRequest): 
     after = rows[PAGE - 1]?.id;
   }
   return found;
+}
+
+/** Looks into each that could go, or that a person might let go with `allowRepeats`. */
+async function read(db: LedgerDb, candidates: readonly Candidate[], request: ReturnRequest): Promise<Candidate[]> {
+  const open = candidates.filter(({ because }) => because === null || because === 'may-repeat');
+  const kept = new Map<string, Omit<KeptMessage, 'custodyId'>>();
+  for (const batch of batchesOf(open.map((row) => ({ ...row, key: null })))) {
+    const ids = batch.map(({ id }) => id);
+    for (const { custodyId, ...why } of await keptOnReading(db, ids, request)) kept.set(custodyId, why);
+  }
+  return candidates.map((row) => ({ ...row, ...kept.get(row.id) }));
 }
 
 /** A key comes once in a batch. A broker that refused one message and took the next would otherwise reorder them. */

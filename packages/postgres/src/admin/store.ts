@@ -23,7 +23,7 @@ export function operatingStore(db: LedgerDb, continuity: Continuity): OperatingS
     unserved: (consumers) => unserved(db, consumers),
     countCustody: (consumers) => countCustody(db, consumers),
     incidentsOf: (operation) => incidentsOf(db, operation),
-    returnCustody: (request) => returnCustody(db, request),
+    returnCustody: (request) => returnCustody(db, continuity, request),
     leave: (workerId) => leave(db, workerId),
     attention: () => attention(db),
     facts: () => facts(db),

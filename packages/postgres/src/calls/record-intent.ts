@@ -6,7 +6,7 @@ import { isOfConsumer } from '../rules/consumer-names.ts';
 import type { Continuity } from '../rules/continuity.ts';
 import { idsLiteral, serialPart, serialsOf } from '../rules/operation-id.ts';
 import { lockOperation, waitsUntil } from '../rules/snapshot.ts';
-import { mayHaveRunInLoss } from '../rules/suspicion.ts';
+import { suspectedLosses } from '../rules/suspicion.ts';
 
 /** For how long workers of the earlier code are taken to run beside a new contract. */
 const LONGEST_DEPLOY = `interval '1 hour'`;
@@ -51,13 +51,18 @@ function insertCall(
   hash: Buffer,
 ): Query<{ result: IntentResult }> {
   const { message } = intent;
+  const suspect = {
+    isFirst: '$11::boolean',
+    times: '$12::timestamptz, $13::timestamptz',
+    storedAt: '$14::timestamptz',
+  };
   return {
     text: `
       with owned as materialized (
         select o.id, o.fence, lost.*, coalesce(${serialsOf(s, '$10::text[]')}, '{}') as others,
                $15::boolean and o.created_at > lost.since and not exists (
                  select from ${s}.contracts where hash = $7 and first_seen_at < lost.since - ${LONGEST_DEPLOY}) as key_unknown
-        from ${s}.operations o, lateral ${suspectedLosses(s)} lost
+        from ${s}.operations o, lateral ${suspectedLosses(s, suspect)} lost
         where o.id = $1 and o.fence = $2 and o.owner = $3 and ${waitsUntil(s)} > clock_timestamp()
           and ${knownEffect(s)} is null
       ), judged as materialized (
@@ -106,20 +111,4 @@ function insertCall(
       intent.hadOtherKey ?? false,
     ],
   };
-}
-
-/**
- * SQL for one row that spans the losses in which operation `o` may have made a call, but for those that have been allowed
- * for. It has nulls if there are none. A dismissal changes nothing here, unless it says that nothing was lost.
- */
-function suspectedLosses(s: string): string {
-  return `
-    (select max(l.id) as loss_id, min(l.since) as since, max(l.until) as until from ${s}.losses l
-     where not l.nothing_lost
-       and (o.created_at <= l.since or $14::timestamptz <= l.until
-            or ${mayHaveRunInLoss('$12::timestamptz, $13::timestamptz', '$11::boolean')})
-       and not exists (
-         select from ${s}.calls k
-         where k.operation_id = o.id and k.fence <> o.fence
-           and (k.loss_id >= l.id or k.at > l.until or k.answered_by = 'person' and k.answered_at > l.until)))`;
 }

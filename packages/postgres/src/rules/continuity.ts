@@ -74,6 +74,12 @@ export class Continuity {
     return true;
   }
 
+  /** For a command that must not act on a ledger that has gone back, though no worker has looked at it since. */
+  async notice(): Promise<void> {
+    const [found] = await this.#db.transact([this.check({ thorough: true })]);
+    await this.lostCommits(found);
+  }
+
   /** A new worker remembers nothing, so that a user's tests can empty the ledger between two. */
   async restart(): Promise<void> {
     this.#forget();

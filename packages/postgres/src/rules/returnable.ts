@@ -1,6 +1,8 @@
 import { boundIds } from './binding.ts';
 import { hasOpenCall, knownEffect } from './calls.ts';
 import { isRunning } from './state.ts';
+import { suspectedLosses } from './suspicion.ts';
+import { gapOf } from './tombstones.ts';
 
 /** The causes that say that a message, or another with its key, has run or may have. */
 const MAY_HAVE_RUN = `('conflict', 'retention-gap', 'unknown-fingerprint-version', 'unpublished')`;
@@ -17,6 +19,26 @@ export function keptBecause(s: string, allowRepeats: boolean): string {
     or c.stored_at <= (select max(until) from ${s}.losses where not nothing_lost)`;
   return `
     case when c.claimed_until > clock_timestamp() or ${reached(isRunning(s))} then 'running'
-         when ${reached(`${hasOpenCall(s)} or ${knownEffect(s)} is not null`)} then 'outside-effect'
+         when ${reached(hasCalled(s))} then 'outside-effect'
          when ${!allowRepeats} and (${mayRepeat}) then 'may-repeat' end`;
+}
+
+/**
+ * The same for the sake of row `f`, an operation that the message in custody row `c` asks for. `o` is the operation of that
+ * name, or nulls. Another copy may have been there, or this one in commits that were lost. A conflicting payload only
+ * shares its key.
+ */
+export function keptForeseen(s: string, allowRepeats: boolean): string {
+  const conflicts = `(o.fingerprint_version = f.version and encode(o.fingerprint, 'hex') <> f.fingerprint)`;
+  const suspect = { times: 'f.enqueued_at, f.own_time', storedAt: 'c.stored_at', isFirst: 'false' };
+  return `
+    case when ${isRunning(s)} then 'running'
+         when not ${conflicts} and ${hasCalled(s)}
+           or f.calls_outside and (select loss_id from ${suspectedLosses(s, suspect)} lost) is not null then 'outside-effect'
+         when ${!allowRepeats} and case when o.id is null then ${gapOf(s, 'f')} is not null
+                                        else o.effect_id is not null or ${conflicts} end then 'may-repeat' end`;
+}
+
+function hasCalled(s: string): string {
+  return `(${hasOpenCall(s)} or ${knownEffect(s)} is not null)`;
 }

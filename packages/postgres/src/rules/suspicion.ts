@@ -1,12 +1,28 @@
 /** A broker's clock may be this far ahead of the ledger's. */
 const SKEW = `interval '5 seconds'`;
 
+/** SQL for what is known of a message. */
+interface Suspect {
+  /** Its broker's time and its own, either of which may be null. */
+  readonly times: string;
+  readonly storedAt: string;
+  /** Whether it is known not to have run itself. It then gets no allowance for skew, which would hold up new traffic. */
+  readonly isFirst: string;
+}
+
 /**
- * SQL for whether a message, or a copy of it, may have run in the span of loss `l`. Any that existed by the span's end may
- * have, and so may one with no time at all. `times` are its broker's and its own. Where `isFirst` holds it has not run
- * itself, so it gets no allowance for skew, which would only hold up new traffic.
+ * SQL for one row that spans the losses in which operation `o` may have made a call, but for those that have been allowed
+ * for. It has nulls if there are none. Any message that existed by a span's end may have a copy that ran in it, and so may
+ * one with no time at all. A dismissal changes nothing here, unless it says that nothing was lost.
  */
-export function mayHaveRunInLoss(times: string, isFirst = 'false'): string {
-  return `(not l.nothing_lost
-           and coalesce(least(${times}), '-infinity') <= l.until + case when ${isFirst} then interval '0' else ${SKEW} end)`;
+export function suspectedLosses(s: string, { times, storedAt, isFirst }: Suspect): string {
+  return `
+    (select max(l.id) as loss_id, min(l.since) as since, max(l.until) as until from ${s}.losses l
+     where not l.nothing_lost
+       and (o.created_at <= l.since or ${storedAt} <= l.until
+            or coalesce(least(${times}), '-infinity') <= l.until + case when ${isFirst} then interval '0' else ${SKEW} end)
+       and not exists (
+         select from ${s}.calls k
+         where k.operation_id = o.id and k.fence <> o.fence
+           and (k.loss_id >= l.id or k.at > l.until or k.answered_by = 'person' and k.answered_at > l.until)))`;
 }

@@ -1,6 +1,7 @@
 import type { Delivery } from '../broker/delivery.ts';
 import type { PublishResult } from '../broker/publisher.ts';
 import type { Bulk, BulkResult, Intervention } from './intervention.ts';
+import type { Fingerprint, Identity } from './operation.ts';
 
 /** Why a message stays in custody, and does not go back to its broker. */
 export type KeptBecause =
@@ -30,12 +31,25 @@ export interface Returning {
   readonly delivery: Delivery;
 }
 
+/** An operation that a stored message asks for, whether or not a worker has brought it there. */
+export interface Foreseen {
+  readonly identity: Identity;
+  readonly fingerprint: Fingerprint;
+  /** By the handler's `occurredAt`. */
+  readonly occurredAt: Date | undefined;
+  /** That, or else its envelope's time. */
+  readonly ownTime: Date | undefined;
+  readonly callsOutside: boolean;
+}
+
 export interface ReturnRequest extends Intervention, Bulk {
   readonly consumer: string;
   /** Also returns what would be kept as `may-repeat`. */
   readonly allowRepeats: boolean;
   /** Where the messages go, for the record. */
   readonly to: string;
+  /** Rejects if the message cannot be read just now. */
+  foresee(delivery: Delivery): Promise<readonly Foreseen[]>;
   /** One result per message, within 30 seconds. No two of them share an ordering key. */
   publish(messages: readonly Returning[]): Promise<PublishResult[]>;
 }

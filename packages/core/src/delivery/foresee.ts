@@ -1,0 +1,52 @@
+import { Refusal } from '../decode/refusal.ts';
+import { QuittanceError } from '../errors.ts';
+import type { Handler } from '../handler/handler.ts';
+import type { Route } from '../handler/handler-option.ts';
+import { identify } from '../identify/identify.ts';
+import type { Delivery } from '../ports/broker/delivery.ts';
+import type { Foreseen } from '../ports/ledger/returning.ts';
+import type { Runtime } from '../ports/runtime.ts';
+import { withDeadline } from '../time/waiting.ts';
+import { InFlight, type Origin } from './in-flight.ts';
+import { type ReadParts, readPayload } from './read-payload.ts';
+import { routeMessage } from './route.ts';
+
+type Reader = ReadParts['config'] &
+  Pick<Origin, 'envelopes' | 'redact'> & {
+    readonly name: string;
+    readonly handlers: readonly Handler[];
+    readonly route: Route | undefined;
+  };
+
+/**
+ * The operations that a consumer would come to for a message, without running or recording anything. A handler that would
+ * refuse the message has none. It rejects where a later try might read more.
+ */
+export async function foresee(delivery: Delivery, config: Reader, runtime: Runtime): Promise<Foreseen[]> {
+  const { name, envelopes, redact, route, handlers } = config;
+  const origin = { consumer: name, scopeHash: '', countsDeliveries: false, envelopes, attributes: {}, redact };
+  const inFlight = new InFlight(delivery, undefined, { ...origin, via: 'custody' }, { runtime, tracing: undefined });
+  const steps = handlers.map((handler) => ({ handler, contract: '', formerNames: [], throttle: undefined }));
+  const parts = { config, runtime, steps };
+
+  const found: Foreseen[] = [];
+  const routed = route ? unlessRefused(await routeMessage(route, inFlight, parts)) : steps;
+  for (const { handler } of routed ?? []) {
+    const { policy } = handler;
+    const decoded = policy.ignoresBody ? { value: undefined } : unlessRefused(await readPayload(inFlight, parts));
+    if (!decoded) continue;
+    const identifying = identify(policy, decoded.value, inFlight.info);
+    const read = unlessRefused(await withDeadline(runtime, policy.lease.stallAfterMs, 'The schema', identifying));
+    if (!read) continue;
+    const { identity, fingerprint, occurredAt } = read;
+    const ownTime = occurredAt ?? inFlight.info.occurredAt;
+    found.push({ identity, fingerprint, occurredAt, ownTime, callsOutside: handler.kind === 'external' });
+  }
+  return found;
+}
+
+function unlessRefused<Read>(read: Read | Refusal): Read | undefined {
+  if (!(read instanceof Refusal)) return read;
+  if (read.cause === 'codec-unavailable') throw new QuittanceError('CODEC_UNAVAILABLE', read.reason);
+  return undefined;
+}
