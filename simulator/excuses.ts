@@ -12,10 +12,14 @@ export function isNewWork(first: Attempt | Charge, second: Attempt): boolean {
   return first.messageId !== second.messageId || !('providerKey' in first);
 }
 
-/** A call whose record was lost protects only its own message, and only once somebody can know of the loss. */
+/**
+ * A call whose record was lost protects only the copies that were sent by then, and only once somebody can know of the
+ * loss. A conflicting payload is no copy: the provider is asked about another key.
+ */
 export function wasForgotten(first: Charge, second: Charge, facts: Facts): boolean {
   if (!facts.isCallLost(first) && !facts.isCallLost(second)) return false;
-  if (first.messageId !== second.messageId) return true;
+  const sentLater = facts.message(second.messageId).atMs >= (facts.rewind?.atMs ?? 0);
+  if (first.messageId !== second.messageId && (sentLater || first.providerKey !== second.providerKey)) return true;
   return !(
     facts.rewind?.leftSign ||
     first.process === second.process ||
