@@ -1,4 +1,5 @@
 import type { HeartbeatReply, Incident, WorkerReport, WorkerStatus } from '@quittance/core';
+import { IN_INDEX_ORDER } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
 import { epochMs, fromNow } from '../database/time.ts';
@@ -33,7 +34,13 @@ export async function report(
     values: [worker.id, JSON.stringify({ ...worker, format: FORMAT }), forMs],
   };
   const losses: Query<{ incident: Stored<Incident> }> = { text: listed(s, lossIncidents(s)), values: [] };
-  const [, pauses, lost, , [followed]] = await db.transact([renew, pausesQuery(s), losses, ...followUnfinished(s)]);
+  const [, pauses, lost, , , [followed]] = await db.transact([
+    renew,
+    pausesQuery(s),
+    losses,
+    IN_INDEX_ORDER,
+    ...followUnfinished(s),
+  ]);
   if (followed?.share) await db.transact([markWithoutMessage(s, followed.share)]);
   return { pauses: toPauses(pauses), losses: lost.map((row) => revive(row.incident)) };
 }
