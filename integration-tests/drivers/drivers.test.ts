@@ -91,13 +91,16 @@ async function openShop(reach = async (database) => database.url) {
       });
       onTestFinished(() => worker.stop());
       await worker.start();
+      return worker;
     },
     /** Runs one handler until these orders have been settled. */
     async handle(options, ids = ['a'], kind = transactional) {
       const queue = randomUUID();
       for (const id of ids) broker.send(queue, { id });
-      await shop.start(options, queue, kind);
+      const worker = await shop.start(options, queue, kind);
       await broker.drained(queue);
+      // An ack is recorded only after the broker has it.
+      await worker.stop();
     },
   };
   return shop;

@@ -21,8 +21,8 @@ describe.for([standardQueue])('$name', (broker) => {
         await expect.poll(async () => !worker.alive || (await shop.drained())).toBe(true);
         if (worker.alive) continue;
         exits.push(await worker.exited);
-        // The first death had several suspects, so it may be held against none of them.
-        expect(exits.length).toBeLessThanOrEqual(attempts + 1);
+        // It runs among 16, again among 16, among 4, and only then alone.
+        expect(exits.length).toBeLessThanOrEqual(Math.max(attempts, 4));
         worker = await shop.startWorker({ attempts });
       }
 

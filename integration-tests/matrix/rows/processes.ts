@@ -46,7 +46,7 @@ const killedBeforeCall: Row = {
     const { calls = [], deliveries = [] } = (await scene.evidence()) ?? {};
     expect(calls.length).toBeGreaterThan(1);
     expect(new Set(calls.map(({ providerKey }) => providerKey)).size).toBe(1);
-    expect(new Set(deliveries.map(({ via }) => via))).toEqual(new Set(['custody']));
+    expect(new Set(deliveries.map(({ via }) => via))).toEqual(new Set(['broker', 'custody']));
   },
 };
 
