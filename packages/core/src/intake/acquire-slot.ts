@@ -24,7 +24,7 @@ export function acquireSlot(
 ): Promise<Acquired> {
   const request = (): Promise<FreeSlot | undefined> => {
     const granted = inFlight.wait<FreeSlot>((grant) => parts.slots.request(group, grant));
-    return group === undefined ? granted : parts.buffer.whileWaiting(granted);
+    return group === undefined ? granted : parts.buffer.whileWaiting(inFlight, granted);
   };
   return step.throttle
     ? passThrottle(inFlight, step.throttle, step.handler.policy.lease.capMs, request, parts)
@@ -78,7 +78,7 @@ async function passThrottle(
       return end;
     });
     // It makes room for others, or bad messages alone could fill the consumer and keep the breaker open.
-    await (throttle.breaker?.tripped ? buffer.whileWaiting(waiting) : waiting);
+    await (throttle.breaker?.tripped ? buffer.whileWaiting(inFlight, waiting) : waiting);
     if ((await waiting) === 'capped') return 'held-too-long';
   }
 }

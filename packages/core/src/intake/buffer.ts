@@ -22,6 +22,7 @@ export class PrefetchBuffer {
   /** Set while it is to take nothing more. */
   #paused = false;
   #runnable = 0;
+  #runnableBytes = 0;
   #bytes = 0;
   /** It starts high, so that the first receive does not take a flood of large messages. */
   #typicalBytes = 256 * 1024;
@@ -44,13 +45,13 @@ export class PrefetchBuffer {
     return Math.max(0, this.limits.bytes - this.#bytes);
   }
 
-  /** How many bytes are worth taking at once: more than can be decoded together would only wait. */
+  /** How many more bytes are worth taking: beside those that can be decoded together, as many again are kept ready. */
   get wantedBytes(): number {
-    return Math.min(this.freeBytes, this.decoding.bytes);
+    return Math.min(this.freeBytes, Math.max(0, 2 * this.decoding.bytes - this.#runnableBytes));
   }
 
   get free(): number {
-    if (this.#paused || this.decoding.hasQueue) return 0;
+    if (this.#paused) return 0;
     // Sizes are known only after receipt, so the bytes that are left are counted in messages like the recent ones.
     const byBytes = Math.ceil(this.wantedBytes / Math.max(1, this.#typicalBytes));
     return Math.min(2 * this.limits.concurrency - this.#runnable, this.limits.messages - this.#members.size, byBytes);
@@ -65,20 +66,21 @@ export class PrefetchBuffer {
     this.#members.add(inFlight);
     this.#bytes += inFlight.bytes;
     this.#typicalBytes = Math.max(inFlight.bytes, this.#typicalBytes * 0.75);
-    this.#runnable++;
+    this.#markRunnable(inFlight);
   }
 
   /** One of the messages needs no handler slot for now. */
-  markWaiting(): void {
+  markWaiting({ bytes }: InFlight): void {
     this.#runnable--;
+    this.#runnableBytes -= bytes;
     this.changes.notify();
   }
 
   /** Counts one of the messages as waiting until `wait` resolves. */
-  async whileWaiting<T>(wait: Promise<T>): Promise<T> {
-    this.markWaiting();
+  async whileWaiting<T>(inFlight: InFlight, wait: Promise<T>): Promise<T> {
+    this.markWaiting(inFlight);
     const result = await wait;
-    this.#runnable++;
+    this.#markRunnable(inFlight);
     return result;
   }
 
@@ -95,5 +97,10 @@ export class PrefetchBuffer {
 
   async emptied(): Promise<void> {
     while (this.#members.size > 0) await this.changes.next();
+  }
+
+  #markRunnable({ bytes }: InFlight): void {
+    this.#runnable++;
+    this.#runnableBytes += bytes;
   }
 }

@@ -15,13 +15,9 @@ export class DecodeBudget {
     this.bytes = Math.max(bufferBytes / MEMORY_PER_DECODED_BYTE, LEAST_BYTES);
   }
 
-  get hasQueue(): boolean {
-    return this.#waiting.size > 0;
-  }
-
   /** Gives `undefined` if the delivery is cancelled first. A message that is too large for the budget has it alone. */
   take(inFlight: InFlight): true | Promise<true | undefined> {
-    if (!this.hasQueue && this.#tryTake(inFlight)) return true;
+    if (this.#waiting.size === 0 && this.#tryTake(inFlight)) return true;
     return inFlight.wait<true>((grant) => {
       this.#waiting.set(inFlight, grant);
       return (): void => {
@@ -33,7 +29,7 @@ export class DecodeBudget {
 
   giveBack({ bytes }: InFlight): void {
     this.#used -= bytes;
-    if (this.hasQueue) this.#advance();
+    if (this.#waiting.size > 0) this.#advance();
   }
 
   #advance(): void {

@@ -24,14 +24,14 @@ export async function processDelivery(inFlight: InFlight, feed: Feed, parts: Con
   const settling = { inFlight, feed, parts, releaseKey: ticket.finish };
   buffer.enter(inFlight);
   feed.renewer.keep(inFlight);
-  if (ticket.ready) await buffer.whileWaiting(ticket.ready);
+  if (ticket.ready) await buffer.whileWaiting(inFlight, ticket.ready);
 
   try {
     let outcome: Outcome;
     try {
       outcome = await outcomeOf(inFlight, feed, parts);
     } finally {
-      buffer.markWaiting();
+      buffer.markWaiting(inFlight);
     }
     const settled = await settle(settling, outcome);
     endTrace(inFlight, settled, outcome);

@@ -71,7 +71,10 @@ export async function processOperation(
       pauseMs = isTimed ? decision.forMs : Math.min(pauseMs, decision.forMs);
     }
     waitedMs += pauseMs;
-    await buffer.whileWaiting(inFlight.wait<void>((done) => runtime.after(pauseMs, done)));
+    await buffer.whileWaiting(
+      inFlight,
+      inFlight.wait<void>((done) => runtime.after(pauseMs, done)),
+    );
   }
   return kept ?? RELEASE_NOW;
 }

@@ -34,7 +34,10 @@ export async function trialReading(
   };
   if (trial === 'in-company') return (await readInCompany(inFlight, parts, read)) ? undefined : RELEASE_NOW;
 
-  const freeSlot = await parts.buffer.whileWaiting(inFlight.wait<FreeSlot>((grant) => parts.slots.request(1, grant)));
+  const freeSlot = await parts.buffer.whileWaiting(
+    inFlight,
+    inFlight.wait<FreeSlot>((grant) => parts.slots.request(1, grant)),
+  );
   if (!freeSlot) return RELEASE_NOW;
   try {
     const isOurs = await note({ ...crashes, loneReadings: crashes.loneReadings + 1 });
