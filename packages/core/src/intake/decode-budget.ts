@@ -5,44 +5,43 @@ const MEMORY_PER_DECODED_BYTE = 12;
 /** Less would save nothing beside what a process needs in any case. */
 const LEAST_BYTES = 4 * 1024 * 1024;
 
-/** Bounds the bytes of the messages that a consumer has decoded at one time. The rest wait as they came, in order. */
+/**
+ * Bounds the bytes of the messages that a consumer has decoded at one time. Whatever fits goes on, even past a larger
+ * message that waits. Those that do not fit take turns at one place beyond the budget, so none waits for ever.
+ */
 export class DecodeBudget {
   readonly bytes: number;
   readonly #waiting = new Map<InFlight, (granted: true) => void>();
   #used = 0;
+  #beyond: InFlight | undefined;
 
   constructor(bufferBytes: number) {
     this.bytes = Math.max(bufferBytes / MEMORY_PER_DECODED_BYTE, LEAST_BYTES);
   }
 
-  /** Gives `undefined` if the delivery is cancelled first. A message that is too large for the budget has it alone. */
+  /** Gives `undefined` if the delivery is cancelled first. */
   take(inFlight: InFlight): true | Promise<true | undefined> {
-    if (this.#waiting.size === 0 && this.#tryTake(inFlight)) return true;
+    if (this.#tryTake(inFlight)) return true;
     return inFlight.wait<true>((grant) => {
       this.#waiting.set(inFlight, grant);
-      return (): void => {
-        this.#waiting.delete(inFlight);
-        this.#advance();
-      };
+      return (): void => void this.#waiting.delete(inFlight);
     });
   }
 
-  giveBack({ bytes }: InFlight): void {
-    this.#used -= bytes;
-    if (this.#waiting.size > 0) this.#advance();
-  }
-
-  #advance(): void {
-    for (const [inFlight, grant] of this.#waiting) {
-      if (!this.#tryTake(inFlight)) return;
-      this.#waiting.delete(inFlight);
+  giveBack(inFlight: InFlight): void {
+    if (this.#beyond === inFlight) this.#beyond = undefined;
+    else this.#used -= inFlight.bytes;
+    for (const [next, grant] of this.#waiting) {
+      if (!this.#tryTake(next)) continue;
+      this.#waiting.delete(next);
       grant(true);
     }
   }
 
-  #tryTake({ bytes }: InFlight): boolean {
-    if (this.#used > 0 && this.#used + bytes > this.bytes) return false;
-    this.#used += bytes;
+  #tryTake(inFlight: InFlight): boolean {
+    if (this.#used + inFlight.bytes <= this.bytes) this.#used += inFlight.bytes;
+    else if (this.#beyond) return false;
+    else this.#beyond = inFlight;
     return true;
   }
 }

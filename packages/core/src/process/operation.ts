@@ -9,10 +9,12 @@ import { type HandoverCause, handoverTerms } from '../reserve/custody-terms.ts';
 import { whereToWait } from '../reserve/where-to-wait.ts';
 import { type Outcome, RELEASE_NOW, refused } from '../settle/outcome.ts';
 import { Proof } from '../settle/proof.ts';
-import { backoff } from '../time/waiting.ts';
+import { backoff, waitAtMost } from '../time/waiting.ts';
 import type { ConsumerParts } from './consumer-parts.ts';
 import type { Feed } from './feed.ts';
 import { type Tried, tryOnce } from './try-once.ts';
+
+const BRIEF_WAIT_MS = 250;
 
 /** Tries one handler's operation until its effect is proven, or the delivery has to leave this worker. */
 export async function processOperation(
@@ -88,7 +90,11 @@ async function readAndTry(
 ): Promise<Tried | Refusal | 'held-too-long' | undefined> {
   const { decoding } = parts.buffer;
   const room = decoding.take(inFlight);
-  if (room !== true && !(await room)) return undefined;
+  if (room !== true) {
+    // Behind slow handlers it must not keep intake from smaller messages, which could run.
+    await waitAtMost(parts.runtime, BRIEF_WAIT_MS, room);
+    if (!(await parts.buffer.whileWaiting(inFlight, room))) return undefined;
+  }
   let freeSlot: Acquired;
   try {
     const operation = await inReadingSlot(inFlight, parts, () => readOperation(inFlight, step, parts));

@@ -72,6 +72,20 @@ test('large bodies after small ones do not overfill the buffer', async () => {
   await shop.drained();
 });
 
+test('small messages pass large ones that wait behind a slow handler', async () => {
+  const shop = await openShop();
+  const { run, finish } = blocked();
+  await shop.start(
+    shop.handler({ run: (order, context) => (order.padding ? run(order, context) : insert(context.tx, order)) }),
+  );
+  for (const id of [1, 2, 3]) shop.send({ id, padding: 'x'.repeat(6_000_000) });
+  await expect.poll(() => shop.stateOf('1')).toBe('reserved');
+  for (let id = 10; id < 40; id++) shop.send({ id });
+  await expect.poll(shop.rows).toHaveLength(30);
+  finish();
+  await shop.drained();
+});
+
 test('only a few large bodies are decoded at a time, and a stop releases those that wait', async () => {
   const shop = await openShop();
   const { run, finish, counter } = blocked();
@@ -82,8 +96,8 @@ test('only a few large bodies are decoded at a time, and a stop releases those t
   };
   for (let id = 0; id < 20; id++) shop.send({ id, padding: 'x'.repeat(1_000_000) });
   const worker = await shop.start(shop.handler({ run, key }), { concurrency: 50 });
-  await expect.poll(() => counter.started).toBe(5);
-  expect([decoded, worker.health().consumers[0].held]).toEqual([5, 20]);
+  await expect.poll(() => counter.started).toBe(6);
+  await expect.poll(() => [decoded, worker.health().consumers[0].held]).toEqual([6, 20]);
   const stopped = worker.stop();
   finish();
   expect(await stopped).toEqual({ aborted: 0, unsettled: 0 });

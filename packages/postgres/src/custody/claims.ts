@@ -77,7 +77,7 @@ function take(s: string, { consumer, token, limit, maxBytes, leaseMs }: Request)
   return {
     text: `
       with next as materialized (
-        select c.id, coalesce(octet_length(c.body), 0) as bytes,
+        select c.id, octet_length(c.envelope) + coalesce(octet_length(c.body), 0) as bytes,
                c.ordering_hash is null or c.id = ${headOf(s, 'c.consumer', 'c.ordering_hash')} as leads
         ${claimable(s, '$1')} limit $3 for no key update skip locked
       ), claimed as (
