@@ -84,6 +84,10 @@ export class PrefetchBuffer {
     return result;
   }
 
+  some(matches: (inFlight: InFlight) => boolean): boolean {
+    return [...this.#members].some(matches);
+  }
+
   cancelAll(): void {
     for (const inFlight of this.#members) inFlight.cancel();
   }

@@ -6,6 +6,7 @@ import type { ReservationRenewer } from '../lease/reservation-renewer.ts';
 import type { Services } from '../ledger/services.ts';
 import type { ConsumerSlots } from '../limits/slots.ts';
 import type { Outgoing } from '../outbox/lazy-outbox.ts';
+import type { ScopeLabel } from '../ports/broker/scope.ts';
 import type { CommitQueues } from '../run/batch/commit-queues.ts';
 import type { Recorder } from '../settle/recorder.ts';
 
@@ -14,6 +15,8 @@ export interface ConsumerParts extends Services, Outgoing {
   readonly config: ConsumerConfig;
   /** In the order they run. */
   readonly steps: readonly Step[];
+  /** Its broker's, also for a message that comes from custody. */
+  readonly scope: ScopeLabel;
   readonly buffer: PrefetchBuffer;
   readonly slots: ConsumerSlots;
   readonly reservations: ReservationRenewer;

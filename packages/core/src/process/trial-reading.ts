@@ -4,11 +4,14 @@ import { readOperation } from '../delivery/read-operation.ts';
 import { routeMessage } from '../delivery/route.ts';
 import { inReadingSlot } from '../intake/acquire-slot.ts';
 import type { FreeSlot } from '../limits/share.ts';
+import { isNearLimit } from '../ports/broker/scope.ts';
 import type { ClaimedRow, RowCrashes } from '../ports/ledger/custody.ts';
 import { trialFor } from '../reserve/crashes.ts';
 import { type Outcome, RELEASE_NOW, refused } from '../settle/outcome.ts';
 import type { ConsumerParts } from './consumer-parts.ts';
 
+const YIELD_MS = 1_000;
+const MOST_YIELDS = 10;
 const CLEARED: RowCrashes = { lapses: 0, loneReadings: 0 };
 const DEADLY =
   'Its worker died or froze while it read this message and ran nothing else. Look at the codec, the route, the schema and the key.';
@@ -19,9 +22,11 @@ const DEADLY =
  */
 export async function trialReading(
   inFlight: InFlight,
-  { claim, crashes }: ClaimedRow,
+  row: ClaimedRow,
   parts: ConsumerParts,
 ): Promise<Outcome | undefined> {
+  await yieldToBroker(inFlight, row, parts);
+  const { claim, crashes } = row;
   const trial = trialFor(crashes);
   if (trial === 'none') return undefined;
   if (trial === 'failed') return refused(new Refusal('malformed', DEADLY), inFlight);
@@ -44,6 +49,23 @@ export async function trialReading(
     return isOurs && (await read()) ? undefined : RELEASE_NOW;
   } finally {
     freeSlot();
+  }
+}
+
+/**
+ * A row that may have killed a worker comes back at the same moment as all that the broker had given that worker, and each
+ * crash spends a delivery of those. So they get time to run, or to be stored if they are near their limit.
+ */
+async function yieldToBroker(inFlight: InFlight, { crashes, waited }: ClaimedRow, parts: ConsumerParts): Promise<void> {
+  const { scope, buffer, runtime } = parts;
+  const isSuspect = crashes.lapses > 0 || (waited.cause === 'near-limit' && waited.ms < YIELD_MS);
+  if (!isSuspect || scope.deliveryLimit === undefined) return;
+  const isAtRisk = ({ row, delivery }: InFlight): boolean => !row && isNearLimit(scope, delivery);
+  for (let yields = 0; yields === 0 || (yields < MOST_YIELDS && buffer.some(isAtRisk)); yields++) {
+    await buffer.whileWaiting(
+      inFlight,
+      inFlight.wait<void>((done) => runtime.after(YIELD_MS, done)),
+    );
   }
 }
 

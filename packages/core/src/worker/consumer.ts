@@ -80,6 +80,7 @@ export class Consumer {
     this.#parts = {
       ...services,
       config,
+      scope: subscription.scope,
       buffer,
       custody,
       recorder: new Recorder(services),

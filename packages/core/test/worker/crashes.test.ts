@@ -196,6 +196,16 @@ test.each([
   await expect.poll(shop.rows).toContain('poison');
 });
 
+test('what comes back from a broker beside such a message is not left to its delivery limit', async () => {
+  const shop = await openShop({ deliveryLimit: 5 });
+  const workers = succession(shop);
+  const ids = idsUpTo(12);
+  for (const [n, id] of ['poison', ...ids].entries()) shop.send({ id }, { orderingKey: `k${n % 2}` });
+  await workers.start(shop.handler({ lease: { duration: '400ms' } }), { codec: deadlyCodec(workers) });
+  await expect.poll(shop.causes, { timeout: 25_000 }).toEqual(['malformed']);
+  expect((await shop.rows()).sort()).toEqual(ids.sort());
+});
+
 test('no message is decoded while a suspect runs alone', async () => {
   const shop = await openShop();
   const workers = succession(shop);
