@@ -225,6 +225,20 @@ it.each([
   expect(await idsAt(shop)).toEqual(withRepeats);
 });
 
+it.each([
+  ['workflow', {}, { workflow: 'charge' }],
+  ['tenant', { tenant: () => 'acme' }, {}],
+])('keeps an unread copy of a charge that was made under another %s', async (_, before, after) => {
+  const shop = await openShop();
+  const [old, handler] = [before, after].map((name) => charging({ attempt: provider().attempt, ...name }));
+  const worker = await shop.start(old);
+  shop.send({ id: 'a' });
+  await shop.drained();
+  await worker.stop();
+  await handOff(shop, handler, [{ id: 'a' }, { id: 'new' }]);
+  expect(await giveBack(shop, [], { handler })).toMatchObject({ done: 1, kept: ['outside-effect'] });
+});
+
 it('keeps an unread copy of pruned work, and what its codec cannot read just now, but not what is malformed', async () => {
   const shop = await openShop();
   const worker = await shop.start();

@@ -77,14 +77,15 @@ async function giveBack(worker: Worker, options: Options, terminal: Terminal): P
           'Add --shared-topic if that is safe, or name a --destination that only this consumer reads.',
       );
     }
+    const name = await nameInLedger(worker, consumer);
     return await worker['~options'].ledger['~store'].operating.returnCustody({
       ...interventionOf(options),
-      consumer: await nameInLedger(worker, consumer),
+      consumer: name,
       to: destination ?? inlet.destinations.join(', '),
       allowRepeats,
       dryRun,
       onProgress: progressOn(terminal),
-      foresee: worker['~reader'](consumer),
+      foresee: await worker['~reader'](consumer, name),
       publish: (messages) => inlet.publisher.publish(messages.map((each) => copyOf(each, inlet, destination))),
     });
   } finally {

@@ -4,6 +4,7 @@ import type { Handler } from '../handler/handler.ts';
 import type { Route } from '../handler/handler-option.ts';
 import { identify } from '../identify/identify.ts';
 import type { Delivery } from '../ports/broker/delivery.ts';
+import type { FormerName } from '../ports/ledger/operation.ts';
 import type { Foreseen } from '../ports/ledger/returning.ts';
 import type { Runtime } from '../ports/runtime.ts';
 import { withDeadline } from '../time/waiting.ts';
@@ -15,23 +16,29 @@ type Reader = ReadParts['config'] &
   Pick<Origin, 'envelopes' | 'redact'> & {
     readonly name: string;
     readonly handlers: readonly Handler[];
+    formerNamesOf(handler: Handler): readonly FormerName[];
     readonly route: Route | undefined;
   };
 
 /**
- * The operations that a consumer would come to for a message, without running or recording anything. A handler that would
- * refuse the message has none. It rejects where a later try might read more.
+ * The operations that a consumer would come to for a message, under their present and former names, without running or
+ * recording anything. A handler that would refuse the message has none. It rejects where a later try might read more.
  */
 export async function foresee(delivery: Delivery, config: Reader, runtime: Runtime): Promise<Foreseen[]> {
   const { name, envelopes, redact, route, handlers } = config;
   const origin = { consumer: name, scopeHash: '', countsDeliveries: false, envelopes, attributes: {}, redact };
   const inFlight = new InFlight(delivery, undefined, { ...origin, via: 'custody' }, { runtime, tracing: undefined });
-  const steps = handlers.map((handler) => ({ handler, contract: '', formerNames: [], throttle: undefined }));
+  const steps = handlers.map((handler) => ({
+    handler,
+    contract: '',
+    formerNames: config.formerNamesOf(handler),
+    throttle: undefined,
+  }));
   const parts = { config, runtime, steps };
 
   const found: Foreseen[] = [];
   const routed = route ? unlessRefused(await routeMessage(route, inFlight, parts)) : steps;
-  for (const { handler } of routed ?? []) {
+  for (const { handler, formerNames } of routed ?? []) {
     const { policy } = handler;
     const decoded = policy.ignoresBody ? { value: undefined } : unlessRefused(await readPayload(inFlight, parts));
     if (!decoded) continue;
@@ -40,7 +47,11 @@ export async function foresee(delivery: Delivery, config: Reader, runtime: Runti
     if (!read) continue;
     const { identity, fingerprint, occurredAt } = read;
     const ownTime = occurredAt ?? inFlight.info.occurredAt;
-    found.push({ identity, fingerprint, occurredAt, ownTime, callsOutside: handler.kind === 'external' });
+    const asked = { fingerprint, occurredAt, ownTime, callsOutside: handler.kind === 'external' };
+    for (const { workflow, tenant } of [{ workflow: identity.workflow, tenant: 'same' } as const, ...formerNames]) {
+      const named = { ...identity, workflow, ...(typeof tenant === 'object' && { tenant: tenant.fixed }) };
+      found.push({ ...asked, identity: named, anyTenant: tenant === 'any' });
+    }
   }
   return found;
 }

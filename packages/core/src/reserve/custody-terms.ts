@@ -1,7 +1,7 @@
 import { dueForAnotherWorker, unservedTerms } from '../custody/binding.ts';
 import type { Operation } from '../delivery/operation.ts';
 import type { CustodyTerms } from '../ports/ledger/custody.ts';
-import { hasOpenEffect, type OperationSnapshot } from '../ports/ledger/operation.ts';
+import { hasOpenEffect, isSameOperation, type OperationSnapshot } from '../ports/ledger/operation.ts';
 import { storable } from '../privacy/text.ts';
 import type { Decision } from './decide.ts';
 
@@ -18,7 +18,13 @@ export function handoverTerms(
   operation: Operation,
   snapshot: OperationSnapshot | undefined,
 ): CustodyTerms {
-  const { inFlight, handler } = operation;
+  const { inFlight, handler, identity } = operation;
+  if (cause === 'retention-gap') {
+    // What this delivery has seen open was not pruned: the trace is the one that a move leaves.
+    const seen = [...inFlight.bound.filter(({ finished }) => !finished), ...inFlight.operations];
+    const moved = seen.find((each) => isSameOperation(each.identity, identity));
+    if (moved) return unservedTerms(inFlight, moved, 'that has just been moved');
+  }
   const openEffect = snapshot !== undefined && hasOpenEffect(snapshot) && snapshot.state !== 'terminal-failure';
   if (snapshot && cause === 'other-kind') {
     return unservedTerms(inFlight, snapshot, `that has an outside call, and its handler is now ${handler.kind}`);

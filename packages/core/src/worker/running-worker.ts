@@ -106,6 +106,7 @@ export class RunningWorker {
         opened.push(subscription);
         const own = { ...services, destinations, relay, ...logsWith({ consumer: options.name }) };
         checkFit(options, subscription.scope, own.log);
+        if (options.name !== options.source.name) await store.operating.linkConsumer(options.name, options.source.name);
         const pastContracts = await store.operating.contractsOf(options.name);
         const consumer = new Consumer(options, subscription, own, slots, { durability, pastContracts });
         await store.register(consumer.contracts, consumer.scopes);

@@ -1,11 +1,14 @@
 import { type ConsumerOptions, resolveConsumer } from '../config/consumer.ts';
+import { formerNamesOf } from '../config/former-names.ts';
 import { resolveWorker, type WorkerOptions } from '../config/worker.ts';
 import { foresee } from '../delivery/foresee.ts';
 import { type Diagnosis, diagnose } from '../doctor/diagnose.ts';
 import { messageOf, QuittanceError } from '../errors.ts';
+import type { Handler } from '../handler/handler.ts';
 import { Events, type Listener, type WorkerEvents } from '../observe/events.ts';
 import { type Health, healthOf, serveHealth } from '../observe/health.ts';
 import { withFields } from '../observe/logging.ts';
+import type { FormerName } from '../ports/ledger/operation.ts';
 import type { ReturnRequest } from '../ports/ledger/returning.ts';
 import { safeReason } from '../privacy/reason.ts';
 import { RunningWorker, type StopReport } from './running-worker.ts';
@@ -27,7 +30,7 @@ export interface Worker {
   /** @internal What it was made from, for the command. */
   readonly '~options': WorkerOptions;
   /** @internal Reads messages as one of its consumers does, for the command. */
-  '~reader'(consumer: ConsumerOptions): ReturnRequest['foresee'];
+  '~reader'(consumer: ConsumerOptions, nameInLedger: string): Promise<ReturnRequest['foresee']>;
 }
 
 interface Started {
@@ -142,8 +145,13 @@ export function createWorker(options: WorkerOptions): Worker {
     on: (event, listener) => events.on(event, listener),
     diagnose: () => diagnose(config),
     '~options': options,
-    '~reader'(consumer): ReturnRequest['foresee'] {
-      const reader = resolveConsumer(consumer, 'consumer');
+    async '~reader'(consumer, nameInLedger): Promise<ReturnRequest['foresee']> {
+      const resolved = resolveConsumer(consumer, 'consumer');
+      const past = await options.ledger['~store'].operating.contractsOf(nameInLedger);
+      const reader = {
+        ...resolved,
+        formerNamesOf: (handler: Handler): FormerName[] => formerNamesOf(handler, resolved.handlers, past),
+      };
       return (delivery) => foresee(delivery, reader, config.runtime);
     },
   };

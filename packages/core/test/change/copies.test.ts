@@ -22,6 +22,7 @@ it.each([
   ['removes the tenant', { tenant: byShop }, {}],
   ['renames a fixed tenant', { tenant: 'eu' }, { tenant: 'europe' }],
   ['renames the workflow', { tenant: byShop }, { tenant: byShop, workflow: 'charge' }],
+  ['adds a tenant and a fingerprint version', {}, { tenant: byShop, fingerprint: { version: 2, pick: [] } }],
 ])('holds a new copy of a finished charge after a deploy that %s, and runs new work', async (_, before, after) => {
   const { shop, payments, charge } = await charged(before);
   await shop.start(charge(after));

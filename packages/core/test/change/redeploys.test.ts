@@ -1,7 +1,20 @@
 import { route } from 'quittance';
 import { expect, it } from 'vitest';
 import { scripted } from '../outbox/post.ts';
-import { A, BY, backUp, charging, custodySettled, inDoubt, insert, needs, never, openShop, provider } from './scene.ts';
+import {
+  A,
+  BY,
+  backUp,
+  charging,
+  custodySettled,
+  inDoubt,
+  insert,
+  needs,
+  never,
+  openShop,
+  provider,
+  startWith,
+} from './scene.ts';
 
 const fail = () => Promise.reject(new Error('Not now.'));
 const routing = (shop, otherwise) =>
@@ -38,34 +51,40 @@ it.each([
   expect([await shop.rows(), (await shop.causes()).slice(1)]).toEqual([[], ['follower', 'follower']]);
 });
 
-it("binds a message that is still at the broker to its consumer's new name", async () => {
-  const shop = await openShop();
-  const payments = provider();
-  const lease = { duration: '1s', cap: '1m' };
-  const attempt = (...call) => payments.attempt(...call).then(never);
-  const first = await shop.startCrashable(charging({ lease, attempt }), { name: 'old' });
-  shop.send({ id: 'a' });
-  await expect.poll(() => payments.charges).toHaveLength(1);
-  await first.crash();
+it.each([undefined, 'old'])(
+  'binds a message that is still at the broker when its consumer %s is renamed',
+  async (name) => {
+    const shop = await openShop();
+    const payments = provider();
+    const lease = { duration: '1s', cap: '1m' };
+    const attempt = (...call) => payments.attempt(...call).then(never);
+    const first = await shop.startCrashable(charging({ lease, attempt }), { name });
+    shop.send({ id: 'a' });
+    await expect.poll(() => payments.charges).toHaveLength(1);
+    await first.crash();
 
-  await shop.ledger.move({ consumer: 'old' }, { consumer: 'next' }, BY);
-  await shop.ledger.move({ consumer: 'next' }, { consumer: 'new' }, BY);
-  await shop.start(charging({ lease, attempt: payments.attempt, key: ({ id }) => `order-${id}` }), { name: 'new' });
-  await shop.drained();
-  expect([payments.charges.length, await shop.causes()]).toEqual([1, ['unrouted']]);
-});
+    await shop.start(charging({ lease, attempt: payments.attempt, key: ({ id }) => `order-${id}` }), { name: 'new' });
+    await shop.drained();
+    expect([payments.charges.length, await shop.causes()]).toEqual([1, ['unrouted']]);
+  },
+);
 
-it("holds a copy of work that was finished under a consumer's old name and no tenant", async () => {
+it("holds a copy of work that was finished with no tenant, once its consumer is moved to another queue's", async () => {
   const shop = await openShop();
   const first = await shop.start(shop.handler(), { name: 'old' });
   shop.send({ id: 'a' });
   await shop.drained();
   await first.stop();
 
-  await shop.ledger.move({ consumer: 'old' }, { consumer: 'new' }, BY);
-  await shop.start(shop.handler({ tenant: 'acme' }), { name: 'new' });
-  shop.send({ id: 'a' });
-  await shop.drained();
+  await shop.ledger.move({ consumer: 'old' }, { consumer: 'next' }, BY);
+  await shop.ledger.move({ consumer: 'next' }, { consumer: 'new' }, BY);
+  await startWith(shop, {
+    name: 'new',
+    source: shop.broker.source('other'),
+    handler: shop.handler({ tenant: 'acme' }),
+  });
+  shop.broker.send('other', { id: 'a' });
+  await shop.broker.drained('other');
   expect([await shop.rows(), await shop.causes()]).toEqual([['a'], ['retention-gap']]);
 });
 
@@ -168,4 +187,25 @@ it('gives no dead-letter publisher a message whose call is open, however long no
   );
   await custodySettled(shop);
   expect([await shop.causes(), deadLetter.sent]).toEqual([['unrouted'], []]);
+});
+
+it('keeps work paused under the name that it is moved to', async () => {
+  const { shop } = await inDoubt();
+  await shop.ledger.pause({ workflow: 'record' }, BY);
+  await shop.ledger.move({ workflow: 'record' }, { workflow: 'charge' }, BY);
+  const paused = async () => (await shop.ledger.status()).pauses.map(({ name }) => name).sort();
+  expect(await paused()).toEqual(['charge', 'record']);
+  await shop.ledger.resume({ workflow: 'charge' }, BY);
+  expect(await paused()).toEqual(['record']);
+});
+
+it('counts headers among the bytes of a claim from custody', async () => {
+  const shop = await openShop();
+  const worker = await shop.start(shop.handler({ run: fail, retry: { attempts: 1 } }), { name: 'shop' });
+  for (const id of ['a', 'b', 'c']) shop.send({ id }, { headers: { note: 'x'.repeat(1_000) } });
+  await shop.drained();
+  await worker.stop();
+  await shop.ledger.redriveAll({}, BY);
+  const request = { consumer: 'shop', token: crypto.randomUUID(), leaseMs: 1_000, limit: 10, maxBytes: 2_500 };
+  expect(await shop.ledger['~store'].custody.claim(request)).toHaveLength(2);
 });

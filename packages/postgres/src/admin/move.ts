@@ -50,6 +50,7 @@ export async function move(db: LedgerDb, from: MoveName, to: MoveName, decision:
   const { by, reason } = decision;
   const terms = { from, to, ...(finished && { finished }) };
   const done = await recorded(db, { action: 'move', terms, by, reason }, async () => {
+    await copyPause(db, from, to);
     if (ofConsumer) return moveCustody(db, String(from.consumer), String(to.consumer));
     if (renamesWorkflow) await moveGaps(db, String(from.workflow), String(to.workflow));
     let count = 0;
@@ -164,6 +165,18 @@ async function moveOperations(
   };
   const [, , [row]] = await db.transact([lock, { text: `select ${interventionLock(s)}` }, rename]);
   return row?.count ?? 0;
+}
+
+/** Work that a person has paused stays paused under its new name. */
+async function copyPause(db: LedgerDb, from: MoveName, to: MoveName): Promise<void> {
+  const kind = from.consumer === undefined ? 'workflow' : 'consumer';
+  const s = db.schema.sql;
+  const copy: Query = {
+    text: `insert into ${s}.pauses (kind, name, at, actor, reason)
+           select kind, $3, at, actor, reason from ${s}.pauses where kind = $1 and name = $2 on conflict do nothing`,
+    values: [kind, from[kind], to[kind] ?? from[kind]],
+  };
+  await db.transact([copy]);
 }
 
 /** A message in a retention gap has no operation, so what a person decides about it is kept under the workflow's name. */

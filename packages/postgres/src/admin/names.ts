@@ -7,7 +7,7 @@ export async function requireKnown(db: LedgerDb, kind: 'workflow' | 'consumer', 
   const s = db.schema.sql;
   const query: Query = {
     text: `select from ${s}.contracts where terms ->> $1::text = $2
-           union all select from ${s}.consumer_renames where $1 = 'consumer' and consumer = $2 limit 1`,
+           union all select from ${s}.consumer_renames where $1 = 'consumer' and consumer = $2 and moved_at < 'infinity' limit 1`,
     values: [kind, name],
   };
   const [found] = isStorable(name) ? await db.transact([query]) : [[]];

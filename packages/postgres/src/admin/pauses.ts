@@ -26,7 +26,9 @@ export async function setPaused(
 ): Promise<boolean> {
   const s = db.schema.sql;
   const { kind, name } = nameOf(action, target);
-  await requireKnown(db, kind, name);
+  const [paused] = await db.transact([pausesQuery(s)]);
+  // A move can have paused a name that no worker has had yet.
+  if (!toPauses(paused).some((pause) => pause.kind === kind && pause.name === name)) await requireKnown(db, kind, name);
   const change = {
     pause: `insert into ${s}.pauses (kind, name, actor, reason) values ($1, $2, $3, $4) on conflict do nothing`,
     resume: `delete from ${s}.pauses where kind = $1 and name = $2`,

@@ -46,11 +46,12 @@ function judge(s: string, asked: readonly Asked[], allowRepeats: boolean): Query
       select distinct on (id) id::text as id, because from (
         select c.id, ${keptForeseen(s, allowRepeats)} as because
         from unnest($1::bigint[], $2::text[], $3::text[], $4::text[], $5::int[], $6::text[], $7::boolean[],
-                    $8::timestamptz[], $9::timestamptz[], $10::timestamptz[])
-               as f (custody_id, workflow, key, tenant, version, fingerprint, calls_outside, occurred_at, own_time, enqueued_at)
+                    $8::timestamptz[], $9::timestamptz[], $10::timestamptz[], $11::boolean[])
+               as f (custody_id, workflow, key, tenant, version, fingerprint, calls_outside, occurred_at, own_time, enqueued_at,
+                     any_tenant)
           cross join lateral (select id, stored_at from ${s}.custody where id = f.custody_id offset 0) c
           left join lateral (select * from ${s}.operations
-                             where key = f.key and workflow = f.workflow and tenant = f.tenant offset 0) o on true) judged
+                             where key = f.key and workflow = f.workflow and (tenant = f.tenant or f.any_tenant) offset 0) o on true) judged
       where because is not null order by id, because = 'may-repeat'`,
     values: columns(
       asked,
@@ -64,6 +65,7 @@ function judge(s: string, asked: readonly Asked[], allowRepeats: boolean): Query
       ({ occurredAt }) => occurredAt?.toJSON(),
       ({ ownTime }) => ownTime?.toJSON(),
       ({ enqueuedAt }) => enqueuedAt?.toJSON(),
+      ({ anyTenant }) => anyTenant,
     ),
   };
 }

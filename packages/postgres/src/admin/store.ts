@@ -1,6 +1,7 @@
 import type { CustodyRef, HeartbeatReply, Message, OperatingStore } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { fromStored } from '../database/stored-message.ts';
+import { linkConsumer } from '../rules/consumer-names.ts';
 import type { Continuity } from '../rules/continuity.ts';
 import { arrivals } from './arrivals.ts';
 import { facts } from './facts.ts';
@@ -19,6 +20,7 @@ export function operatingStore(db: LedgerDb, continuity: Continuity): OperatingS
       return report(db, worker, forMs);
     },
     consumersOf: (workflows) => consumersOf(db, workflows),
+    linkConsumer: async (consumer, source) => void (await db.transact([linkConsumer(db.schema.sql, consumer, source)])),
     contractsOf: (consumer) => contractsOf(db, consumer),
     unserved: (consumers) => unserved(db, consumers),
     countCustody: (consumers) => countCustody(db, consumers),

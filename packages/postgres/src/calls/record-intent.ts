@@ -35,7 +35,7 @@ export async function recordIntent(
   );
   // Nothing has been sent yet, so there is time to ask again with the loss on record.
   if (await continuity.lostCommits(found)) return recordIntent(db, continuity, reservation, intent);
-  if (row?.result === 'recorded') continuity.saw(reservation);
+  if (row?.result === 'recorded') continuity.saw({ ...reservation, occurredAt: intent.occurredAt });
   return row?.result ?? 'fenced';
 }
 

@@ -91,10 +91,11 @@ function insertRows(
                ${serialsOf(s, 'handover.earlier_steps::text[]')}, gap_in, $15
           from handover where n = first_n order by n
             on conflict (consumer, content_hash) do update
-           -- A row that waits on terms that no longer hold is made due, so that a worker writes the new ones.
-           set due_at = least(c.due_at, excluded.due_at, case
+           -- A row that waits on terms that no longer hold is made due, so that a worker writes the new ones. Only a
+           -- person ends a retention gap, which other code might not see.
+           set due_at = case when c.due_at is not null or c.cause <> 'retention-gap' then least(c.due_at, excluded.due_at, case
                  when c.due_at is null and c.operation_id is distinct from excluded.operation_id and excluded.due_at is null
-                 then clock_timestamp() end),
+                 then clock_timestamp() end) end,
                -- The row stays bound to all that either copy has been to.
             earlier_steps = nullif(array(
               select distinct step from unnest(c.earlier_steps || excluded.earlier_steps

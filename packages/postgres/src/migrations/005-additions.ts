@@ -225,7 +225,7 @@ create table ${s}.renames (
 );
 create index on ${s}.renames (workflow);
 
--- What was done under a former name, up to the move, counts as this consumer's.
+-- What was done under a former name, up to the move, counts as this consumer's. Names that share a source have no end.
 create table ${s}.consumer_renames (
   consumer text collate "C" not null,
   former   text collate "C" not null,

@@ -35,8 +35,9 @@ export async function admit(
     const gap = gaps.get(index);
     return { snapshot: gap ? undefined : firstSnapshot(id, admission), behindCustody: false, gap };
   });
-  const created = answers.findLast((answer) => answer?.snapshot)?.snapshot;
-  if (created) continuity.saw({ operationId: created.operationId, identity: created.identity });
+  const last = answers.findLastIndex((answer) => answer?.snapshot);
+  const { operationId, identity } = answers[last]?.snapshot ?? {};
+  if (operationId && identity) continuity.saw({ operationId, identity, occurredAt: admissions[last]?.occurredAt });
 
   const waiting = [...admissions.entries()].filter(([index]) => !answers[index]);
   const snapshots = await recordArrivals(

@@ -2,14 +2,15 @@ import type { BoundOperation, ConsumedMessage } from '@quittance/core';
 import { columns, orFirst, steadyColumns } from '../database/columns.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { contentHash } from '../database/stored-message.ts';
-import { boundJson, reachedBy } from '../rules/binding.ts';
+import { boundJson, reachedBy, storedCopyIds } from '../rules/binding.ts';
 
 export async function bindings(db: LedgerDb, messages: readonly ConsumedMessage[]): Promise<BoundOperation[][]> {
   const s = db.schema.sql;
+  const hash = `decode(m.hash, 'hex')`;
   const query: Query<{ index: number; bound: BoundOperation[] }> = {
     text: `
       with reached as materialized (
-        select n, ${reachedBy(s, 'm.consumer', `decode(m.hash, 'hex')`)} as ids
+        select n, ${reachedBy(s, 'm.consumer', hash)} || ${storedCopyIds(s, 'm.consumer', hash)} as ids
         from (select hash, n, ${orFirst('consumer', '$2::text[]')}
               from unnest($1::text[], $2::text[]) with ordinality as given (hash, consumer, n)) m
       )

@@ -32,7 +32,10 @@ export function undoOverGaps(s: string, admissions: readonly Admission[]): Gaps 
   };
 }
 
-/** The same, for an operation that its consumer has under a former name. No statement at all where none was renamed. */
+/**
+ * The same, for an operation that its consumer has under a former name, unless the payloads are known to differ. No
+ * statement at all where none was renamed.
+ */
 export function undoOverFormerNames(s: string, admissions: readonly Admission[]): Gaps[] {
   const asked = admissions.flatMap((admission, index) =>
     admission.waivesGap ? [] : (admission.formerNames ?? []).map((former) => ({ ...admission, former, index })),
@@ -41,12 +44,14 @@ export function undoOverFormerNames(s: string, admissions: readonly Admission[])
   const hasTwin = (tenant: string): string => `
     exists (select from ${s}.operations o
              where o.key = a.key and o.workflow = a.former_workflow and ${tenant} and ${isOfConsumer(s, 'a.consumer', 'o.consumer', 'o.created_at')}
-               and o.fingerprint = decode(a.hash, 'hex') and (o.workflow, o.tenant) <> (a.workflow, a.tenant) offset 0)`;
+               and (o.fingerprint = decode(a.hash, 'hex') or o.fingerprint_version <> a.version)
+               and (o.workflow, o.tenant) <> (a.workflow, a.tenant) offset 0)`;
   const text = `
     with met as materialized (
       select a.*, 'former-name' as gap
-        from unnest($1::text[], $2::text[], $3::text[], $4::uuid[], $5::int[], $6::text[], $7::text[], $8::text[], $9::text[])
-          as a (workflow, key, tenant, owner, n, consumer, hash, former_workflow, former_tenant)
+        from unnest($1::text[], $2::text[], $3::text[], $4::uuid[], $5::int[], $6::text[], $7::text[], $8::text[], $9::text[],
+                    $10::int[])
+          as a (workflow, key, tenant, owner, n, consumer, hash, former_workflow, former_tenant, version)
        where case when a.former_tenant is null then ${hasTwin('true')} else ${hasTwin('o.tenant = a.former_tenant')} end
     ), ${undoing(s)}`;
   const values = columns(
@@ -61,6 +66,7 @@ export function undoOverFormerNames(s: string, admissions: readonly Admission[])
     ({ former }) => former.workflow,
     ({ former: { tenant }, identity }) =>
       tenant === 'any' ? null : tenant === 'same' ? identity.tenant : tenant.fixed,
+    ({ fingerprint }) => fingerprint.version,
   );
   return [{ text, values }];
 }

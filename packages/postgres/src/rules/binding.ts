@@ -1,6 +1,9 @@
 import { needsMessage } from './calls.ts';
-import { isOfConsumer } from './consumer-names.ts';
+import { isOfConsumer, namesOf } from './consumer-names.ts';
 import { operationIdOf } from './operation-id.ts';
+
+/** A conflicting payload only shares a key with the operation that it stopped at, so a deploy may give it another. */
+const ROW_IDS = `array[case when c.cause <> 'conflict' then c.operation_id end] || c.earlier_steps`;
 
 /**
  * SQL for the ids of the operations that a consumer's message is known by its content to have been to. A call binds it
@@ -16,13 +19,16 @@ export function reachedBy(s: string, consumer: string, contentHash: string): str
       and step.state not in ('ack-pending', 'acknowledged'))`;
 }
 
-/**
- * SQL for the ids of the operations that custody row `c` is bound to. A conflicting payload only shares a key with the
- * operation that it stopped at, so a deploy may give it another.
- */
+/** SQL for the ids of the operations that custody row `c` is bound to. */
 export function boundIds(s: string): string {
-  return `(array[case when c.cause <> 'conflict' then c.operation_id end] || c.earlier_steps
-           || ${reachedBy(s, 'c.consumer', 'c.content_hash')})`;
+  return `(${ROW_IDS} || ${reachedBy(s, 'c.consumer', 'c.content_hash')})`;
+}
+
+/** SQL for the ids that a message's own custody row names. The broker still has it too if its ack was lost. */
+export function storedCopyIds(s: string, consumer: string, contentHash: string): string {
+  return `array(
+    select unnest(${ROW_IDS}) from unnest(${namesOf(s, consumer)}) name,
+      lateral (select * from ${s}.custody where consumer = name and content_hash = ${contentHash} offset 0) c)`;
 }
 
 /** SQL for a JSON list of the `BoundOperation`s that have these ids. */

@@ -14,6 +14,8 @@ interface Seen {
   readonly identity: Identity;
   /** Not the fence, under which another worker may call again once the ledger has gone back. */
   readonly owner?: string;
+  /** Without it, any watermark would pass for a trace of its pruning. */
+  readonly occurredAt: Date | undefined;
 }
 
 const REASONS: Readonly<Record<Sign, string>> = {
@@ -112,6 +114,7 @@ export class Continuity {
         ({ identity }) => identity.key,
         ({ identity }) => identity.tenant,
         ({ owner }) => owner,
+        ({ occurredAt }) => occurredAt?.toJSON(),
       ),
     ];
   }
@@ -123,7 +126,7 @@ function witnessSign(s: string): string {
     case when $2::bigint is not null
               and not exists (select from ${s}.witnesses where id = $1::uuid and ${epochMicros('seen_at')} >= $2)
            or exists (
-             select from unnest($3::text[], $4::text[], $5::text[], $6::text[], $7::uuid[], '{}'::timestamptz[])
+             select from unnest($3::text[], $4::text[], $5::text[], $6::text[], $7::uuid[], $8::timestamptz[])
                       as seen (id, workflow, key, tenant, owner, occurred_at),
                     lateral (select ${serialOf(s, 'seen.id')} as id offset 0) kept
              where case when kept.id is null then ${gapOf(s, 'seen')} is null

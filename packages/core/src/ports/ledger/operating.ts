@@ -49,6 +49,8 @@ export interface OperatingStore {
   report(worker: WorkerReport, forMs: number, isFirst: boolean): Promise<HeartbeatReply>;
   /** The consumers that have run one of these workflows: first those that are live, then those with custody. */
   consumersOf(workflows: readonly string[]): Promise<string[]>;
+  /** Notes which source a consumer reads, so that it inherits the work of whatever name has read that before. */
+  linkConsumer(consumer: string, source: string): Promise<void>;
   /** Every contract that a handler of this consumer has had. */
   contractsOf(consumer: string): Promise<Contract[]>;
   /**

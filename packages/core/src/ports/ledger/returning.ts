@@ -34,6 +34,8 @@ export interface Returning {
 /** An operation that a stored message asks for, whether or not a worker has brought it there. */
 export interface Foreseen {
   readonly identity: Identity;
+  /** Set for a former name whose tenant is not known. */
+  readonly anyTenant: boolean;
   readonly fingerprint: Fingerprint;
   /** By the handler's `occurredAt`. */
   readonly occurredAt: Date | undefined;
