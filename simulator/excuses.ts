@@ -5,11 +5,18 @@ import type { Message } from './scenario.ts';
 
 /**
  * Under a name that its first operation never had, work is new work: another message is, and so is the same message
- * again if it made no call. Work that is bound to a stored message is judged apart, when its operation is created.
+ * again if it made no call. Work that is bound to a stored message is judged apart, when its operation is created. A
+ * move joins no two messages that have each had an operation.
  */
 export function isNewWork(first: Attempt | Charge, second: Attempt): boolean {
-  if (first.names.has(second.name)) return false;
+  if (first.names.has(second.name))
+    return first.messageId !== second.messageId && [...second.names].some((name) => !first.names.has(name));
   return first.messageId !== second.messageId || !('providerKey' in first);
+}
+
+/** A tombstone has only the name under which its operation was pruned. */
+export function wasPrunedUnderAnotherName(first: Charge, second: Charge, { tables }: Facts): boolean {
+  return !first.names.has(second.name) && ![...first.names].some((name) => tables.operationNamed(name));
 }
 
 /**

@@ -35,6 +35,7 @@ export const ROUTINE: readonly CallName[] = [
   'ledger.register',
   'custody.claim',
   'custody.due',
+  'operating.linkConsumer',
   'operating.contractsOf',
   'operating.report',
   'operating.unserved',

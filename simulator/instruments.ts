@@ -23,7 +23,7 @@ export function instrumentsFor(tables: readonly string[]): string {
       'restore(from_dump boolean)',
       `${load(data, 'backup')} if from_dump then null; ${load(identity, 'backup')} end if; ${announce('restored')}`,
     )}
-    ${procedure('start_afresh()', `${load(copied, 'fresh')} ${identity.map((table) => `delete from quittance.${table};`).join(' ')}`)}
+    ${procedure('start_afresh()', `${load(copied, 'fresh')} ${identity.map((table) => `update quittance.${table} set written_by = pg_current_xact_id()::xid;`).join(' ')}`)}
     set plan_cache_mode = force_generic_plan;
     set track_counts = off;
     listen changes`;

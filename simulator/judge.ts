@@ -1,5 +1,5 @@
 import { checkBlame, checkDeadLetters } from './blame.ts';
-import { isNewWork, mayBePassed, wasForgotten } from './excuses.ts';
+import { isNewWork, mayBePassed, wasForgotten, wasPrunedUnderAnotherName } from './excuses.ts';
 import type { Attempt, Charge, Facts } from './facts.ts';
 import { factOf, type HandlerType, isExternal, nameOf, type Release, subjectOf } from './releases.ts';
 import type { CallRow, EffectRow, OperationRow, RowChange } from './rows.ts';
@@ -55,7 +55,10 @@ export class Judge {
   charged(charge: Charge): void {
     const facts = this.#facts;
     for (const first of facts.charges.filter(({ fact }) => fact === charge.fact)) {
-      const excused = isNewWork(first, charge) || wasForgotten(first, charge, facts);
+      const excused =
+        isNewWork(first, charge) ||
+        wasForgotten(first, charge, facts) ||
+        wasPrunedUnderAnotherName(first, charge, facts);
       this.#verdict.require(excused, 'no doubled effect', `${charge.fact} was charged twice`);
     }
     this.#checkNotWritten(charge, `${charge.fact} was written, and then charged`, (type) => !isExternal(type));

@@ -1,7 +1,7 @@
 import { type CustodyEntry, QuittanceError } from 'quittance';
 import { actCarelessly } from './careless.ts';
 import { type PersonParts, SIGNED } from './person-parts.ts';
-import { abandon, answerGap, discard, dismiss, moveConsumer, moveOrder, redrive, resolve } from './remedies.ts';
+import { abandon, answerGap, dismiss, giveUp, moveConsumer, moveOrder, redrive, resolve } from './remedies.ts';
 import { isHopeless } from './scenario.ts';
 
 /** For how long the ledger takes a killed worker to be alive. */
@@ -14,6 +14,7 @@ export class Person {
   readonly #parts: PersonParts;
   /** The rows that they have given back to the present release, although it did not serve them. */
   readonly #retried = new Set<string>();
+  #deploys = 0;
   #tasks: Promise<void> = Promise.resolve();
 
   constructor(parts: PersonParts) {
@@ -36,6 +37,7 @@ export class Person {
       if (acted || !mayDeploy || !other) return;
       note('a person deploys the other release');
       this.#retried.clear();
+      this.#deploys++;
       fleet.deploy(other, { gapMs: 0, kills: false });
     });
   }
@@ -65,7 +67,10 @@ export class Person {
     const { order } = parts.facts.message(entry.messageId);
     const { cause, operation, consumer, custodyId } = entry;
     const unserved = cause === 'unrouted' || cause === 'unknown-fingerprint-version' || entry.attention !== undefined;
-    if (consumer !== release.consumer || (unserved && order)) {
+    const row = parts.facts.tables.custody.get(Number(custodyId));
+    const isTorn = unserved && this.#deploys >= 2 && row && parts.facts.tables.operationsOf(row).length > 1;
+    if (isTorn) await giveUp(entry, parts);
+    else if (consumer !== release.consumer || (unserved && order)) {
       const attempt = `${custodyId} ${consumer} ${cause}`;
       if (this.#retried.has(attempt)) return false;
       this.#retried.add(attempt);
@@ -75,7 +80,7 @@ export class Person {
     } else if (cause === 'indeterminate' && operation) {
       await (order?.behaviour === 'always-kills' ? abandon : resolve)(operation, parts);
     } else if (cause === 'retention-gap' && order) return this.#unlessTooOld(answerGap(entry, order, parts));
-    else if (!order || isHopeless(order) || cause === 'conflict') await discard(entry, parts);
+    else if (!order || isHopeless(order) || cause === 'conflict') await giveUp(entry, parts);
     else await redrive(entry, parts);
     return true;
   }

@@ -36,6 +36,15 @@ export async function discard(entry: CustodyEntry, { ledger, note }: PersonParts
   return ledger.discard({ custodyId: entry.custodyId }, SIGNED);
 }
 
+/** Discards a message. If another of its operations needs it for an outside call, that is abandoned first. */
+export async function giveUp(entry: CustodyEntry, parts: PersonParts): Promise<void> {
+  if (await discard(entry, parts)) return;
+  const { tables } = parts.facts;
+  const row = tables.custody.get(Number(entry.custodyId));
+  for (const { workflow, key, tenant } of row ? tables.operationsOf(row) : [])
+    await abandon({ workflow, key, tenant: tenant || undefined }, parts);
+}
+
 /** Lets the message run only if its work was never done, and is not open under another name. */
 export async function answerGap(entry: CustodyEntry, order: Order, parts: PersonParts): Promise<unknown> {
   const { ledger, facts, note } = parts;

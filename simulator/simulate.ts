@@ -71,7 +71,9 @@ export async function simulate(ledgers: Ledgers, scenario: Scenario, faults?: re
   function skipIdleTime(until: number | undefined): void {
     const idleMs = clock.now() - world.busyAt;
     if (idleMs <= 2 * LEASE_MS || clock.nextAt - clock.now() <= 20 || clock.now() < leaptTo + 20) return;
-    clock.leap(until === undefined ? Math.min(3 * idleMs, LONGEST_LEAP_MS) : Math.max(0, until - clock.now()));
+    // Retention is short here, and a prune must not come before the heartbeat that would miss what it removes.
+    const longestMs = world.awaitsHeartbeat ? 1_000 : LONGEST_LEAP_MS;
+    clock.leap(until === undefined ? Math.min(3 * idleMs, longestMs) : Math.max(0, until - clock.now()));
     leaptTo = clock.now();
   }
 
