@@ -26,7 +26,10 @@ export class OpenItems {
   unheld(): Map<string, Unheld> {
     const { custody, operations } = this.#facts.tables;
     const items = new Map<string, Unheld>();
+    const blockers = [...custody.values()].filter((row) => row.due_at === null && row.holds_followers);
     for (const row of custody.values()) {
+      // No worker looks at it until a person has settled the dead letter ahead of it.
+      if (row.due_at !== null && blockers.some((head) => this.#follows(row, head))) continue;
       if (!this.#isTaken(row)) items.set(`${row.message_id} in ${row.consumer} (${row.cause})`, { kind: 'row', row });
     }
     for (const operation of operations.values()) {
