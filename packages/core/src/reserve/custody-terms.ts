@@ -19,8 +19,8 @@ export function handoverTerms(
   snapshot: OperationSnapshot | undefined,
 ): CustodyTerms {
   const { inFlight, handler, identity } = operation;
-  if (cause === 'retention-gap') {
-    // What this delivery has seen open was not pruned: the trace is the one that a move leaves.
+  if (cause === 'retention-gap' || cause === 'former-name') {
+    // What this delivery has seen open was not pruned, and is no other message's work. It has been moved.
     const seen = [...inFlight.bound.filter(({ finished }) => !finished), ...inFlight.operations];
     const moved = seen.find((each) => isSameOperation(each.identity, identity));
     if (moved) return unservedTerms(inFlight, moved, 'that has just been moved');

@@ -33,7 +33,7 @@ interface TransactOptions {
 
 const BEGIN: Statement = { text: 'begin isolation level read committed', rowless: true };
 /** Statistics from when a table was small would have it read whole, however large it has grown since. */
-const BY_INDEX = { enable_seqscan: 'off',  enable_mergejoin: 'off' };
+const BY_INDEX = { enable_seqscan: 'off', enable_mergejoin: 'off' };
 const KEPT_PLANS = { plan_cache_mode: 'force_generic_plan', enable_bitmapscan: 'off' };
 
 /** A prepared statement is missing: a pooler such as PgBouncer is lending out the sessions. */

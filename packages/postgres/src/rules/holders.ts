@@ -1,4 +1,5 @@
 import { inCustody } from './binding.ts';
+import { namesOf } from './consumer-names.ts';
 import { headOf } from './custody-order.ts';
 import { waitsUntil } from './snapshot.ts';
 import { IS_OPEN } from './unfinished.ts';
@@ -64,6 +65,9 @@ export function attentionOf(s: string): string {
  * for a backlog.
  */
 export function withoutMessage(s: string, operations: string): string {
+  const live = liveConsumers(s);
+  const isDropped = `(select bool_or(${isListed(live, 'name')}) and not bool_or(${isServed(live, 'name')})
+                      from unnest(${namesOf(s, 'o.consumer')}) name)`;
   return `
     select o.id, least(idle.since, now()) as since
     from ${operations}
@@ -73,6 +77,6 @@ export function withoutMessage(s: string, operations: string): string {
     where (o.owner is null or idle.since <= now()) and latest.kind is distinct from 'returned'
       and (latest.kind in ('redriven', 'resolved', 'review') or idle.since < ${OVERDUE_BEFORE}
            or o.lease_started_at <= (select max(until) from ${s}.losses where not nothing_lost)
-           or ${isListed(liveConsumers(s), 'o.consumer')} and not ${isServed(liveConsumers(s), 'o.consumer')})
+           or ${isDropped})
       and not ${inCustody(s)}`;
 }
