@@ -183,6 +183,8 @@ test('a worker that cannot read a message does not detach it from its unfinished
   await shop.ledger.redrive(A, BY);
   await expect
     .poll(() => shop.ledger.custody())
-    .toMatchObject([{ cause: 'unsupported-version', operation: A, dueAt: expect.any(Date) }]);
+    .toMatchObject([
+      { cause: 'unrouted', reason: expect.stringContaining('another version'), operation: A, dueAt: expect.any(Date) },
+    ]);
   expect(shop.broker.inspect('dead-letters').sent).toBe(0);
 });

@@ -43,10 +43,11 @@ export function custodySuite(fresh: () => Promise<Bench>) {
 
     it("claims a consumer's oldest rows, within the count and the bytes", async () => {
       const { store, claim } = await fresh();
-      await store.custody.store(['zzzz', 'b', 'c', 'd', 'e', 'f'].map((id) => handover(id, DUE)));
+      const body = new Uint8Array(1000);
+      await store.custody.store(['a', 'b', 'c', 'd', 'e', 'f'].map((id) => handover(id, DUE, { body })));
       expect(await claim({ consumer: 'other' })).toEqual([]);
-      expect(ids(await claim({ maxBytes: 1 }))).toEqual(['zzzz']);
-      expect(ids(await claim({ maxBytes: 2 }))).toEqual(['b', 'c']);
+      expect(ids(await claim({ maxBytes: 1 }))).toEqual(['a']);
+      expect(ids(await claim({ maxBytes: 2500 }))).toEqual(['b', 'c']);
       expect(ids(await claim({ limit: 1 }))).toEqual(['d']);
       expect(ids((await Promise.all([claim(), claim()])).flat()).sort()).toEqual(['e', 'f']);
     });
