@@ -36,6 +36,14 @@ describe('deliver', () => {
     expect(await rows()).toBe(1);
   });
 
+  it('reports the ack of a message that follows a list, or several at once', async () => {
+    const { deliver } = await open([recording(), recording({ workflow: 'again' })]);
+    for (const ids of [['a'], ['b'], ['c', 'd', 'e'], ['f']]) {
+      const outcomes = await Promise.all(ids.map((id) => deliver({ id })));
+      expect(outcomes.map(({ settlement }) => settlement)).toEqual(ids.map(() => 'acked'));
+    }
+  });
+
   it('spends an attempt on a swallowed error, as a real worker does', async () => {
     const run = (_, { tx }) => tx.query('select 1 / 0').catch(() => {});
     const { deliver } = await open(recording({ run, retry: { attempts: 1 } }));

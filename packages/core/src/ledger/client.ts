@@ -63,17 +63,20 @@ export class LedgerClient {
     this.rowCrashes = new Batcher(runtime, (items) => this.write(() => store.custody.noteCrashes(items)));
     this.custodyPoll = new CustodyPoll(store.custody, runtime);
     this.bindings = new Batcher(runtime, (items) => this.write(() => store.bindings(items)));
-    const gather = (leave: () => void, lastSize: number): void => {
-      if (lastSize > 1 && lastSize < RECORDS.enough) runtime.after(RECORDS.gatherMs, leave);
-      else runtime.soon(leave);
-    };
-    const recorder = <Item extends DeliverySettlement>(record: (items: Item[]) => Promise<void>): Batcher<Item, void> =>
-      new Batcher(
-        runtime,
+    const recorder = <Item extends DeliverySettlement>(
+      record: (items: Item[]) => Promise<void>,
+    ): Batcher<Item, void> => {
+      let gathers = false;
+      const send = (items: Item[]): Promise<[]> => {
+        // One message of a list has several records, and is no sign of load.
+        gathers = items.length < RECORDS.enough && items.some(({ arrivalId }) => arrivalId !== items[0]?.arrivalId);
         // A worker that stops before these are written leaves the evidence claiming less than happened, which is safe.
-        (items) => this.write(() => record(items.map(timedFrom(runtime.now())))).then(nothing, nothing),
-        { pace: gather },
-      );
+        return this.write(() => record(items.map(timedFrom(runtime.now())))).then(nothing, nothing);
+      };
+      const pace = (leave: () => void): void =>
+        void (gathers ? runtime.after(RECORDS.gatherMs, leave) : runtime.soon(leave));
+      return new Batcher(runtime, send, { pace });
+    };
     this.settlements = recorder((items) => store.recordSettlements(items));
     this.handoverSettlements = recorder((items) => store.custody.recordSettlements(items));
   }

@@ -2,8 +2,8 @@ import type { Runtime } from '../ports/runtime.ts';
 
 const MOST_PER_BATCH = 1_000;
 
-/** Decides when a batch may leave, given the size of the one before. */
-type Pace = (leave: () => void, lastSize: number) => void;
+/** Decides when a batch may leave. */
+type Pace = (leave: () => void) => void;
 
 interface Batching {
   readonly pace?: Pace;
@@ -26,7 +26,6 @@ export class Batcher<Item, Result> {
   readonly #send: (items: Item[]) => Promise<readonly Result[]>;
   readonly #queue: Waiting<Item, Result>[] = [];
   #busy = false;
-  #lastSize = 0;
 
   constructor(
     runtime: Runtime,
@@ -48,12 +47,11 @@ export class Batcher<Item, Result> {
   #schedule(): void {
     if (this.#busy || this.#queue.length === 0) return;
     this.#busy = true;
-    this.#pace(() => void this.#flush(), this.#lastSize);
+    this.#pace(() => void this.#flush());
   }
 
   async #flush(): Promise<void> {
     const batch = this.#queue.splice(0, this.#most);
-    this.#lastSize = batch.length;
     try {
       const results = await this.#send(batch.map(({ item }) => item));
       let index = 0;

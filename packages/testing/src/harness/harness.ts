@@ -26,8 +26,11 @@ export interface Harness extends Sandbox {
 
 /** As long as the wait between two polls of custody, where a redrive is found. */
 const FIRST_STRIDE_MS = 500;
-/** A worker that waits for another's commit, or for a publication, asks again within this. */
-const SECOND_LOOK_MS = 20;
+/**
+ * A worker that waits for another's commit, or for a publication, asks again within the first. One that has had several
+ * messages at once records its acks within the second.
+ */
+const FURTHER_LOOKS_MS = [20, 50];
 const TO_REACH_THE_CAP = ' If it is meant to hang, call advance() before you await deliver().';
 
 class StagedHarness {
@@ -74,10 +77,13 @@ class StagedHarness {
     checkKeys('deliver', options, ['headers', 'orderingKey', 'id']);
     if (this.#stage.closed) throw closedError();
     const messageId = this.#stage.send(body, options);
-    const outcome = await this.#outcomeAtRest(messageId);
-    if (outcome.settlement !== 'unsettled' || outcome.evidence?.retryAt || this.#advancing) return outcome;
-    this.#stage.clock.leap(SECOND_LOOK_MS);
-    return this.#outcomeAtRest(messageId);
+    let outcome = await this.#outcomeAtRest(messageId);
+    for (const ms of FURTHER_LOOKS_MS) {
+      if (outcome.settlement !== 'unsettled' || outcome.evidence?.retryAt || this.#advancing) break;
+      this.#stage.clock.leap(ms);
+      outcome = await this.#outcomeAtRest(messageId);
+    }
+    return outcome;
   }
 
   async #outcomeAtRest(messageId: string): Promise<MessageOutcome> {
