@@ -1,5 +1,18 @@
 // What must not compile. The type checker fails on a line here that does.
-import { confirmed, createWorker, external, type Ledger, route, type Source, transactional } from 'quittance';
+import {
+  absent,
+  type Confirmed,
+  confirmed,
+  createWorker,
+  external,
+  handled,
+  type Ledger,
+  notApplied,
+  pending,
+  route,
+  type Source,
+  transactional,
+} from 'quittance';
 import { kyselyDriver } from 'quittance/kysely';
 import { z } from 'zod';
 
@@ -52,3 +65,23 @@ createWorker({ ledger, consumers: [{ source, handler: run }] });
 createWorker({ ledger, consumers: [{ source, handler, envelope: 'soap' }] });
 // @ts-expect-error There is no such event.
 createWorker({ ledger }).on('acked', run);
+
+const attempt = (): Confirmed => confirmed('ch-1');
+// @ts-expect-error A pending call needs a deadline.
+pending('ch-1');
+// @ts-expect-error There is no such option.
+notApplied('busy', { retryIn: '20s' });
+// @ts-expect-error Only a lookup can find nothing.
+external({ ...shared, attempt: () => absent() });
+// @ts-expect-error Only onFailure handles a failure.
+external({ ...shared, attempt: () => handled('cancelled') });
+// @ts-expect-error A refusal that allows another call may be that of an earlier one.
+external({ ...shared, attempt, lookup: () => notApplied('declined') });
+// @ts-expect-error A failure cannot become a success.
+external({ ...shared, attempt, onFailure: async () => confirmed('ch-1') });
+// @ts-expect-error A completion is final.
+transactional({ ...shared, run: (_, { complete }) => complete({ workflow: 'w', key: 'k' }, absent()) });
+// @ts-expect-error Nor can the ledger take one that is not.
+void ledger.complete({ workflow: 'w', key: 'k' }, pending('ch-1', { within: '1h' }));
+// @ts-expect-error No transaction is open during an outside call.
+external({ ...shared, attempt: (_, { complete }) => complete });

@@ -34,7 +34,10 @@ export const ACTIONS: ReadonlyMap<string, Action> = new Map<string, Action>([
 async function resolve(visit: Visit, form: URLSearchParams): Promise<string> {
   const operation = operationIn(visit);
   const effectId = form.get('effectId')?.trim() ?? '';
-  const resolution = { outcome: form.get('outcome'), effectId } as Resolution;
+  const outcome = form.get('outcome');
+  const resolution = (
+    outcome === 'new-key' ? { outcome: 'not-happened', newKey: true } : { outcome, effectId }
+  ) as Resolution;
   if (resolution.outcome !== 'happened' && effectId !== '') {
     throw new Refusal(
       400,

@@ -36,7 +36,12 @@ const HEADERS = {
 };
 
 const MOST_FORM_BYTES = 64 * 1024;
-const STATUSES: Partial<Record<ErrorCode, number>> = { INVALID_OPTION: 400, NOT_FOUND: 404, NOT_INDETERMINATE: 409 };
+const STATUSES: Partial<Record<ErrorCode, number>> = {
+  INVALID_OPTION: 400,
+  NOT_FOUND: 404,
+  NOT_INDETERMINATE: 409,
+  COMPENSATED: 409,
+};
 
 interface Answer {
   readonly status: number;

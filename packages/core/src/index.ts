@@ -3,18 +3,32 @@ export type { WorkerOptions } from './config/worker.ts';
 export type { Codec } from './decode/codec.ts';
 export type { Diagnosis } from './doctor/diagnose.ts';
 export { type ErrorCode, PermanentError, QuittanceError } from './errors.ts';
-export { type Absent, absent, type Confirmed, confirmed, type NotApplied, notApplied } from './handler/answers.ts';
-export type { HandlerContext } from './handler/context.ts';
+export {
+  type Absent,
+  absent,
+  type Confirmed,
+  confirmed,
+  type Handled,
+  handled,
+  type NotApplied,
+  notApplied,
+  type Pending,
+  pending,
+  type RetryLater,
+  retryLater,
+} from './handler/answers.ts';
+export type { HandlerContext, TransactionalContext } from './handler/context.ts';
 export type { Driver } from './handler/driver.ts';
 export { type ExternalContext, type ExternalHandler, type ExternalOptions, external } from './handler/external.ts';
 export type { Handler } from './handler/handler.ts';
 export type { Route } from './handler/handler-option.ts';
+export { ifNeverSent } from './handler/never-sent.ts';
+export type { Failure } from './handler/on-failure.ts';
 export { type ReproducibleHandler, type ReproducibleOptions, reproducible } from './handler/reproducible.ts';
 export { route } from './handler/route.ts';
 export type { BatchContext, BatchMember, WritesContext } from './handler/shared-commit.ts';
 export { type Skipped, skipped } from './handler/skipped.ts';
 export {
-  type TransactionalContext,
   type TransactionalHandler,
   type TransactionalOptions,
   transactional,

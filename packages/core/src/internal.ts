@@ -13,6 +13,7 @@ export { statementOf } from './explain/statement.ts';
 export { type Holder, momentsOf } from './explain/timeline.ts';
 export { ago, nameOf } from './explain/words.ts';
 export { effectIdFlaw } from './handler/answers.ts';
+export { completionOf } from './handler/completion.ts';
 export type { Driver } from './handler/driver.ts';
 export { handlersIn, mapHandlers } from './handler/handler-option.ts';
 export { checkChoice, checkCount, checkFlag, checkKeys, checkText, invalidOption } from './options/check.ts';

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { isHandler } from '../src/handler/handler.ts';
-import { skipped, skipReason } from '../src/handler/skipped.ts';
+import { asSkip, skipped } from '../src/handler/skipped.ts';
 import { transactional } from '../src/handler/transactional.ts';
 
 const handlerWith = (options: object) => transactional({ workflow: 'w', key: () => 'k', run() {}, ...options });
@@ -119,9 +119,9 @@ describe('values from another copy of the package', () => {
   });
 
   test('a skip is known by its mark, and must have a reason', () => {
-    expect(skipReason(skipped('test order'))).toBe('test order');
-    expect(skipReason({ [Symbol.for('quittance.skipped')]: 'stale' })).toBe('stale');
-    for (const value of [undefined, null, 'skipped', { reason: 'x' }]) expect(skipReason(value)).toBeUndefined();
+    expect(asSkip(skipped('test order')).reason).toBe('test order');
+    expect(asSkip({ [Symbol.for('quittance.skipped')]: 'stale' }).reason).toBe('stale');
+    for (const value of [undefined, null, 'skipped', { reason: 'x' }]) expect(asSkip(value)).toBeUndefined();
     expect(() => skipped('')).toThrow('skipped() needs a reason');
   });
 });

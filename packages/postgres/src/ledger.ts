@@ -1,9 +1,11 @@
 import {
   type ActionRecord,
+  type CallRef,
   type CustodyEntry,
   type CustodyRef,
   checkFlag,
   checkKeys,
+  completionOf,
   type Dismissal,
   type Evidence,
   effectIdFlaw,
@@ -17,6 +19,7 @@ import {
   type PauseTarget,
   type Redrive,
   type Status,
+  safeReason,
   type Verdict,
 } from '@quittance/core';
 import { listActions } from './admin/actions.ts';
@@ -35,8 +38,9 @@ import { outboxActions } from './admin/outbox.ts';
 import { checkId, PAGE_KEYS, pagingOf } from './admin/paging.ts';
 import { setPaused } from './admin/pauses.ts';
 import { redrive } from './admin/redrive.ts';
-import { notIndeterminate, resolve } from './admin/resolve.ts';
+import { checkNewKey, notIndeterminate, resolve } from './admin/resolve.ts';
 import { status } from './admin/status.ts';
+import { complete } from './calls/complete.ts';
 import type { LedgerDb } from './database/ledger-db.ts';
 import { isStorable } from './database/schema.ts';
 import { migrate } from './migrations/migrate.ts';
@@ -110,7 +114,8 @@ export function ledgerOn(db: LedgerDb): Ledger {
 
     async redrive(target: OperationRef | CustodyRef, decision: Redrive): Promise<number> {
       checkIntervention('redrive', decision);
-      checkKeys('redrive', decision, ['by', 'reason', 'separately', 'alreadyDone']);
+      checkKeys('redrive', decision, ['by', 'reason', 'separately', 'alreadyDone', 'compensated']);
+      checkFlag('redrive: compensated', decision.compensated ?? false);
       checkFlag('redrive: alreadyDone', decision.alreadyDone ?? false);
       checkFlag('redrive: separately', decision.separately ?? false);
       const byId = target instanceof Object && 'custodyId' in target;
@@ -120,9 +125,16 @@ export function ledgerOn(db: LedgerDb): Ledger {
       return found ? redrive(db, found, decision) : 0;
     },
 
+    async complete(call: CallRef, answer: unknown): Promise<void> {
+      const completion = completionOf(call, answer, (reason) => safeReason(reason, {}));
+      await requireCurrentSchema(db);
+      await complete(db, completion);
+    },
+
     async resolve(operation: OperationRef, decision: Verdict): Promise<void> {
       checkIntervention('resolve', decision);
-      checkKeys('resolve', decision, ['by', 'reason', 'outcome', 'effectId', 'asOf']);
+      checkKeys('resolve', decision, ['by', 'reason', 'outcome', 'effectId', 'asOf', 'newKey']);
+      checkNewKey('resolve', decision);
       checkResolution(decision);
       const identity = identityOf('resolve', operation);
       if (!identity) throw notIndeterminate(undefined);

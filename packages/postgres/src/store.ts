@@ -1,5 +1,6 @@
 import type { LedgerStore } from '@quittance/core';
 import { operatingStore } from './admin/store.ts';
+import { readData } from './calls/data.ts';
 import { recordIntent } from './calls/record-intent.ts';
 import { recordResult, restore } from './calls/record-result.ts';
 import { claim, due } from './custody/claims.ts';
@@ -10,7 +11,7 @@ import { extend, noteCrashes, remove } from './custody/held-rows.ts';
 import { describeDurability } from './database/durability.ts';
 import type { LedgerDb } from './database/ledger-db.ts';
 import { migrate } from './migrations/migrate.ts';
-import { requireCurrentSchema } from './migrations/version.ts';
+import { awaitsFinalize, requireCurrentSchema } from './migrations/version.ts';
 import { admit } from './operations/admit.ts';
 import { bindings } from './operations/bindings.ts';
 import { claimOutput } from './operations/output.ts';
@@ -33,11 +34,12 @@ export function storeOn(db: LedgerDb): LedgerStore {
       await (options.migrate ? migrate(db) : requireCurrentSchema(db));
       return { durability };
     },
+    awaitsFinalize: (feature) => awaitsFinalize(db, feature),
     register: (contracts, scopes) => register(db, contracts, scopes),
     admit: (admissions) => admit(db, continuity, admissions),
     bindings: (messages) => bindings(db, messages),
     reserve: (takeovers) => reserve(db, takeovers),
-    exhaust: (seen, reason) => exhaust(db, seen, reason),
+    exhaust: (seen, reason, runsOnFailure) => exhaust(db, seen, reason, runsOnFailure),
     renew: (renewals) => renew(db, renewals),
     begin: (options) => new HandlerTransaction(db, options),
     release: (releases) => release(db, releases),
@@ -49,8 +51,8 @@ export function storeOn(db: LedgerDb): LedgerStore {
     calls: {
       recordIntent: (reservation, intent) => recordIntent(db, continuity, reservation, intent),
       restore: (operationId, call) => restore(db, operationId, call),
-
-      recordResult: (reservation, result) => recordResult(db, reservation, result),
+      recordResult: (reservation, finding) => recordResult(db, reservation, finding),
+      readData: (data) => readData(db, data),
     },
     outbox: outboxStore(db),
     retention: retentionStore(db),

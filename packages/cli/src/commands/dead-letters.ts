@@ -9,6 +9,7 @@ type Options = TargetOptions & {
   readonly entry?: string;
   readonly separately?: boolean;
   readonly alreadyDone?: boolean;
+  readonly compensated?: boolean;
 };
 
 const NOT_WITH_AN_ENTRY = [
@@ -21,10 +22,14 @@ const NOT_WITH_AN_ENTRY = [
   'olderThan',
   'separately',
   'alreadyDone',
+  'compensated',
 ];
 
 function entryOption(): Option {
-  return new Option('--entry <id>', 'a blocked outbox entry, from `list outbox`, instead').conflicts(NOT_WITH_AN_ENTRY);
+  return new Option(
+    '--entry <id>',
+    'an outbox entry that is blocked or not yet due, from `list outbox`, instead',
+  ).conflicts(NOT_WITH_AN_ENTRY);
 }
 
 export function addRedrive(program: Command, terminal: Terminal): void {
@@ -37,6 +42,14 @@ export function addRedrive(program: Command, terminal: Terminal): void {
       new Option('--already-done', 'answer retention gaps: that step ran before, so go on without it').conflicts(
         'separately',
       ),
+    )
+    .addOption(
+      new Option('--compensated', 'reopen one operation although its onFailure has compensated it').conflicts([
+        'id',
+        'all',
+        'separately',
+        'alreadyDone',
+      ]),
     )
     .addOption(entryOption())
     .action(async (workflow: string | undefined, key: string | undefined, options: Options): Promise<void> => {
@@ -52,7 +65,7 @@ export function addRedrive(program: Command, terminal: Terminal): void {
         const reopened = result.matched === 0 && !separately && (await reopen(ledger, target, options));
         const hint = alreadyDone
           ? '--already-done answers a retention gap, by its --id. See: quittance list waiting'
-          : 'A conflict needs --separately, and a retention gap its --id or --cause. See: quittance list waiting';
+          : 'A conflict needs --separately, a compensated operation --compensated, and a retention gap its --id or --cause. See: quittance list waiting';
         const words = reopened
           ? { thing: 'operation', done: 'reopened, to run when its message comes again', hint }
           : { thing: 'message', done: 'redriven', hint };
@@ -78,22 +91,29 @@ export function addDiscard(program: Command, terminal: Terminal): void {
 async function reopen(ledger: Ledger, target: Target, options: Options): Promise<BulkResult | undefined> {
   const { workflow, key, tenant } = target.filter;
   if (workflow === undefined || key === undefined || isNarrowed(target)) return undefined;
-  if ((await ledger.inspect({ workflow, key, tenant }))?.state !== 'terminal-failure') return undefined;
-  if (!options.dryRun) await ledger.redrive({ workflow, key, tenant }, interventionOf(options));
+  const evidence = await ledger.inspect({ workflow, key, tenant });
+  if (evidence?.state !== 'terminal-failure') return undefined;
+  const { compensated, dryRun } = options;
+  if (dryRun && evidence.onFailure?.handled !== undefined && !compensated) return undefined;
+  if (!dryRun) await ledger.redrive({ workflow, key, tenant }, { ...interventionOf(options), compensated });
   return { matched: 1, done: options.dryRun ? 0 : 1 };
 }
 
 async function unblock(terminal: Terminal, action: 'redrive' | 'discard', id: string, options: Options): Promise<void> {
-  const blocked = await withLedger(options, async (ledger) =>
-    options.dryRun
-      ? (await ledger.outbox({ state: 'blocked', limit: 10_000 })).some((entry) => entry.id === id)
-      : ledger.unblock({ id }, { action, ...interventionOf(options) }),
+  const held = await withLedger(options, (ledger) =>
+    options.dryRun ? isHeld(ledger, id) : ledger.unblock({ id }, { action, ...interventionOf(options) }),
   );
-  const result = { matched: Number(blocked), done: Number(blocked && !options.dryRun) };
+  const result = { matched: Number(held), done: Number(held && !options.dryRun) };
   const done = action === 'redrive' ? 'redriven' : 'discarded';
   conclude(terminal, options, true, result, {
     thing: 'outbox message',
     done,
-    hint: 'Only a blocked entry can. See: quittance list outbox',
+    hint: 'Only a blocked entry can, or one that is not yet due. See: quittance list outbox',
   });
+}
+
+async function isHeld(ledger: Ledger, id: string): Promise<boolean> {
+  const limit = 10_000;
+  const entries = [...(await ledger.outbox({ state: 'blocked', limit })), ...(await ledger.outbox({ limit }))];
+  return entries.some((entry) => entry.id === id && (entry.state === 'blocked' || entry.deliverAt !== undefined));
 }

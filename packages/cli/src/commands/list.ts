@@ -85,7 +85,13 @@ async function operations(
   { workflow, tenant, key, state, after, limit }: ListOptions,
 ): Promise<Listing> {
   const items = await ledger.list({ workflow, tenant, keyPrefix: key, state, after, limit });
-  const rows = items.map((item) => [item.since.toISOString(), nameOf(item), item.state, item.attempts, item.reason]);
+  const rows = items.map((item) => [
+    item.since.toISOString(),
+    nameOf(item),
+    item.compensated ? `${item.state}, compensated` : item.state,
+    item.attempts,
+    item.reason,
+  ]);
   return {
     items,
     last: items.at(-1)?.cursor,
@@ -119,7 +125,7 @@ async function outbox(ledger: Ledger, { destination, after, limit }: ListOptions
     ago(item.ageMs),
     item.sends,
     item.behind,
-    item.reason,
+    item.deliverAt ? `not before ${item.deliverAt.toISOString()}` : item.reason,
   ]);
   return {
     items,

@@ -9,6 +9,7 @@ import { addTargets, bulkOf, conclude, isNarrowed, type TargetOptions, targetOf 
 type Options = TargetOptions & {
   readonly happened?: string;
   readonly notHappened?: boolean;
+  readonly newKey?: boolean;
   readonly abandon?: boolean;
   readonly asOf?: Date;
 };
@@ -32,6 +33,12 @@ export function addResolve(program: Command, terminal: Terminal): void {
       new Option('--not-happened', 'it had no effect and never will, so the provider is called again').conflicts(
         'abandon',
       ),
+    )
+    .addOption(
+      new Option(
+        '--new-key',
+        'with --not-happened: call under another key, if the provider replays a stored error',
+      ).conflicts(['happened', 'abandon']),
     )
     .option('--abandon', 'give it up, with its outcome still unknown, or its effect not recorded')
     .option('--as-of <time>', 'when you asked the provider, in UTC; it is refused if a call was made since', utcTime)
@@ -59,13 +66,15 @@ export function addResolve(program: Command, terminal: Terminal): void {
 
 function canResolve(evidence: Evidence | undefined, { outcome }: Resolution): boolean {
   if (evidence?.state !== 'pending-effect') return evidence?.state === 'effect-indeterminate';
-  const unrecorded = !evidence.effect && evidence.calls.some(({ answer }) => answer?.effectId !== undefined);
-  return unrecorded && outcome === 'abandoned';
+  if (evidence.effect) return false;
+  if (evidence.calls.some(({ answer }) => answer?.effectId !== undefined)) return outcome === 'abandoned';
+  return evidence.calls.some(({ pending, answer }) => pending && !answer);
 }
 
-function resolutionOf({ happened, notHappened, abandon }: Options): Resolution {
+function resolutionOf({ happened, notHappened, newKey, abandon }: Options): Resolution {
   if (happened !== undefined) return { outcome: 'happened', effectId: happened };
-  if (notHappened || abandon) return { outcome: abandon ? 'abandoned' : 'not-happened' };
+  if (notHappened) return { outcome: 'not-happened', ...(newKey && { newKey }) };
+  if (abandon) return { outcome: 'abandoned' };
   throw new CommandError(
     EXIT.usage,
     'Say what the provider told you: --happened <effect id>, --not-happened or --abandon.',

@@ -50,9 +50,12 @@ export function statusLines({
   const since = (then: Date): string => ago(at.getTime() - then.getTime());
   const shown = (count: number, atLeast: boolean | undefined): number | string => (atLeast ? `${count}+` : count);
   const states = OPERATION_STATES.filter((state) => workflows.some(({ counts }) => counts[state]));
-  const counted = workflows.map(({ workflow, counts, atLeast, oldestOpen: open }) => [
+  const counted = workflows.map(({ workflow, counts, compensated, atLeast, oldestOpen: open }) => [
     workflow,
-    ...states.map((state) => shown(counts[state] ?? 0, atLeast)),
+    ...states.map((state) => {
+      const count = shown(counts[state] ?? 0, atLeast);
+      return state === 'terminal-failure' && compensated ? `${count} (${compensated} compensated)` : count;
+    }),
     open && `${quoted(open.key)}, ${open.state}, ${since(open.since)}`,
   ]);
   const working = workers.flatMap(({ host, pid, seenAt, consumers, relays }) => [

@@ -31,9 +31,10 @@ export function decision({ readOnly, by }: Visit, { to, button, warning, fields,
 /** What can be decided about an operation's outside call. */
 export function callForm(visit: Visit, evidence: Evidence): Content {
   const { workflow, key, tenant, state, effect, calls, lease } = evidence;
-  if (state === 'effect-indeterminate') return resolveForm(visit, evidence);
-  const unrecorded =
-    state === 'pending-effect' && !effect && calls.some(({ answer }) => answer?.effectId !== undefined);
+  const isOpen = state === 'pending-effect' && !effect;
+  const unrecorded = isOpen && calls.some(({ answer }) => answer?.effectId !== undefined);
+  const isPending = isOpen && !unrecorded && calls.some(({ pending, answer }) => pending && !answer);
+  if (state === 'effect-indeterminate' || isPending) return resolveForm(visit, evidence);
   return (
     unrecorded &&
     (lease.owner === undefined || lease.expiresAt < new Date()) &&
@@ -55,6 +56,7 @@ function resolveForm(visit: Visit, { workflow, key, tenant, calls }: Evidence): 
       <legend>What became of the call?</legend>
       <label><input type="radio" name="outcome" value="happened" required> It happened. Record it, and do not call again</label>
       <label><input type="radio" name="outcome" value="not-happened"> It did not happen, and never will. Call again</label>
+      <label><input type="radio" name="outcome" value="new-key"> The same, under a new key, since the provider replays its error</label>
       <label><input type="radio" name="outcome" value="abandoned"> Give it up, with its outcome unknown</label>
     </fieldset>
     <label>The provider's id, if it happened <input name="effectId" autocomplete="off"></label>`,

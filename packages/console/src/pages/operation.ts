@@ -4,7 +4,7 @@ import { Refusal } from '../refusal.ts';
 import { operationIn, type View, type Visit } from '../visit.ts';
 import { chain } from './chain.ts';
 import { callForm, incidentForms, letterForms } from './forms.ts';
-import { badge, facts, time } from './parts.ts';
+import { facts, stateBadge, time } from './parts.ts';
 
 export async function operation(visit: Visit): Promise<View> {
   const evidence = await visit.ledger.inspect(operationIn(visit));
@@ -35,7 +35,7 @@ export async function operation(visit: Visit): Promise<View> {
   return {
     title: `${workflow} ${key}`,
     body: html`<div class="title">
-        <h1><small>${workflow}</small> <bdi class="key">${key}</bdi> ${tenant !== undefined && html`<small>of <bdi>${tenant}</bdi></small>`} ${badge(state)}</h1>
+        <h1><small>${workflow}</small> <bdi class="key">${key}</bdi> ${tenant !== undefined && html`<small>of <bdi>${tenant}</bdi></small>`} ${stateBadge(state, evidence.onFailure?.handled !== undefined)}</h1>
       </div>
       <div class="columns">
         <section class="card ${needsPerson && 'warn'}">
@@ -67,7 +67,7 @@ function record({ contract, fence, attempts, lease, effect, fingerprint, calls, 
     'Must happen': typeof intended === 'string' && intended,
     Owner: typeof owner === 'string' && owner,
     Effect: effect && html`<code>${effect.id}</code>`,
-    'Provider key': calls[0] && html`<code>${calls[0].providerKey}</code>`,
+    'Provider key': calls[0] && html`<code>${calls.at(-1)?.providerKey}</code>`,
     Attempts: attempts,
     Fence: fence,
     'Latest lease': html`${time(lease.startedAt)} to ${time(lease.expiresAt)}, extended ${lease.extensions} times, ${lease.owner ? 'still held' : 'ended'}`,

@@ -62,13 +62,13 @@ function workflows(visit: Visit, { at, workflows: all, pauses: paused }: Status)
   if (all.length === 0)
     return empty('The ledger has no operations yet. They appear here when a worker takes its first message.');
   const states = OPERATION_STATES.filter((state) => all.some(({ counts }) => counts[state]));
-  const rows = all.map(({ workflow, counts, atLeast, oldestOpen }) => [
+  const rows = all.map(({ workflow, counts, compensated, atLeast, oldestOpen }) => [
     html`<a href="${href('/operations', { workflow })}">${workflow}</a>`,
     ...states.map((state) => {
       const count = counts[state];
       return count === undefined
         ? html`<small>0${atLeast && '+'}</small>`
-        : html`<a href="${href('/operations', { workflow, state })}">${number(count)}${atLeast && '+'}</a>`;
+        : html`<a href="${href('/operations', { workflow, state })}">${number(count)}${atLeast && '+'}</a>${state === 'terminal-failure' && compensated !== undefined && html` <small>${number(compensated)} compensated</small>`}`;
     }),
     oldestOpen
       ? html`${operationLink(oldestOpen)} <small>${ago(at.getTime() - oldestOpen.since.getTime())}</small>`

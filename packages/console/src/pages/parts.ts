@@ -23,6 +23,11 @@ export function badge(state: string): Html {
   return html`<span class="badge ${TONES[state]}">${state}</span>`;
 }
 
+/** A compensated failure needs nobody, so it does not look like one that does. */
+export function stateBadge(state: string, compensated: boolean | undefined): Html {
+  return badge(compensated ? `${state}, compensated` : state);
+}
+
 export function number(value: number): string {
   return value.toLocaleString('en-US', { maximumFractionDigits: 1 });
 }

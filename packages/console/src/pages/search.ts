@@ -1,7 +1,7 @@
 import { OPERATION_STATES, type OperationState } from '@quittance/core';
 import { href, html } from '../html.ts';
 import type { View, Visit } from '../visit.ts';
-import { badge, empty, operationLink, table, time } from './parts.ts';
+import { empty, operationLink, stateBadge, table, time } from './parts.ts';
 
 const PAGE = 50;
 
@@ -16,7 +16,7 @@ export async function search({ ledger, asked }: Visit): Promise<View> {
   const rows = found.map((item) => [
     operationLink(item),
     item.workflow,
-    badge(item.state),
+    stateBadge(item.state, item.compensated),
     time(item.since),
     item.attempts,
     item.reason,

@@ -18,7 +18,8 @@ export interface Reading {
 
 /**
  * The operation to which a message is bound, and which these steps would leave undone or do again under another name.
- * A finished one may be left out, as when its handler was removed, unless a new step could be it under a new name.
+ * A finished one may be left out, as when its handler was removed, unless a new step could be it under a new name. Once
+ * one has ended the list, no new step may run.
  */
 export function checkBinding(
   bound: readonly BoundOperation[],
@@ -26,7 +27,9 @@ export function checkBinding(
 ): BoundOperation | undefined {
   const missing = bound.filter((operation) => !readings.some((reading) => leadsTo(reading, operation)));
   const unfinished = missing.find(({ finished }) => !finished);
-  if (unfinished || missing.length === 0) return unfinished;
+  if (unfinished) return unfinished;
+  const overrun = bound.find((operation) => operation.endsList && runsNewStepBefore(operation, bound, readings));
+  if (overrun || missing.length === 0) return overrun;
 
   // Two workers of a rolling deploy can each have begun the same step under a name of its own.
   const rival = missing.find(({ isLastCall }) => isLastCall);
@@ -38,6 +41,18 @@ export function checkBinding(
     !bound.some((operation) => leadsTo(reading, operation)) &&
     (stop < 0 || index < stop || missing.some(({ identity }) => identity.workflow === reading.workflow));
   return readings.some(mayRepeat) ? missing[0] : undefined;
+}
+
+/** Whether a step that the message has not been to would run before the list comes to this operation, if it ever does. */
+function runsNewStepBefore(
+  operation: BoundOperation,
+  bound: readonly BoundOperation[],
+  readings: readonly Reading[],
+): boolean {
+  const first = readings.find(
+    (reading) => leadsTo(reading, operation) || !bound.some((each) => each.finished && leadsTo(reading, each)),
+  );
+  return first !== undefined && !leadsTo(first, operation);
 }
 
 /** A step that refuses the message runs nothing, and stops the list. */

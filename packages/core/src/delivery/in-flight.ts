@@ -10,7 +10,7 @@ import type { Delivery } from '../ports/broker/delivery.ts';
 import type { DeliveryInfo } from '../ports/delivery-info.ts';
 import type { Arrival } from '../ports/ledger/arrival.ts';
 import type { ClaimedRow, CustodyCause } from '../ports/ledger/custody.ts';
-import type { BoundOperation, Identity, OperationSnapshot } from '../ports/ledger/operation.ts';
+import type { BoundOperation, EffectReceipt, Identity, OperationSnapshot } from '../ports/ledger/operation.ts';
 import { storable } from '../privacy/text.ts';
 import { Redactor } from './redactor.ts';
 
@@ -50,6 +50,7 @@ export class InFlight {
   #operations: AdmittedOperation[] = [];
   #bound: readonly BoundOperation[];
   #calledIn: readonly string[] = [];
+  #receipts: readonly EffectReceipt[] = [];
   #leaseEndsAt: number | undefined;
   #extensions = 0;
   #follower: InFlight | undefined;
@@ -95,6 +96,11 @@ export class InFlight {
   /** In the order of its handlers. */
   get operations(): readonly AdmittedOperation[] {
     return this.#operations;
+  }
+
+  /** Of the handlers that it has passed, in their order. */
+  get receipts(): readonly EffectReceipt[] {
+    return this.#receipts;
   }
 
   /** The operations that its message had been to before this delivery. */
@@ -147,6 +153,15 @@ export class InFlight {
     if (!this.isAdmittedTo(operationId)) this.#operations.push({ operationId, identity });
   }
 
+  /** The unfinished operation that needs the message, if this delivery has not come to it. */
+  get unreached(): BoundOperation | undefined {
+    return this.#bound.find(({ finished, operationId }) => !finished && !this.isAdmittedTo(operationId));
+  }
+
+  noteReceipt(receipt: EffectReceipt): void {
+    this.#receipts = [...this.#receipts, receipt];
+  }
+
   hasCalledIn(workflow: string): boolean {
     return this.#calledIn.includes(workflow);
   }
@@ -162,6 +177,7 @@ export class InFlight {
   /** For when the ledger may no longer have what this delivery has seen in it. */
   forgetAdmissions(): void {
     this.#operations = [];
+    this.#receipts = [];
   }
 
   /** Each call after the first counts as an extension. */

@@ -27,7 +27,7 @@ export const ADVICE: Readonly<Record<Attention['needsPerson'][number]['cause'], 
   'lost-commits':
     'What was committed in that span may be gone. Stop the workers, send again what was acknowledged in it, and run `quittance declare-loss`, so that no new copy repeats an outside call. Then dismiss this.',
   contradiction:
-    "A provider's answer contradicts what was concluded, so an effect may be doubled. Check it, then dismiss this.",
+    "A provider's answer contradicts what was concluded, so an effect may be doubled, or exist although its failure was compensated. Check it, then dismiss this.",
   'late-write': 'A handler wrote after its commit, so part of its effect is missing. Mend both, then dismiss this.',
   'no-message':
     'The operation is open, and nobody is known to have its message. Send the message again, or dismiss this.',
@@ -38,6 +38,7 @@ export const ADVICE: Readonly<Record<Attention['needsPerson'][number]['cause'], 
   'near-limit': UNCLAIMED,
   follower: UNCLAIMED,
   handoff: UNCLAIMED,
+  pending: UNCLAIMED,
   blocked:
     'A broker will not take this outbox entry, and its ordering key waits. Mend that and redrive it, or discard it.',
 };

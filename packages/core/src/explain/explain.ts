@@ -8,7 +8,7 @@ import { nameOf } from './words.ts';
 export function explain(evidence: Evidence, incidents: readonly Incident[] = []): string {
   const { proven, unproven, next, scope } = statementOf(evidence, incidents);
   return [
-    `${nameOf(evidence)} is ${evidence.state}`,
+    `${nameOf(evidence)} is ${evidence.state}${evidence.onFailure?.handled === undefined ? '' : ', and compensated'}`,
     ...section('Timeline', timelineOf(evidence)),
     ...section('Proven', proven),
     ...section('Not proven', unproven),

@@ -1,4 +1,4 @@
-import type { CustodyEntry, Evidence } from '../ports/ledger/evidence.ts';
+import type { CallEvidence, CustodyEntry, Evidence } from '../ports/ledger/evidence.ts';
 import type { Incident } from '../ports/ledger/overview.ts';
 import { printable, quoted } from '../privacy/printable.ts';
 import { ADVICE } from './advice.ts';
@@ -16,8 +16,15 @@ export function whoActsNext(evidence: Evidence, incidents: readonly Incident[]):
   ];
 }
 
+/** The provider's word that it has a call whose result is still to come. */
+export function pendingCall({ calls }: Evidence): CallEvidence['pending'] {
+  return calls.find(({ pending, answer }) => pending && !answer)?.pending;
+}
+
 function forOperation(evidence: Evidence): string[] {
-  const { state, lease, fence, retryAt, custody, contract, effect, review, history } = evidence;
+  const { state, calls, lease, fence, retryAt, custody, contract, effect, review, history, onFailure } = evidence;
+  const isCompensated = onFailure?.handled !== undefined;
+  const pending = calls.some(({ answer }) => answer?.effectId !== undefined) ? undefined : pendingCall(evidence);
   const { owner } = contract.terms;
   const person = typeof owner === 'string' ? `A person (${quoted(owner)})` : 'A person';
   // A conflicting payload is never run, so holding it does nothing for this operation.
@@ -32,7 +39,11 @@ function forOperation(evidence: Evidence): string[] {
     }
     case 'reserved':
     case 'pending-effect':
-      if (effect) return ['A relay, by publishing its outbox entries. The ack waits for that.'];
+      if (pending && state === 'pending-effect' && !review) {
+        const until = pending.until.toISOString();
+        return [`The provider, by giving its result to a lookup or a completion. After ${until}, a person decides.`];
+      }
+      if (effect || isCompensated) return ['A relay, by publishing its outbox entries. The ack waits for that.'];
       if (review)
         return [`${person}, who must mend what keeps its record from committing and redrive it, or abandon it.`];
       if (state === 'pending-effect' && lease.owner === undefined) {
@@ -47,6 +58,7 @@ function forOperation(evidence: Evidence): string[] {
       if (review) return [`${person}, who must resolve it. Until then it is not repeated.`];
       return [`${person}, unless reconciliation shows whether it happened. Until then it is not repeated.`];
     case 'terminal-failure':
+      if (isCompensated) return ['Nobody. If it is delivered again, it is settled as compensated without being run.'];
       return [`${person}. It runs again only by a redrive.`];
     case 'effect-confirmed':
     case 'ack-pending':

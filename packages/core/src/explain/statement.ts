@@ -2,7 +2,7 @@ import type { CallEvidence, ConflictEvidence, DeliveryEvidence, Evidence } from 
 import type { PublicationEvidence } from '../ports/ledger/outbox.ts';
 import type { Incident } from '../ports/ledger/overview.ts';
 import { printable, quoted } from '../privacy/printable.ts';
-import { whoActsNext } from './responsibility.ts';
+import { pendingCall, whoActsNext } from './responsibility.ts';
 import { because, deliveryName, messageName, nameOf, short } from './words.ts';
 
 /** What can be said of an operation, in sentences that are safe to print. */
@@ -23,6 +23,7 @@ export function statementOf(evidence: Evidence, incidents: readonly Incident[] =
   const ack = strongestAck(evidence.deliveries);
   const claims = [
     effectClaim(evidence),
+    ...onFailureClaims(evidence),
     ...evidence.publications.map(publicationClaim),
     ...ackClaims(evidence, ack),
     ...evidence.conflicts.map(conflictClaim),
@@ -46,9 +47,13 @@ function effectClaim(evidence: Evidence): Claim {
         text: `The effect is reported as ${quoted(known)}, but its local record is not committed.`,
       };
     }
+    const pending = pendingCall(evidence);
+    if (pending) {
+      return { proven: false, text: `The provider took the call as ${quoted(pending.id)}, and has given no result.` };
+    }
     const unanswered = calls.some(({ answer }: CallEvidence): boolean => answer === undefined);
     const text =
-      unanswered || state === 'effect-indeterminate' || state === 'pending-effect'
+      unanswered || state === 'effect-indeterminate'
         ? 'The effect may or may not have happened: no result is recorded.'
         : `No effect is committed.${reason === undefined ? '' : ` The latest failure was ${quoted(reason)}.`}`;
     return { proven: false, text };
@@ -61,8 +66,19 @@ function effectClaim(evidence: Evidence): Claim {
     proven: true,
     text:
       `Operation ${nameOf(evidence)} ${outcome} under contract ${short(contract.hash)}; ` +
-      `the ledger committed that result at ${effect.at.toISOString()}.`,
+      `the ledger committed that result at ${effect.at.toISOString()}.${effect.skipsRest ? ' The rest of its list is skipped.' : ''}`,
   };
+}
+
+function onFailureClaims({ onFailure }: Evidence): Claim[] {
+  if (!onFailure) return [];
+  const { cause, at, handled } = onFailure;
+  const failed = cause
+    ? `It failed for good (${cause}), and its onFailure`
+    : 'Before a redrive, which did not undo that, its onFailure';
+  if (!at) return [{ proven: false, text: `${failed} has not committed.` }];
+  const outcome = handled === undefined ? '' : ` That compensated it${because(handled)}, which is not a success.`;
+  return [{ proven: true, text: `${failed} committed at ${at.toISOString()}.${outcome}` }];
 }
 
 function publicationClaim({ id, destination, state, unknownSends }: PublicationEvidence): Claim {

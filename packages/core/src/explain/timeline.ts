@@ -28,6 +28,10 @@ const TRANSITIONS: Record<Transition['kind'], string> = {
   failed: 'attempt failed',
   interrupted: 'attempt interrupted',
   inconclusive: 'lookup settled nothing',
+  pending: 'waits for the provider to give its result',
+  deferred: 'put off, with no attempt spent',
+  failing: 'failed for good, and onFailure is next',
+  compensated: 'onFailure committed, and handled the failure',
   review: 'left for a person to decide',
   terminal: 'failed for good',
   resolved: 'resolved',
@@ -43,6 +47,10 @@ const HOLDER_AFTER: Partial<Record<Transition['kind'], Holder>> = {
   failed: 'worker',
   interrupted: 'worker',
   inconclusive: 'worker',
+  pending: 'provider',
+  deferred: 'worker',
+  failing: 'worker',
+  compensated: 'done',
   review: 'person',
   terminal: 'person',
   resolved: 'custody',
@@ -97,12 +105,15 @@ function call({ fence, presumed, at, providerKey, answer }: CallEvidence): Momen
     text: `${when}: ${presumed ? 'there may have been a call to' : 'intent to call'} the provider, with key ${printable(providerKey)}`,
   };
   if (answer === undefined) return [intent];
-  const source = { attempt: answer.late ? 'its late reply' : 'its reply', lookup: 'a lookup', person: 'a person' }[
-    answer.from
-  ];
+  const source = answer.from === 'attempt' ? `its ${answer.late ? 'late ' : ''}reply` : `a ${answer.from}`;
   const result = answer.effectId === undefined ? 'had no effect' : `took effect as ${quoted(answer.effectId)}`;
+  const notes = [
+    because(answer.reason),
+    answer.newKey && '; the next call gets a new key',
+    answer.dataDropped && `; its data was not kept${because(answer.dataDropped)}`,
+  ];
   const to = answer.from === 'person' ? undefined : 'worker';
-  return [intent, { at: answer.at, to, text: `${when}: the call ${result}, according to ${source}` }];
+  return [intent, { at: answer.at, to, text: `${when}: the call ${result}, according to ${source}${notes.join('')}` }];
 }
 
 function publication({ at, id, destination, state, reason }: PublicationEvidence): Moment {
@@ -123,6 +134,7 @@ function settlement(delivery: DeliveryEvidence, all: readonly DeliveryEvidence[]
   const late = leaseLost ? ' after its lease was lost' : '';
   const outcome = {
     acked: `ack ${result}${late}`,
+    compensated: `settled as compensated, ${result}${late}`,
     'handed-over': `handed over to custody${late}`,
     'dead-lettered': `dead-lettered outside the ledger${late}`,
     released: `released${late}`,

@@ -1,5 +1,17 @@
 import type { DeliveryInfo } from '../ports/delivery-info.ts';
+import type { CallRef } from '../ports/ledger/intervention.ts';
+import type { Outbox } from '../ports/ledger/outbox.ts';
+import type { Transaction } from '../ports/ledger/transaction.ts';
 import type { HandlerLogger } from '../ports/logger.ts';
+import type { Confirmed, NotApplied } from './answers.ts';
+
+/** A durable effect. */
+export interface EffectResult {
+  /** The provider's id, the output's reference, or else the name of the commit. */
+  readonly id: string;
+  /** What `confirmed` was given, as JSON gives it back. Absent if there was none, or it could not be stored. */
+  readonly data?: unknown;
+}
 
 /** What every attempt is given. */
 export interface HandlerContext {
@@ -19,4 +31,17 @@ export interface HandlerContext {
   /** The worker's logger, with this operation's fields. */
   readonly log: HandlerLogger;
   readonly delivery: DeliveryInfo;
+  /** The effect of each earlier handler of the list, by its workflow. It is read from the ledger. */
+  readonly results: Readonly<Record<string, EffectResult>>;
 }
+
+/** What commits with a handler's transaction. */
+export interface InTransaction<Tx = Transaction> {
+  readonly tx: Tx;
+  readonly outbox: Outbox;
+  /** Like `ledger.complete`, but the answer commits with this transaction or not at all. */
+  complete(call: CallRef, answer: Confirmed | NotApplied): Promise<void>;
+}
+
+/** What an attempt is given when its effect is one transaction. */
+export type TransactionalContext<Tx = Transaction> = HandlerContext & InTransaction<Tx>;

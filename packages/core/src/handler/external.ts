@@ -3,10 +3,12 @@ import { checkCount, checkFunction, invalidOption } from '../options/check.ts';
 import { formatDuration, parseDuration } from '../options/duration.ts';
 import type { Duration } from '../ports/duration.ts';
 import type { Transaction } from '../ports/ledger/transaction.ts';
-import { type AckAfterOption, completeContract } from './ack-after.ts';
-import type { Absent, Confirmed, NotApplied } from './answers.ts';
+import type { AckAfterOption } from './ack-after.ts';
+import type { Absent, Confirmed, NotApplied, Pending, RetryLater } from './answers.ts';
+import { baseOf, type HandlerBase } from './base.ts';
 import type { HandlerContext } from './context.ts';
 import type { TransactionSettings } from './driver.ts';
+import type { OnFailureOption } from './on-failure.ts';
 import { type HandlerOptions, type PayloadOf, resolvePolicy } from './options.ts';
 import type { HandlerPolicy, Provider } from './policy.ts';
 import type { RecordEffect } from './transactional.ts';
@@ -14,24 +16,26 @@ import type { RecordEffect } from './transactional.ts';
 /** What `attempt` and `lookup` are given. */
 export type ExternalContext = HandlerContext & {
   /**
-   * The same for every call of this operation. Send it, so that the provider can suppress a repeat or find the effect.
+   * The same for every call of this operation, until an answer asks for a new key. Send it, so that the provider can
+   * suppress a repeat or find the effect.
    */
   readonly idempotencyKey: string;
 };
+
+type CallAnswer = Confirmed | NotApplied | Pending | RetryLater;
+type LookupAnswer = Confirmed | Absent | Pending | (NotApplied & { readonly retry: false });
 
 /** The options of `external`. */
 export interface ExternalOptions<Schema extends StandardSchemaV1 | undefined = undefined, Tx = Transaction>
   extends HandlerOptions<Schema>,
     TransactionSettings<Tx>,
+    OnFailureOption<PayloadOf<Schema>, Tx>,
     AckAfterOption {
   /** Calls the provider. A throw, a timeout or any other result means that the outcome is unknown. */
-  readonly attempt: (
-    payload: PayloadOf<Schema>,
-    context: ExternalContext,
-  ) => Confirmed | NotApplied | Promise<Confirmed | NotApplied>;
-  /** Asks the provider whether the effect exists. Leave it out where the provider cannot be asked. */
+  readonly attempt: (payload: PayloadOf<Schema>, context: ExternalContext) => CallAnswer | Promise<CallAnswer>;
+  /** Asks the provider what became of the call. Leave it out where the provider cannot be asked. */
   readonly lookup?:
-    | ((payload: PayloadOf<Schema>, context: ExternalContext) => Confirmed | Absent | Promise<Confirmed | Absent>)
+    | ((payload: PayloadOf<Schema>, context: ExternalContext) => LookupAnswer | Promise<LookupAnswer>)
     | undefined;
   /** A local write that commits together with the evidence. */
   readonly record?: RecordEffect<PayloadOf<Schema>, Tx> | undefined;
@@ -47,12 +51,8 @@ export interface ExternalOptions<Schema extends StandardSchemaV1 | undefined = u
 }
 
 /** A handler made by `external`, ready for a consumer. */
-export interface ExternalHandler {
+export interface ExternalHandler extends HandlerBase {
   readonly kind: 'external';
-  /** @internal */
-  readonly policy: HandlerPolicy;
-  /** @internal */
-  readonly awaitsPublication: boolean;
   /** @internal */
   readonly provider: Provider;
   /** @internal */
@@ -70,7 +70,7 @@ export interface ExternalHandler {
 export function external<Schema extends StandardSchemaV1 | undefined = undefined, Tx = Transaction>(
   options: ExternalOptions<Schema, Tx>,
 ): ExternalHandler {
-  const own = ['attempt', 'lookup', 'record', 'idempotencyWindow', 'absentAfter', 'lookups', 'ackAfter'];
+  const own = ['attempt', 'lookup', 'record', 'idempotencyWindow', 'absentAfter', 'lookups'];
   const policy = resolvePolicy('external', options, own);
   const { attempt, lookup, record } = options;
   checkFunction('attempt', attempt);
@@ -85,7 +85,7 @@ export function external<Schema extends StandardSchemaV1 | undefined = undefined
   };
   return {
     kind: 'external',
-    ...completeContract(policy, options, terms),
+    ...baseOf(policy, options, terms),
     provider,
     attempt,
     lookup,

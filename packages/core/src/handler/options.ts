@@ -73,7 +73,7 @@ export function resolvePolicy<Schema extends StandardSchemaV1 | undefined>(
   typed: HandlerOptions<Schema> & TransactionSettings<unknown>,
   ownOptions: readonly string[],
 ): HandlerPolicy {
-  checkKeys(`${kind}()`, typed, [...SHARED_OPTIONS, ...TRANSACTION_SETTINGS, ...ownOptions]);
+  checkKeys(`${kind}()`, typed, [...SHARED_OPTIONS, ...TRANSACTION_SETTINGS, 'ackAfter', 'onFailure', ...ownOptions]);
   checkTransactionSettings(typed);
   const { driver, isolationLevel } = typed;
   // The payload's type ends here. It holds because these functions are only ever given the schema's output.

@@ -11,7 +11,9 @@ export interface LeasePolicy {
 export interface RetryPolicy {
   readonly attempts: number;
   /** The delay after the given failed attempt. `random` is at least 0 and below 1. */
-  delayMs(attemptNumber: number, random: number): number;
+  delayMs(attemptNumber: number, random: number, error: unknown): number;
+  /** For how long in a row an operation may be put off with no attempt spent. */
+  readonly withinMs: number;
 }
 
 export interface FingerprintPolicy {

@@ -1,11 +1,13 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { checkFunction, checkKeys, checkSyncFunction } from '../options/check.ts';
 import type { Transaction } from '../ports/ledger/transaction.ts';
-import { type AckAfterOption, completeContract } from './ack-after.ts';
+import type { AckAfterOption } from './ack-after.ts';
+import type { RetryLater } from './answers.ts';
+import { baseOf, type HandlerBase } from './base.ts';
 import type { HandlerContext } from './context.ts';
 import type { TransactionSettings } from './driver.ts';
+import type { OnFailureOption } from './on-failure.ts';
 import { type HandlerOptions, type PayloadOf, resolvePolicy } from './options.ts';
-import type { HandlerPolicy } from './policy.ts';
 import type { RecordEffect } from './transactional.ts';
 
 /** Says which thing a message rebuilds, and how new its input is. */
@@ -19,12 +21,16 @@ interface OutputOptions<Payload> {
 export interface ReproducibleOptions<Schema extends StandardSchemaV1 | undefined = undefined, Tx = Transaction>
   extends HandlerOptions<Schema>,
     TransactionSettings<Tx>,
+    OnFailureOption<PayloadOf<Schema>, Tx>,
     AckAfterOption {
   /**
    * Makes the output and returns a reference to it, such as a path. It may run any number of times, even twice at once,
    * so each run must write to a place of its own: put `fence` in the name.
    */
-  readonly run: (payload: PayloadOf<Schema>, context: HandlerContext) => string | Promise<string>;
+  readonly run: (
+    payload: PayloadOf<Schema>,
+    context: HandlerContext,
+  ) => string | RetryLater | Promise<string | RetryLater>;
   /** Reads the output back. Only `true` lets the reference commit. */
   readonly validate: (
     payload: PayloadOf<Schema>,
@@ -38,12 +44,8 @@ export interface ReproducibleOptions<Schema extends StandardSchemaV1 | undefined
 }
 
 /** A handler made by `reproducible`, ready for a consumer. */
-export interface ReproducibleHandler {
+export interface ReproducibleHandler extends HandlerBase {
   readonly kind: 'reproducible';
-  /** @internal */
-  readonly policy: HandlerPolicy;
-  /** @internal */
-  readonly awaitsPublication: boolean;
   /** @internal */
   run(payload: unknown, context: HandlerContext): unknown;
   /** @internal */
@@ -58,7 +60,7 @@ export interface ReproducibleHandler {
 export function reproducible<Schema extends StandardSchemaV1 | undefined = undefined, Tx = Transaction>(
   options: ReproducibleOptions<Schema, Tx>,
 ): ReproducibleHandler {
-  const policy = resolvePolicy('reproducible', options, ['run', 'validate', 'record', 'output', 'ackAfter']);
+  const policy = resolvePolicy('reproducible', options, ['run', 'validate', 'record', 'output']);
   const { run, validate, record, output } = options;
   checkFunction('run', run);
   checkFunction('validate', validate);
@@ -71,7 +73,7 @@ export function reproducible<Schema extends StandardSchemaV1 | undefined = undef
   const terms = { versionedOutput: output !== undefined };
   return {
     kind: 'reproducible',
-    ...completeContract(policy, options, terms),
+    ...baseOf(policy, options, terms),
     run,
     validate,
     record: record as RecordEffect<never> | undefined,

@@ -11,9 +11,12 @@ export interface RetryOptions {
   readonly attempts?: number | undefined;
   /**
    * The first delay, which doubles up to five minutes and is jittered within its upper half. Default `'1s'`. A function
-   * is given the number of the attempt that failed, and its result is used as it is.
+   * is given the number of the attempt that failed, and what it threw or the answer that it gave. Its result is used
+   * as it is.
    */
-  readonly delay?: Duration | ((attemptNumber: number) => Duration) | undefined;
+  readonly delay?: Duration | ((attemptNumber: number, error: unknown) => Duration) | undefined;
+  /** For how long in a row `retryLater` and `retryAfter` may put it off before it fails for good. Default `'24h'`. */
+  readonly within?: Duration | undefined;
 }
 
 interface ResolvedRetry {
@@ -28,20 +31,27 @@ const FIRST_DELAY_MS = 1000;
 const CEILING_MS = 5 * 60_000;
 
 export function resolveRetry(options: RetryOptions = {}): ResolvedRetry {
-  checkKeys('retry', options, ['attempts', 'delay']);
-  const { attempts = 5, delay = FIRST_DELAY_MS } = options;
+  checkKeys('retry', options, ['attempts', 'delay', 'within']);
+  const { attempts = 5, delay = FIRST_DELAY_MS, within } = options;
+  const withinMs = parseDuration('retry.within', within ?? '24h');
+  // The default stays out of the contract, whose hash must not change for a handler that has not.
+  const stated = { attempts, ...(within !== undefined && { withinMs }) };
   checkCount('retry.attempts', attempts, { max: MAX_ATTEMPTS });
   if (typeof delay === 'function') {
     checkSyncFunction('retry.delay', delay);
-    return { policy: { attempts, delayMs: guarded(delay) }, terms: { attempts, delay: 'function' }, totalDelayMs: 0 };
+    return {
+      policy: { attempts, withinMs, delayMs: guarded(delay) },
+      terms: { ...stated, delay: 'function' },
+      totalDelayMs: 0,
+    };
   }
 
   const firstMs = parseDuration('retry.delay', delay);
   let totalDelayMs = 0;
   for (let failed = 1; failed < attempts; failed++) totalDelayMs += retryDelay(firstMs, failed, 1);
   return {
-    policy: { attempts, delayMs: (attemptNumber, random) => retryDelay(firstMs, attemptNumber, random) },
-    terms: { attempts, firstDelayMs: firstMs },
+    policy: { attempts, withinMs, delayMs: (attemptNumber, random) => retryDelay(firstMs, attemptNumber, random) },
+    terms: { ...stated, firstDelayMs: firstMs },
     totalDelayMs,
   };
 }
@@ -50,10 +60,10 @@ function retryDelay(firstMs: number, attemptNumber: number, random: number): num
   return backoffDelay(attemptNumber, firstMs, Math.max(CEILING_MS, firstMs), random);
 }
 
-function guarded(delay: (attemptNumber: number) => Duration): RetryPolicy['delayMs'] {
-  return (attemptNumber, random) => {
+function guarded(delay: (attemptNumber: number, error: unknown) => Duration): RetryPolicy['delayMs'] {
+  return (attemptNumber, random, error) => {
     try {
-      return parseDuration('retry.delay', delay(attemptNumber));
+      return parseDuration('retry.delay', delay(attemptNumber, error));
     } catch {
       // This runs while a failure is being recorded, which a second failure must not prevent.
       return retryDelay(FIRST_DELAY_MS, attemptNumber, random);

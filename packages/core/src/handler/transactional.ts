@@ -1,21 +1,18 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { checkFunction, invalidOption } from '../options/check.ts';
-import type { Outbox } from '../ports/ledger/outbox.ts';
 import type { Transaction } from '../ports/ledger/transaction.ts';
-import { type AckAfterOption, completeContract } from './ack-after.ts';
-import type { HandlerContext } from './context.ts';
+import type { AckAfterOption } from './ack-after.ts';
+import { baseOf, type HandlerBase } from './base.ts';
+import type { EffectResult, TransactionalContext } from './context.ts';
 import type { TransactionSettings } from './driver.ts';
+import type { OnFailureOption } from './on-failure.ts';
 import { type HandlerOptions, type PayloadOf, resolvePolicy } from './options.ts';
-import type { HandlerPolicy } from './policy.ts';
 import type { BatchContext, Writes, WritesContext } from './shared-commit.ts';
-
-/** What an attempt is given when its effect is one transaction. */
-export type TransactionalContext<Tx = Transaction> = HandlerContext & { readonly tx: Tx; readonly outbox: Outbox };
 
 /** A local write that commits together with the evidence of an effect made elsewhere. A throw is retried. */
 export type RecordEffect<Payload, Tx = Transaction> = (
   payload: Payload,
-  evidence: { readonly id: string },
+  evidence: EffectResult,
   context: TransactionalContext<Tx>,
 ) => unknown;
 
@@ -47,15 +44,15 @@ type OneForm<Payload, Tx> = {
 export type TransactionalOptions<
   Schema extends StandardSchemaV1 | undefined = undefined,
   Tx = Transaction,
-> = HandlerOptions<Schema> & AckAfterOption & TransactionSettings<Tx> & OneForm<PayloadOf<Schema>, Tx>;
+> = HandlerOptions<Schema> &
+  AckAfterOption &
+  TransactionSettings<Tx> &
+  OnFailureOption<PayloadOf<Schema>, Tx> &
+  OneForm<PayloadOf<Schema>, Tx>;
 
 /** A handler made by `transactional`, ready for a consumer. */
-export interface TransactionalHandler {
+export interface TransactionalHandler extends HandlerBase {
   readonly kind: 'transactional';
-  /** @internal */
-  readonly policy: HandlerPolicy;
-  /** @internal */
-  readonly awaitsPublication: boolean;
   /** @internal It has exactly one of these three. */
   readonly run?: Forms<unknown, Transaction>['run'];
   /** @internal */
@@ -71,9 +68,9 @@ export interface TransactionalHandler {
 export function transactional<Schema extends StandardSchemaV1 | undefined = undefined, Tx = Transaction>(
   options: TransactionalOptions<Schema, Tx>,
 ): TransactionalHandler {
-  const policy = resolvePolicy('transactional', options, [...FORMS, 'ackAfter']);
+  const policy = resolvePolicy('transactional', options, FORMS);
   const [form = 'run', another] = FORMS.filter((name) => options[name] !== undefined);
   if (another) throw invalidOption(`transactional() has both ${form} and ${another}. Keep one of them.`);
   checkFunction(form, options[form]);
-  return { kind: 'transactional', ...completeContract(policy, options), [form]: options[form] };
+  return { kind: 'transactional', ...baseOf(policy, options), [form]: options[form] };
 }

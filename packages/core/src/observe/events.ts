@@ -15,7 +15,18 @@ export interface WorkerEvents {
     readonly key: string;
     readonly tenant: string | undefined;
     readonly attemptNumber: number;
-    readonly outcome: 'confirmed' | 'failed' | 'interrupted' | 'inconclusive' | 'review' | 'terminal';
+    /** A run of `onFailure` that commits is `compensated` if it returned `handled`, and otherwise `dead-letter`. */
+    readonly outcome:
+      | 'confirmed'
+      | 'failed'
+      | 'interrupted'
+      | 'inconclusive'
+      | 'review'
+      | 'terminal'
+      | 'pending'
+      | 'deferred'
+      | 'compensated'
+      | 'dead-letter';
     readonly reason: string | undefined;
     readonly durationMs: number;
   };

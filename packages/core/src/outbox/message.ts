@@ -9,12 +9,12 @@ import { isRecord } from './destinations.ts';
 
 const MAX_MESSAGE_BYTES = 10 * 1024 * 1024;
 const MAX_KEY_BYTES = 1024;
-const FIELDS = ['body', 'headers', 'orderingKey'];
-const SHAPE = 'Write it as { body, headers?, orderingKey? }, with the payload in body.';
+const FIELDS = ['body', 'headers', 'orderingKey', 'deliverAt'];
+const SHAPE = 'Write it as { body, headers?, orderingKey?, deliverAt? }, with the payload in body.';
 const BODIES = 'Give a string, bytes or a JSON value.';
 
 /** Checks what was given to `add` and copies it, so that later changes to the caller's objects are not published. */
-export function encodeMessage(given: unknown): Message {
+export function encodeMessage(given: unknown): Message & { readonly deliverAt?: Date } {
   if (!isRecord(given)) throw invalid(`The message is ${kindOf(given)}. ${SHAPE}`);
   if (given.body === undefined) throw invalid(`The message has no body. ${SHAPE}`);
   if (Object.keys(given).some((field) => !FIELDS.includes(field))) {
@@ -29,7 +29,12 @@ export function encodeMessage(given: unknown): Message {
   if (bytes > MAX_MESSAGE_BYTES) {
     throw invalid(`The message is ${bytes} bytes, above the limit of 10 MiB. Store it elsewhere and send a reference.`);
   }
-  return message;
+  return given.deliverAt === undefined ? message : { ...message, deliverAt: checkTime(given.deliverAt) };
+}
+
+function checkTime(time: unknown): Date {
+  if (types.isDate(time) && time.getUTCFullYear() >= 1 && time.getUTCFullYear() <= 9999) return new Date(time);
+  throw invalid('deliverAt must be a valid Date, in the years 1 to 9999.');
 }
 
 function encodeBody(body: unknown): Uint8Array {

@@ -1,3 +1,4 @@
+import { unservedTerms } from '../custody/binding.ts';
 import { Refusal } from '../decode/refusal.ts';
 import type { InFlight } from '../delivery/in-flight.ts';
 import { routeMessage } from '../delivery/route.ts';
@@ -91,6 +92,11 @@ async function processSteps(inFlight: InFlight, feed: Feed, parts: ConsumerParts
     const result = await processOperation(inFlight, step, feed, parts);
     if (!(result instanceof Proof)) return result;
     proofs.push(result);
+    if (!result.ending) continue;
+    const { unreached } = inFlight;
+    if (!unreached) break;
+    const why = `${step.handler.policy.workflow} now comes before it, and has ended the list`;
+    return { kind: 'hand-over', terms: unservedTerms(inFlight, unreached, why) };
   }
   return { kind: 'ack', steps, proofs };
 }

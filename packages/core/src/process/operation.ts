@@ -39,8 +39,10 @@ export async function processOperation(
       kind: 'hand-over',
       terms: handoverTerms(cause, operation, snapshot),
     });
-    if (decision.next === 'ack')
+    if (decision.next === 'ack') {
+      inFlight.noteReceipt(decision.receipt);
       return Proof.ofEffect(decision.receipt, inFlight.arrival.id, awaitsPublication(step, parts));
+    }
     if (decision.next === 'hand-over') {
       if (decision.cause === 'conflict' && snapshot) {
         await ledger.write((store) =>
@@ -69,8 +71,8 @@ export async function processOperation(
       });
       if (place === 'broker') return kept ?? { kind: 'release', delayMs: decision.forMs };
       if (place === 'custody') return handOver(decision.cause);
-      const isTimed = decision.cause === 'retry' || decision.cause === 'refused';
-      pauseMs = isTimed ? decision.forMs : Math.min(pauseMs, decision.forMs);
+      const endsAnyTime = decision.cause === 'busy' || decision.cause === 'unpublished';
+      pauseMs = endsAnyTime ? Math.min(pauseMs, decision.forMs) : decision.forMs;
     }
     waitedMs += pauseMs;
     await buffer.whileWaiting(

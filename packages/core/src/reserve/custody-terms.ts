@@ -19,7 +19,7 @@ export function handoverTerms(
   snapshot: OperationSnapshot | undefined,
 ): CustodyTerms {
   const { inFlight, handler, identity } = operation;
-  if (cause === 'retention-gap' || cause === 'former-name') {
+  if (cause === 'retention-gap' || cause === 'pruned-ending' || cause === 'former-name') {
     // What this delivery has seen open was not pruned, and is no other message's work. It has been moved.
     const seen = [...inFlight.bound.filter(({ finished }) => !finished), ...inFlight.operations];
     const moved = seen.find((each) => isSameOperation(each.identity, identity));
@@ -47,13 +47,18 @@ function causeOf(
   cause: HandoverCause,
   { fingerprint, identity, inFlight }: Operation,
   snapshot: OperationSnapshot | undefined,
-): Pick<CustodyTerms, 'cause' | 'reason' | 'dueInMs' | 'gapIn'> {
+): Pick<CustodyTerms, 'cause' | 'reason' | 'dueInMs' | 'gapIn' | 'releasesKey'> {
   const stored = `Its operation was fingerprinted under version ${snapshot?.fingerprint.version}`;
   switch (cause) {
     case 'conflict':
       return { cause, reason: 'Its key was first used with a different payload.' };
     case 'terminal-failure':
-      return { cause, reason: snapshot?.reason ?? 'Its operation failed for good.' };
+      return {
+        cause,
+        reason: storable(
+          `${snapshot?.failure?.committed ? 'Its onFailure has committed. ' : ''}${snapshot?.reason ?? 'Its operation failed for good.'}`,
+        ),
+      };
     case 'retired-version':
       return {
         cause: 'unknown-fingerprint-version',
@@ -73,6 +78,14 @@ function causeOf(
           `Its evidence may have been pruned, so it may have run already: ${identity.workflow} ${JSON.stringify(identity.key)}.`,
         ),
       };
+    case 'pruned-ending':
+      return {
+        cause: 'retention-gap',
+        gapIn: identity.workflow,
+        reason: storable(
+          `Its evidence was pruned after it had been compensated or had skipped the rest of its list, so it should not run again: ${identity.workflow} ${JSON.stringify(identity.key)}.`,
+        ),
+      };
     case 'former-name':
       return {
         cause: 'retention-gap',
@@ -83,7 +96,7 @@ function causeOf(
       };
     case 'reconciling':
       return {
-        cause: 'indeterminate',
+        cause: snapshot?.calls?.pending ? 'pending' : 'indeterminate',
         reason: snapshot?.reason ?? 'A call has no result.',
         dueInMs: snapshot?.waitMs ?? 0,
       };
@@ -106,7 +119,13 @@ function causeOf(
       return { cause, reason: 'Another worker is running its operation.', dueInMs: snapshot?.waitMs ?? 0 };
     case 'refused':
       return { cause: 'retry', reason: 'The database refuses to reserve its operation.', dueInMs: REFUSED_MS };
+    case 'deferred':
     case 'retry':
-      return { cause, reason: snapshot?.reason ?? 'It waits for a retry.', dueInMs: snapshot?.waitMs ?? 0 };
+      return {
+        cause: 'retry',
+        reason: snapshot?.reason ?? 'It waits for a retry.',
+        dueInMs: snapshot?.waitMs ?? 0,
+        releasesKey: snapshot?.deferral?.releasesKey,
+      };
   }
 }

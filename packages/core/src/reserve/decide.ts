@@ -23,8 +23,10 @@ export interface Claimant {
 
 export interface Wait {
   readonly next: 'wait';
-  readonly cause: 'busy' | 'retry' | 'unpublished' | 'refused';
+  readonly cause: 'busy' | 'retry' | 'deferred' | 'unpublished' | 'refused';
   readonly forMs: number;
+  /** Set where later messages of its ordering key may pass. */
+  readonly releasesKey?: boolean;
 }
 
 export type Decision =
@@ -41,6 +43,7 @@ export type Decision =
         | 'terminal-failure'
         | 'follower'
         | 'retention-gap'
+        | 'pruned-ending'
         | 'former-name'
         | 'reconciling'
         | 'review'
@@ -56,13 +59,13 @@ export type Decision =
  * | The key belongs to another or unknown payload     | custody; neither payload gets the other's result |
  * | It is committed, and a publication is outstanding | wait, and never run again                        |
  * | It is committed, and a publication was given up   | dead letter, and never run again                 |
- * | The effect is durable                             | ack, and never run again                         |
+ * | The effect, or its compensation, is durable       | ack, and never run again                         |
  * | The operation failed for good                     | dead letter, and never run again                 |
  * | A call is open, and our handler makes none        | custody, for other code or a person              |
  * | The reservation is ours                           | run                                              |
  * | The outcome is unknown, and workers cannot tell   | custody, until a person decides                  |
  * | An earlier message of the key is in custody       | queue behind it                                  |
- * | The outcome is unknown, and no lookup is due      | custody, until one is                            |
+ * | It is pending or unknown, and no lookup is due    | custody, until one is                            |
  * | Another owner is alive, or a retry is not due     | wait, with no ack and no attempt spent           |
  * | The owner died alone on the last attempt          | give up                                          |
  * | Its owners have died more than once in a row      | take over, in a smaller group each time          |
@@ -82,6 +85,9 @@ export function decide(snapshot: OperationSnapshot, claimant: Claimant): Decisio
 
   const owned = snapshot.owner !== undefined;
   if (snapshot.waitMs > 0 && !owned && snapshot.calls?.inDoubt) return { next: 'hand-over', cause: 'reconciling' };
+  if (snapshot.waitMs > 0 && !owned && snapshot.deferral) {
+    return { next: 'wait', cause: 'deferred', forMs: snapshot.waitMs, releasesKey: snapshot.deferral.releasesKey };
+  }
   if (snapshot.waitMs > 0) return { next: 'wait', cause: owned ? 'busy' : 'retry', forMs: snapshot.waitMs };
   if (isExhausted(snapshot, claimant)) return { next: 'exhaust' };
   const group = groupOf(snapshot, claimant.concurrency);

@@ -13,7 +13,7 @@ export type ReserveParts = ReadParts & Pick<Services, 'ledger' | 'log'>;
 export type Reserved =
   /** Where the operation stands, and what `decide` must know of this delivery. */
   | { readonly snapshot: OperationSnapshot; readonly claimant: Claimant }
-  | { readonly notCreated: 'follower' | 'retention-gap' | 'former-name' }
+  | { readonly notCreated: 'follower' | 'retention-gap' | 'pruned-ending' | 'former-name' }
   /** The database refuses the statement for this message. The snapshot is there if the operation could be read. */
   | { readonly refused: true; readonly snapshot: OperationSnapshot | undefined };
 
@@ -33,7 +33,7 @@ export async function reserve(
   const admitted = await ledger.admissions.add(admission);
   if (admitted instanceof RefusedStatement) return { refused: true, snapshot: undefined };
   const { snapshot: seen, behindCustody, gap } = admitted;
-  if (!seen) return { notCreated: gap === 'former-name' ? gap : gap ? 'retention-gap' : 'follower' };
+  if (!seen) return { notCreated: gap === 'tombstone' || gap === 'watermark' ? 'retention-gap' : (gap ?? 'follower') };
   inFlight.noteAdmission(seen.operationId, identity);
 
   const comparable =
@@ -64,7 +64,9 @@ export async function reserve(
     }
   } else if (next === 'exhaust') {
     const reason = `Its worker died or froze during attempt ${seen.attempts}, while running nothing else.`;
-    snapshot = await ledger.write((store) => store.exhaust(seen, reason));
+    snapshot = await ledger.write((store) =>
+      store.exhaust(seen, reason, handler.onFailure !== undefined && !seen.failure),
+    );
   }
   return { snapshot, claimant };
 }

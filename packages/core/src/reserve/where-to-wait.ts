@@ -21,7 +21,7 @@ export interface Circumstances {
 
 /** Chooses who keeps a message while it waits: this worker, the broker, or the ledger. */
 export function whereToWait(
-  wait: Pick<Wait, 'cause' | 'forMs'>,
+  wait: Omit<Wait, 'next'>,
   { scope, delivery, ageMs, waitedMs, capMs }: Circumstances,
 ): 'here' | 'broker' | 'custody' {
   if (isNearLimit(scope, delivery) || !canHold(scope, ageMs + wait.forMs + capMs)) return 'custody';
@@ -29,8 +29,12 @@ export function whereToWait(
   if (wait.cause === 'busy' || wait.cause === 'refused') return waitedMs < capMs ? 'here' : 'custody';
   if (wait.cause === 'unpublished') return waitedMs < PUBLICATION_HOLD_MS ? 'here' : 'custody';
 
+  if (wait.releasesKey && delivery.orderingKey !== undefined) return 'custody';
+
   // Brokers differ in what they deliver after the head of a key comes back, so an ordered message is never released.
-  const releasable = delivery.orderingKey === undefined && wait.forMs <= scope.maxReleaseDelayMs;
+  // Nor is one that is put off: that spends no attempt, and must not spend the broker's deliveries.
+  const releasable =
+    wait.cause === 'retry' && delivery.orderingKey === undefined && wait.forMs <= scope.maxReleaseDelayMs;
   if (releasable && wait.forMs >= SHORTEST_RELEASE_MS) return 'broker';
   return waitedMs + wait.forMs <= LONGEST_HOLD_MS ? 'here' : 'custody';
 }

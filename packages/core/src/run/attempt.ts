@@ -1,23 +1,23 @@
 import { logFields, type Operation, reasonFor } from '../delivery/operation.ts';
 import type { ReadParts } from '../delivery/read-payload.ts';
 import { awaitsPublication } from '../delivery/step.ts';
-import type { HandlerContext } from '../handler/context.ts';
+import { completionOf } from '../handler/completion.ts';
+import type { EffectResult, HandlerContext, InTransaction, TransactionalContext } from '../handler/context.ts';
 import type { ExternalHandler } from '../handler/external.ts';
 import type { ReproducibleHandler } from '../handler/reproducible.ts';
-import type { TransactionalContext } from '../handler/transactional.ts';
+
 import { AttemptLease } from '../lease/attempt-lease.ts';
 import type { ReservationRenewer } from '../lease/reservation-renewer.ts';
 import type { Services } from '../ledger/services.ts';
 import type { Traced } from '../observe/tracing.ts';
 import { LazyOutbox, type Outgoing } from '../outbox/lazy-outbox.ts';
-import type { CallResult } from '../ports/ledger/calls.ts';
-import type { EffectReceipt, OperationSnapshot } from '../ports/ledger/operation.ts';
+import type { EffectReceipt, OperationSnapshot, StoredEffect } from '../ports/ledger/operation.ts';
 import type { AttemptFailure } from '../ports/ledger/store.ts';
 import type { Confirmation, OwnedTransaction } from '../ports/ledger/transaction.ts';
 import type { CommitQueues } from './batch/commit-queues.ts';
 import { handlerContext } from './context.ts';
-import { invoke } from './invoke.ts';
-import { type Phase, RUNNING, transition } from './phase.ts';
+import { invoke, unlessDeferred } from './invoke.ts';
+import { firstPhase, type Phase, RUNNING, transition } from './phase.ts';
 
 export type RunParts = Services &
   Outgoing &
@@ -43,10 +43,12 @@ export interface Granted {
 export type TransactionHandle = Pick<OwnedTransaction, 'keepAlive' | 'rollBack' | 'interrupted'>;
 
 /** What the handler's kind says of the effect. */
-export type Effect = Pick<Confirmation, 'skipped' | 'effectId'>;
+export type Effect = Pick<Confirmation, 'skipped' | 'skipsRest' | 'effect'>;
 
 /** How a handler's work ends, unless it throws. */
 export type AttemptResult = EffectReceipt | AttemptFailure;
+
+const NO_RESULTS: HandlerContext['results'] = Object.freeze({});
 
 /** One run under one reservation: what each kind of handler works with. */
 export class Attempt {
@@ -59,6 +61,7 @@ export class Attempt {
   readonly startedAt: number;
   readonly traced: Traced | undefined;
   #phase: Phase;
+  #results = NO_RESULTS;
   #dependency: 'up' | 'down' | undefined;
   #handle: TransactionHandle | undefined;
   #transaction: OwnedTransaction | undefined;
@@ -70,8 +73,7 @@ export class Attempt {
     this.askedAt = askedAt;
     this.mayCall = mayCall;
     this.parts = parts;
-    const effectId = snapshot.calls?.effectId;
-    this.#phase = effectId === undefined ? RUNNING : { name: 'recording', effectId };
+    this.#phase = firstPhase(snapshot);
     this.startedAt = parts.runtime.now();
     const { operationId, identity, fence } = snapshot;
     this.traced = parts.tracing?.attempt(
@@ -90,6 +92,16 @@ export class Attempt {
 
   get phase(): Phase {
     return this.#phase;
+  }
+
+  /** Set where it is to run `onFailure`, and not the handler's own work. */
+  get failure(): OperationSnapshot['failure'] {
+    return this.#phase.name === 'compensating' ? this.#phase.failure : undefined;
+  }
+
+  /** Empty until `readResults` has resolved. */
+  get results(): HandlerContext['results'] {
+    return this.#results;
   }
 
   /** Its own transaction, or its part in a shared one. Absent while it has neither. */
@@ -141,11 +153,11 @@ export class Attempt {
   }
 
   /** Call it with no await before the call leaves. */
-  startCall(terms: { readonly canReconcile: boolean; readonly delayMs: number }): void {
+  startCall(terms: Omit<Extract<Phase, { name: 'calling' }>, 'name'>): void {
     this.#phase = transition(this.#phase, { name: 'calling', ...terms });
   }
 
-  startLookup(terms: { readonly isLast: boolean; readonly delayMs: number }): void {
+  startLookup(terms: Omit<Extract<Phase, { name: 'looking-up' }>, 'name'>): void {
     this.#phase = transition(this.#phase, { name: 'looking-up', ...terms });
   }
 
@@ -153,12 +165,9 @@ export class Attempt {
     this.#phase = transition(this.#phase, RUNNING);
   }
 
-  /** Call it only once the ledger has committed `result`. */
-  resultRecorded(result: CallResult): void {
-    this.#phase = transition(
-      this.#phase,
-      'effectId' in result ? { name: 'recording', effectId: result.effectId } : RUNNING,
-    );
+  /** Call it only once the ledger has committed what the provider said, which may be that this effect exists. */
+  resultRecorded(effect: StoredEffect | undefined): void {
+    this.#phase = transition(this.#phase, effect ? { name: 'recording', effect } : RUNNING);
   }
 
   /** Text from its handler, made fit for the evidence and the log. It may be about any message that ran with it. */
@@ -180,38 +189,78 @@ export class Attempt {
     this.#dependency = state;
   }
 
+  /** Reads what the earlier handlers of the list have made. */
+  async readResults(): Promise<void> {
+    const entries: Array<[string, EffectResult]> = [];
+    for (const { operation, effect } of this.operation.inFlight.receipts) {
+      if (effect) entries.push([operation.workflow, await this.#resultOf(effect)]);
+    }
+    this.#results = Object.fromEntries(entries);
+    this.lease.throwIfEnded();
+  }
+
   context<Extra extends object>(extra: Extra): HandlerContext & Extra {
-    return handlerContext(this.operation, this.snapshot, this.lease, this.parts.fullLog, extra);
+    return handlerContext(this, this.parts.fullLog, extra);
   }
 
   /** The context for a function that writes in the attempt's own transaction. */
   transactionalContext(): TransactionalContext {
-    const { tx } = this.transaction;
+    const { transaction } = this;
+    const { tx } = transaction;
     this.#outbox ??= new LazyOutbox(() => tx, this.parts, this);
-    return this.context({ tx, outbox: this.#outbox.outbox });
+    return this.context({ tx, outbox: this.#outbox.outbox, complete: this.completeIn(transaction) });
+  }
+
+  completeIn(transaction: OwnedTransaction): InTransaction['complete'] {
+    return (call, answer): Promise<void> =>
+      transaction.complete(completionOf(call, answer, (reason) => this.reason(reason)));
   }
 
   /** Runs the handler's `record`, if it has one, and commits it together with the evidence. */
-  async commitEffect(handler: ExternalHandler | ReproducibleHandler, effectId: string): Promise<EffectReceipt> {
-    this.lease.throwIfEnded();
-    if (handler.record)
-      await invoke(handler, 'record', [this.operation.payload, { id: effectId }], this.transactionalContext());
-    return this.commit({ effectId });
+  async commitEffect(handler: ExternalHandler | ReproducibleHandler, effect: StoredEffect): Promise<EffectReceipt> {
+    if (handler.record) {
+      const evidence = await this.#resultOf(effect);
+      this.lease.throwIfEnded();
+      const args: [unknown, EffectResult] = [this.operation.payload, evidence];
+      unlessDeferred('record', await invoke(handler, 'record', args, this.transactionalContext()));
+    }
+    return this.commit({ effect });
   }
 
   async commit(effect: Effect): Promise<EffectReceipt> {
+    const [receipt] = await this.#commitBy((outbox) => this.transaction.commit([this.confirmation(effect, outbox)]));
+    return receipt as EffectReceipt;
+  }
+
+  /** Commits what `onFailure` wrote, together with the operation's failure. */
+  commitFailure(handled: string | undefined): Promise<void> {
+    return this.#commitBy((outbox) => this.transaction.commitFailure({ ...this.confirmation({}, outbox), handled }));
+  }
+
+  confirmation({ skipped, skipsRest, effect }: Effect, outbox: LazyOutbox | undefined): Confirmation {
+    const hasEntries = outbox?.used === true;
+    const { reservation } = this.lease;
+    return {
+      reservation,
+      skipped,
+      skipsRest,
+      effect,
+      hasEntries,
+      awaitsPublication: hasEntries && this.awaitsPublication,
+    };
+  }
+
+  async #commitBy<Result>(commit: (outbox: LazyOutbox | undefined) => Promise<Result>): Promise<Result> {
     const outbox = this.#outbox;
     if (outbox?.used) await outbox.finished();
     // A handler that returns after its signal may have stopped halfway, so its return says nothing.
     this.lease.throwIfEnded();
-    const [receipt] = await this.transaction.commit([this.confirmation(effect, outbox)]);
+    const result = await commit(outbox);
     if (outbox?.used) this.parts.relay?.nudge();
-    return receipt as EffectReceipt;
+    return result;
   }
 
-  confirmation({ skipped, effectId }: Effect, outbox: LazyOutbox | undefined): Confirmation {
-    const hasEntries = outbox?.used === true;
-    const { reservation } = this.lease;
-    return { reservation, skipped, effectId, hasEntries, awaitsPublication: hasEntries && this.awaitsPublication };
+  async #resultOf({ id, data }: StoredEffect): Promise<EffectResult> {
+    return data ? { id, data: await this.parts.ledger.store.calls.readData(data) } : { id };
   }
 }

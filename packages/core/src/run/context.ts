@@ -8,6 +8,12 @@ import type { HandlerLogger, Logger } from '../ports/logger.ts';
 
 const MAX_CHECKPOINT_BYTES = 64 * 1024;
 
+interface Source extends Pick<HandlerContext, 'results'> {
+  readonly operation: Operation;
+  readonly snapshot: OperationSnapshot;
+  readonly lease: AttemptLease;
+}
+
 /** The costly parts are made on first use. They are own properties all the same, so that a spread keeps them. */
 class Context implements HandlerContext {
   static readonly #lazy: PropertyDescriptorMap = {
@@ -32,11 +38,13 @@ class Context implements HandlerContext {
   readonly fence: number;
   readonly attemptNumber: number;
   readonly checkpoint: unknown;
+  readonly results: HandlerContext['results'];
   readonly #operation: Operation;
   readonly #lease: AttemptLease;
   readonly #log: Logger;
 
-  constructor(operation: Operation, snapshot: OperationSnapshot, lease: AttemptLease, log: Logger) {
+  constructor({ operation, snapshot, lease, results }: Source, log: Logger) {
+    this.results = results;
     this.#operation = operation;
     this.#lease = lease;
     this.#log = log;
@@ -55,13 +63,11 @@ class Context implements HandlerContext {
 
 /** The context of one attempt, with whatever its kind of handler adds. */
 export function handlerContext<Extra extends object>(
-  operation: Operation,
-  snapshot: OperationSnapshot,
-  lease: AttemptLease,
+  source: Source,
   log: Logger,
   extra: Extra,
 ): HandlerContext & Extra {
-  return Object.assign(new Context(operation, snapshot, lease, log), extra);
+  return Object.assign(new Context(source, log), extra);
 }
 
 function checkpointText(checkpoint: unknown): string {

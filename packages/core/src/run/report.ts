@@ -1,4 +1,6 @@
 import { logFields } from '../delivery/operation.ts';
+import type { WorkerEvents } from '../observe/events.ts';
+import type { OperationSnapshot } from '../ports/ledger/operation.ts';
 import type { AttemptFailure } from '../ports/ledger/store.ts';
 import type { Attempt } from './attempt.ts';
 
@@ -8,6 +10,8 @@ const LOG_LINES: Record<AttemptFailure['kind'], string> = {
   interrupted: 'the attempt was interrupted, and is not counted',
   review: 'the outcome of an outside call is unknown, and workers cannot settle it',
   inconclusive: 'the outcome of an outside call is still unknown',
+  pending: 'the provider will give its result later',
+  deferred: 'the attempt was put off, and is not counted',
 };
 
 interface Unsuccessful {
@@ -24,17 +28,40 @@ export function tellBreaker({ operation }: Attempt, dependency: Attempt['depende
 /** Tells the log, the trace and the listeners how an attempt ended. */
 export function report(attempt: Attempt, unsuccessful?: Unsuccessful): void {
   const { operation, snapshot, parts } = attempt;
-  const attemptNumber = snapshot.attempts;
   const outcome = unsuccessful?.failure.kind ?? 'confirmed';
   const reason = unsuccessful?.failure.reason;
+  const isOrdinary = outcome === 'pending' || outcome === 'deferred';
   if (unsuccessful) {
     const owner = (unsuccessful.inReview && operation.handler.policy.contract.owner) || undefined;
-    const fields = { ...logFields(operation), attemptNumber, reason, stack: unsuccessful.stack, owner };
-    parts.log.warn(fields, LOG_LINES[unsuccessful.failure.kind]);
+    const fields = {
+      ...logFields(operation),
+      attemptNumber: snapshot.attempts,
+      reason,
+      stack: unsuccessful.stack,
+      owner,
+    };
+    parts.log[isOrdinary ? 'debug' : 'warn'](fields, LOG_LINES[unsuccessful.failure.kind]);
   } else {
     tellBreaker(attempt, 'up');
   }
-  attempt.traced?.end({ 'quittance.outcome': outcome }, unsuccessful && { type: outcome, reason });
+  announce(attempt, outcome, reason, unsuccessful !== undefined && !isOrdinary);
+}
+
+/** The same for a run of `onFailure` that has committed. */
+export function reportCompensation(attempt: Attempt, { receipt, reason }: OperationSnapshot): void {
+  const outcome = receipt ? 'compensated' : 'dead-letter';
+  attempt.parts.log.info({ ...logFields(attempt.operation), outcome, reason }, 'onFailure has committed');
+  announce(attempt, outcome, reason, false);
+}
+
+function announce(
+  attempt: Attempt,
+  outcome: WorkerEvents['attempt']['outcome'],
+  reason: string | undefined,
+  isError: boolean,
+): void {
+  const { operation, snapshot, parts } = attempt;
+  attempt.traced?.end({ 'quittance.outcome': outcome }, isError ? { type: outcome, reason } : undefined);
   if (parts.events.heard('attempt')) {
     const { workflow, key, tenant } = operation.identity;
     const durationMs = parts.runtime.now() - attempt.startedAt;
@@ -44,7 +71,7 @@ export function report(attempt: Attempt, unsuccessful?: Unsuccessful): void {
       workflow,
       key,
       tenant: tenant || undefined,
-      attemptNumber,
+      attemptNumber: snapshot.attempts,
       outcome,
       reason,
       durationMs,

@@ -1,4 +1,5 @@
 import { isPermanent, operationGone, QuittanceError, StaleView } from '../errors.ts';
+import { asAnswer } from '../handler/answers.ts';
 import type { EffectReceipt, OperationSnapshot } from '../ports/ledger/operation.ts';
 import type { AttemptFailure } from '../ports/ledger/store.ts';
 import { waitAtMost } from '../time/waiting.ts';
@@ -7,7 +8,8 @@ import { restoreEffect } from './external/record-result.ts';
 import { runExternal } from './external/run-external.ts';
 import { failureOf, framesOf, wasInterrupted } from './failure.ts';
 import { awaitsProvider } from './phase.ts';
-import { report, tellBreaker, warnOfNoWrite } from './report.ts';
+import { report, reportCompensation, tellBreaker, warnOfNoWrite } from './report.ts';
+import { runOnFailure } from './run-on-failure.ts';
 import { runReproducible } from './run-reproducible.ts';
 import { runTransactional } from './run-transactional.ts';
 
@@ -53,7 +55,7 @@ export async function runAttempt(attempt: Attempt): Promise<EffectReceipt | Oper
     failure = failureOf(error, attempt);
     stack = framesOf(error);
     if (error instanceof StaleView) stale = error;
-    if (!wasInterrupted(error, attempt) && !isPermanent(error)) attempt.noteDependency('down');
+    if (!wasInterrupted(error, attempt) && !isPermanent(error) && !asAnswer(error)) attempt.noteDependency('down');
     await Promise.all([attempt.handle?.rollBack(), lease.ended && work && waitAtMost(runtime, lease.noticeMs, work)]);
   } finally {
     reservations.drop(lease);
@@ -66,15 +68,17 @@ export async function runAttempt(attempt: Attempt): Promise<EffectReceipt | Oper
   const after = await ledger.release({
     reservation: lease.reservation,
     failure,
+    runsOnFailure: operation.handler.onFailure !== undefined && !attempt.failure,
     checkpoint: lease.checkpoint,
     message,
   });
   if (!after) stale = operationGone();
   // A commit whose reply was lost shows here, and is no failure.
-  report(attempt, after?.receipt ? undefined : { failure, stack, inReview: after?.calls?.inReview === true });
+  if (attempt.failure && after?.failure?.committed) reportCompensation(attempt, after);
+  else report(attempt, after?.receipt ? undefined : { failure, stack, inReview: after?.calls?.inReview === true });
   const { phase } = attempt;
   if (phase.name === 'recording' && !after?.receipt && after?.calls?.effectId === undefined) {
-    await restoreEffect(attempt, phase.effectId);
+    await restoreEffect(attempt, phase.effect);
     stale ??= new StaleView("The ledger had lost the provider's answer.");
   }
   if (stale || !after) throw stale;
@@ -82,6 +86,12 @@ export async function runAttempt(attempt: Attempt): Promise<EffectReceipt | Oper
 }
 
 function perform(attempt: Attempt): Promise<AttemptResult> {
+  const hasEarlierSteps = attempt.operation.inFlight.receipts.length > 0;
+  return hasEarlierSteps ? attempt.readResults().then(() => runHandler(attempt)) : runHandler(attempt);
+}
+
+function runHandler(attempt: Attempt): Promise<AttemptResult> {
+  if (attempt.failure) return runOnFailure(attempt, attempt.failure);
   const { handler } = attempt.operation;
   switch (handler.kind) {
     case 'transactional':

@@ -4,7 +4,7 @@ import { effectIdFlaw } from '../handler/answers.ts';
 import type { ReproducibleHandler } from '../handler/reproducible.ts';
 import type { EffectReceipt } from '../ports/ledger/operation.ts';
 import type { Attempt } from './attempt.ts';
-import { invoke } from './invoke.ts';
+import { invoke, unlessDeferred } from './invoke.ts';
 
 export async function runReproducible(handler: ReproducibleHandler, attempt: Attempt): Promise<EffectReceipt> {
   const { payload, identity } = attempt.operation;
@@ -14,7 +14,8 @@ export async function runReproducible(handler: ReproducibleHandler, attempt: Att
   };
 
   const context = attempt.context({});
-  const reference = textOf('The reference that run returned', await invoke(handler, 'run', [payload], context));
+  const result = unlessDeferred('run', await invoke(handler, 'run', [payload], context));
+  const reference = textOf('The reference that run returned', result);
   attempt.lease.throwIfEnded();
   attempt.lease.advance();
   if ((await invoke(handler, 'validate', [payload, reference], context)) !== true)
@@ -23,9 +24,9 @@ export async function runReproducible(handler: ReproducibleHandler, attempt: Att
   const { workflow, tenant } = identity;
   const { store } = attempt.parts.ledger;
   if (output && !(await store.claimOutput(attempt.transaction.tx, { ...output, workflow, tenant, reference }))) {
-    return attempt.commit({ effectId: reference, skipped: 'A newer version of this output had been committed.' });
+    return attempt.commit({ effect: { id: reference }, skipped: 'A newer version of this output had been committed.' });
   }
-  return attempt.commitEffect(handler, reference);
+  return attempt.commitEffect(handler, { id: reference });
 }
 
 function textOf(what: string, value: unknown): string {

@@ -1,11 +1,11 @@
-import { skipReason } from '../handler/skipped.ts';
+import { asSkip } from '../handler/skipped.ts';
 import type { TransactionalHandler } from '../handler/transactional.ts';
 import type { EffectReceipt } from '../ports/ledger/operation.ts';
 import type { Attempt } from './attempt.ts';
 import { runBatched } from './batch/run-batch.ts';
 import { runWrites } from './batch/writes.ts';
 import { nothingWritten } from './failure.ts';
-import { invoke } from './invoke.ts';
+import { invoke, unlessDeferred } from './invoke.ts';
 
 export function runTransactional(handler: TransactionalHandler, attempt: Attempt): Promise<EffectReceipt> {
   if (handler.writes) return runWrites(attempt);
@@ -14,9 +14,8 @@ export function runTransactional(handler: TransactionalHandler, attempt: Attempt
 
 async function runAlone(attempt: Attempt): Promise<EffectReceipt> {
   const { operation } = attempt;
-  const skipped = skipReason(
-    await invoke(operation.handler, 'run', [operation.payload], attempt.transactionalContext()),
-  );
-  if (skipped === undefined && !attempt.wrote) throw nothingWritten('run');
-  return attempt.commit({ skipped: skipped === undefined ? undefined : attempt.reason(skipped) });
+  const result = await invoke(operation.handler, 'run', [operation.payload], attempt.transactionalContext());
+  const skip = asSkip(unlessDeferred('run', result));
+  if (!skip && !attempt.wrote) throw nothingWritten('run');
+  return attempt.commit({ skipped: skip && attempt.reason(skip.reason), skipsRest: skip?.rest });
 }

@@ -11,22 +11,21 @@ declare const gated: unique symbol;
 export type Gated = Exclude<Settlement, { action: 'release' }> & { readonly [gated]: true };
 
 /**
- * The only place where an ack is made. For each of the delivery's steps it takes a proof of the very operation that the
- * message was read as, or else one proof that another holder has the message.
+ * The only place where an ack is made. For each of the delivery's steps, up to one that ends the list, it takes a proof
+ * of the very operation that the message was read as. Or else it takes one proof that another holder has the message.
  */
 export function acknowledge(
   { delivery, arrival, operations }: Pick<InFlight, 'delivery' | 'arrival' | 'operations'>,
   steps: readonly Step[],
   proofs: readonly Proof[],
 ): Gated {
-  const isProven = ({ handler }: Step): boolean => {
+  const found = steps.map(({ handler }) => {
     const asked = operations.find(({ identity }) => identity.workflow === handler.policy.workflow);
-    return asked !== undefined && proofs.some((proof) => proof.provesEffect(arrival.id, asked.identity));
-  };
-  if ((steps.length > 0 && steps.every(isProven)) || proofs.some((proof) => proof.provesHandover(arrival.id))) {
-    return { action: 'ack', delivery } as Gated;
-  }
-  throw new Error(`Refusing to ack: ${steps.filter(isProven).length} of ${steps.length} effects are proven.`);
+    return asked && proofs.find((proof) => proof.provesEffect(arrival.id, asked.identity));
+  });
+  const last = found.find((proof) => !proof || proof.ending || proof === found.at(-1));
+  if (last || proofs.some((proof) => proof.provesHandover(arrival.id))) return { action: 'ack', delivery } as Gated;
+  throw new Error(`Refusing to ack: ${found.filter(Boolean).length} of ${steps.length} effects are proven.`);
 }
 
 /** Gives a message to the broker's own dead letters, which must exist. */

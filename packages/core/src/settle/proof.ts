@@ -8,16 +8,20 @@ export class Proof {
   /** The operation whose effect is durable. Absent where another holder has the whole message. */
   readonly #operation: Identity | undefined;
 
-  private constructor(deliveryId: string, operation?: Identity) {
+  /** Set where its operation ends the list, so that no later handler needs a proof. */
+  readonly ending: EffectReceipt['ending'];
+
+  private constructor(deliveryId: string, receipt?: EffectReceipt) {
     this.#deliveryId = deliveryId;
-    this.#operation = operation;
+    this.#operation = receipt?.operation;
+    this.ending = receipt?.ending;
   }
 
   static ofEffect(receipt: EffectReceipt, deliveryId: string, awaitsPublication: boolean): Proof {
     if (!receipt?.operation) throw new Error('An operation with no receipt proves no effect.');
     if (!isComplete(receipt, awaitsPublication))
       throw new Error('An operation whose publication is not confirmed proves no effect.');
-    return new Proof(deliveryId, receipt.operation);
+    return new Proof(deliveryId, receipt);
   }
 
   /** The ledger holds the message, and has taken over the duty to retry it. */

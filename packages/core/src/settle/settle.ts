@@ -8,7 +8,6 @@ import { isNearLimit } from '../ports/broker/scope.ts';
 import type { Subscription } from '../ports/broker/source.ts';
 import type { Arrival } from '../ports/ledger/arrival.ts';
 import type { CustodyCause, CustodyReceipt, CustodyTerms } from '../ports/ledger/custody.ts';
-import type { BoundOperation } from '../ports/ledger/operation.ts';
 import { storable } from '../privacy/text.ts';
 import { backoff } from '../time/waiting.ts';
 import { acknowledge, rejectToBroker } from './gate.ts';
@@ -54,7 +53,7 @@ export function settle(settling: Settling, asked: Outcome): Promise<Settled> {
     // Worth sending even for a lost delivery: the effect is durable, and the broker may still take it.
     const ack = acknowledge(inFlight, asked.steps, asked.proofs);
     if (inFlight.row) parts.custody.noteProven(inFlight);
-    return send(settling, 'acked', ack);
+    return send(settling, asked.proofs.some(({ ending }) => ending === 'compensated') ? 'compensated' : 'acked', ack);
   }
   if (inFlight.lost || (inFlight.mustReturn && !inFlight.row)) return release(settling, 0);
   if (asked.kind === 'hand-over') {
@@ -67,16 +66,11 @@ export function settle(settling: Settling, asked: Outcome): Promise<Settled> {
 /** A message is not given back to a broker that is about to give up on it, nor while an outside effect needs it. */
 function termsInsteadOfRelease({ inFlight, feed }: Settling, dueInMs: number): CustodyTerms | undefined {
   if (inFlight.row) return undefined;
-  if (unreached(inFlight)?.hasOpenEffect) {
+  if (inFlight.unreached?.hasOpenEffect) {
     return { cause: 'retry', reason: 'A call that was made for it is not yet settled.', dueInMs, holdsFollowers: true };
   }
   if (!isNearLimit(feed.subscription.scope, inFlight.delivery)) return undefined;
   return { cause: 'near-limit', reason: 'The broker is close to giving up on it.', dueInMs, holdsFollowers: true };
-}
-
-/** The unfinished operation that needs the message, if this delivery has not come to it. */
-function unreached(inFlight: InFlight): BoundOperation | undefined {
-  return inFlight.bound.find(({ finished, operationId }) => !finished && !inFlight.isAdmittedTo(operationId));
 }
 
 async function release(settling: Settling, delayMs: number): Promise<Settled> {
@@ -95,7 +89,7 @@ async function deadLetter(settling: Settling, terms: CustodyTerms): Promise<Sett
   const fields = { messageId: inFlight.arrival.messageId, cause: terms.cause, reason: terms.reason };
 
   // An unfinished operation keeps its message in the ledger, whatever this worker's code makes of it.
-  const needing = unreached(inFlight);
+  const needing = inFlight.unreached;
   if (needing?.hasOpenEffect) {
     const refused = terms.operationId === undefined;
     const kept = refused
@@ -141,7 +135,7 @@ async function reject({ inFlight, feed, parts, releaseKey }: Settling, reason: s
 async function handOver(settling: Settling, asked: CustodyTerms): Promise<Settled> {
   const { inFlight, feed } = settling;
   const { custody, log, events, config } = settling.parts;
-  const operationId = asked.operationId ?? (asked.gapIn === undefined ? unreached(inFlight)?.operationId : undefined);
+  const operationId = asked.operationId ?? (asked.gapIn === undefined ? inFlight.unreached?.operationId : undefined);
   const terms: CustodyTerms = {
     ...asked,
     operationId,

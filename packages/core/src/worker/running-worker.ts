@@ -2,6 +2,7 @@ import { hostname } from 'node:os';
 import { checkFit } from '../config/fit.ts';
 import { unservedWork, withKnownNames } from '../config/open-work.ts';
 import type { WorkerConfig } from '../config/worker.ts';
+import { QuittanceError } from '../errors.ts';
 import { LedgerClient } from '../ledger/client.ts';
 import type { Services } from '../ledger/services.ts';
 import { Slots } from '../limits/slots.ts';
@@ -89,6 +90,10 @@ export class RunningWorker {
     const { log, fullLog } = logsWith({});
     const store = config.ledger['~store'];
     const { durability } = await store.open({ migrate: config.migrate });
+    if (config.consumers.some(({ handlers }) => handlers.some(({ onFailure }) => onFailure))) {
+      const refusal = await store.awaitsFinalize('onFailure');
+      if (refusal) throw new QuittanceError('SCHEMA_TOO_OLD', refusal);
+    }
     const ledger = new LedgerClient(store, runtime, log, events);
     const services: Services = { runtime, log, fullLog, ledger, events, tracing: Tracing.ifRegistered() };
     const slots = new Slots(runtime);

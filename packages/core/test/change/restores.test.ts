@@ -1,4 +1,4 @@
-import { confirmed } from 'quittance';
+import { absent, confirmed } from 'quittance';
 import { describe, expect, it } from 'vitest';
 import {
   A,
@@ -269,4 +269,30 @@ it('shows a person the operation that a restore has left reserved with no messag
   expect(lone.operation).toMatchObject(A);
   expect(await shop.ledger.dismiss(lone, BY)).toBe(true);
   expect(await shop.stateOf('a')).toBe('terminal-failure');
+});
+
+it('finds a charge that a lost call made under a new key', async () => {
+  const shop = await openShop();
+  const payments = provider({ script: ['lose-request'] });
+  const lookup = (...asked) =>
+    payments.lookup(...asked).then((found) => ('id' in found ? found : absent({ newKey: true })));
+  const charge = charging({
+    attempt: payments.attempt,
+    lookup,
+    absentAfter: 1,
+    lease: { duration: '300ms', cap: '600ms' },
+  });
+  await (await shop.start(charge)).stop();
+  const restore = await backUp(shop);
+  const worker = await shop.start(charge);
+  shop.send({ id: 'a' });
+  await expect.poll(shop.rows).toEqual(['ch_1']);
+  await worker.stop();
+  expect(new Set(payments.keys).size).toBe(2);
+
+  await restore();
+  shop.send({ id: 'a' });
+  await shop.start(charge);
+  await expect.poll(shop.rows).toHaveLength(1);
+  expect([await shop.rows(), payments.charges.length]).toEqual([['ch_1'], 1]);
 });

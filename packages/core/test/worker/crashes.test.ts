@@ -1,5 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
-import { absent, confirmed, route, transactional } from 'quittance';
+import { absent, confirmed, handled, route, transactional } from 'quittance';
 import { expect, test } from 'vitest';
 import { BY, charging } from '../effects/provider.ts';
 import { aborted, insert, latch, openShop, SHORT_LEASE, tampered } from './shop.ts';
@@ -157,6 +157,18 @@ test.each([
   );
   await expect.poll(() => shop.ledger.custody({ needsPerson: true }), { timeout: 20_000 }).toMatchObject([{ cause }]);
   expect(workers.states).toHaveLength(5);
+});
+
+test('onFailure runs for a message that has killed its worker for the last time', async () => {
+  const shop = await openShop();
+  const workers = succession(shop);
+  const onFailure = (_, { cause }, { tx }) => insert(tx, { id: cause }).then(() => handled('given up'));
+  shop.send({ id: 'a' });
+  await workers.start(shop.handler({ run: workers.kill, onFailure, lease: SHORT_LEASE, retry: { attempts: 1 } }), {
+    concurrency: 1,
+  });
+  await shop.drained();
+  expect([await shop.rows(), await shop.ledger.custody()]).toEqual([['crash'], []]);
 });
 
 /** A codec that kills the worker when it meets the message `poison`, for as long as `isDeadly` says so. */

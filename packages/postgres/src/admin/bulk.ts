@@ -29,7 +29,7 @@ import { checkIntervention } from './intervention.ts';
 import { SCAN_DEADLINE_MS } from './list.ts';
 import { requireKnown } from './names.ts';
 import { redrive } from './redrive.ts';
-import { resolve } from './resolve.ts';
+import { checkNewKey, resolve } from './resolve.ts';
 
 /** Workers' hand-overs wait while one batch is being redriven. */
 const BATCH = 500;
@@ -73,7 +73,8 @@ export function bulkActions(db: LedgerDb): Pick<Ledger, 'redriveAll' | 'discardA
     },
 
     async resolveAll(filter, decision): Promise<BulkResult> {
-      checkKeys('resolveAll', decision, [...KEYS, 'outcome']);
+      checkKeys('resolveAll', decision, [...KEYS, 'outcome', 'newKey']);
+      checkNewKey('resolveAll', decision);
       if (decision.outcome !== 'not-happened' && decision.outcome !== 'abandoned') {
         throw invalidOption(
           "resolveAll: outcome must be 'not-happened' or 'abandoned'. An effect that happened has an id of its own.",
@@ -83,7 +84,7 @@ export function bulkActions(db: LedgerDb): Pick<Ledger, 'redriveAll' | 'discardA
       return sweep(db, filter, decision, {
         action: 'resolve',
         applies: `c.due_at is null and c.cause <> 'conflict' and ${IS_OPEN} and ${(namesRecords ? needsMessage : inDoubt)(db.schema.sql)}`,
-        terms: { outcome: decision.outcome },
+        terms: { outcome: decision.outcome, ...('newKey' in decision && { newKey: decision.newKey }) },
         act(custodyIds, _, chosenAt): Promise<number> {
           const asOf = new Date(chosenAt.getTime() - parseDuration('olderThan', filter.olderThan ?? 0));
           return resolveEach(db, custodyIds, { ...decision, asOf });

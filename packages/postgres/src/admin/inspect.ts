@@ -28,7 +28,9 @@ export async function inspect(db: LedgerDb, { workflow, key, tenant }: Identity)
           'expiresAt', ${epochMs(`coalesce(${extended(s, 'expires_at')}, o.lease_expires_at)`)},
           'extensions', coalesce(${extended(s, 'extensions')}, 0)),
         'effect', case when o.effect_id is not null then
-          json_build_object('id', o.effect_id, 'at', ${epochMs('o.effect_at')}, 'skipped', o.skipped) end,
+          json_build_object('id', o.effect_id, 'at', ${epochMs('o.effect_at')}, 'skipped', o.skipped, 'skipsRest', o.skips_rest) end,
+        'onFailure', case when o.on_failure_at is not null or o.failure is not null and o.effect_id is null then
+          json_build_object('cause', o.failure -> 'cause', 'at', ${epochMs('o.on_failure_at')}, 'handled', o.handled) end,
         'reason', o.reason, 'retryAt', ${epochMs('o.retry_at')},
         'deliveries', ${latest(deliveries(s))},
         'conflicts', ${latest(conflicts(s))},
@@ -90,8 +92,11 @@ function calls(s: string): string {
       'contract', (select json_build_object('hash', hash, 'terms', terms::text) from ${s}.contracts where hash = k.contract),
              'fence', k.fence, 'providerKey', k.provider_key, 'at', ${epochMs('k.at')},
              'deadline', ${epochMs('k.deadline')},
+             'pending', case when k.pending_id is not null then
+               json_build_object('id', k.pending_id, 'until', ${epochMs('k.pending_until')}) end,
              'answer', case when k.result is not null then json_build_object(
                'result', k.result, 'from', k.answered_by, 'effectId', k.effect_id, 'late', k.late,
+               'reason', k.reason, 'newKey', k.new_key, 'dataDropped', k.data_dropped,
                'at', ${epochMs('k.answered_at')}) end) as item
       from ${s}.calls k where k.operation_id = o.id`;
 }

@@ -25,7 +25,8 @@ export function withUnpublished(s: string): string {
 export function summaryJson(s: string): string {
   return `
     json_build_object('cursor', o.id::text, 'workflow', o.workflow, 'key', o.key, 'tenant', nullif(o.tenant, ''),
-                      'state', ${publicState(s)}, 'attempts', o.attempts, 'reason', o.reason, 'since', ${epochMs('o.created_at')})`;
+                      'state', ${publicState(s)}, 'compensated', nullif(o.handled is not null, false),
+                      'attempts', o.attempts, 'reason', o.reason, 'since', ${epochMs('o.created_at')})`;
 }
 
 export async function list(

@@ -11,6 +11,7 @@ import {
 import { IN_INDEX_ORDER } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
+import { epochMs } from '../database/time.ts';
 import { requireCurrentSchema } from '../migrations/version.ts';
 import { unpublished } from '../rules/outbox-order.ts';
 import { checkIntervention } from './intervention.ts';
@@ -50,9 +51,10 @@ async function list(db: LedgerDb, { destination, state, after, limit = 100 }: Ou
                'id', e.id, 'destination', e.destination, 'state', e.state,
                'operation', (select json_build_object('workflow', workflow, 'key', key, 'tenant', nullif(tenant, ''))
                                from ${s}.operations where id = e.operation_id),
-               'ageMs', floor(extract(epoch from clock_timestamp() - e.added_at) * 1000),
+               'ageMs', greatest(0, floor(extract(epoch from clock_timestamp() - e.added_at) * 1000)),
                'sends', e.sends, 'unknownSends', e.unknown_sends, 'reason', e.reason,
-               'behind', case when e.failures = 0 then 0 else (
+               'deliverAt', case when e.added_at > clock_timestamp() then ${epochMs('e.added_at')} end,
+               'behind', case when e.failures = 0 and e.added_at <= clock_timestamp() then 0 else (
                  select count(*) from ${s}.outbox f
                   where f.ordering_hash = e.ordering_hash and f.position > e.position and ${unpublished('f')}) end
              ) as entry

@@ -1,4 +1,4 @@
-import type { Identity, Redrive } from '@quittance/core';
+import { type Identity, QuittanceError, type Redrive } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { refuseOlderWorkers } from '../migrations/version.ts';
 import { interventionLock } from '../rules/custody-due.ts';
@@ -8,14 +8,14 @@ import { type Actor, recordLetters } from './actions.ts';
 export async function redrive(
   db: LedgerDb,
   target: Identity | { readonly custodyIds: readonly string[] },
-  { by, reason, separately = false, alreadyDone = false, actionId }: Redrive & Actor,
+  { by, reason, separately = false, alreadyDone = false, compensated = false, actionId }: Redrive & Actor,
 ): Promise<number> {
   // They would find the same gap again, and give the message back to a person.
   if (alreadyDone) await refuseOlderWorkers(db, 'The step was not recorded as already done');
   const s = db.schema.sql;
   const { letters, operations, values, lock } =
     'custodyIds' in target ? someLetters(s, target.custodyIds) : oneOperation(s, target);
-  const query: Query<{ due: number }> = {
+  const query: Query<{ due: number; refused: boolean }> = {
     text: `
       with letter as (
         select id, operation_id, consumer, message_id, cause from ${s}.custody
@@ -32,8 +32,9 @@ export async function redrive(
       ), reopened as (
         update ${s}.operations
         set state = 'received', attempts = 0, interruptions = 0, alone = false, retry_at = null,
-            review_since = null, lookups = 0
+            review_since = null, lookups = 0, failure = null, handled = null, awaits_publication = false
         where id = any(${operations}) and (state = 'terminal-failure' or review_since is not null)
+          and (handled is null or ${compensated})
         returning id
       ), hurried as (
         update ${s}.operations set retry_at = null
@@ -44,7 +45,9 @@ export async function redrive(
         from (select operation_id, id as custody_id from letter union all select id, null from reopened) touched
         group by operation_id, case when operation_id is null then custody_id end
       )
-      select count(*)::int as due from letter`,
+      select count(*)::int as due, count(*) = 0 and not ${compensated} and exists (
+               select from ${s}.operations where id = any(${operations}) and handled is not null) as refused
+      from letter`,
     values: [by, reason, actionId ?? null, ...values],
   };
   const [, , [row]] = await db.transact([
@@ -52,7 +55,12 @@ export async function redrive(
     { text: `select ${interventionLock(s)}` },
     query,
   ]);
-  return row?.due ?? 0;
+  if (!row?.refused) return row?.due ?? 0;
+  throw new QuittanceError(
+    'COMPENSATED',
+    'Nothing was redriven: the operation is compensated, and running it again would not undo what its onFailure did. ' +
+      'To reopen it all the same, give `compensated: true`, or --compensated to the command.',
+  );
 }
 
 /** SQL for the ids of the dead letters, and of the operations to reopen. Its values start at `$4`. */

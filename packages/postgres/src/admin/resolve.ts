@@ -1,6 +1,7 @@
-import { type Identity, QuittanceError, type Verdict } from '@quittance/core';
+import { checkFlag, type Identity, invalidOption, QuittanceError, type Verdict } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { epochMs } from '../database/time.ts';
+import { requireFinalized } from '../migrations/version.ts';
 import { hasOpenCall, inDoubt, knownEffect, mayStillLand, needsMessage } from '../rules/calls.ts';
 import { interventionLock, wakeMessages } from '../rules/custody-due.ts';
 import { callInFlight, isRunning, publicState } from '../rules/state.ts';
@@ -8,11 +9,13 @@ import { listAgain } from '../rules/unfinished.ts';
 
 /** Raises the fence, so that a reconciler who is at work can no longer act on what it finds. */
 export async function resolve(db: LedgerDb, { workflow, key, tenant }: Identity, decision: Verdict): Promise<void> {
+  const newKey = decision.outcome === 'not-happened' && decision.newKey;
+  if (newKey) await requireFinalized(db, 'A new provider key');
   const s = db.schema.sql;
   const named = 'o.workflow = $1 and o.key = $2 and o.tenant = $3';
   const identity = [workflow, key, tenant];
   const lock: Query = { text: `select from ${s}.operations o where ${named} for no key update`, values: identity };
-  const decide: Query<{ state: string; resolved: boolean; in_flight_until: number | null }> = {
+  const decide: Query<{ state: string; resolved: boolean; awaited: boolean; in_flight_until: number | null }> = {
     text: `
       with resolved as (
         update ${s}.operations o
@@ -21,7 +24,7 @@ export async function resolve(db: LedgerDb, { workflow, key, tenant }: Identity,
                           when ${inDoubt(s)} then 'A person abandoned it, with its outcome unknown.'
                           else format('A person abandoned its record. Its effect exists as %s.', ${knownEffect(s)}) end,
                fence = o.fence + 1, owner = null, review_since = null, retry_at = null,
-               attempts = 0, interruptions = 0, lookups = 0, alone = false
+               attempts = 0, interruptions = 0, lookups = 0, alone = false, failure = null, deferred_since = null
          where ${named} and ${needsMessage(s)} and not ${callInFlight(s)}
           and (${inDoubt(s)} or $4 = 'abandoned' and not ${isRunning(s)})
           and not ($4 = 'not-happened' and ${hasOpenCall(s, mayStillLand(s))})
@@ -30,14 +33,15 @@ export async function resolve(db: LedgerDb, { workflow, key, tenant }: Identity,
       ), answered as (
         update ${s}.calls
            set result = case $4 when 'happened' then 'confirmed' else 'not-applied' end, effect_id = $5,
-               answered_by = 'person', answered_at = clock_timestamp()
+               answered_by = 'person', answered_at = clock_timestamp(), new_key = $9
          where operation_id = (select id from resolved) and result is null and $4 <> 'abandoned'
       ), recorded as (
         insert into ${s}.transitions (operation_id, fence, kind, actor, reason)
         select id, fence, 'resolved', $6, $4 || ': ' || $7 from resolved
       ), listed as (${listAgain(s, 'resolved')}), woken as (${wakeMessages(s, '(select id from resolved)')})
       select ${publicState(s)} as state, exists (select from resolved) as resolved,
-             (select ${epochMs('max(k.deadline)')} from ${s}.calls k
+             ${needsMessage(s)} and not ${callInFlight(s)} as awaited,
+             (select ${epochMs('max(greatest(k.deadline, k.pending_until))')} from ${s}.calls k
               where k.operation_id = o.id and k.result is null and ${mayStillLand(s)} and ${inDoubt(s)}) as in_flight_until
         from ${s}.operations o where ${named}`,
     values: [
@@ -47,16 +51,17 @@ export async function resolve(db: LedgerDb, { workflow, key, tenant }: Identity,
       decision.by,
       decision.reason,
       decision.asOf?.toISOString() ?? null,
+      newKey || null,
     ],
   };
   const [, , [found]] = await db.transact([lock, { text: `select ${interventionLock(s)}` }, decide]);
   if (found?.resolved) return;
-  if (decision.outcome !== 'not-happened' || found?.state !== 'effect-indeterminate' || !found.in_flight_until) {
+  if (decision.outcome !== 'not-happened' || !found?.in_flight_until || !found.awaited) {
     throw notIndeterminate(found?.state);
   }
   throw new QuittanceError(
     'NOT_INDETERMINATE',
-    `Nothing was resolved: a call may still be on its way to the provider, until ` +
+    `Nothing was resolved: a call may still be on its way to the provider or pending there, until ` +
       `${new Date(found.in_flight_until).toISOString()}. Ask the provider again after that.`,
   );
 }
@@ -67,4 +72,10 @@ export function notIndeterminate(state: string | undefined): QuittanceError {
       ? 'the ledger has no such operation. Check the workflow, the key and the tenant'
       : `the operation is ${state}, and has no call that a person can decide now, or one made since you looked. ${state === 'terminal-failure' ? 'Redrive it first' : 'Inspect it again'}`;
   return new QuittanceError('NOT_INDETERMINATE', `Nothing was resolved: ${why}.`);
+}
+
+export function checkNewKey(call: string, { outcome, newKey = false }: { outcome: string; newKey?: unknown }): void {
+  if (checkFlag(`${call}: newKey`, newKey) && outcome !== 'not-happened') {
+    throw invalidOption(`${call}: newKey goes only with 'not-happened', since no other outcome leads to a call.`);
+  }
 }

@@ -48,27 +48,28 @@ function countsQuery(s: string, { counted, judged }: Bounds): Query<{ status: St
   return {
     text: `
       with newest as materialized (
-        select workflow, state, count(*) as n, min(id) as first_id
-        from (select o.id, o.workflow, ${publicState(s)} as state from ${s}.operations o order by o.id desc limit ${counted}) o
+        select workflow, state, count(*) as n, min(id) as first_id, count(handled) as compensated
+        from (select o.id, o.workflow, o.handled, ${publicState(s)} as state from ${s}.operations o order by o.id desc limit ${counted}) o
         group by workflow, state
       ), cut as materialized (
         select min(first_id) as before_id from newest having sum(n) = ${counted}
       ), counted as (
-        select workflow, state, sum(n) as n, min(first_id) as first_id
+        select workflow, state, sum(n) as n, min(first_id) as first_id, sum(compensated) as compensated
         from (select * from newest
               union all
-              select o.workflow, ${publicState(s)}, 1, o.id from ${oldestOpen(s, judged)}
+              select o.workflow, ${publicState(s)}, 1, o.id, 0 from ${oldestOpen(s, judged)}
               where exists (select from cut) and o.id < (select before_id from cut)
               union all
-              select o.workflow, 'conflicting', 1, null
+              select o.workflow, 'conflicting', 1, null, 0
               from (${deadLetters(s, `'conflict'`)} limit ${counted}) c ${withOperation(s)} where o.id is not null) parts
         group by workflow, state
       )
       select json_build_object(
-               'workflow', workflow, 'counts', counts, 'atLeast', (select true from cut),
+               'workflow', workflow, 'counts', counts, 'compensated', nullif(compensated, 0), 'atLeast', (select true from cut),
                'oldestOpen', (select ${summaryJson(s)} from ${s}.operations o where o.id = open_id)
              ) as status
-      from (select workflow, json_object_agg(state, n order by state) as counts, min(first_id) filter (where ${isOpen}) as open_id
+      from (select workflow, json_object_agg(state, n order by state) as counts, sum(compensated) as compensated,
+                   min(first_id) filter (where ${isOpen}) as open_id
             from counted group by workflow) workflows
       order by workflow`,
     values: [],
@@ -150,7 +151,7 @@ function attentionQuery(s: string, bounds: Bounds): Query<{ attention: Stored<At
         'needsPerson', array(select json_build_object('cause', cause, 'count', n, 'atLeast', nullif(cut, false), 'since', ${epochMs('since')})
                                from causes order by since),
         'outbox', array(select json_build_object('destination', destination, 'pending', pending, 'blocked', blocked,
-                                                 'atLeast', (select true from cut), 'lagMs', ${epochMs('clock_timestamp() - since')}, 'unrelayed', nullif(unrelayed, false))
+                                                 'atLeast', (select true from cut), 'lagMs', greatest(0, ${epochMs('clock_timestamp() - since')}), 'unrelayed', nullif(unrelayed, false))
                           from destinations order by destination)
       ) as attention`,
     values: [],

@@ -4,10 +4,13 @@ import { RETAINED_UNTIL } from '../outbox/settle.ts';
 import { lockDestination, unpublished } from '../rules/outbox-order.ts';
 
 const ACTIONS = {
-  redrive: { kind: 'redriven', change: `state = 'pending', failures = 0, due_at = added_at` },
+  redrive: {
+    kind: 'redriven',
+    change: `state = 'pending', failures = 0, (added_at, due_at) = (select at, at from least(added_at, now()) at)`,
+  },
   discard: {
     kind: 'discarded',
-    change: `state = 'discarded', envelope = null, body = null,
+    change: `state = 'discarded', due_at = null, envelope = null, body = null,
              finished_at = clock_timestamp(), retained_until = ${RETAINED_UNTIL}`,
   },
 } as const;
@@ -29,7 +32,7 @@ export async function unblock(db: LedgerDb, id: string, { action, by, reason }: 
         update ${s}.outbox
            set ${change}, interventions = coalesce(interventions, '[]') || jsonb_build_object(
                  'action', $2::text, 'by', $3::text, 'reason', $4::text, 'at', clock_timestamp())
-         where id = $1 and state = 'blocked'
+         where id = $1 and (state = 'blocked' or state = 'pending' and added_at > clock_timestamp())
         returning id, state, position, operation_id, ordering_hash
       ), recorded as (
         insert into ${s}.transitions (operation_id, fence, kind, actor, reason)

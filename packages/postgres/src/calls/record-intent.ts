@@ -1,7 +1,7 @@
 import type { Intent, IntentResult, Reservation } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { contentHash } from '../database/stored-message.ts';
-import { knownEffect } from '../rules/calls.ts';
+import { endsCalls, hasOpenCall, knownEffect } from '../rules/calls.ts';
 import { isOfConsumer } from '../rules/consumer-names.ts';
 import type { Continuity } from '../rules/continuity.ts';
 import { idsLiteral, serialPart, serialsOf } from '../rules/operation-id.ts';
@@ -55,6 +55,7 @@ function insertCall(
     isFirst: '$11::boolean',
     times: '$12::timestamptz, $13::timestamptz',
     storedAt: '$14::timestamptz',
+    providerKey: '$4',
   };
   return {
     text: `
@@ -64,7 +65,8 @@ function insertCall(
                  select from ${s}.contracts where hash = $7 and first_seen_at < lost.since - ${LONGEST_DEPLOY}) as key_unknown
         from ${s}.operations o, lateral ${suspectedLosses(s, suspect)} lost
         where o.id = $1 and o.fence = $2 and o.owner = $3 and ${waitsUntil(s)} > clock_timestamp()
-          and ${knownEffect(s)} is null
+          and ${knownEffect(s)} is null and not ${endsCalls(s)}
+          and not ($16::boolean and ${hasOpenCall(s, 'abs(k.fence) <> o.fence')})
       ), judged as materialized (
         select owned.*,
                case when exists (select from ${s}.calls k
@@ -109,6 +111,7 @@ function insertCall(
       intent.neverCalled ?? false,
       ...[message.enqueuedAt, intent.occurredAt, intent.storedAt].map((time) => time?.toJSON() ?? null),
       intent.hadOtherKey ?? false,
+      intent.isNewKey ?? false,
     ],
   };
 }

@@ -59,14 +59,15 @@ function writeTerms(s: string, returns: readonly Return[]): Query {
       update ${s}.custody c
       set claimed_until = null, cause = r.cause, reason = r.reason, holds_followers = r.holds_followers, gap_in = r.gap_in,
           due_at = ${dueAt(s, { cause: 'r.cause', dueInMs: 'r.due_in_ms', operationId: 'r.operation_id' })},
+          ordering_hash = case when r.releases_key then null else c.ordering_hash end,
           lapses = case when r.due_in_ms is null then 0 else c.lapses end,
           lone_readings = case when r.due_in_ms is null then 0 else c.lone_readings end,
           cause_since = case when c.cause = r.cause then c.cause_since else clock_timestamp() end,
           operation_id = coalesce(${serialOf(s, 'r.operation_id')}, case when c.cause <> 'conflict' then c.operation_id end),
           earlier_steps = coalesce(${steps}, case when r.operation_id is null then c.earlier_steps end)
       from unnest($1::bigint[], $2::text[], $3::text[], $4::text[], $5::float8[], $6::boolean[], $7::text[], $8::text[],
-                  $9::text[])
-        as r (id, token, cause, reason, due_in_ms, holds_followers, operation_id, earlier_steps, gap_in)
+                  $9::text[], $10::boolean[])
+        as r (id, token, cause, reason, due_in_ms, holds_followers, operation_id, earlier_steps, gap_in, releases_key)
       where ${STILL_HELD}`,
     values: [
       ...claimColumns(returns),
@@ -79,6 +80,7 @@ function writeTerms(s: string, returns: readonly Return[]): Query {
         ({ terms }) => terms?.operationId,
         ({ terms }) => idsLiteral(terms?.earlierSteps),
         ({ terms }) => terms?.gapIn,
+        ({ terms }) => terms?.releasesKey,
       ),
     ],
   };

@@ -121,7 +121,7 @@ function insertRows(
       ...names,
       ...columns(
         handovers,
-        ({ message }) => orderingHash(message.orderingKey),
+        ({ message, terms }) => (terms.releasesKey ? null : orderingHash(message.orderingKey)),
         ({ message }) => idLabel(message),
       ),
       ...columns(

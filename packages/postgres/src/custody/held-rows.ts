@@ -3,6 +3,7 @@ import { columns } from '../database/columns.ts';
 import { joinsList } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { epochMicros, fromNow } from '../database/time.ts';
+import { HAS_RECEIPT } from '../rules/binding.ts';
 import { lockRows } from '../rules/custody-due.ts';
 import { isOperation } from '../rules/operation-id.ts';
 import { linkHandovers, removalColumns } from './handover-evidence.ts';
@@ -58,7 +59,7 @@ export async function remove(db: LedgerDb, rows: readonly Removal[]): Promise<bo
       with given as (
         select r.*, not exists (
           select from unnest(r.operation_ids::text[]) needed
-          where not exists (select from ${s}.operations o where ${isOperation('o', 'needed')} and o.effect_id is not null offset 0)
+          where not exists (select from ${s}.operations o where ${isOperation('o', 'needed')} and ${HAS_RECEIPT} offset 0)
         ) as proven
         from unnest($1::bigint[], $2::bigint[], $3::text[]) with ordinality as r (id, stamp, operation_ids, n)
       ), removed as (

@@ -16,6 +16,7 @@ const TIMES = new Set([
   'since',
   'until',
   'attemptedAt',
+  'deliverAt',
 ]);
 
 /** They travel as text, so that a field of theirs is never taken for a time. */

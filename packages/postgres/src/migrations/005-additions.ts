@@ -1,4 +1,5 @@
 import { dollarQuoted } from '../database/schema.ts';
+import { format5Functions } from './005-functions.ts';
 
 /**
  * One step that leaves the last release working. It locks at most one table that workers use, so it cannot be part of a
@@ -61,6 +62,22 @@ alter table ${s}.calls add owner uuid, add contract text collate "C", add consum
       `alter table ${s}.custody add lapses integer not null default 0, add lone_readings integer not null default 0;`,
   },
   { name: 'outbox_blocked', index: (s) => `on ${s}.outbox (position) where state = 'blocked'` },
+  {
+    name: 'calls_answers',
+    sql: (s) => `
+-- A pending call has no result yet. final and retry_at are what a refusal said of the next call.
+alter table ${s}.calls add pending_id text, add pending_until timestamptz, add reason text, add final boolean,
+  add retry_at timestamptz, add new_key boolean, add data bytea, add data_encrypted boolean, add data_dropped text;`,
+  },
+  {
+    name: 'operations_endings',
+    sql: (s) => `
+-- failure is set while onFailure is due, and after it has run. handled makes a failed operation a compensated one.
+alter table ${s}.operations add deferred_since timestamptz, add releases_key boolean, add skips_rest boolean,
+  add failure jsonb, add on_failure_at timestamptz, add handled text;`,
+  },
+  { name: 'tombstones_endings', sql: (s) => `alter table ${s}.tombstones add ended_list boolean;` },
+  { name: 'format_5_functions', sql: format5Functions },
 ];
 
 /** The step that the last release does not survive. Its workers cannot report once this holds, and so stop intake. */
@@ -117,8 +134,9 @@ end
 
 create trigger leave_line_by_delete after delete on ${s}.custody for each row
   when (old.marked_as = 'head') execute function ${s}.leave_line();
-create trigger leave_line_by_update before update of due_at, holds_followers, consumer on ${s}.custody for each row
-  when (old.marked_as is not null and (new.due_at is null and not new.holds_followers or new.consumer <> old.consumer))
+create trigger leave_line_by_update before update of due_at, holds_followers, consumer, ordering_hash on ${s}.custody for each row
+  when (old.marked_as is not null
+        and (new.due_at is null and not new.holds_followers or new.consumer <> old.consumer or new.ordering_hash is null))
   execute function ${s}.leave_line();`;
 }
 

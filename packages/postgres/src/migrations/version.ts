@@ -1,6 +1,6 @@
 import { QuittanceError } from '@quittance/core';
+import { finalizeFirst, migrateCommand } from '../database/finalized.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
-import { DEFAULT_SCHEMA, type Schema } from '../database/schema.ts';
 import type { Addition } from './005-additions.ts';
 import { ADDITIONS, FORMAT, OLDEST_FORMAT } from './index.ts';
 
@@ -38,12 +38,13 @@ export async function requireCurrentSchema(db: LedgerDb): Promise<void> {
 
 /** For a feature whose rows a worker of the last release would misread. */
 export async function requireFinalized(db: LedgerDb, feature: string): Promise<void> {
-  if ((await installed(db)).version >= FORMAT) return;
-  throw new QuittanceError(
-    'SCHEMA_TOO_OLD',
-    `${feature} is not safe while a worker of the last release could start. Once all workers are upgraded, run ` +
-      `\`${migrateCommand(db.schema)} --finalize\`. After that there is no going back to that release.`,
-  );
+  const refusal = await awaitsFinalize(db, feature);
+  if (refusal) throw new QuittanceError('SCHEMA_TOO_OLD', refusal);
+}
+
+export async function awaitsFinalize(db: LedgerDb, feature: string): Promise<string | undefined> {
+  const [found] = await db.transact([{ text: `select from ${db.schema.sql}.migrations where version >= ${FORMAT}` }]);
+  return found.length > 0 ? undefined : finalizeFirst(db.schema, feature);
 }
 
 /** For what a worker of the last release would not survive, or would ignore. `refusal` says what was not done. */
@@ -78,9 +79,4 @@ async function bookkeepingTables(db: LedgerDb): Promise<string[]> {
     );
   }
   return database.tables;
-}
-
-function migrateCommand({ name }: Schema): string {
-  if (name === DEFAULT_SCHEMA) return 'quittance migrate';
-  return `quittance migrate --schema ${/^\w+$/.test(name) ? name : `'${name.replaceAll("'", "'\\''")}'`}`;
 }

@@ -1,6 +1,7 @@
 import type { Admission, Admitted, OperationSnapshot } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import type { Continuity } from '../rules/continuity.ts';
+import { gapOf, PRUNED_EFFECT } from '../rules/tombstones.ts';
 import { recordArrivals } from './arrive.ts';
 import { createOperations } from './create.ts';
 import { undoOverFormerNames, undoOverGaps } from './gaps.ts';
@@ -66,9 +67,10 @@ function confirmDoneAlready(s: string, admissions: readonly Admission[]): Query<
     .filter(({ doneAlready }) => doneAlready)
     .map(({ identity: { workflow, key, tenant }, request }) => ({
       text: `
-        update ${s}.operations
-        set state = 'effect-confirmed', owner = null, effect_id = 'pruned', effect_at = clock_timestamp(),
-            skipped = 'A person said that it had run before.'
+        update ${s}.operations o
+        set state = 'effect-confirmed', owner = null, effect_id = '${PRUNED_EFFECT}', effect_at = clock_timestamp(),
+            skipped = 'A person said that it had run before.',
+            skips_rest = (select nullif(${gapOf(s, 'o')} = 'pruned-ending', false))
         where workflow = $1 and key = $2 and tenant = $3 and owner = $4`,
       values: [workflow, key, tenant, request.owner],
     }));

@@ -3,7 +3,7 @@ import { columns } from '../database/columns.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { dollarQuoted } from '../database/schema.ts';
 import { fromNow } from '../database/time.ts';
-import { giveUp } from '../rules/calls.ts';
+import { GIVEN_UP_AS, giveUp } from '../rules/calls.ts';
 import { operationIdOf, serialPart } from '../rules/operation-id.ts';
 import { extended, type SnapshotRow, snapshotColumns, toSnapshot, waitsUntil } from '../rules/snapshot.ts';
 import { IS_OPEN } from '../rules/unfinished.ts';
@@ -42,12 +42,19 @@ export async function reserve(
   return rows.map((row) => row && toSnapshot(row));
 }
 
-export async function exhaust(db: LedgerDb, seen: OperationSnapshot, reason: string): Promise<OperationSnapshot> {
+export async function exhaust(
+  db: LedgerDb,
+  seen: OperationSnapshot,
+  reason: string,
+  runsOnFailure = false,
+): Promise<OperationSnapshot> {
+  const terms = { fails: 'true', reviews: 'true', cause: `'crash'`, reason: '$3::text', attempts: 'o.attempts' };
   const [row] = await takeOver(db, [seen], {
     set: `
-      ${giveUp(db.schema.sql)}, owner = null, reason = $3,
+      ${giveUp(db.schema.sql, { ...terms, runsOnFailure: '$4::boolean' })}, owner = null, reason = $3,
+      alone = o.alone and not $4, deferred_since = null,
       retained_until = greatest(o.retained_until, ${fromNow('o.retention_ms')})`,
-    values: [reason],
+    values: [reason, runsOnFailure],
   });
   return toSnapshot(row);
 }
@@ -84,8 +91,7 @@ async function takeOver(
                                          else o.checkpoint end
           from locked where o.id = any($1::bigint[]) and o.id = locked.id
         returning o.id, o.fence, locked.was, case when o.owner is null then o.reason end as reason,
-                  case when o.owner is not null then 'reserved' when o.review_since is null then 'terminal'
-                       else 'review' end as kind
+                  case when o.owner is not null then 'reserved' else ${GIVEN_UP_AS} end as kind
       )
       insert into ${s}.transitions (operation_id, fence, kind, reason)
       select taken.id, step.fence, step.kind, step.reason

@@ -83,14 +83,16 @@ function take(s: string, { destination, token }: OutboxClaim, limits: Limits): Q
       ), runs as (
         select id, position, bytes, 0 as step from due where leads
         union all
-        select follower.* from due head, lateral (
-          select f.id, f.position, ${bytes('f')}, row_number() over (order by f.position)
+        select follower.id, follower.position, follower.bytes, follower.step from due head, lateral (
+          select f.id, f.position, ${bytes('f')} as bytes, row_number() over so_far as step,
+                 bool_and(f.added_at <= clock_timestamp()) over so_far as all_due
             from ${s}.outbox f
            where f.ordering_hash = head.ordering_hash and f.position > head.position and ${unpublished('f')}
+          window so_far as (order by f.position rows unbounded preceding)
            order by f.position
            limit least($4::integer, $3::integer / (select greatest(count(*), 1) from due where leads)) - 1
         ) follower
-         where head.leads and head.failures = 0
+         where head.leads and head.failures = 0 and follower.all_due
       ), chosen as (
         select id from (
           select id, row_number() over fairly = 1 or sum(bytes) over fairly <= $5::float8 as fits

@@ -2,6 +2,7 @@ import type { RetentionStore } from '@quittance/core';
 import { IN_INDEX_ORDER } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { epochMs, fromNow } from '../database/time.ts';
+import { ENDS_LIST } from '../rules/binding.ts';
 import { isFinished, locksEvidence, RETENTION_AGO } from '../rules/prunable.ts';
 import { tombstoneOf } from '../rules/tombstones.ts';
 
@@ -74,7 +75,8 @@ function lockExpired(
 
 /**
  * What must stay is put off for a tenth of its retention, which takes it out of the way of later batches. A watermark
- * never comes nearer than the retention: a message time later than that is wrong, and gets a tombstone instead.
+ * never comes nearer than the retention: a message time later than that is wrong, and gets a tombstone instead. So does
+ * an operation that has ended its list, which a watermark could not say.
  */
 function removeFinished(s: string): Query<{ count: number }> {
   const removals = EVIDENCE_TABLES.map(
@@ -92,11 +94,13 @@ function removeFinished(s: string): Query<{ count: number }> {
       ), gone as (
         delete from ${s}.operations o
          where id = any(array(select id from judged where goes))
-        returning id, workflow, key, tenant, case when occurred_at <= ${RETENTION_AGO} then occurred_at end as occurred_at
+        returning id, workflow, key, tenant, nullif(${ENDS_LIST}, false) as ended_list,
+                  case when occurred_at <= ${RETENTION_AGO} and not ${ENDS_LIST} then occurred_at end as occurred_at
       ), ${removals.join(', ')}, buried as (
-        insert into ${s}.tombstones (hash)
-        select ${tombstoneOf('gone')} from gone where occurred_at is null
-            on conflict do nothing
+        insert into ${s}.tombstones as t (hash, ended_list)
+        select ${tombstoneOf('gone')}, ended_list from gone where occurred_at is null
+            on conflict (hash) do update set ended_list = excluded.ended_list
+         where t.ended_list is distinct from excluded.ended_list
       ), raised as (
         insert into ${s}.watermarks as w (workflow, tenant, occurred_at)
         select workflow, tenant, max(occurred_at) from gone where occurred_at is not null

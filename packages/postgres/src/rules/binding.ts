@@ -5,9 +5,15 @@ import { operationIdOf } from './operation-id.ts';
 /** A conflicting payload only shares a key with the operation that it stopped at, so a deploy may give it another. */
 const ROW_IDS = `array[case when c.cause <> 'conflict' then c.operation_id end] || c.earlier_steps`;
 
+/** SQL for whether operation `o` needs no message any more: its effect is committed, or its failure is compensated. */
+export const HAS_RECEIPT = '(o.effect_id is not null or o.handled is not null)';
+
+/** SQL for whether no later handler of its list may run after operation `o`. */
+export const ENDS_LIST = '(o.handled is not null or o.skips_rest is true)';
+
 /**
  * SQL for the ids of the operations that a consumer's message is known by its content to have been to. A call binds it
- * for good. A list or a retry binds it until its ack, so that a deliberate replay can run local handlers under new names.
+ * for good, as does the end of its list. A list or a retry binds it until its ack, so that a deliberate replay can run local handlers under new names.
  */
 export function reachedBy(s: string, consumer: string, contentHash: string): string {
   return `array(
@@ -16,7 +22,7 @@ export function reachedBy(s: string, consumer: string, contentHash: string): str
     union all
     select unnest(array_append(step.earlier_steps, step.id)) from ${s}.operations step
     where step.content_hash = ${contentHash} and ${isOfConsumer(s, consumer, 'step.consumer', 'step.created_at')}
-      and step.state not in ('ack-pending', 'acknowledged'))`;
+      and (step.state not in ('ack-pending', 'acknowledged') or step.skips_rest))`;
 }
 
 /** SQL for the ids of the operations that custody row `c` is bound to. */
@@ -37,7 +43,7 @@ export function boundJson(s: string, ids: string): string {
     (select coalesce(json_agg(json_build_object(
        'operationId', ${operationIdOf('o')},
        'identity', json_build_object('tenant', o.tenant, 'workflow', o.workflow, 'key', o.key),
-       'finished', o.effect_id is not null, 'hasOpenEffect', ${needsMessage(s)},
+       'finished', ${HAS_RECEIPT}, 'endsList', ${ENDS_LIST}, 'hasOpenEffect', ${needsMessage(s)},
        'isLastCall', exists (select from ${s}.calls k where k.operation_id = o.id and k.content_hash is not null offset 0)
          and not exists (select from ${s}.operations later where later.id = any(${ids}) and o.id = any(later.earlier_steps))) order by o.id), '[]')
      from ${s}.operations o where o.id = any(${ids}))`;

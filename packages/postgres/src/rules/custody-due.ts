@@ -35,6 +35,7 @@ export function dueAt(s: string, terms: { cause: string; dueInMs: string; operat
            select from ${s}.operations o
             where ${isOperation('o', terms.operationId)} and case ${terms.cause}
                     when 'terminal-failure' then o.state <> 'terminal-failure'
+                    when 'pending' then not ${inDoubt(s)} or o.state = 'terminal-failure'
                     when 'unrecorded' then o.review_since is null
                     when 'indeterminate' then o.review_since is null
                          and (${terms.dueInMs} is null or o.state = 'terminal-failure' or not ${inDoubt(s)}) end

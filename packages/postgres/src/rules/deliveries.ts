@@ -29,7 +29,7 @@ export function recordRedeliveries(s: string, arrived: string): string {
     from ${arrived} a, lateral (
       select d.result, d.scope from ${s}.deliveries d
       where d.operation_id = a.operation_id and d.consumer = a.consumer and d.message_id = a.message_id
-        and d.via = 'broker' and d.disposition in ('acked', 'handed-over') and d.result in ('confirmed', 'accepted')
+        and d.via = 'broker' and d.disposition in ('acked', 'compensated', 'handed-over') and d.result in ('confirmed', 'accepted')
         and d.id <> a.id and d.received_at <= a.received_at
       order by d.result = 'confirmed' desc, d.position desc limit 1) ack
     where a.via = 'broker'

@@ -8,7 +8,7 @@ import { IS_OPEN } from './unfinished.ts';
 const OVERDUE_BEFORE = `now() - interval '15 minutes'`;
 
 /** The causes for which a message waits in the ordinary course of things. */
-const ORDINARY = `('retry', 'busy', 'near-limit', 'follower', 'handoff', 'unpublished', 'indeterminate', 'codec-unavailable')`;
+const ORDINARY = `('retry', 'busy', 'near-limit', 'follower', 'handoff', 'unpublished', 'indeterminate', 'pending', 'codec-unavailable')`;
 
 /** Whether custody row `c` needs code for its operation `o`. A finished one must still be compared with the message. */
 const ROW_NEEDS_CODE = `${IS_OPEN} or c.cause = 'unknown-fingerprint-version' and o.id is not null`;

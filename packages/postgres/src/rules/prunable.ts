@@ -27,7 +27,7 @@ export function isFinished(s: string): string {
     and not exists (
       select from ${s}.deliveries d
       where d.operation_id = o.id and case
-        when d.disposition = 'acked' then false
+        when d.disposition in ('acked', 'compensated') then false
         else d.settled_at is null and d.received_at > ${RETENTION_AGO}
              or ${hasOpenOperation(s, 'd.id')} end offset 0)`;
 }

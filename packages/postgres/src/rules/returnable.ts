@@ -7,6 +7,8 @@ import { gapOf } from './tombstones.ts';
 /** The causes that say that a message, or another with its key, has run or may have. */
 const MAY_HAVE_RUN = `('conflict', 'retention-gap', 'unknown-fingerprint-version', 'unpublished')`;
 
+const HAS_WRITTEN = 'o.effect_id is not null or o.on_failure_at is not null';
+
 /**
  * SQL for why custody row `c` may not go back to its broker, as a `KeptBecause`. Null if it may. Whoever gets it there
  * has no ledger, and will do all of its work from the start.
@@ -15,7 +17,7 @@ export function keptBecause(s: string, allowRepeats: boolean): string {
   const reached = (condition: string): string =>
     `exists (select from ${s}.operations o where o.id = any(${boundIds(s)}) and (${condition}))`;
   const mayRepeat = `
-    c.cause in ${MAY_HAVE_RUN} or c.done_in <> '{}' or ${reached('o.effect_id is not null')}
+    c.cause in ${MAY_HAVE_RUN} or c.done_in <> '{}' or ${reached(HAS_WRITTEN)}
     or c.stored_at <= (select max(until) from ${s}.losses where not nothing_lost)`;
   return `
     case when c.claimed_until > clock_timestamp() or ${reached(isRunning(s))} then 'running'
@@ -36,7 +38,7 @@ export function keptForeseen(s: string, allowRepeats: boolean): string {
          when not ${conflicts} and ${hasCalled(s)}
            or f.calls_outside and (select loss_id from ${suspectedLosses(s, suspect)} lost) is not null then 'outside-effect'
          when ${!allowRepeats} and case when o.id is null then ${gapOf(s, 'f')} is not null
-                                        else o.effect_id is not null or ${conflicts} end then 'may-repeat' end`;
+                                        else ${HAS_WRITTEN} or ${conflicts} end then 'may-repeat' end`;
 }
 
 function hasCalled(s: string): string {

@@ -1,9 +1,11 @@
 import { type Calls, type EffectReceipt, issueReceipt, type OperationSnapshot, operationGone } from '@quittance/core';
 import type { Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
+import { epochMs } from '../database/time.ts';
 import { callsJson } from './calls.ts';
 import { isOperation, operationIdOf } from './operation-id.ts';
 import { publication } from './outbox.ts';
+import { PRUNED_EFFECT } from './tombstones.ts';
 
 const CONFIRMED_STATES: readonly string[] = ['effect-confirmed', 'ack-pending', 'acknowledged'];
 
@@ -27,6 +29,10 @@ export interface SnapshotRow {
   readonly calls: Stored<Calls> | null;
   readonly awaits_publication: boolean;
   readonly publication: EffectReceipt['publication'];
+  readonly effect_id: string | null;
+  readonly ending: NonNullable<EffectReceipt['ending']> | null;
+  readonly deferral: NonNullable<OperationSnapshot['deferral']> | null;
+  readonly failure: NonNullable<OperationSnapshot['failure']> | null;
 }
 
 /** SQL for one column of the extensions of the latest reservation of operation `o`. Null if it had none. */
@@ -40,14 +46,20 @@ export function waitsUntil(s: string): string {
                        when 'received' then o.retry_at end`;
 }
 
-/** SQL for how many leases of open operation `o` have run out since an attempt last failed or a person stepped in. */
+/**
+ * SQL for how many leases of open operation `o` have run out since its handler last answered or a person stepped in. One
+ * that is put off again and again has a long history, which only this comparison and order are sure to read from its end.
+ */
 function crashes(s: string): string {
+  const lastReset = `
+    (select t.id from ${s}.transitions t
+     where (t.operation_id, t.id) < (o.id + 1, 0) and t.operation_id >= o.id
+       and t.kind in ('failed', 'deferred', 'pending', 'failing', 'terminal', 'redriven', 'resolved')
+     order by t.operation_id desc, t.id desc limit 1)`;
   return `
     case when o.fence = 1 or o.state not in ('received', 'reserved') then 0 else (
-      select count(*) filter (where kind = 'lease-expired' and resets = 0)::int
-        from (select kind, count(*) filter (where kind in ('failed', 'terminal', 'redriven', 'resolved'))
-                             over (order by t.id desc) as resets
-                from ${s}.transitions t where t.operation_id = o.id) history) end`;
+      select count(*)::int from ${s}.transitions t
+      where (t.operation_id, t.id) > (o.id, coalesce(${lastReset}, 0)) and t.operation_id <= o.id and t.kind = 'lease-expired') end`;
 }
 
 /** The select list of a `SnapshotRow`, for operation `o`. */
@@ -56,6 +68,11 @@ export function snapshotColumns(s: string): string {
     ${operationIdOf('o')} as id, o.workflow, o.key, o.tenant, o.state, o.fingerprint_version, encode(o.fingerprint, 'hex') as fingerprint, o.fence,
     o.owner::text as owner, o.attempts, o.interruptions, o.alone, o.checkpoint, o.reason,
     ${crashes(s)} as crashes,
+    case when o.skipped is null or o.effect_id <> '${PRUNED_EFFECT}' then o.effect_id end as effect_id,
+    case when o.handled is not null then 'compensated' when o.skips_rest then 'rest-skipped' end as ending,
+    o.failure || jsonb_build_object('committed', o.on_failure_at is not null) as failure,
+    case when o.deferred_since is not null then json_build_object(
+      'sinceMs', ${epochMs('clock_timestamp() - o.deferred_since')}, 'releasesKey', o.releases_key is true) end as deferral,
     ${callsJson(s)} as calls, o.awaits_publication, ${publication(s)} as publication,
     greatest(0, ceil(date_part('epoch', ${waitsUntil(s)} - clock_timestamp()) * 1000)) as wait_ms`;
 }
@@ -78,6 +95,7 @@ export function readSnapshot(s: string, operationId: string): Query<SnapshotRow>
 export function toSnapshot(row: SnapshotRow | undefined): OperationSnapshot {
   if (row === undefined) throw operationGone();
   const identity = { tenant: row.tenant, workflow: row.workflow, key: row.key };
+  const calls = row.calls === null ? undefined : revive(row.calls);
   return {
     operationId: row.id,
     identity,
@@ -92,9 +110,18 @@ export function toSnapshot(row: SnapshotRow | undefined): OperationSnapshot {
     alone: row.alone,
     checkpoint: row.checkpoint ?? undefined,
     reason: row.reason ?? undefined,
-    calls: row.calls === null ? undefined : revive(row.calls),
-    receipt: CONFIRMED_STATES.includes(row.state)
-      ? issueReceipt({ operation: identity, publication: row.publication, awaitsPublication: row.awaits_publication })
-      : undefined,
+    calls,
+    deferral: row.deferral ?? undefined,
+    failure: row.failure ?? undefined,
+    receipt:
+      CONFIRMED_STATES.includes(row.state) || row.ending === 'compensated'
+        ? issueReceipt({
+            operation: identity,
+            effect: row.effect_id === null ? undefined : { id: row.effect_id, data: calls?.data },
+            ending: row.ending ?? undefined,
+            publication: row.publication,
+            awaitsPublication: row.awaits_publication,
+          })
+        : undefined,
   };
 }

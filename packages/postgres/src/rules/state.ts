@@ -17,6 +17,7 @@ export function publicState(s: string): string {
          when o.first_intent_at is null or o.state not in ('received', 'reserved') then o.state
          when ${knownEffect(s)} is not null then 'pending-effect'
          when ${callInFlight(s)} and not ${hasOpenCall(s, 'k.fence < o.fence')} then 'pending-effect'
+         when o.review_since is null and ${hasOpenCall(s, 'k.pending_until > clock_timestamp()')} then 'pending-effect'
          when ${inDoubt(s)} then 'effect-indeterminate'
          else o.state end`;
 }
@@ -29,5 +30,5 @@ export function isRunning(s: string): string {
 /** The SET clause by which a person's action ends operation `o`. It raises the fence against an owner that wakes. */
 export function failForGood(reason: string): string {
   return `state = 'terminal-failure', reason = ${dollarQuoted(reason)}, fence = o.fence + 1, owner = null,
-          retry_at = null, review_since = null`;
+          retry_at = null, review_since = null, deferred_since = null`;
 }

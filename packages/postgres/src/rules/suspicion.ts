@@ -8,6 +8,8 @@ interface Suspect {
   readonly storedAt: string;
   /** Whether it is known not to have run itself. It then gets no allowance for skew, which would hold up new traffic. */
   readonly isFirst: string;
+  /** The key that it is about to be sent under. A loss is allowed for once under each, since a lookup asks by key. */
+  readonly providerKey?: string;
 }
 
 /**
@@ -15,7 +17,10 @@ interface Suspect {
  * for. It has nulls if there are none. Any message that existed by a span's end may have a copy that ran in it, and so may
  * one with no time at all. A dismissal changes nothing here, unless it says that nothing was lost.
  */
-export function suspectedLosses(s: string, { times, storedAt, isFirst }: Suspect): string {
+export function suspectedLosses(
+  s: string,
+  { times, storedAt, isFirst, providerKey = 'k.provider_key' }: Suspect,
+): string {
   return `
     (select max(l.id) as loss_id, min(l.since) as since, max(l.until) as until from ${s}.losses l
      where not l.nothing_lost
@@ -24,5 +29,6 @@ export function suspectedLosses(s: string, { times, storedAt, isFirst }: Suspect
        and not exists (
          select from ${s}.calls k
          where k.operation_id = o.id and k.fence <> o.fence
-           and (k.loss_id >= l.id or k.at > l.until or k.answered_by = 'person' and k.answered_at > l.until)))`;
+           and ((k.loss_id >= l.id or k.at > l.until) and k.provider_key = ${providerKey}
+                or k.answered_by = 'person' and k.answered_at > l.until)))`;
 }

@@ -1,3 +1,6 @@
+/** What stands for the id of an effect that a person says was made before its evidence was pruned. */
+export const PRUNED_EFFECT = 'pruned';
+
 /** SQL for the tombstone of the identity in row `alias`. Text holds no NUL, so no two identities join alike. */
 export function tombstoneOf(alias: string): string {
   const parts = ['workflow', 'tenant', 'key'].map((part) => `convert_to(${alias}.${part}, 'UTF8')`);
@@ -20,7 +23,7 @@ export function gapOf(s: string, alias: string): string {
 /** A message without a time meets any watermark, since nothing shows that it came later than what was pruned. */
 function traceOf(s: string, alias: string): string {
   return `coalesce(
-    (select 'tombstone' from ${s}.tombstones t where t.hash = ${tombstoneOf(alias)}),
+    (select case when t.ended_list then 'pruned-ending' else 'tombstone' end from ${s}.tombstones t where t.hash = ${tombstoneOf(alias)}),
     (select 'watermark' from ${s}.watermarks w
       where w.workflow = ${alias}.workflow and w.tenant = ${alias}.tenant
         and (${alias}.occurred_at is null or ${alias}.occurred_at <= w.occurred_at)))`;

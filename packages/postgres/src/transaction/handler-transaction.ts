@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
+import type { Compensation, Completion } from '@quittance/core';
 import {
   type Confirmation,
   type EffectReceipt,
@@ -13,9 +14,10 @@ import {
 import type { Reply, Statement } from '../database/database.ts';
 import { sqlState } from '../database/failures.ts';
 import type { LedgerDb } from '../database/ledger-db.ts';
+import { Completions } from './completions.ts';
 import { Savepoints } from './savepoints.ts';
 import { Session } from './session.ts';
-import { explainRefusal, fence, handlerStatement, KEEP_ALIVE } from './statements.ts';
+import { explainRefusal, failureFence, fence, handlerStatement, KEEP_ALIVE, skipRest } from './statements.ts';
 
 const ROWLESS = { rowless: true };
 
@@ -27,6 +29,7 @@ export class HandlerTransaction implements OwnedTransaction {
   readonly #options: TransactionOptions;
   readonly #session: Session;
   readonly #savepoints = new Savepoints();
+  readonly #completions = new Completions();
   #queue: Promise<unknown> = Promise.resolve();
   /** Whether a handler has sent statements of its own, and so may send more. */
   #queried = false;
@@ -75,38 +78,57 @@ export class HandlerTransaction implements OwnedTransaction {
     }
   }
 
+  complete(completion: Completion): Promise<void> {
+    return this.#completions.add(this.#db, this.tx, completion);
+  }
+
   async commit(confirmations: readonly Confirmation[]): Promise<EffectReceipt[]> {
-    if (this.#revoked) throw ended();
-    this.#revoked = true;
-    await this.#queue;
-    // Code that was not awaited gets one turn of the event loop to ask for a statement, and so to fail them all.
-    if (this.#queried) await setImmediate();
-    try {
-      if (this.#refused !== undefined) throw this.#refused;
-      this.#savepoints.checkBalanced();
-      const committing = this.#session.commitAfter(
-        fence(this.#db, this.#options.reservation, confirmations, this.#queried),
-      );
-      this.#committed = committing;
-      const untouched = (await committing).rows[0]?.untouched === true;
-      return confirmations.map(({ reservation, hasEntries, awaitsPublication = false, skipped }) =>
-        issueReceipt({
-          operation: reservation.identity,
-          publication: hasEntries ? 'pending' : 'complete',
-          awaitsPublication,
-          wroteNothing: untouched && skipped === undefined,
-        }),
-      );
-    } catch (error) {
-      await this.rollBack();
-      throw explainRefusal(error, this.#failedBy);
-    }
+    const db = this.#db;
+    const { rows } = await this.#commitAfter((writesLater) => [
+      fence(db, this.#options.reservation, confirmations, { doubtsSkips: this.#queried, writesLater }),
+      ...skipRest(db, confirmations),
+    ]);
+    const byCommit = { id: String(rows[0]?.commit_id) };
+    return confirmations.map(({ reservation, effect, skipsRest, hasEntries, awaitsPublication = false, skipped }) =>
+      issueReceipt({
+        operation: reservation.identity,
+        effect: effect ?? byCommit,
+        ending: skipsRest ? ('rest-skipped' as const) : undefined,
+        publication: hasEntries ? 'pending' : 'complete',
+        awaitsPublication,
+        wroteNothing: rows[0]?.untouched === true && skipped === undefined,
+      }),
+    );
+  }
+
+  async commitFailure(compensation: Compensation): Promise<void> {
+    await this.#commitAfter(() => [failureFence(this.#db, this.#options.reservation, compensation)]);
   }
 
   rollBack(): Promise<void> {
     this.#revoked = true;
     this.#rolledBack ??= this.#session.abandon(ended());
     return this.#rolledBack;
+  }
+
+  /** `fenced` gives the statements that end the operations, and is told whether completions will follow them. */
+  async #commitAfter(fenced: (writesLater: boolean) => Statement[]): Promise<Reply> {
+    if (this.#revoked) throw ended();
+    this.#revoked = true;
+    try {
+      const completions = this.#completions.used ? await this.#completions.statements() : [];
+      await this.#queue;
+      // Code that was not awaited gets one turn of the event loop to ask for a statement, and so to fail them all.
+      if (this.#queried) await setImmediate();
+      if (this.#refused !== undefined) throw this.#refused;
+      this.#savepoints.checkBalanced();
+      const committing = this.#session.commitAfter([...fenced(completions.length > 0), ...completions]);
+      this.#committed = committing;
+      return await committing;
+    } catch (error) {
+      await this.rollBack();
+      throw explainRefusal(error, this.#failedBy);
+    }
   }
 
   async #query(first: unknown, values: unknown): Promise<QueryResult> {

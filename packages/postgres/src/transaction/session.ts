@@ -39,11 +39,14 @@ export class Session {
     await this.#use((connection) => connection.send(statements));
   }
 
-  /** Sends a last statement with COMMIT right behind it. */
-  async commitAfter(statement: Statement): Promise<Reply> {
+  /** Sends the last statements with COMMIT right behind them, and gives the reply to the first. */
+  async commitAfter(statements: readonly Statement[]): Promise<Reply> {
     const [reply] = await this.#use(async (connection) => {
       try {
-        return await committed(connection, raceTimeout('COMMIT got no answer', connection.send([statement, COMMIT])));
+        return await committed(
+          connection,
+          raceTimeout('COMMIT got no answer', connection.send([...statements, COMMIT])),
+        );
       } catch (error) {
         // Whatever did not come from the server leaves the outcome unknown.
         if (sqlState(error) === undefined) this.#noteInterruption();

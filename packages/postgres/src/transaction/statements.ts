@@ -1,3 +1,4 @@
+import type { Compensation } from '@quittance/core';
 import {
   type Confirmation,
   messageOf,
@@ -9,6 +10,7 @@ import {
 import { columns, compareIds } from '../database/columns.ts';
 import type { Statement } from '../database/database.ts';
 import { IN_FAILED_TRANSACTION, sqlState } from '../database/failures.ts';
+import { isFinalized } from '../database/finalized.ts';
 import type { LedgerDb } from '../database/ledger-db.ts';
 import { dollarQuoted } from '../database/schema.ts';
 import { serialPart } from '../rules/operation-id.ts';
@@ -42,13 +44,14 @@ const HAS_WRITTEN = `exists (select from pg_locks where pid = pg_backend_pid() a
 
 /**
  * The evidence says that an effect is skipped by what the transaction did, whatever its handler returned. `doubtsSkips`
- * is for a transaction whose every statement is that of the handlers that skipped. The row says whether it was untouched.
+ * is for a transaction whose every statement is that of the handlers that skipped, and `writesLater` for one that has
+ * statements behind the fence. The row says whether it was untouched, and names the commit.
  */
 export function fence(
   { schema }: LedgerDb,
   began: Reservation,
   confirmations: readonly Confirmation[],
-  doubtsSkips: boolean,
+  { doubtsSkips, writesLater }: { readonly doubtsSkips: boolean; readonly writesLater: boolean },
 ): Statement {
   const held = columns(
     confirmations.toSorted((a, b) =>
@@ -57,12 +60,12 @@ export function fence(
     ({ reservation }) => serialPart(reservation.operationId),
     ({ reservation }) => reservation.fence,
     ({ reservation }) => reservation.owner,
-    ({ skipped }) => skipped,
-    ({ effectId }) => effectId,
+    ({ skipped }) => (writesLater && doubtsSkips ? null : skipped),
+    ({ effect }) => effect?.id,
     ({ awaitsPublication = false }) => awaitsPublication,
   );
   const alone = confirmations.length === 1;
-  const local = confirmations.every(({ effectId }) => effectId === undefined);
+  const local = !writesLater && confirmations.every(({ effect }) => effect === undefined);
   const untouched = alone
     ? `coalesce($5::text, '${WROTE_NOTHING}')`
     : `array(select coalesce(reason, '${WROTE_NOTHING}') from unnest($2::bigint[], $5::text[]) as given (id, reason))`;
@@ -70,8 +73,30 @@ export function fence(
   const skipped = local ? `case when ${IS_UNTOUCHED} then ${untouched} ${written} else $5 end` : '$5';
   return {
     text: `select ${local ? IS_UNTOUCHED : 'false'} as untouched,
-                  ${schema.sql}.${alone ? 'confirm' : 'confirm_all'}($1, $2, $3, $4, ${skipped}, $6, $7)`,
+                  ${schema.sql}.${alone ? 'confirm' : 'confirm_all'}($1, $2, $3, $4, ${skipped}, $6, $7),
+                  pg_current_xact_id()::text as commit_id`,
     values: [began.owner, ...(alone ? held.map(([value]) => value) : held)],
+  };
+}
+
+/** What follows the fence for operations that skip the rest of their lists. The last release would run that rest. */
+export function skipRest({ schema }: LedgerDb, confirmations: readonly Confirmation[]): Statement[] {
+  const ids = confirmations
+    .filter(({ skipsRest }) => skipsRest)
+    .map(({ reservation }) => serialPart(reservation.operationId));
+  if (ids.length === 0) return [];
+  const text = `update ${schema.sql}.operations set skips_rest = ${isFinalized(schema, 'Skipping the rest of a list')}
+                where id = any($1::bigint[])`;
+  return [{ text, values: [ids] }];
+}
+
+/** The fence of `onFailure`. */
+export function failureFence({ schema }: LedgerDb, began: Reservation, compensation: Compensation): Statement {
+  const { reservation, handled = null, awaitsPublication = false } = compensation;
+  const { operationId, fence, owner } = reservation;
+  return {
+    text: `select ${schema.sql}.end_failure($1, $2, $3, $4, $5, $6)`,
+    values: [began.owner, serialPart(operationId), fence, owner, handled, awaitsPublication],
   };
 }
 

@@ -141,7 +141,7 @@ export function transactionsSuite(fresh: () => Promise<Bench>) {
       await owned.write([{ text: INSERT, values: ['a'] }, { text: 'select 1' }, { text: INSERT, values: ['a"\\'] }]);
       await owned.commitAll([
         { reservation: reservationOf(other), skipped: 'nothing to do' },
-        { reservation: reservationOf(snapshot), effectId: 'ch_1' },
+        { reservation: reservationOf(snapshot), effect: { id: 'ch_1' } },
       ]);
       expect(await orders()).toEqual(['a', 'a"\\']);
       expect((await inspect('a'))?.effect).toMatchObject({ id: 'ch_1', skipped: undefined });

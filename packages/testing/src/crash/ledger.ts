@@ -23,6 +23,13 @@ function transactionIn(host: SimulatedProcess, store: LedgerStore, options: Tran
     });
     return reply;
   }
+  function committing<T>(commit: () => Promise<T>): Promise<T> {
+    return onConnection('tx.commit', async () => {
+      const result = await commit();
+      forget();
+      return result;
+    });
+  }
   const query = (...statement: Parameters<Transaction['query']>): Promise<unknown> => {
     used = true;
     return onConnection('tx.query', () => transaction.tx.query(...statement));
@@ -37,12 +44,12 @@ function transactionIn(host: SimulatedProcess, store: LedgerStore, options: Tran
     },
     keepAlive: () => void host.call('tx.keepAlive', async () => transaction.keepAlive()),
     write: (statements) => onConnection('tx.write', () => transaction.write(statements)),
-    commit: (confirmations) =>
-      onConnection('tx.commit', async () => {
-        const receipts = await transaction.commit(confirmations);
-        forget();
-        return receipts;
-      }),
+    complete(completion): Promise<void> {
+      used = true;
+      return onConnection('tx.complete', () => transaction.complete(completion));
+    },
+    commit: (confirmations) => committing(() => transaction.commit(confirmations)),
+    commitFailure: (compensation) => committing(() => transaction.commitFailure(compensation)),
     rollBack: () => host.call('tx.rollBack', () => transaction.rollBack().then(forget)),
   };
 }

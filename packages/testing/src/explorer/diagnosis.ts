@@ -4,7 +4,8 @@ import type { Playback } from './playback.ts';
 
 /** Explains a doubled effect by what ran more often than it does without faults. */
 export function whyDoubled({ invoked, operations }: Playback, baseline: Playback): Advice[] {
-  const twin = operations.find((one, index) => operations.findIndex((it) => it.workflow === one.workflow) < index);
+  const stepOf = ({ workflow, deliveries }: Evidence): string => `${workflow} ${deliveries[0]?.messageId}`;
+  const twin = operations.find((one, index) => operations.findIndex((it) => stepOf(it) === stepOf(one)) < index);
   if (twin) {
     return [
       {
@@ -25,7 +26,7 @@ export function whyDoubled({ invoked, operations }: Playback, baseline: Playback
 
 function whyRepeated({ workflow, contract: { terms } }: Evidence, name: string): Advice[] {
   const subject = `${name} of ${workflow}`;
-  if (terms.kind === 'transactional' || name === 'record') {
+  if (terms.kind === 'transactional' || name === 'record' || name === 'onFailure') {
     return [
       {
         cause:

@@ -21,6 +21,7 @@ const DOINGS: Readonly<Partial<Record<CallName, string>>> = {
   'ledger.recordSettlements': 'recording what the broker answered',
   'tx.query': 'a statement through tx',
   'tx.write': 'the statements that writes returned',
+  'tx.complete': 'completing a call',
   'tx.commit': 'the commit',
   'calls.recordIntent': 'recording the intent to call the provider',
   'calls.recordResult': "recording the provider's answer",

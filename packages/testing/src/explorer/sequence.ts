@@ -76,12 +76,15 @@ class Sequence {
   }
 
   async #toTheEnd(first: WatchedProcess): Promise<CustodyEntry | undefined> {
-    const { clock, pace, broker, sandbox } = this.#stage;
+    const { clock, pace, broker, sandbox, code } = this.#stage;
     let relieved = false;
     for (let strides = 0; strides < MOST_STRIDES; strides++) {
       const [hung] = await this.#stage.rest();
       if (hung)
         throw this.#unfinished(outOfPatience(`${hung.name} of ${hung.workflow}`, this.#config.patienceMs).message);
+
+      // The request of a worker that was struck meanwhile would otherwise arrive after hours of virtual time.
+      if (code.isCalling && (await code.stirsWithin(this.#config.patienceMs))) continue;
 
       if (!relieved && (!first.alive || first.frozen)) {
         relieved = true;
@@ -90,9 +93,11 @@ class Sequence {
       }
       // A frozen worker may have the database's only connection, and has yet to show what it does on waking.
       const { ready, inFlight, delayed } = broker.inspect(QUEUE);
-      if (!first.frozen && ready + inFlight + delayed === 0) {
-        const [entry] = await sandbox.ledger.custody();
-        if (!entry?.dueAt && (await sandbox.ledger.outbox({ state: 'pending' })).length === 0) return entry;
+      if (!first.frozen && ready + inFlight + delayed + this.#stage.scheduled === 0) {
+        const entries = await sandbox.ledger.custody();
+        const waiting = entries.find(({ dueAt }) => !dueAt);
+        const isOver = waiting !== undefined || entries.length === 0;
+        if (isOver && (await sandbox.ledger.outbox({ state: 'pending' })).length === 0) return waiting;
       }
       clock.leap(pace.strideMs(clock.now(), this.#leaseMs));
     }

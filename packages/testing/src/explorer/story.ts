@@ -8,6 +8,7 @@ const DONE: Readonly<Partial<Record<CallName, string>>> = {
   'ledger.exhaust': 'finds that no attempt is left',
   'tx.query': 'sends a statement through tx',
   'tx.write': 'sends the statements that writes returned',
+  'tx.complete': 'gives a call its result',
   'tx.commit': 'commits',
   'calls.recordResult': "records the provider's answer",
   'source.settle': 'settles the message with the broker',

@@ -21,6 +21,8 @@ export interface HarnessOptions {
   readonly setup?: string | ((sandbox: Sandbox) => unknown) | undefined;
   /** The names that `outbox.add` may be given. `published(name)` shows what each has got. */
   readonly destinations?: readonly string[] | undefined;
+  /** Those of the destinations that lead back to the handler's own queue. */
+  readonly loopback?: readonly string[] | undefined;
   /** The consumer's other options, such as `ackAfter`. Dead letters always go into custody. */
   readonly consumer?: Omit<ConsumerOptions, 'source' | 'handler' | 'deadLetter'> | undefined;
   /** How much real time one call of your own code may take before it counts as hung. Default: `'3s'`. */
@@ -35,6 +37,7 @@ export interface StageConfig {
   readonly handlers: readonly Handler[];
   readonly setup: (sandbox: Sandbox) => unknown;
   readonly destinations: readonly string[];
+  readonly loopback: readonly string[];
   readonly consumer: NonNullable<HarnessOptions['consumer']>;
   readonly patienceMs: number;
   readonly logger: Logger;
@@ -42,17 +45,36 @@ export interface StageConfig {
   readonly prunes: boolean;
 }
 
-const KEYS = ['handler', 'setup', 'destinations', 'consumer', 'patience', 'logger'] satisfies (keyof HarnessOptions)[];
+const KEYS = [
+  'handler',
+  'setup',
+  'destinations',
+  'loopback',
+  'consumer',
+  'patience',
+  'logger',
+] satisfies (keyof HarnessOptions)[];
 const ignore = (): void => {};
 const SILENT: Logger = { debug: ignore, info: ignore, warn: ignore, error: ignore };
 
 /** Checks the options that the harness and the explorer share. `where` checks the values of its `ownKeys` itself. */
 export function resolveStage(where: string, options: HarnessOptions, ownKeys: readonly string[] = []): StageConfig {
   checkKeys(where, options, [...KEYS, ...ownKeys]);
-  const { handler, setup = ignore, destinations = [], consumer = {}, patience = '3s', logger = SILENT } = options;
+  const {
+    handler,
+    setup = ignore,
+    destinations = [],
+    loopback = [],
+    consumer = {},
+    patience = '3s',
+    logger = SILENT,
+  } = options;
   if (typeof setup !== 'string' && typeof setup !== 'function') throw invalidOption('setup must be SQL or a function.');
   if (!Array.isArray(destinations) || destinations.some((name) => typeof name !== 'string')) {
     throw invalidOption("destinations must be a list of names, such as ['receipts']. No publisher is needed.");
+  }
+  if (!Array.isArray(loopback) || loopback.some((name) => !destinations.includes(name))) {
+    throw invalidOption('loopback must be a list of names that are in destinations.');
   }
   if (typeof consumer !== 'object' || consumer === null) throw invalidOption('consumer must be an object of options.');
   const taken = ['source', 'handler', 'deadLetter'].find((key) => key in consumer);
@@ -63,6 +85,7 @@ export function resolveStage(where: string, options: HarnessOptions, ownKeys: re
     handlers: handlersIn(handler),
     setup: typeof setup === 'string' ? ({ ledger }: Sandbox): unknown => ledger.query(setup) : setup,
     destinations,
+    loopback,
     consumer,
     patienceMs: parseDuration('patience', patience, { minMs: 1 }),
     logger,

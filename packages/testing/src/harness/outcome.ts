@@ -12,11 +12,11 @@ import type { Sandbox } from './sandbox.ts';
 export interface MessageOutcome {
   readonly messageId: string;
   /**
-   * How its latest delivery ended. Only `acked` claims success. `handed-over` is into custody, `released` is back to
-   * the broker for a retry, and `unsettled` means that it has not ended: the message waits for a retry, or for its
-   * turn.
+   * How its latest delivery ended. Only `acked` claims success. `compensated` is a failure that `onFailure` handled,
+   * `handed-over` is into custody, `released` is back to the broker for a retry, and `unsettled` means that it has not
+   * ended: the message waits for a retry, or for its turn.
    */
-  readonly settlement: 'acked' | 'handed-over' | 'released' | 'unsettled';
+  readonly settlement: 'acked' | 'compensated' | 'handed-over' | 'released' | 'unsettled';
   /** Of its operation; in a list, of the last that it has reached. Absent if it has reached none, as when invalid. */
   readonly evidence: Evidence | undefined;
   /** Its entry while it is in custody. One with no `dueAt` waits for a person. */
@@ -57,7 +57,7 @@ function settlementOf(
   custody: CustodyEntry | undefined,
 ): MessageOutcome['settlement'] {
   const disposition = delivery?.settlement?.disposition;
-  if (disposition === 'acked' || disposition === 'handed-over') return disposition;
+  if (disposition === 'acked' || disposition === 'compensated' || disposition === 'handed-over') return disposition;
   // A message that was refused before it had an operation has no record but its entry.
   if (custody) return 'handed-over';
   return disposition === 'released' ? disposition : 'unsettled';

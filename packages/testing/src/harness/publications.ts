@@ -24,7 +24,10 @@ function readBody(body: Uint8Array | null): unknown {
 export class Publications implements Publisher {
   readonly #byDestination: ReadonlyMap<string, Map<string, PublishedMessage>>;
 
-  constructor(destinations: readonly string[]) {
+  readonly #onPublish: ((message: OutgoingMessage) => void) | undefined;
+
+  constructor(destinations: readonly string[], onPublish?: (message: OutgoingMessage) => void) {
+    this.#onPublish = onPublish;
     this.#byDestination = new Map(destinations.map((name) => [name, new Map()]));
   }
 
@@ -33,6 +36,7 @@ export class Publications implements Publisher {
       const { id, destination, orderingKey } = message;
       const headers = { ...deliveryInfo(message).headers };
       this.#byDestination.get(destination)?.set(id, { id, body: readBody(message.body), headers, orderingKey });
+      this.#onPublish?.(message);
       return { status: 'confirmed' };
     });
   }

@@ -16,6 +16,8 @@ export interface Invocation extends HandlerFunction {
 /** Shared, since every instance makes each promise of the process a little slower for good. */
 const caller = new AsyncLocalStorage<Invocation>();
 
+const CALLS_PROVIDER = ['attempt', 'lookup'];
+
 function signalAmong(args: readonly unknown[]): AbortSignal | undefined {
   return args.map((arg) => Object(arg).signal).findLast((signal) => signal instanceof AbortSignal);
 }
@@ -24,6 +26,18 @@ function signalAmong(args: readonly unknown[]): AbortSignal | undefined {
 export class RunningCode {
   readonly #invocations = new Set<Invocation>();
   readonly #waiters = new Set<() => void>();
+
+  readonly #quiet: () => Promise<void>;
+
+  /** `quiet` resolves once the workers have done all that waits for neither time nor real I/O. */
+  constructor(quiet: () => Promise<void>) {
+    this.#quiet = quiet;
+  }
+
+  /** Whether a request may be on its way to a provider, even from a process that is dead or frozen. */
+  get isCalling(): boolean {
+    return [...this.#invocations].some(({ name }) => CALLS_PROVIDER.includes(name));
+  }
 
   /** What is running in a process that is neither dead nor frozen. */
   get live(): Invocation[] {
@@ -47,10 +61,15 @@ export class RunningCode {
         throw error;
       }
     });
+    if (typeof Object(result).then !== 'function') {
+      this.#end(invocation);
+      return result;
+    }
     // A query builder is a thenable that runs again for each `then`, so it gets only one.
-    if (typeof Object(result).then === 'function') return Promise.resolve(result).finally(() => this.#end(invocation));
-    this.#end(invocation);
-    return result;
+    const settled = Promise.resolve(result);
+    // A provider's reply comes after all other work, so that the order of steps does not depend on its real speed.
+    const returned = CALLS_PROVIDER.includes(called.name) ? settled.finally(this.#quiet) : settled;
+    return returned.finally(() => this.#end(invocation));
   }
 
   /** Forgets the code that ignored its signal, once its worker has given it up. */

@@ -1,5 +1,6 @@
-import { QuittanceError } from '@quittance/core';
+import { type Duration, QuittanceError } from '@quittance/core';
 import type { PgliteLedger } from 'quittance/pglite';
+import type { SendOptions } from '../memory-broker/message.ts';
 import type { PublishedMessage } from './publications.ts';
 import type { RunningCode } from './running-code.ts';
 
@@ -9,6 +10,11 @@ export interface Sandbox {
   readonly ledger: Omit<PgliteLedger, 'migrate' | 'close' | '~store'>;
   /** What the outbox has published to a destination, oldest first. A repeat under the same id is listed once. */
   readonly published: (destination: string) => PublishedMessage[];
+  /**
+   * Sends another message to the handler's queue, as a provider's webhook would, at once or `after` that much time.
+   * Resolves when workers have done all that they can for now, so a mock that awaits it replies after its own event.
+   */
+  readonly send: (body: unknown, options?: SendOptions & { readonly after?: Duration | undefined }) => Promise<void>;
 }
 
 export function closedError(): QuittanceError {

@@ -1,4 +1,4 @@
-import { idOf, mapHandlers, type OperationSnapshot, type Worker } from '@quittance/core';
+import { checkKeys, idOf, mapHandlers, type OperationSnapshot, parseDuration, type Worker } from '@quittance/core';
 import { workerIn } from '../crash/crashable-worker.ts';
 import { type MemoryBroker, memoryBroker } from '../memory-broker/broker.ts';
 import { type SendOptions, toMessage } from '../memory-broker/message.ts';
@@ -29,7 +29,9 @@ export class Stage {
   readonly sandbox: Sandbox;
   readonly outcomes: Outcomes;
   readonly pace: Pace;
-  readonly code = new RunningCode();
+  readonly code: RunningCode = new RunningCode(() => this.clock.quiet());
+  /** How many messages `send` is holding until their time. */
+  scheduled = 0;
   readonly #config: StageConfig;
   readonly #database: Database;
   readonly #publications: Publications;
@@ -42,10 +44,13 @@ export class Stage {
     this.pace = new Pace(config.handlers.map(leaseMsOf));
     this.#config = config;
     this.#database = database;
-    this.#publications = new Publications(config.destinations);
+    this.#publications = new Publications(config.destinations, ({ destination, body, headers, orderingKey }) => {
+      if (config.loopback.includes(destination)) this.send(body, { headers, orderingKey });
+    });
     this.sandbox = {
       ledger: guardedLedger(database.ledger, this.code, this.#closed.signal),
       published: (destination): PublishedMessage[] => this.#publications.to(destination),
+      send: (body, options): Promise<void> => this.#sendAfter(body, options),
     };
     this.outcomes = new Outcomes(this.sandbox.ledger);
   }
@@ -117,6 +122,21 @@ export class Stage {
     this.code.stir();
     await this.clock.quiet();
     await this.#database.giveBack();
+  }
+
+  async #sendAfter(body: unknown, options: Parameters<Sandbox['send']>[1] = {}): Promise<void> {
+    checkKeys('send', options, ['headers', 'orderingKey', 'id', 'after']);
+    const { after = 0, ...sent } = options;
+    const ms = parseDuration('send: after', after);
+    // A body that cannot be sent is refused now, where its caller can see that.
+    toMessage(body, sent);
+    this.scheduled++;
+    this.pace.stopAt(this.clock.now() + ms);
+    this.clock.after(ms, () => {
+      this.scheduled--;
+      this.send(body, sent);
+    });
+    await this.clock.quiet();
   }
 
   #note(deed: Deed): void {

@@ -17,7 +17,7 @@ export interface SettlementRecord {
   readonly operationId: string;
   readonly arrivalId: string;
   /** Only `acked` claims success. `lost` means that the lease ended first and nothing was sent. */
-  readonly disposition: 'acked' | 'handed-over' | 'dead-lettered' | 'released' | 'lost';
+  readonly disposition: 'acked' | 'compensated' | 'handed-over' | 'dead-lettered' | 'released' | 'lost';
   readonly result: AckResult['status'] | undefined;
   readonly reason: string | undefined;
   /** How often the broker's lease was extended, and whether it was lost before the settlement. */

@@ -24,6 +24,7 @@ export const CUSTODY_CAUSES = [
   'busy',
   'near-limit',
   'follower',
+  'pending',
 ] as const;
 
 /** Why the ledger holds a message. */
@@ -37,6 +38,8 @@ export interface CustodyTerms {
   readonly dueInMs?: number | undefined;
   /** Whether later messages of its ordering key wait for it. A row that is due always makes them wait. */
   readonly holdsFollowers: boolean;
+  /** Whether it leaves its ordering key for good, so that it neither waits for the others nor makes them wait. */
+  readonly releasesKey?: boolean | undefined;
   /** The operation at which it stopped, if it got as far as one. */
   readonly operationId?: string | undefined;
   /** The workflow in which it met a retention gap. A redrive waives that one alone. */

@@ -2,7 +2,7 @@ import type { StoredScope } from '../broker/scope.ts';
 import type { SettlementRecord } from './arrival.ts';
 import type { Contract } from './contract.ts';
 import type { CustodyCause } from './custody.ts';
-import type { Fingerprint, OperationState } from './operation.ts';
+import type { FailureCause, Fingerprint, OperationState } from './operation.ts';
 import type { PublicationEvidence } from './outbox.ts';
 
 /** All that the ledger can prove about one operation. It holds no message body. */
@@ -27,7 +27,21 @@ export interface Evidence {
   };
   /** Set once the effect is durable. `id` is the provider's, the output's reference, or else names the commit;
    * `skipped` is why the handler chose to write nothing. */
-  readonly effect: { readonly id: string; readonly at: Date; readonly skipped: string | undefined } | undefined;
+  readonly effect:
+    | {
+        readonly id: string;
+        readonly at: Date;
+        readonly skipped: string | undefined;
+        readonly skipsRest?: true | undefined;
+      }
+    | undefined;
+  /**
+   * Set once it has failed for good with an `onFailure` to run. `at` is when that committed. With `handled`, which is
+   * its reason, the operation is compensated. A redrive leaves only `at`.
+   */
+  readonly onFailure?:
+    | { readonly cause: FailureCause | undefined; readonly at: Date | undefined; readonly handled: string | undefined }
+    | undefined;
   /** Why the latest attempt failed. */
   readonly reason: string | undefined;
   readonly retryAt: Date | undefined;
@@ -92,12 +106,19 @@ export interface CallEvidence {
   readonly at: Date;
   /** By then its worker was told to give the call up. */
   readonly deadline: Date;
+  /** Set where the provider took it under this id, and was to give its result by `until`. */
+  readonly pending?: { readonly id: string; readonly until: Date } | undefined;
   /** Absent while the outcome is unknown. `late` means that the owner had been fenced when it learned this. */
   readonly answer:
     | {
         readonly result: 'confirmed' | 'not-applied';
-        readonly from: 'attempt' | 'lookup' | 'person';
+        readonly from: 'attempt' | 'lookup' | 'completion' | 'person';
         readonly effectId: string | undefined;
+        /** Why the provider refused it. */
+        readonly reason?: string | undefined;
+        readonly newKey?: true | undefined;
+        /** Why the data that came with it was not kept. Data itself is given only to handlers. */
+        readonly dataDropped?: string | undefined;
         readonly late: boolean;
         readonly at: Date;
       }
@@ -119,7 +140,11 @@ export interface Transition {
     | 'failed'
     | 'interrupted'
     | 'inconclusive'
+    | 'pending'
+    | 'deferred'
     | 'review'
+    | 'failing'
+    | 'compensated'
     | 'terminal'
     | 'redriven'
     | 'resolved'

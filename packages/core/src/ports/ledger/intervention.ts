@@ -5,6 +5,12 @@ export interface OperationRef {
   readonly tenant?: string | undefined;
 }
 
+/** Names an operation's outside call. */
+export interface CallRef extends OperationRef {
+  /** The key that the call was sent under. Give it where `newKey` is used, so that an answer reaches no later call. */
+  readonly idempotencyKey?: string | undefined;
+}
+
 /** Who acted and why. It is kept with the evidence. */
 export interface Intervention {
   readonly by: string;

@@ -1,6 +1,6 @@
 import type { Resolution } from './calls.ts';
 import type { CustodyEntry, Evidence } from './evidence.ts';
-import type { Bulk, BulkResult, Intervention, OperationRef } from './intervention.ts';
+import type { Bulk, BulkResult, CallRef, Intervention, OperationRef } from './intervention.ts';
 import type { OutboxActions } from './outbox.ts';
 import type {
   ActionRecord,
@@ -19,6 +19,8 @@ export interface Redrive extends Intervention {
   readonly separately?: boolean | undefined;
   /** Answers a retention gap: that step ran before, so it is recorded as done and the message goes on. */
   readonly alreadyDone?: boolean | undefined;
+  /** Reopens one operation although its `onFailure` has compensated it. That is not undone, and does not run again. */
+  readonly compensated?: boolean | undefined;
 }
 
 /** A consumer's custody, or the operations of a workflow. The empty string stands for no tenant. */
@@ -91,14 +93,19 @@ export interface Ledger extends OutboxActions {
    * Makes messages in custody due now: those that stopped at an operation, or the one with a custody id. An
    * operation that had failed for good gets a fresh set of attempts. One whose outcome is unknown is reconciled afresh,
    * so its call is made again only where the provider's window or a proven absence makes that safe. Resolves to how
-   * many messages became due.
+   * many messages became due. Rejects with `COMPENSATED` for an operation that is, unless the decision says so too.
    */
   redrive(target: OperationRef | { readonly custodyId: string }, decision: Redrive): Promise<number>;
+  /**
+   * Gives a pending or unknown call its result, as `confirmed(id)` or `notApplied(reason)`. It may come early or twice,
+   * and one that contradicts the record waits for a person. Rejects with `NOT_FOUND` if no such call was made.
+   */
+  complete(call: CallRef, answer: { readonly outcome: 'confirmed' | 'not-applied' }): Promise<void>;
   /**
    * Decides an operation whose outcome is unknown. After `happened`, a worker runs `record` and confirms it; after
    * `not-happened`, it calls the provider again; `abandoned` fails it for good, as it does one whose `record` cannot
    * succeed. Rejects with `NOT_INDETERMINATE` if there is nothing to decide, or a call is in flight. A call that was cut
-   * off is in flight until its deadline, as far as `not-happened` goes.
+   * off is in flight until its deadline, and a pending one for its `within`, as far as `not-happened` goes.
    */
   resolve(operation: OperationRef, decision: Verdict): Promise<void>;
   /**
@@ -110,7 +117,7 @@ export interface Ledger extends OutboxActions {
    * Redrives each dead letter that matches. Retention gaps match only when the filter names their cause or their id,
    * abandoned operations only by their key or id, and conflicts only with `separately`.
    */
-  redriveAll(filter: CustodyFilter, decision: Redrive & Bulk): Promise<BulkResult>;
+  redriveAll(filter: CustodyFilter, decision: Omit<Redrive, 'compensated'> & Bulk): Promise<BulkResult>;
   /**
    * Discards each dead letter that matches, but none whose outside effect is unresolved. Retention gaps and
    * abandoned operations match as for `redriveAll`.

@@ -41,6 +41,32 @@ export const OPERATION_STATES = [
 /** Where an operation stands. `conflicting` is the state of another payload's record beside it. */
 export type OperationState = (typeof OPERATION_STATES)[number];
 
+/** An answer's data as the ledger keeps it. `calls.readData` gives its value. */
+export interface StoredData {
+  readonly base64: string;
+  readonly encrypted: boolean;
+}
+
+export interface StoredEffect {
+  readonly id: string;
+  readonly data?: StoredData | undefined;
+}
+
+/**
+ * Why an operation failed for good: its handler threw, its provider refused, an attempt ran past its cap or stalled, it
+ * killed its worker, or it was put off for longer than `retry.within`.
+ */
+export type FailureCause = 'error' | 'refusal' | 'cap' | 'crash' | 'deadline';
+
+/** A provider's refusal of an operation's latest call. */
+export interface CallRefusal {
+  readonly reason: string;
+  readonly final: boolean;
+  /** What is left of the wait that the provider asked for. */
+  readonly waitMs: number;
+  readonly data: StoredData | undefined;
+}
+
 /** What the ledger knows of an operation's outside calls. Times are by its clock, as of the read. */
 export interface Calls {
   /**
@@ -49,8 +75,17 @@ export interface Calls {
   readonly inDoubt: boolean;
   /** The provider's id for the effect, once a call, a lookup or a person has given one. */
   readonly effectId: string | undefined;
-  /** The key that the provider was first sent. Every later call sends it too, whatever the operation is named by then. */
+  readonly data?: StoredData | undefined;
+  /** The key that the provider was last sent. Later calls send it too, whatever the operation is named by then. */
   readonly providerKey: string;
+  /** Whether every call with no result is one that a loss of commits made the ledger presume. */
+  readonly onlyPresumed?: boolean | undefined;
+  /** Whether an answer has asked for another key to follow that one. */
+  readonly newKey?: boolean | undefined;
+  /** Set while the provider has a call whose result is to come later. `leftMs` is negative once that is overdue. */
+  readonly pending?: { readonly id: string; readonly leftMs: number } | undefined;
+  /** Set while no call is open, until the operation has failed for good on it. */
+  readonly refusal?: CallRefusal | undefined;
   /** Since the first intent, which is when the provider's window began. */
   readonly sinceFirstMs: number;
   /** The shortest window that any of its calls was made under. Absent if one had none. */
@@ -74,8 +109,10 @@ export function hasOpenEffect({ calls, receipt }: OperationSnapshot): boolean {
 export interface BoundOperation {
   readonly operationId: string;
   readonly identity: Identity;
-  /** Whether its effect is committed. */
+  /** Whether its effect is committed, or its failure is compensated. */
   readonly finished: boolean;
+  /** Whether it is compensated, or has skipped the rest of its list. */
+  readonly endsList?: boolean | undefined;
   readonly hasOpenEffect: boolean;
   /** Whether it made a call, and none of the message's other operations came after it in a list. */
   readonly isLastCall: boolean;
@@ -109,13 +146,30 @@ export interface OperationSnapshot {
   readonly reason: string | undefined;
   /** Absent until an intent to make an outside call has been committed. */
   readonly calls: Calls | undefined;
-  /** Set once its effect is committed. */
+  /** Set while it is being put off with no attempt spent: for how long so far, and whether its followers may pass. */
+  readonly deferral?: { readonly sinceMs: number; readonly releasesKey: boolean } | undefined;
+  /** Set once it has failed for good with an `onFailure` to run, and until a person reopens it. */
+  readonly failure?:
+    | {
+        readonly cause: FailureCause;
+        readonly reason: string;
+        /** Those that were spent by then. */
+        readonly attempts: number;
+        /** Whether `onFailure` has committed. */
+        readonly committed: boolean;
+      }
+    | undefined;
+  /** Set once its effect is committed, or its failure is compensated. */
   readonly receipt: EffectReceipt | undefined;
 }
 
-/** The ledger's word that an operation's effect is committed. */
+/** The ledger's word that an operation's effect, or the compensation of its failure, is committed. */
 export type EffectReceipt = Receipt<{
   readonly operation: Identity;
+  /** Absent where it is compensated, or where only a person's word says that it ran. */
+  readonly effect?: StoredEffect | undefined;
+  /** Set where no later handler of its list may run. */
+  readonly ending?: 'rest-skipped' | 'compensated' | undefined;
   /** Whether every outbox entry that it added is confirmed, one is not yet, or a person has given one up. */
   readonly publication: 'complete' | 'pending' | 'discarded';
   /** Whether the contract under which it was committed waits for publication. */

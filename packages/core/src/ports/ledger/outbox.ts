@@ -8,6 +8,8 @@ export interface OutboxMessage {
   readonly headers?: Readonly<Record<string, string | Uint8Array>> | readonly Header[] | undefined;
   /** Messages of one destination that share it are published in the order of their commits. */
   readonly orderingKey?: string | undefined;
+  /** It is not published before then, by the ledger's clock. Nor are later messages of its ordering key. */
+  readonly deliverAt?: Date | undefined;
 }
 
 /** Adds messages that are published, at least once, if and only if the transaction commits. */
@@ -26,7 +28,7 @@ export interface PublicationEvidence {
   readonly unknownSends: number;
   readonly brokerId: string | undefined;
   readonly reason: string | undefined;
-  /** When it was added, or published. */
+  /** When it was added or, given `deliverAt`, is due. Once it is published, when that was. */
   readonly at: Date;
 }
 
@@ -40,13 +42,15 @@ export interface OutboxEntry {
   readonly operation:
     | { readonly workflow: string; readonly key: string; readonly tenant: string | undefined }
     | undefined;
-  /** How long ago it was added, by the ledger's clock. */
+  /** How long ago it was added, by the ledger's clock. Given `deliverAt`, it counts from then, and is 0 before. */
   readonly ageMs: number;
+  /** Set while that time is still to come. */
+  readonly deliverAt?: Date | undefined;
   readonly sends: number;
   readonly unknownSends: number;
   /** Why its latest send was not confirmed. */
   readonly reason: string | undefined;
-  /** How many entries of its ordering key wait behind it. Counted only once it has failed, and 0 until then. */
+  /** How many entries of its ordering key wait behind it. Counted only if it has failed or awaits its `deliverAt`. */
   readonly behind: number;
 }
 
@@ -71,14 +75,15 @@ export interface OutboxActions {
   /** The entries that are pending or blocked, oldest first. */
   outbox(filter?: OutboxFilter): Promise<OutboxEntry[]>;
   /**
-   * Sends a blocked entry again, or gives it up for good so that its ordering key moves on. Resolves to `false`, and
-   * changes nothing, if there is no such entry or it is not blocked.
+   * Sends a blocked entry again, or gives it up for good so that its ordering key moves on. One whose `deliverAt` is still
+   * to come can likewise be sent now, or given up. Resolves to `false`, and changes nothing, for any other.
    */
   unblock(entry: { readonly id: string }, decision: Unblocking): Promise<boolean>;
 }
 
 export interface NewEntry extends OutgoingMessage {
   readonly operationId: string | undefined;
+  readonly deliverAt?: Date | undefined;
 }
 
 /** One relay's right to send some entries of one destination. */

@@ -61,6 +61,8 @@ export interface WorkflowStatus {
   readonly workflow: string;
   /** A state that no operation has is left out. `conflicting` counts the payloads that nobody has decided on. */
   readonly counts: Readonly<Partial<Record<OperationState, number>>>;
+  /** How many of those in `terminal-failure` are compensated, and need nobody. Absent for none. */
+  readonly compensated?: number | undefined;
   /** Set where the counts are only of the ledger's newest operations, and its oldest open ones. */
   readonly atLeast?: boolean | undefined;
   /** The oldest operation that has neither succeeded nor failed for good. */
@@ -75,6 +77,8 @@ export interface OperationSummary {
   readonly key: string;
   readonly tenant: string | undefined;
   readonly state: Exclude<OperationState, 'conflicting'>;
+  /** Set where it failed for good, and its `onFailure` has handled that. */
+  readonly compensated?: true | undefined;
   readonly attempts: number;
   readonly reason: string | undefined;
   /** When its first message arrived. */

@@ -5,7 +5,15 @@ import type { CallStore, ConsumedMessage } from './calls.ts';
 import type { Contract } from './contract.ts';
 import type { CustodyStore } from './custody.ts';
 import type { OperatingStore } from './operating.ts';
-import type { BoundOperation, Fingerprint, FormerName, Identity, OperationSnapshot, Reservation } from './operation.ts';
+import type {
+  BoundOperation,
+  FailureCause,
+  Fingerprint,
+  FormerName,
+  Identity,
+  OperationSnapshot,
+  Reservation,
+} from './operation.ts';
 import type { OutboxStore } from './outbox.ts';
 import type { RetentionStore } from './retention.ts';
 import type { OwnedTransaction, Transaction, TransactionOptions } from './transaction.ts';
@@ -52,13 +60,15 @@ export interface Admitted {
   readonly snapshot: OperationSnapshot | undefined;
   readonly behindCustody: boolean;
   /** Set when the operation is not in the ledger, and may have been until it was pruned, or is under a former name. */
-  readonly gap: 'tombstone' | 'watermark' | 'former-name' | undefined;
+  readonly gap: 'tombstone' | 'pruned-ending' | 'watermark' | 'former-name' | undefined;
 }
 
 /** The end of an attempt that has not committed. */
 export interface Release {
   readonly reservation: Reservation;
   readonly failure: AttemptFailure;
+  /** Whether a failure for good leaves the operation open, for its handler's `onFailure`. */
+  readonly runsOnFailure?: boolean | undefined;
   /** The last one made. */
   readonly checkpoint?: string | undefined;
   /** The message, while its broker has it. The operation stays bound to it for as long as it is open. */
@@ -88,10 +98,14 @@ type FailureKind =
   | { readonly kind: 'interrupted'; readonly reason: string; readonly delayMs: number; readonly blameless?: boolean }
   /** A lookup settled nothing. No attempt is spent, and the next is due after the delay. */
   | { readonly kind: 'inconclusive'; readonly reason: string; readonly delayMs: number }
+  /** The provider will give its result later, and is asked after the delay. Only the call itself spends an attempt. */
+  | { readonly kind: 'pending'; readonly reason: string; readonly delayMs: number }
+  /** The handler or its provider said "not yet". No attempt is spent. */
+  | { readonly kind: 'deferred'; readonly reason: string; readonly delayMs: number; readonly releasesKey: boolean }
   /** Workers cannot settle a call. If it is still in doubt a person must decide; if not, it is `received` again. */
   | { readonly kind: 'review'; readonly reason: string }
   /** It fails for good, unless a call is in doubt, which makes this a `review`. */
-  | { readonly kind: 'terminal'; readonly reason: string };
+  | { readonly kind: 'terminal'; readonly reason: string; readonly cause: FailureCause };
 
 /** One version of something that reproducible work makes. */
 export interface Output {
@@ -122,6 +136,8 @@ export interface LedgerStore {
    * `durability` is a sentence for the scope label: what a commit here survives.
    */
   open(options: { readonly migrate: boolean }): Promise<{ readonly durability: string }>;
+  /** Says why a feature cannot be used yet, unless the ledger has taken the step that ends rollback. */
+  awaitsFinalize(feature: string): Promise<string | undefined>;
   /** Keeps contracts and scope labels, by the hashes that records refer to. */
   register(contracts: ReadonlyMap<string, Contract>, scopes: ReadonlyMap<string, StoredScope>): Promise<void>;
   /**
@@ -141,8 +157,8 @@ export interface LedgerStore {
    * that owner's checkpoint, and ends the transaction it may have left open. It passes over a row that is locked.
    */
   reserve(takeovers: readonly Takeover[]): Promise<(OperationSnapshot | undefined)[]>;
-  /** Makes an operation terminal under the same conditions as `reserve`, raising the fence in the same way. */
-  exhaust(seen: OperationSnapshot, reason: string): Promise<OperationSnapshot>;
+  /** Fails an operation for a crash, under the same conditions as `reserve` and raising the fence in the same way. */
+  exhaust(seen: OperationSnapshot, reason: string, runsOnFailure?: boolean): Promise<OperationSnapshot>;
   /**
    * `false` where the reservation has ended or been taken over. It never touches the operation's own row, waits for no
    * lock, and gets a connection however busy the handlers are.

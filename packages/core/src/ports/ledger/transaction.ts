@@ -1,4 +1,5 @@
-import type { EffectReceipt, Reservation } from './operation.ts';
+import type { Completion } from './calls.ts';
+import type { EffectReceipt, Reservation, StoredEffect } from './operation.ts';
 
 export interface QueryResult<Row = Record<string, unknown>> {
   readonly rows: Row[];
@@ -50,11 +51,19 @@ export interface Confirmation {
   readonly reservation: Reservation;
   /** Why the handler chose to write nothing. If it did write through `tx`, the evidence leaves this out. */
   readonly skipped?: string | undefined;
-  /** The provider's id, or the reference to an output. Absent, the effect is named by its commit. */
-  readonly effectId?: string | undefined;
+  /** Whether the later handlers of its list are skipped too. */
+  readonly skipsRest?: boolean | undefined;
+  /** Its id is the provider's, or the reference to an output. Absent, the effect is named by its commit. */
+  readonly effect?: StoredEffect | undefined;
   /** Whether it has added outbox entries, and whether the effect is complete only once they are published. */
   readonly hasEntries?: boolean | undefined;
   readonly awaitsPublication?: boolean | undefined;
+}
+
+/** What the commit of `onFailure` records. */
+export interface Compensation extends Pick<Confirmation, 'reservation' | 'awaitsPublication'> {
+  /** Why no person is needed, if none is. */
+  readonly handled: string | undefined;
 }
 
 /** The core's side of a handler's transaction. It takes a connection only at the first statement. */
@@ -73,12 +82,16 @@ export interface OwnedTransaction {
   keepAlive(): void;
   /** Runs statements whose rows nobody reads, in one round trip. After a rejection the transaction cannot commit. */
   write(statements: readonly Statement[]): Promise<void>;
+  /** Adds a result for another operation's call to the commit. Rejects with `NOT_FOUND` if there is no such call. */
+  complete(completion: Completion): Promise<void>;
   /**
    * Revokes `tx`, lets statements already asked for finish, then checks every fence, confirms the operations and
    * commits: all of them, or none. Resolves only on a durable commit, with a receipt for each. A rejection proves
    * nothing, since the reply may have been lost: `release` tells.
    */
   commit(confirmations: readonly Confirmation[]): Promise<EffectReceipt[]>;
+  /** Like `commit`, but it fails the operation for good. It is refused if an outside effect exists or may exist. */
+  commitFailure(compensation: Compensation): Promise<void>;
   /**
    * Revokes `tx` at once, then undoes its work and frees its locks, even mid-statement. Bounded, idempotent, and never
    * rejects.

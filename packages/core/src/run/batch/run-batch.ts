@@ -2,14 +2,14 @@ import { Refusal } from '../../decode/refusal.ts';
 import { readOperation } from '../../delivery/read-operation.ts';
 import { PermanentError, QuittanceError } from '../../errors.ts';
 import type { BatchContext, BatchMember } from '../../handler/shared-commit.ts';
-import { skipReason } from '../../handler/skipped.ts';
+import { asSkip } from '../../handler/skipped.ts';
 import { withFields } from '../../observe/logging.ts';
 import { LazyOutbox } from '../../outbox/lazy-outbox.ts';
 import type { EffectReceipt } from '../../ports/ledger/operation.ts';
 import type { Confirmation } from '../../ports/ledger/transaction.ts';
 import type { Attempt } from '../attempt.ts';
 import { nothingWritten } from '../failure.ts';
-import { invoke } from '../invoke.ts';
+import { invoke, unlessDeferred } from '../invoke.ts';
 import { commitShared, type Part } from './commit-shared.ts';
 import type { GroupTransaction } from './group-transaction.ts';
 
@@ -40,6 +40,7 @@ async function runAll(batch: Batched[], group: GroupTransaction): Promise<Confir
   const context: BatchContext = {
     tx,
     outbox: common.outbox,
+    complete: first.attempt.completeIn(group.transaction),
     signal: group.signal,
     log: withFields(parts.fullLog, { workflow: operation.identity.workflow }),
     progress: () => group.advance(),
@@ -51,19 +52,19 @@ async function runAll(batch: Batched[], group: GroupTransaction): Promise<Confir
       return members;
     },
   };
-  const skipped = skipReason(await invoke(operation.handler, 'runBatch', [payloads], context));
+  const skip = asSkip(unlessDeferred('runBatch', await invoke(operation.handler, 'runBatch', [payloads], context)));
 
   const used = [common, ...outboxes].filter((outbox) => outbox.used);
   await Promise.all(used.map((outbox) => outbox.finished()));
-  if (skipped === undefined && !group.transaction.used) throw nothingWritten('runBatch');
+  if (!skip && !group.transaction.used) throw nothingWritten('runBatch');
   if (common.used && awaitsPublication) {
     throw new PermanentError(
       "With ackAfter: 'publication', each entry must belong to the message whose ack waits for it. Use members[i].outbox.",
     );
   }
   first.published = used.length > 0;
-  const reason = skipped && first.attempt.reason(skipped);
-  return batch.map(({ attempt }, index) => attempt.confirmation({ skipped: reason }, outboxes[index]));
+  const effect = { skipped: skip && first.attempt.reason(skip.reason), skipsRest: skip?.rest };
+  return batch.map(({ attempt }, index) => attempt.confirmation(effect, outboxes[index]));
 }
 
 function giveAway(part: Batched): unknown {

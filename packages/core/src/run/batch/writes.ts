@@ -1,12 +1,12 @@
 import { PermanentError } from '../../errors.ts';
-import { skipReason } from '../../handler/skipped.ts';
+import { asSkip } from '../../handler/skipped.ts';
 import { kindOf } from '../../options/check.ts';
 import { LazyOutbox } from '../../outbox/lazy-outbox.ts';
 import type { EffectReceipt } from '../../ports/ledger/operation.ts';
 import type { NewEntry } from '../../ports/ledger/outbox.ts';
 import type { Confirmation, QueryResult, Statement, Transaction } from '../../ports/ledger/transaction.ts';
 import type { Attempt } from '../attempt.ts';
-import { invoke } from '../invoke.ts';
+import { invoke, unlessDeferred } from '../invoke.ts';
 import { commitShared, type Part } from './commit-shared.ts';
 import type { GroupTransaction } from './group-transaction.ts';
 
@@ -37,19 +37,19 @@ export async function runWrites(attempt: Attempt): Promise<EffectReceipt> {
   const result = returned instanceof Object && 'toSQL' in returned ? returned : await returned;
   if (outbox.used) await outbox.finished();
 
-  const skipped = skipReason(result);
-  const statements = skipped === undefined ? statementsOf(result) : [];
+  const skip = asSkip(unlessDeferred('writes', result));
+  const statements = skip ? [] : statementsOf(result);
   // An entry that is added from now on would never be written.
   Object.freeze(entries);
-  if (skipped === undefined && statements.length + entries.length === 0) {
+  if (!skip && statements.length + entries.length === 0) {
     throw new PermanentError(
       'writes returned no statement, so nothing proves its effect. ' +
         'Return { text, values } or a list of them, or skipped(reason) when there is nothing to do.',
     );
   }
-  const reason = entries.length === 0 ? skipped && attempt.reason(skipped) : undefined;
+  const skipped = entries.length === 0 ? skip && attempt.reason(skip.reason) : undefined;
   committed = commitShared(
-    { attempt, statements, entries, confirmation: attempt.confirmation({ skipped: reason }, outbox) },
+    { attempt, statements, entries, confirmation: attempt.confirmation({ skipped, skipsRest: skip?.rest }, outbox) },
     writeAll,
   );
   const receipt = await committed;

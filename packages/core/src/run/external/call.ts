@@ -1,31 +1,43 @@
-import { reasonFor } from '../../delivery/operation.ts';
 import { QuittanceError, StaleView } from '../../errors.ts';
+import type { NotApplied } from '../../handler/answers.ts';
 import { asAnswer } from '../../handler/answers.ts';
-import type { ExternalContext, ExternalHandler } from '../../handler/external.ts';
+import type { ExternalHandler } from '../../handler/external.ts';
 import type { Intent } from '../../ports/ledger/calls.ts';
 import type { Calls } from '../../ports/ledger/operation.ts';
+import type { AttemptFailure } from '../../ports/ledger/store.ts';
 import type { Attempt, AttemptResult } from '../attempt.ts';
-import { isExcused } from '../failure.ts';
+import { deferral, isExcused } from '../failure.ts';
 import { invoke } from '../invoke.ts';
-import { providerKeyOf } from './provider-key.ts';
+import { recordPending } from './pending.ts';
+import { keyAfter, providerKeyOf } from './provider-key.ts';
 import { fitsWindow } from './reconciliation.ts';
-import { recordResult } from './record-result.ts';
+import { recordEffect, recordRefusal, recordResult } from './record-result.ts';
 
 const PRESUMED = 'The ledger has lost commits, and a call for this message may have been among them.';
 
-/** Commits the intent, calls the provider once, and commits what it said. `repeating` is the doubt it is sent into. */
+export interface CallTerms {
+  /** The doubt that it is sent into. */
+  readonly repeating?: Calls;
+  readonly newKey?: boolean | undefined;
+}
+
+/** Commits the intent, calls the provider once, and commits what it said. */
 export async function call(
   handler: ExternalHandler,
   attempt: Attempt,
-  context: ExternalContext,
-  repeating?: Calls,
+  { repeating, newKey = false }: CallTerms,
 ): Promise<AttemptResult> {
   const { operation, snapshot, lease } = attempt;
   const { ledger, runtime } = attempt.parts;
   const { provider, policy } = handler;
+  const tooEarly = newKey && (await ledger.write((store) => store.awaitsFinalize('A new provider key')));
+  if (tooEarly) return { kind: 'terminal', reason: tooEarly, cause: 'error' };
+  const providerKey = newKey ? keyAfter(providerKeyOf(snapshot)) : providerKeyOf(snapshot);
+  const intent = { ...intentOf(handler, attempt), providerKey, isNewKey: newKey };
+  const context = attempt.context({ idempotencyKey: providerKey });
 
   lease.throwIfEnded();
-  const intended = await ledger.write(({ calls }) => calls.recordIntent(lease.reservation, intentOf(handler, attempt)));
+  const intended = await ledger.write(({ calls }) => calls.recordIntent(lease.reservation, intent));
 
   // The intent may have taken any time to commit, so these are checked last, with no await before the call.
   const inWindow = !repeating || fitsWindow(repeating, runtime.now() - attempt.askedAt, provider);
@@ -40,34 +52,52 @@ export async function call(
   }
 
   // Whatever ends the wait, the operation is reconciled rather than failed.
-  const delayMs = policy.retry.delayMs(snapshot.attempts, runtime.random());
+  const random = runtime.random();
+  const delayAfter = (error: unknown): number => policy.retry.delayMs(snapshot.attempts, random, error);
   const canReconcile = handler.lookup !== undefined || provider.windowMs !== undefined;
   operation.inFlight.noteCall(policy.workflow);
-  attempt.startCall({ canReconcile, delayMs });
+  attempt.startCall({ canReconcile, delayAfter });
   const answer = asAnswer(await invoke(handler, 'attempt', [operation.payload], context));
-  if (answer?.outcome !== 'confirmed' && answer?.outcome !== 'not-applied') {
-    throw new TypeError('attempt returned neither confirmed(id) nor notApplied(reason).');
-  }
 
   // Written even after the lease has ended: a result that is known must not be left in doubt.
-  if (answer.outcome === 'confirmed') {
-    await recordResult(attempt, { result: 'confirmed', from: 'attempt', effectId: answer.id });
-    return attempt.commitEffect(handler, answer.id);
+  switch (answer?.outcome) {
+    case 'confirmed':
+      return recordEffect(handler, attempt, answer, 'attempt');
+    case 'pending':
+      return recordPending(handler, attempt, answer, 'attempt');
+    case 'retry-later':
+      await recordResult(attempt, { result: 'not-applied', from: 'attempt' });
+      return deferral(attempt, attempt.reason(answer.reason), answer.delayMs, answer.releaseKey);
+    case 'not-applied':
+      await recordRefusal(attempt, answer, 'attempt');
+      return afterRefusal(handler, attempt, answer, { inDoubt: repeating !== undefined, delayAfter });
+    default:
+      throw new TypeError('attempt returned neither confirmed(id) nor notApplied(reason), pending() or retryLater().');
   }
-  await recordResult(attempt, { result: 'not-applied', from: 'attempt' });
-  const reason = reasonFor(operation, answer.reason);
-  attempt.noteDependency(answer.retry ? 'down' : 'up');
-  if (answer.retry && isExcused(attempt)) return { kind: 'interrupted', reason, delayMs };
-  if (answer.retry && snapshot.attempts < policy.retry.attempts) return { kind: 'failed', reason, delayMs };
-  if (!repeating) return { kind: 'terminal', reason };
-  // This answer says nothing of the earlier call. With no attempt left, a lookup may still settle that one.
-  return answer.retry && handler.lookup ? { kind: 'failed', reason, delayMs } : { kind: 'review', reason };
 }
 
-function intentOf({ provider, policy }: ExternalHandler, { operation, snapshot }: Attempt): Intent {
+function afterRefusal(
+  { policy, lookup }: ExternalHandler,
+  attempt: Attempt,
+  answer: NotApplied,
+  { inDoubt, delayAfter }: { readonly inDoubt: boolean; delayAfter(error: unknown): number },
+): AttemptFailure {
+  const reason = attempt.reason(answer.reason);
+  if (answer.retry && answer.retryAfterMs !== undefined) return deferral(attempt, reason, answer.retryAfterMs);
+  attempt.noteDependency(answer.retry ? 'down' : 'up');
+  if (answer.retry && isExcused(attempt)) return { kind: 'interrupted', reason, delayMs: delayAfter(answer) };
+  // This answer says nothing of an earlier call. With no attempt left, a lookup may still settle that one.
+  const goesOn = attempt.snapshot.attempts < policy.retry.attempts || (inDoubt && lookup !== undefined);
+  if (answer.retry && goesOn) return { kind: 'failed', reason, delayMs: delayAfter(answer) };
+  return inDoubt ? { kind: 'review', reason } : { kind: 'terminal', reason, cause: 'refusal' };
+}
+
+function intentOf(
+  { provider, policy }: ExternalHandler,
+  { operation, snapshot }: Attempt,
+): Omit<Intent, 'providerKey'> {
   const { inFlight, contract, occurredAt } = operation;
   return {
-    providerKey: providerKeyOf(snapshot),
     deadlineMs: provider.capMs,
     windowMs: provider.windowMs,
     contract,

@@ -1,9 +1,14 @@
 import { derivedUuid } from '../../identify/derived-uuid.ts';
 import type { Fingerprint, Identity, OperationSnapshot } from '../../ports/ledger/operation.ts';
 
-/** The key that an operation's calls have been sent under, or else the one that its first call gets. */
+/** The key that an operation's calls were last sent under, or else the one that its first call gets. */
 export function providerKeyOf({ calls, identity, fingerprint }: OperationSnapshot): string {
   return calls?.providerKey ?? providerKey(identity, fingerprint);
+}
+
+/** The key that follows another, once an answer has asked for a new one. It too may never change. */
+export function keyAfter(previous: string): string {
+  return derivedUuid(['quittance next key', previous]);
 }
 
 /**

@@ -9,6 +9,8 @@ export interface UnknownCall {
   readonly attemptsLeft: boolean;
   /** What the provider said just now. The lookup began after `calls` was read. */
   readonly lookup: 'absent' | 'failed' | 'not-possible';
+  /** Whether it said that a repeat under the same key would get nowhere. */
+  readonly newKey?: boolean;
 }
 
 export type Reconciliation =
@@ -22,7 +24,7 @@ export type Reconciliation =
 
 /** What may be done about a call whose outcome is unknown. Time passing never allows a repeat by itself. */
 export function decideReconciliation(
-  { calls, elapsedMs, attemptsLeft, lookup }: UnknownCall,
+  { calls, elapsedMs, attemptsLeft, lookup, newKey }: UnknownCall,
   provider: Provider,
 ): Reconciliation {
   // A deploy can make the terms of a call stricter, and never looser.
@@ -31,7 +33,9 @@ export function decideReconciliation(
     lookup === 'absent' && absentAfterMs < Infinity ? absentAfterMs - calls.sinceDeadlineMs : undefined;
 
   if (decisiveInMs !== undefined && decisiveInMs <= 0) return { next: 'accept-absence' };
-  if (attemptsLeft && fitsWindow(calls, elapsedMs, provider)) return { next: 'repeat' };
+  // A repeat would only put off the moment at which a new key is safe.
+  const awaitsNewKey = newKey && decisiveInMs !== undefined;
+  if (attemptsLeft && !awaitsNewKey && fitsWindow(calls, elapsedMs, provider)) return { next: 'repeat' };
   const last = calls.lookups + 1 >= provider.maxLookups;
   if (decisiveInMs !== undefined || !last) return { next: 'look-again', decisiveInMs, last };
   return { next: 'review' };

@@ -1,21 +1,52 @@
 import { admissionOf, logFields } from '../../delivery/operation.ts';
-import type { CallResult, RecordedResult } from '../../ports/ledger/calls.ts';
+import type { Confirmed, NotApplied } from '../../handler/answers.ts';
+import { resultOf } from '../../handler/completion.ts';
+import type { ExternalHandler } from '../../handler/external.ts';
+import type { Finding, RecordedResult } from '../../ports/ledger/calls.ts';
+import type { EffectReceipt, StoredEffect } from '../../ports/ledger/operation.ts';
 import type { Attempt } from '../attempt.ts';
 import { providerKeyOf } from './provider-key.ts';
 
-/** Makes a provider's answer durable, however long the ledger is down. */
-export async function recordResult(attempt: Attempt, result: CallResult): Promise<void> {
-  const { lease, parts } = attempt;
-  const { stored } = await durably(attempt, result, () =>
-    parts.ledger.write(({ calls }) => calls.recordResult(lease.reservation, result)),
+/** Commits the provider's word that the effect exists, and then its local record. */
+export async function recordEffect(
+  handler: ExternalHandler,
+  attempt: Attempt,
+  answer: Confirmed,
+  from: Finding['from'],
+): Promise<EffectReceipt> {
+  const effect = await recordResult(attempt, { ...resultOf(answer, String), from });
+  return attempt.commitEffect(handler, effect as StoredEffect);
+}
+
+export async function recordRefusal(attempt: Attempt, answer: NotApplied, from: Finding['from']): Promise<void> {
+  await recordResult(attempt, { ...resultOf(answer, (reason) => attempt.reason(reason)), from });
+}
+
+/** Makes a provider's answer durable, however long the ledger is down. Resolves to the effect, if it confirms one. */
+export async function recordResult(attempt: Attempt, finding: Finding): Promise<StoredEffect | undefined> {
+  const { operation, lease, parts } = attempt;
+  const effectId = finding.result === 'confirmed' ? finding.effectId : undefined;
+  const known = { result: finding.result, from: finding.from, ...idsOf(finding) };
+  const { stored, data, dataDropped } = await durably(attempt, known, () =>
+    parts.ledger.write(({ calls }) => calls.recordResult(lease.reservation, finding)),
   );
-  if (!stored && result.result === 'confirmed') await restoreEffect(attempt, result.effectId);
-  attempt.resultRecorded(result);
+  if (dataDropped) parts.log.warn({ ...logFields(operation), reason: dataDropped }, "an answer's data was not kept");
+  const effect = effectId === undefined ? undefined : { id: effectId, data };
+  if (effect && !stored) await restoreEffect(attempt, effect);
+  attempt.resultRecorded(effect);
   lease.advance();
+  return effect;
+}
+
+/** All of a finding that a log may have, beside its kind. */
+function idsOf(finding: Finding): object {
+  if (finding.result === 'pending') return { pendingId: finding.pendingId };
+  return finding.result === 'confirmed' ? { effectId: finding.effectId } : {};
 }
 
 /** Stores an effect again that the ledger has lost, and its operation too if that is gone. */
-export async function restoreEffect(attempt: Attempt, effectId: string): Promise<void> {
+export async function restoreEffect(attempt: Attempt, effect: StoredEffect): Promise<void> {
+  const effectId = effect.id;
   const { operation, snapshot: before, parts } = attempt;
   const { ledger, runtime, fullLog: log } = parts;
   const owner = runtime.uuid();
@@ -26,7 +57,7 @@ export async function restoreEffect(attempt: Attempt, effectId: string): Promise
     const snapshot = admitted?.snapshot;
     if (snapshot?.fingerprint.hash !== fingerprint.hash) return { stored: false, contradiction: undefined };
 
-    const call = { providerKey: providerKeyOf(before), contract: operation.contract, effectId };
+    const call = { providerKey: providerKeyOf(before), contract: operation.contract, effect };
     const restored = await ledger.write(({ calls }) => calls.restore(snapshot.operationId, call));
     const failure = { kind: 'interrupted', reason: 'Its effect was stored again.', delayMs: 0 } as const;
     if (snapshot.owner === owner) await ledger.release({ reservation: { ...snapshot, owner }, failure });

@@ -1,0 +1,51 @@
+import { handled, notApplied, pending } from 'quittance';
+import { expect, it } from 'vitest';
+import { visit } from '../../console/test/visitor.ts';
+import { charging, inDoubt, openShop } from '../../core/test/change/scene.ts';
+import { commandsOn, WHY } from './terminal.ts';
+
+it('shows a pending call and a compensated failure, in the command and the console', async () => {
+  const shop = await openShop();
+  const answers = { a: pending('ch_1', { within: '1h' }), b: notApplied('declined', { retry: false }) };
+  const worker = await shop.start(
+    charging({ attempt: ({ id }) => answers[id], onFailure: () => handled('cancelled') }),
+  );
+  const outcomes = [];
+  worker.on('attempt', ({ outcome }) => outcomes.push(outcome));
+  for (const id of ['a', 'b']) shop.send({ id });
+  await shop.drained();
+  await expect.poll(() => outcomes.length).toBeGreaterThanOrEqual(3);
+  expect(outcomes.sort()).toEqual(['compensated', 'pending', 'terminal']);
+
+  const [{ run }, { open }] = [commandsOn(shop), await visit(shop.ledger)];
+  for (const [key, claim, next] of [
+    ['a', /took the call as "ch_1", and has given no result/, /The provider, by giving its result/],
+    ['b', /That compensated it.*not a success/, /Nobody\./],
+  ]) {
+    const pages = [
+      (await run('explain', 'record', key)).out,
+      (await open(`/operation?workflow=record&key=${key}`)).text,
+    ];
+    for (const page of pages) {
+      expect(page).toMatch(claim);
+      expect(page).toMatch(next);
+      expect(page).not.toContain('A person:');
+    }
+  }
+  expect(await run('status')).toMatchObject({ code: 0, out: expect.stringContaining('1 (1 compensated)') });
+  expect((await open('/')).text).toContain('1 compensated');
+
+  expect(await run('redrive', 'record', 'b', ...WHY)).toMatchObject({
+    code: 1,
+    err: expect.stringContaining('--compensated'),
+  });
+  expect((await run('redrive', 'record', 'b', '--compensated', ...WHY)).code).toBe(0);
+  expect(await shop.stateOf('b')).toBe('received');
+});
+
+it('resolves a call under a new key', async () => {
+  const { shop, payments, charge } = await inDoubt();
+  expect((await commandsOn(shop).run('resolve', 'record', 'a', '--not-happened', '--new-key', ...WHY)).code).toBe(0);
+  await shop.start(charge());
+  await expect.poll(() => new Set(payments.keys).size).toBe(2);
+});
