@@ -6,7 +6,7 @@ import type { Behaviour } from './scenario.ts';
 import { ATTEMPTS } from './timing.ts';
 import type { Verdict } from './verdict.ts';
 
-const SOUND: readonly Behaviour[] = ['normal', 'slow'];
+const SOUND: readonly Behaviour[] = ['normal', 'slow', 'not-yet', 'steps-aside', 'is-timed', 'ends-list', 'pends'];
 
 /** Faults that no message can have caused, and whose worker lives to say so. */
 const INTERRUPTIONS: ReadonlyArray<InjectedFault['what']['kind']> = [

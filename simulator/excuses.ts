@@ -35,8 +35,9 @@ export function wasForgotten(first: Charge, second: Charge, facts: Facts): boole
   );
 }
 
-/** Order holds within one consumer's name, and a dead letter lets its followers pass. */
-export function mayBePassed({ id }: Message, { passedOver, storedUnder, deployed }: Facts): boolean {
+/** Order holds within one consumer's name. A dead letter lets its followers pass, and so does `releaseKey`. */
+export function mayBePassed({ id, order }: Message, { passedOver, storedUnder, deployed }: Facts): boolean {
+  if (order?.behaviour === 'steps-aside') return true;
   const names = [...(storedUnder.get(id) ?? [])];
   return passedOver.has(id) || [...deployed].some(({ consumer }) => names.some((name) => name !== consumer));
 }

@@ -1,5 +1,5 @@
 import type { InjectedFault } from './faults.ts';
-import { factOf, type HandlerSpec, type HandlerType, type Release, usesOutbox } from './releases.ts';
+import { factOf, failureOf, type HandlerSpec, type HandlerType, type Release, usesOutbox } from './releases.ts';
 import { callId, type Rewind } from './rewind.ts';
 import type { EffectRow } from './rows.ts';
 import type { Message, Order, Scenario } from './scenario.ts';
@@ -20,6 +20,8 @@ export interface Charge extends Attempt {
   readonly reservedAfterLoss: boolean;
   readonly providerKey: string;
   readonly atMs: number;
+  /** Whether the provider is past processing it. */
+  isFinal(): boolean;
 }
 
 /** What is true of a run so far, as seen from outside the workers. Messages go by their ids. */
@@ -57,6 +59,9 @@ export class Facts {
   /** The outbox entries that have reached the broker, by id and by their business fact. */
   readonly published: Set<string> = new Set();
 
+  /** By business fact, the `deliverAt` of its outbox entry. */
+  readonly notBefore: Map<string, number> = new Map();
+
   constructor(scenario: Scenario) {
     this.scenario = scenario;
   }
@@ -86,7 +91,20 @@ export class Facts {
 
   isDone({ id, order }: Message, release: Release, effects: readonly EffectRow[]): boolean {
     if (release.skips) return this.skipped.has(id);
-    return order !== undefined && release.handlers.every((handler) => this.hasEffect(handler, order, effects));
+    if (!order) return false;
+    for (const handler of release.handlers) {
+      const ending = this.endingAt(handler, order, effects);
+      if (ending !== 'handled' && !this.hasEffect(handler, order, effects)) return false;
+      if (ending) break;
+    }
+    return true;
+  }
+
+  /** How the list has ended at this handler for this very payload, if it has. */
+  endingAt({ step }: HandlerSpec, order: Order, effects: readonly EffectRow[]): 'rest' | 'handled' | undefined {
+    const facts = [factOf(step, order.id), failureOf(factOf(step, order.id))];
+    const endings = effects.filter(({ fact, amount }) => facts.includes(fact) && amount === order.amount);
+    return (['handled', 'rest'] as const).find((wanted) => endings.some(({ ending }) => ending === wanted));
   }
 
   isGivenUp({ id }: Message): boolean {

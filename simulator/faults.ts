@@ -33,6 +33,7 @@ export const ROUTINE: readonly CallName[] = [
   'source.receive',
   'ledger.open',
   'ledger.register',
+  'ledger.awaitsFinalize',
   'custody.claim',
   'custody.due',
   'operating.linkConsumer',

@@ -1,7 +1,8 @@
 import { WATCHED } from './rows.ts';
 
 export const EFFECTS_TABLE = `
-  create table quittance.effects (id serial, fact text, name text, type text, message_id text, amount int, fence int)`;
+  create table quittance.effects (id serial, fact text, name text, type text, message_id text, amount int, fence int,
+                                  ending text)`;
 
 /** Tables that say which ledger this is. A restore from a snapshot leaves their rows as they are, untouched. */
 const IDENTITY_TABLES = ['lineage'];

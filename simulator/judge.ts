@@ -1,4 +1,5 @@
 import { checkBlame, checkDeadLetters } from './blame.ts';
+import { checkFailed, checkNotEnded } from './endings.ts';
 import { isNewWork, mayBePassed, wasForgotten, wasPrunedUnderAnotherName } from './excuses.ts';
 import type { Attempt, Charge, Facts } from './facts.ts';
 import { factOf, type HandlerType, isExternal, nameOf, type Release, subjectOf } from './releases.ts';
@@ -62,11 +63,13 @@ export class Judge {
       this.#verdict.require(excused, 'no doubled effect', `${charge.fact} was charged twice`);
     }
     this.#checkNotWritten(charge, `${charge.fact} was written, and then charged`, (type) => !isExternal(type));
+    checkNotEnded(charge, facts, this.#verdict);
     this.#checkOrder(charge);
   }
 
-  published(entryId: string, fact: string): void {
-    const { tables, published, rewind } = this.#facts;
+  published(entryId: string, fact: string, atMs: number): void {
+    const { tables, published, rewind, notBefore } = this.#facts;
+    this.#verdict.require(atMs >= (notBefore.get(fact) ?? 0), 'order per key', `${fact} was published before its time`);
     const line = tables.outbox.get(entryId)?.ordering_hash;
     const committed = tables.outbox.has(entryId) || rewind?.lostEntries.has(entryId) === true;
     this.#verdict.require(committed, 'no fenced commit', `${fact} published an entry that never committed`);
@@ -143,10 +146,19 @@ export class Judge {
       'no fenced commit',
       `${name} was written under fence ${fence}, while it was ${operation?.state} at ${operation?.fence}`,
     );
+    if (effect.ending === 'handled' || effect.ending === 'unhandled') {
+      checkFailed(attempt, facts, this.#verdict);
+      return;
+    }
+    checkNotEnded(attempt, facts, this.#verdict);
     const charges = facts.charges.filter((charge) => charge.fact === fact);
     if (isExternal(effect.type as HandlerType)) {
       const claim = `${fact} was recorded, and never charged`;
-      this.#verdict.require(charges.length > 0, 'evidence claims only what happened', claim);
+      this.#verdict.require(
+        charges.some((charge) => charge.isFinal()),
+        'evidence claims only what happened',
+        claim,
+      );
     } else {
       const excused = charges.every((charge) => isNewWork(charge, attempt));
       this.#verdict.require(excused, 'no doubled effect', `${fact} was charged, and then written`);
@@ -208,8 +220,14 @@ export class Judge {
   }
 
   /** The provider's id for a charge is its business fact. */
-  #call({ operation_id, effect_id }: CallRow): void {
-    const operation = this.#facts.tables.operations.get(operation_id);
+  #call({ operation_id, fence, result, effect_id }: CallRow): void {
+    const { tables } = this.#facts;
+    const operation = tables.operations.get(operation_id);
+    const calls = operation ? tables.callsOf(operation) : [];
+    if (operation && result === null && !calls.some((call) => call.fence === fence)) {
+      const isPending = calls.some((call) => call.pending_id !== null && call.result === null);
+      this.#verdict.require(!isPending, 'no doubled effect', `${nameOf(operation)} was called while it was pending`);
+    }
     const subject = operation && subjectOf(operation);
     if (!subject || effect_id === null) return;
     const own = effect_id === factOf(subject.step, subject.orderId);

@@ -30,7 +30,7 @@ export class Observer {
   }
 
   published(entryId: string, fact: string): void {
-    this.#judge.published(entryId, fact);
+    this.#judge.published(entryId, fact, this.#clock.now());
     this.#facts.published.add(entryId).add(fact);
   }
 

@@ -1,5 +1,5 @@
 import type { Facts } from './facts.ts';
-import { isExternal, nameOf, operationOf, type Release, relays, subjectOf } from './releases.ts';
+import { type HandlerSpec, isExternal, nameOf, operationOf, type Release, relays, subjectOf } from './releases.ts';
 import type { CustodyRow } from './rows.ts';
 import { isOpen, type Operation } from './tables.ts';
 
@@ -71,12 +71,32 @@ export class OpenItems {
     if (!subject || release.skips) return !subject && release.skips === true;
     const needsProvider =
       isOpen(operation) && this.#facts.tables.callsOf(operation).some(({ result }) => result !== 'not-applied');
-    return release.handlers.some(
+    return this.#reached(release, operation, subject).some(
       (handler) =>
         nameOf(operationOf(handler, subject.orderId)) === nameOf(operation) &&
         handler.versions.includes(operation.fingerprint_version) &&
         (isExternal(handler.type) || !needsProvider),
     );
+  }
+
+  /** The handlers by which a message may still come to this operation, given where its list has ended. */
+  #reached(
+    { handlers }: Release,
+    { state }: Operation,
+    { step, orderId }: { step: string; orderId: string },
+  ): readonly HandlerSpec[] {
+    const { sent, tables } = this.#facts;
+    const orders = sent.flatMap(({ order }) => (order?.id === orderId ? [order] : []));
+    const last = handlers.findIndex((handler) =>
+      orders.some((order) => this.#facts.endingAt(handler, order, tables.effects)),
+    );
+    if (last < 0) return handlers;
+    const isNew = (handler: HandlerSpec): boolean => {
+      const earlier = tables.operationNamed(operationOf(handler, orderId));
+      return earlier === undefined || isOpen(earlier);
+    };
+    if (handlers[last]?.step === step) return handlers.slice(0, last).some(isNew) ? [] : handlers;
+    return ['received', 'reserved', 'terminal-failure'].includes(state) ? handlers.slice(0, last) : handlers;
   }
 
   #hasMessage(operation: Operation): boolean {
@@ -85,7 +105,9 @@ export class OpenItems {
     return facts.sent.some((message) => {
       if (orderId ? message.order?.id !== orderId : message.id !== operation.key) return false;
       const leadsToIt = (row: CustodyRow): boolean =>
-        row.due_at !== null || (row.cause !== 'conflict' && facts.tables.operationsOf(row).includes(operation));
+        row.due_at !== null ||
+        row.earlier_steps?.includes(operation.id) === true ||
+        (row.cause !== 'conflict' && row.operation_id === operation.id);
       return facts.atBroker(message) || facts.tables.rowsOf(message.id).some(leadsToIt);
     });
   }

@@ -7,6 +7,8 @@ import type { Provider } from './provider.ts';
 
 export const SIGNED = { by: 'the simulator', reason: 'It knows what happened.' };
 
+const REFUSALS = ['NOT_INDETERMINATE', 'NOT_FOUND', 'COMPENSATED'];
+
 /**
  * What a person works with. They learn of open work only from the ledger's public calls. From the facts they take what
  * the provider and the service's own tables would tell them.
@@ -26,7 +28,7 @@ export async function unlessRefused<Result>(action: Promise<Result>): Promise<Re
   try {
     return await action;
   } catch (error) {
-    if (error instanceof QuittanceError && ['NOT_INDETERMINATE', 'NOT_FOUND'].includes(error.code)) return undefined;
+    if (error instanceof QuittanceError && REFUSALS.includes(error.code)) return undefined;
     throw error;
   }
 }

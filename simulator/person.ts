@@ -78,7 +78,10 @@ export class Person {
       else if (order) await moveOrder(order.id, release, false, parts);
       if (consumer === release.consumer && cause !== 'retention-gap') await redrive(entry, parts);
     } else if (cause === 'indeterminate' && operation) {
-      await (order?.behaviour === 'always-kills' ? abandon : resolve)(operation, parts);
+      // Each further call would kill a worker, or fail as the last one did.
+      const isFutile =
+        order?.behaviour === 'always-kills' || (order?.behaviour === 'pends-then-fails' && parts.chance.happens(0.6));
+      await (isFutile ? abandon : resolve)(operation, parts);
     } else if (cause === 'retention-gap' && order) return this.#unlessTooOld(answerGap(entry, order, parts));
     else if (!order || isHopeless(order) || cause === 'conflict') await giveUp(entry, parts);
     else await redrive(entry, parts);

@@ -71,6 +71,11 @@ export function factOf(step: string, orderId: string): string {
   return `${step} of ${orderId}`;
 }
 
+/** What `onFailure` writes, in place of that fact. */
+export function failureOf(fact: string): string {
+  return `the failure of ${fact}`;
+}
+
 /** The step and the order that an operation stands for. A route's record of a skipped message has none. */
 export function subjectOf({ workflow, key }: OperationName): { step: string; orderId: string } | undefined {
   const step = /^step-\d/.exec(workflow)?.[0];

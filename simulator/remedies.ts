@@ -1,7 +1,13 @@
 import type { CustodyEntry, Incident } from 'quittance';
+import { keyAfter } from '../packages/core/src/run/external/provider-key.ts';
 import { type PersonParts, SIGNED, unlessRefused } from './person-parts.ts';
-import { factOf, nameOf, type OperationName, operationOf, type Release, subjectOf } from './releases.ts';
+import { factOf, failureOf, nameOf, type OperationName, operationOf, type Release, subjectOf } from './releases.ts';
 import type { Order } from './scenario.ts';
+
+/** Calls that the ledger has lost may have gone on to new keys. */
+function withLaterKeys(key: string, count = 10): string[] {
+  return count === 0 ? [] : [key, ...withLaterKeys(keyAfter(key), count - 1)];
+}
 
 /** Tells the ledger what the provider says of the operation's calls. */
 export async function resolve(operation: OperationName, parts: PersonParts): Promise<void> {
@@ -12,12 +18,13 @@ export async function resolve(operation: OperationName, parts: PersonParts): Pro
   if (!subject || !evidence) return;
   const fact = factOf(subject.step, subject.orderId);
   const keys = evidence.calls.map(({ providerKey }) => providerKey);
-  const happened = facts.charges.some(({ providerKey }) => keys.includes(providerKey));
-  if (!happened && provider.expects(fact)) return;
+  const charge = facts.charges.find(({ providerKey }) => keys.some((key) => withLaterKeys(key).includes(providerKey)));
+  const happened = charge !== undefined;
+  if (charge ? !charge.isFinal() : provider.expects(fact)) return;
   note(`a person says that ${nameOf(operation)} ${happened ? 'happened' : 'did not happen'}`);
   const verdict = happened
     ? ({ outcome: 'happened', effectId: fact } as const)
-    : ({ outcome: 'not-happened' } as const);
+    : ({ outcome: 'not-happened', newKey: provider.replaysError(keys.at(-1) ?? '') } as const);
   await unlessRefused(ledger.resolve(operation, { ...verdict, asOf: new Date(asOf.getTime() - 1), ...SIGNED }));
 }
 
@@ -57,7 +64,9 @@ export async function answerGap(entry: CustodyEntry, order: Order, parts: Person
     return ledger.redrive({ custodyId: entry.custodyId }, { ...SIGNED, alreadyDone: true });
   }
   const fact = factOf(handler.step, order.id);
-  let exists = [...facts.tables.effects, ...facts.charges].some((effect) => effect.fact === fact);
+  let exists = [...facts.tables.effects, ...facts.charges].some((effect) =>
+    [fact, failureOf(fact)].includes(effect.fact),
+  );
   for (const namesake of namesakes) exists ||= (await ledger.inspect(operationOf(namesake, order.id))) !== undefined;
   return exists ? discard(entry, parts) : redrive(entry, parts);
 }

@@ -1,6 +1,6 @@
 /** The columns that are announced when a row of a table commits. */
 export const WATCHED = {
-  effects: ['id', 'fact', 'name', 'type', 'message_id', 'amount', 'fence'],
+  effects: ['id', 'fact', 'name', 'type', 'message_id', 'amount', 'fence', 'ending'],
   operations: [
     'id',
     'workflow',
@@ -13,7 +13,7 @@ export const WATCHED = {
     'via',
     'message_id',
   ],
-  calls: ['operation_id', 'fence', 'provider_key', 'result', 'effect_id'],
+  calls: ['operation_id', 'fence', 'provider_key', 'result', 'effect_id', 'pending_id'],
   custody: ['id', 'consumer', 'message_id', 'operation_id', 'earlier_steps', 'cause', 'due_at', 'holds_followers'],
   outbox: ['id', 'state', 'ordering_hash'],
   transitions: ['operation_id', 'custody_id', 'kind', 'reason'],
@@ -28,6 +28,8 @@ export interface EffectRow {
   readonly message_id: string;
   readonly amount: number;
   readonly fence: number;
+  /** Set where it skips the rest of its list, and on the row of an `onFailure`, whose fact is that it has failed. */
+  readonly ending: 'rest' | 'handled' | 'unhandled' | null;
 }
 
 export interface OperationRow {
@@ -50,6 +52,7 @@ export interface CallRow {
   readonly provider_key: string;
   readonly result: string | null;
   readonly effect_id: string | null;
+  readonly pending_id: string | null;
 }
 
 export interface CustodyRow {

@@ -15,7 +15,24 @@ export type Behaviour =
   | 'overruns-once'
   | 'loses-reply-once'
   | 'always-fails'
-  | 'always-kills';
+  | 'always-kills'
+  | (typeof ANSWERING)[number];
+
+/**
+ * Behaviours that give the answers which the last published version lacks. `not-yet` is put off more often than there
+ * are attempts, and `steps-aside` gives up its ordering key as well. `is-timed` sets `deliverAt`, and `ends-list` skips
+ * the rest. The others are the provider's: `stored-error` fails every request under the order's first key.
+ */
+const ANSWERING = [
+  'not-yet',
+  'steps-aside',
+  'is-timed',
+  'ends-list',
+  'pends',
+  'pends-then-fails',
+  'stored-error',
+  'declined',
+] as const;
 
 export interface Order {
   readonly id: string;
@@ -23,9 +40,9 @@ export interface Order {
   readonly behaviour: Behaviour;
 }
 
-/** Whether no handler will ever finish it. */
+/** Whether no handler will finish it, once it is a dead letter. */
 export function isHopeless({ behaviour }: Order): boolean {
-  return behaviour === 'always-fails' || behaviour === 'always-kills';
+  return ['always-fails', 'always-kills', 'pends-then-fails', 'declined', 'stored-error'].includes(behaviour);
 }
 
 export interface Message {
@@ -61,6 +78,10 @@ export interface Scenario {
   readonly deadLetter: 'custody' | 'broker' | 'publisher';
   /** Whether pruning leaves a watermark, in place of tombstones. */
   readonly watermark: boolean;
+  /** Whether each handler has an `onFailure`, and whether that says that no person is needed. */
+  readonly onFailure?: 'handled' | 'unhandled' | undefined;
+  /** Whether a lookup that finds nothing asks for a new key. */
+  readonly newKeys?: boolean;
   readonly events: readonly PlannedEvent[];
   /** In the order they are sent. */
   readonly messages: readonly Message[];
@@ -102,7 +123,7 @@ export function scenarioOf(seed: number, only?: Change): Scenario {
   const events = change === 'none' ? [] : change === 'rewind' ? drawRewind(chance) : drawDeploys(chance);
   for (let left = chance.oneOf([0, 0, 0, 1, 3]); left > 0; left--)
     events.splice(chance.between(0, events.length), 0, { kind: 'careless-action', afterCalls: drawCalls(chance) });
-  return {
+  const scenario: Scenario = {
     seed,
     workers: chance.oneOf([2, 2, 3]),
     // A route's own handler for skipped messages has the default cap, which is above the first broker's limit.
@@ -120,6 +141,20 @@ export function scenarioOf(seed: number, only?: Change): Scenario {
     events,
     messages: drawMessages(chance, change === 'none' ? 0.3 : 0.55),
   };
+  return change !== 'upgrade' && chance.happens(0.4) ? withAnswers(scenario, chance) : scenario;
+}
+
+function withAnswers(scenario: Scenario, chance: Chance): Scenario {
+  const behaviours = new Map<string, Behaviour>();
+  const messages = scenario.messages.map((message): Message => {
+    const { order } = message;
+    if (!order) return message;
+    const behaviour = behaviours.get(order.id) ?? (chance.happens(0.6) ? chance.oneOf(ANSWERING) : order.behaviour);
+    behaviours.set(order.id, behaviour);
+    return { ...message, order: { ...order, behaviour } };
+  });
+  const onFailure = chance.oneOf([undefined, 'handled', 'handled', 'unhandled'] as const);
+  return { ...scenario, messages, onFailure, newKeys: chance.happens(0.6) };
 }
 
 function drawEdits(chance: Chance): Edit[] {

@@ -6,6 +6,7 @@ export interface Violation {
     | 'order per key'
     | 'somebody would retry every message'
     | 'evidence claims only what happened'
+    | 'an ending is final'
     | 'only the guilty fail'
     | 'open work keeps its operation'
     | 'everything has a holder or is shown'

@@ -2,6 +2,7 @@ import type { Ledger } from 'quittance';
 import type { VirtualClock } from '../packages/testing/src/simulation/virtual-clock.ts';
 import type { Unheld } from './open-items.ts';
 import { nameOf } from './releases.ts';
+import { TIMED_MS } from './timing.ts';
 import type { Verdict } from './verdict.ts';
 
 /** A dead worker is listed for 20 s more, and a row that no code serves is looked at every 30 s. */
@@ -57,7 +58,8 @@ export class Visibility {
     this.#asking = true;
     watch.shown = await this.#isShown(item);
     this.#asking = false;
-    const graceMs = item.kind === 'operation' && item.served ? OVERDUE_MS : GRACE_MS;
+    const graceMs =
+      item.kind === 'operation' && item.served ? OVERDUE_MS : GRACE_MS + (item.kind === 'outbox' ? TIMED_MS : 0);
     watch.askAt = watch.since + (waitedMs < 20_000 ? 25_000 : graceMs);
     const inTime = watch.shown || waitedMs < graceMs || this.#watches.get(name) !== watch;
     this.#verdict.require(inTime, 'everything has a holder or is shown', `nobody holds ${name}, and nobody is told`);

@@ -1,5 +1,6 @@
 import type { Ledger, Logger, WorkerOptions } from 'quittance';
-import { type HandlerParts, handlerOf } from './handlers.ts';
+import type { HandlerParts } from './behaviours.ts';
+import { handlerOf } from './handlers.ts';
 import { type Release, relays } from './releases.ts';
 import type { Order } from './scenario.ts';
 import { LEASE_MS } from './timing.ts';
@@ -8,7 +9,6 @@ import type { WatchedBroker } from './watched-broker.ts';
 export interface WorkerParts extends Omit<HandlerParts, 'occurredAt'> {
   readonly ledger: Ledger;
   readonly broker: WatchedBroker;
-  readonly epochMs: number;
 }
 
 function ignore(): void {}

@@ -1,3 +1,4 @@
+import type { Ledger } from 'quittance';
 import type { PgliteLedger } from 'quittance/pglite';
 import { Chance } from '../packages/testing/src/simulation/chance.ts';
 import { type Boundary, canStrike, type Fault } from '../packages/testing/src/simulation/faulty-process.ts';
@@ -6,8 +7,9 @@ import { type EnvironmentFault, type FaultSchedule, isProcessFault, ROUTINE } fr
 import { Fleet, type Process } from './fleet.ts';
 import { type Library, THIS_VERSION } from './library.ts';
 import { Person } from './person.ts';
+import { unlessRefused } from './person-parts.ts';
 import { Provider } from './provider.ts';
-import type { Release } from './releases.ts';
+import { nameOf, type Release } from './releases.ts';
 import type { Message, PlannedEvent } from './scenario.ts';
 import { withShortcuts } from './shortcuts.ts';
 import { LEASE_MS, RETENTION_MS } from './timing.ts';
@@ -53,7 +55,7 @@ export class World {
     const { clock, connect, facts, observer, note } = parts;
     const { seed, messages, workers, releases, events } = facts.scenario;
     const ledger = connect();
-    const provider = new Provider(clock, (charge) => observer.charged(charge));
+    const provider = new Provider(clock, new Chance(`provider:${seed}`), (charge) => observer.charged(charge));
     this.#parts = parts;
     this.#ledger = ledger;
     this.#provider = provider;
@@ -108,6 +110,12 @@ export class World {
     }
   }
 
+  async #complete(...[call, answer]: Parameters<Ledger['complete']>): Promise<void> {
+    this.#parts.note(`a completion says that ${nameOf(call)} is ${answer.outcome}`);
+    this.#troubleFor(LEASE_MS);
+    await unlessRefused(this.#ledger.complete(call, answer));
+  }
+
   #troubleFor(ms: number): void {
     this.troubledUntil = Math.max(this.troubledUntil, this.#parts.clock.now() + ms);
   }
@@ -122,7 +130,8 @@ export class World {
     const latencyMs = (): number => network.between(0, 3);
     const host = new library.FaultyProcess({ clock, latencyMs, faultAt: this.#reach.bind(this, name) });
     const own = { process: name, host, core: library.core, ledger: withShortcuts(connect(library), facts) };
-    const options = workerOptionsOf(release, { ...this.#parts, ...own, broker: this.broker, provider: this.#provider });
+    const outside = { broker: this.broker, provider: this.#provider, complete: this.#complete.bind(this) };
+    const options = workerOptionsOf(release, { ...this.#parts, ...own, ...outside });
     return { name, release, host, worker: library.workerIn(host, options) };
   }
 
