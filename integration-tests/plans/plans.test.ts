@@ -13,11 +13,15 @@ const MOST_IDLE_PAGES = 400;
 
 /** The ledger's calls that are not checked. A new call fails the test until the traffic makes it, or it is named here. */
 const UNCHECKED = [
+  // It reads the few rows that say the ledger's version.
+  'awaitsFinalize',
   // Rare, and by an operation's id.
   'exhaust',
   'separateKey',
   'recordLateWrite',
   'calls.restore',
+  // It sends no statement.
+  'calls.readData',
   // By the claim's token, in a table that holds only live claims.
   'outbox.renew',
   // A person asks, and they read what was asked for.
