@@ -2,13 +2,13 @@ import { readFile } from 'node:fs/promises';
 import { external } from 'quittance';
 import { exploreCrashes } from 'quittance/testing';
 import { expect, it, onTestFinished } from 'vitest';
-import { startFlakyProvider } from '../demo/flaky-provider.ts';
-import { chargeCard } from '../src/charge-card.ts';
-import { paymentProvider } from '../src/payment-provider.ts';
-import { recordOrder } from '../src/record-order.ts';
+import { startFlakyProvider } from '../../examples/orders/demo/flaky-provider.ts';
+import { chargeCard } from '../../examples/orders/src/charge-card.ts';
+import { paymentProvider } from '../../examples/orders/src/payment-provider.ts';
+import { recordOrder } from '../../examples/orders/src/record-order.ts';
 
 it('records, charges and sends a receipt once, wherever a worker crashes or freezes', async () => {
-  const schema = await readFile(new URL('../schema.sql', import.meta.url), 'utf8');
+  const schema = await readFile(new URL('../../examples/orders/schema.sql', import.meta.url), 'utf8');
   const provider = await startFlakyProvider([]);
   onTestFinished(provider.close);
 

@@ -1,9 +1,9 @@
 import { splitLines } from '@quittance/cli';
 import { describe, expect, it } from 'vitest';
-import { freshLedger } from '../../../packages/postgres/test/fresh-ledger.ts';
-import { inMemory } from '../demo/broker.ts';
-import { runDemo } from '../demo/demo.ts';
-import { type PaymentProvider, paymentProvider } from '../src/payment-provider.ts';
+import { inMemory } from '../../examples/orders/demo/broker.ts';
+import { runDemo } from '../../examples/orders/demo/demo.ts';
+import { type PaymentProvider, paymentProvider } from '../../examples/orders/src/payment-provider.ts';
+import { freshLedger } from '../../packages/postgres/test/fresh-ledger.ts';
 
 async function inProcess(orders: object[], { connect = paymentProvider, prepare = async (_ledger) => {} } = {}) {
   const ledger = await freshLedger();
