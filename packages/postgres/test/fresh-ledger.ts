@@ -9,7 +9,7 @@ import { embeddedLedger, type PgliteLedger } from '../src/embedded-ledger.ts';
 type TestLedger = PgliteLedger & { readonly schema: string; withEncryption(encryption: Encryption): PgliteLedger };
 
 // Starting PGlite takes seconds, so all the tests of a process share one, and no test's time limit pays for it.
-const database = new PgliteDatabase(() => PGlite.create());
+export const database = new PgliteDatabase(() => PGlite.create());
 await database.ready();
 let made = 0;
 /** Migrated schemas whose tests have finished. Migrating costs more than most tests, and emptying far less. */

@@ -8,6 +8,12 @@ import { gapOf } from './tombstones.ts';
 
 type Sign = 'witness' | 'restored' | 'promoted';
 
+/** What a check has found, and how many losses this process had recorded when it was made. */
+interface Finding {
+  readonly sign: Sign | null;
+  readonly recorded: number;
+}
+
 /** A commit that this process has seen: an operation's creation, or with an owner, the intent to make a call. */
 interface Seen {
   readonly operationId: string;
@@ -41,6 +47,7 @@ export class Continuity {
   #heartbeat: string | null = null;
   #created: Seen | undefined;
   #called: Seen | undefined;
+  #recorded = 0;
 
   constructor(db: LedgerDb) {
     this.#db = db;
@@ -52,14 +59,19 @@ export class Continuity {
   }
 
   /** A query to run with a write. Give its rows to `lostCommits`. Only `thorough` also looks at the lineage. */
-  check({ thorough }: { readonly thorough: boolean }): Query<{ sign: Sign | null }> {
+  check({ thorough }: { readonly thorough: boolean }): Query<Finding> {
     const s = this.#db.schema.sql;
-    return { text: `select ${thorough ? anySign(s) : witnessSign(s)} as sign`, values: this.#values() };
+    return {
+      text: `select ${thorough ? anySign(s) : witnessSign(s)} as sign, $9::int as recorded`,
+      values: [...this.#values(), this.#recorded],
+    };
   }
 
   /** Records what a check has found, and says whether it found anything. */
-  async lostCommits([row]: ReadonlyArray<{ sign: Sign | null }>): Promise<boolean> {
+  async lostCommits([row]: readonly Finding[]): Promise<boolean> {
     if (!row?.sign) return false;
+    // Checks run side by side. This one looked for commits whose loss another has since put on record.
+    if (row.recorded < this.#recorded) return true;
     const s = this.#db.schema.sql;
     const lock: Query = { text: 'select pg_advisory_xact_lock(hashtextextended($1, 0))', values: [`${s} lineage`] };
     const values = [this.#id, this.#heartbeat];
@@ -72,6 +84,7 @@ export class Continuity {
       beat,
     ]);
     this.#forget();
+    this.#recorded++;
     this.#heartbeat = beaten?.micros ?? null;
     return true;
   }
