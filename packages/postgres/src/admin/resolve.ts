@@ -14,6 +14,7 @@ export async function resolve(db: LedgerDb, { workflow, key, tenant }: Identity,
   const s = db.schema.sql;
   const named = 'o.workflow = $1 and o.key = $2 and o.tenant = $3';
   const identity = [workflow, key, tenant];
+  const awaited = `${needsMessage(s)} and not ${callInFlight(s)}`;
   const lock: Query = { text: `select from ${s}.operations o where ${named} for no key update`, values: identity };
   const decide: Query<{ state: string; resolved: boolean; awaited: boolean; in_flight_until: number | null }> = {
     text: `
@@ -25,7 +26,7 @@ export async function resolve(db: LedgerDb, { workflow, key, tenant }: Identity,
                           else format('A person abandoned its record. Its effect exists as %s.', ${knownEffect(s)}) end,
                fence = o.fence + 1, owner = null, review_since = null, retry_at = null,
                attempts = 0, interruptions = 0, lookups = 0, alone = false, failure = null, deferred_since = null
-         where ${named} and ${needsMessage(s)} and not ${callInFlight(s)}
+         where ${named} and ${awaited}
           and (${inDoubt(s)} or $4 = 'abandoned' and not ${isRunning(s)})
           and not ($4 = 'not-happened' and ${hasOpenCall(s, mayStillLand(s))})
            and not ${hasOpenCall(s, `date_trunc('milliseconds', k.at) > $8::timestamptz`)}
@@ -40,7 +41,7 @@ export async function resolve(db: LedgerDb, { workflow, key, tenant }: Identity,
         select id, fence, 'resolved', $6, $4 || ': ' || $7 from resolved
       ), listed as (${listAgain(s, 'resolved')}), woken as (${wakeMessages(s, '(select id from resolved)')})
       select ${publicState(s)} as state, exists (select from resolved) as resolved,
-             ${needsMessage(s)} and not ${callInFlight(s)} as awaited,
+             ${awaited} as awaited,
              (select ${epochMs('max(greatest(k.deadline, k.pending_until))')} from ${s}.calls k
               where k.operation_id = o.id and k.result is null and ${mayStillLand(s)} and ${inDoubt(s)}) as in_flight_until
         from ${s}.operations o where ${named}`,

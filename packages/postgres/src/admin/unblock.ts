@@ -6,7 +6,7 @@ import { lockDestination, unpublished } from '../rules/outbox-order.ts';
 const ACTIONS = {
   redrive: {
     kind: 'redriven',
-    change: `state = 'pending', failures = 0, (added_at, due_at) = (select at, at from least(added_at, now()) at)`,
+    change: `state = 'pending', failures = 0, added_at = least(added_at, now()), due_at = least(added_at, now())`,
   },
   discard: {
     kind: 'discarded',

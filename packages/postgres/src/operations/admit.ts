@@ -70,7 +70,7 @@ function confirmDoneAlready(s: string, admissions: readonly Admission[]): Query<
         update ${s}.operations o
         set state = 'effect-confirmed', owner = null, effect_id = '${PRUNED_EFFECT}', effect_at = clock_timestamp(),
             skipped = 'A person said that it had run before.',
-            skips_rest = (select nullif(${gapOf(s, 'o')} = 'pruned-ending', false))
+            skips_rest = nullif(${gapOf(s, 'o')} = 'pruned-ending', false)
         where workflow = $1 and key = $2 and tenant = $3 and owner = $4`,
       values: [workflow, key, tenant, request.owner],
     }));

@@ -9,7 +9,7 @@ import { gapOf } from './tombstones.ts';
 type Sign = 'witness' | 'restored' | 'promoted';
 
 /** What a check has found, and how many losses this process had recorded when it was made. */
-interface Finding {
+interface CheckRow {
   readonly sign: Sign | null;
   readonly recorded: number;
 }
@@ -59,7 +59,7 @@ export class Continuity {
   }
 
   /** A query to run with a write. Give its rows to `lostCommits`. Only `thorough` also looks at the lineage. */
-  check({ thorough }: { readonly thorough: boolean }): Query<Finding> {
+  check({ thorough }: { readonly thorough: boolean }): Query<CheckRow> {
     const s = this.#db.schema.sql;
     return {
       text: `select ${thorough ? anySign(s) : witnessSign(s)} as sign, $9::int as recorded`,
@@ -68,7 +68,7 @@ export class Continuity {
   }
 
   /** Records what a check has found, and says whether it found anything. */
-  async lostCommits([row]: readonly Finding[]): Promise<boolean> {
+  async lostCommits([row]: readonly CheckRow[]): Promise<boolean> {
     if (!row?.sign) return false;
     // Checks run side by side. This one looked for commits whose loss another has since put on record.
     if (row.recorded < this.#recorded) return true;

@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
-import type { Compensation, Completion } from '@quittance/core';
 import {
+  type Compensation,
+  type Completion,
   type Confirmation,
   type EffectReceipt,
   type Statement as HandlerStatement,

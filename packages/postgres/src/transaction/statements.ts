@@ -1,5 +1,5 @@
-import type { Compensation } from '@quittance/core';
 import {
+  type Compensation,
   type Confirmation,
   messageOf,
   type PgDialect,

@@ -1,6 +1,5 @@
 import { QuittanceError, StaleView } from '../../errors.ts';
-import type { NotApplied } from '../../handler/answers.ts';
-import { asAnswer } from '../../handler/answers.ts';
+import { asAnswer, type NotApplied } from '../../handler/answers.ts';
 import type { ExternalHandler } from '../../handler/external.ts';
 import type { Intent } from '../../ports/ledger/calls.ts';
 import type { Calls } from '../../ports/ledger/operation.ts';
