@@ -86,7 +86,7 @@ export default {
     },
     {
       name: 'peers-stay-in-adapters-and-orms',
-      from: { path: '^packages/[^/]+/src/', pathNot: '^packages/orms/' },
+      from: { path: '^packages/[^/]+/src/', pathNot: '^packages/(orms|nestjs)/' },
       to: { path: installed(...Object.keys(manifest.peerDependencies)) },
     },
     {

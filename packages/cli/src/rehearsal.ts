@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type ConsumerOptions, ID_HEADER } from '@quittance/core';
+import { type ConsumerOptions, ID_HEADER, type WorkerOptions } from '@quittance/core';
 import { createWorker, type Publisher, type Worker } from 'quittance';
 import { type PgliteLedger, pgliteLedger } from 'quittance/pglite';
 import { memoryBroker } from 'quittance/testing';
@@ -16,7 +16,7 @@ export class Rehearsal {
   readonly worker: Worker;
   readonly #broker = memoryBroker();
 
-  private constructor(consumer: ConsumerOptions, destinations: readonly string[], ledger: PgliteLedger) {
+  private constructor(consumer: ConsumerOptions, { destinations, middleware }: WorkerOptions, ledger: PgliteLedger) {
     const publisher = this.#broker.publisher();
     const sink: Publisher = {
       ...publisher,
@@ -26,7 +26,8 @@ export class Rehearsal {
     this.worker = createWorker({
       ledger,
       consumers: [{ ...consumer, source: this.#broker.source(QUEUE), deadLetter: 'custody' }],
-      destinations: Object.fromEntries(destinations.map((name) => [name, sink])),
+      middleware,
+      destinations: Object.fromEntries(Object.keys(destinations ?? {}).map((name) => [name, sink])),
       migrate: true,
       logger: false,
       shutdownGrace: '2s',
@@ -36,7 +37,7 @@ export class Rehearsal {
   static async of(file: string, consumer: string | undefined): Promise<Rehearsal> {
     const ledger = pgliteLedger();
     const original = await loadWorker(file, standIns(ledger));
-    return new Rehearsal(consumerOf(original, consumer), Object.keys(original['~options'].destinations ?? {}), ledger);
+    return new Rehearsal(consumerOf(original, consumer), original['~options'], ledger);
   }
 
   /** Each is known by its line. Resolves to whether workers did all that they can before the time was up. */

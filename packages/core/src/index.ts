@@ -3,6 +3,7 @@ export type { WorkerOptions } from './config/worker.ts';
 export type { Codec } from './decode/codec.ts';
 export type { Diagnosis } from './doctor/diagnose.ts';
 export { type ErrorCode, PermanentError, QuittanceError } from './errors.ts';
+export { ambientTransaction, currentTransaction } from './handler/ambient.ts';
 export {
   type Absent,
   absent,
@@ -18,10 +19,12 @@ export {
   retryLater,
 } from './handler/answers.ts';
 export type { HandlerContext, TransactionalContext } from './handler/context.ts';
-export type { Driver } from './handler/driver.ts';
+export { type Driver, type DriverDefinition, defineDriver } from './handler/driver.ts';
+export type { DriverClient } from './handler/driver-client.ts';
 export { type ExternalContext, type ExternalHandler, type ExternalOptions, external } from './handler/external.ts';
 export type { Handler } from './handler/handler.ts';
 export type { Route } from './handler/handler-option.ts';
+export type { HandlerCall, Middleware } from './handler/middleware.ts';
 export { ifNeverSent } from './handler/never-sent.ts';
 export type { Failure } from './handler/on-failure.ts';
 export { type ReproducibleHandler, type ReproducibleOptions, reproducible } from './handler/reproducible.ts';

@@ -12,11 +12,23 @@ export { explain } from './explain/explain.ts';
 export { statementOf } from './explain/statement.ts';
 export { type Holder, momentsOf } from './explain/timeline.ts';
 export { ago, nameOf } from './explain/words.ts';
+export { ambientTransaction, currentTransaction } from './handler/ambient.ts';
 export { effectIdFlaw } from './handler/answers.ts';
 export { completionOf } from './handler/completion.ts';
-export type { Driver } from './handler/driver.ts';
+export { type Driver, defineDriver } from './handler/driver.ts';
+export type { DriverClient } from './handler/driver-client.ts';
+export type { Handler } from './handler/handler.ts';
 export { handlersIn, mapHandlers } from './handler/handler-option.ts';
-export { checkChoice, checkCount, checkFlag, checkKeys, checkText, invalidOption } from './options/check.ts';
+export type { Middleware } from './handler/middleware.ts';
+export {
+  checkChoice,
+  checkCount,
+  checkFlag,
+  checkFunction,
+  checkKeys,
+  checkText,
+  invalidOption,
+} from './options/check.ts';
 export { formatDuration, parseDuration } from './options/duration.ts';
 export * from './ports/broker/delivery.ts';
 export { groupBy } from './ports/broker/group-by.ts';

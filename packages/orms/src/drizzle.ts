@@ -1,14 +1,13 @@
 // Every use of Drizzle beyond its documentation is in this file. Its modules are imported whole, so that a release
 // that lacks one of these names gets as far as `checkVersion`.
 
-import { type Driver, invalidOption, type Transaction } from '@quittance/core';
+import { type Driver, defineDriver, invalidOption } from '@quittance/core';
 import type { DrizzleConfig, ExtractTablesWithRelations } from 'drizzle-orm';
 import * as orm from 'drizzle-orm';
 import type { NodePgClient, NodePgTransaction } from 'drizzle-orm/node-postgres';
 import * as nodePostgres from 'drizzle-orm/node-postgres';
 import * as pgCore from 'drizzle-orm/pg-core';
 import { npmVersion } from 'drizzle-orm/version';
-import { PgClient } from './pg-client.ts';
 
 /** The peer range in package.json. Any release may move the internals, so the tests have run on both of its ends. */
 const SUPPORTED = { oldest: '0.40.0', newest: '0.45.4' };
@@ -26,17 +25,13 @@ export function drizzleDriver<Schema extends Record<string, unknown> = Record<st
     fullSchema &&
     orm.extractTablesRelationalConfig<ExtractTablesWithRelations<Schema>>(fullSchema, orm.createTableRelationsHelpers);
   const schema = fullSchema && read && { fullSchema, schema: read.tables, tableNamesMap: read.tableNamesMap };
-  return {
+  return defineDriver({
     name: 'drizzle',
-    '~lend'<Result>(
-      tx: Transaction,
-      work: (own: NodePgTransaction<Schema, ExtractTablesWithRelations<Schema>>) => Promise<Result>,
-    ): Promise<Result> {
-      const client = new PgClient(tx);
+    lend(client, work): Promise<unknown> {
       const session = new nodePostgres.NodePgSession(client as unknown as NodePgClient, dialect, schema, { logger });
-      return client.during(() => work(new nodePostgres.NodePgTransaction(dialect, session, schema))).catch(throwCause);
+      return work(new nodePostgres.NodePgTransaction(dialect, session, schema)).catch(throwCause);
     },
-  };
+  });
 }
 
 function checkVersion(): void {

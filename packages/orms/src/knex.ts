@@ -1,7 +1,5 @@
-import type { Driver, Transaction } from '@quittance/core';
-import { checkKeys } from '@quittance/core';
+import { checkKeys, type Driver, defineDriver } from '@quittance/core';
 import knex, { type Knex } from 'knex';
-import { PgClient } from './pg-client.ts';
 
 const OPTIONS = ['wrapIdentifier', 'postProcessResponse', 'log', 'debug', 'asyncStackTraces'] as const;
 
@@ -14,14 +12,13 @@ export function knexDriver(config: Pick<Knex.Config, (typeof OPTIONS)[number]> =
   checkKeys('knexDriver', config, OPTIONS);
   // Knex would otherwise write a failed statement's values into its error.
   const builder = knex({ ...config, client: 'pg', compileSqlOnError: false });
-  return {
+  return defineDriver({
     name: 'knex',
-    async '~lend'<Result>(tx: Transaction, work: (own: Knex.Transaction) => Promise<Result>): Promise<Result> {
-      const connection = new PgClient(tx);
+    async lend(connection, work): Promise<unknown> {
       const own = await builder.transaction({ connection });
       // A handler that ends it after all fails its attempt, and must not also end the process.
       own.executionPromise.catch(() => {});
-      return connection.during(() => work(own));
+      return work(own);
     },
-  };
+  });
 }

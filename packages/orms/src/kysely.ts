@@ -1,6 +1,5 @@
-import type { Driver, Transaction } from '@quittance/core';
+import { type Driver, type DriverClient, defineDriver } from '@quittance/core';
 import { type ControlledTransaction, Kysely, type KyselyConfig, PostgresDialect, type PostgresPool } from 'kysely';
-import { PgClient } from './pg-client.ts';
 
 /**
  * Makes `tx` a Kysely transaction, which nests with `savepoint`. It takes the `plugins` and `log` that you give to
@@ -9,18 +8,12 @@ import { PgClient } from './pg-client.ts';
 export function kyselyDriver<Database>(
   config: Omit<KyselyConfig, 'dialect'> = {},
 ): Driver<ControlledTransaction<Database>> {
-  return {
+  return defineDriver({
     name: 'kysely',
-    async '~lend'<Result>(
-      tx: Transaction,
-      work: (own: ControlledTransaction<Database>) => Promise<Result>,
-    ): Promise<Result> {
-      const client = new PgClient(tx);
-      const pool = { connect: async (): Promise<PgClient> => client } as unknown as PostgresPool;
-      const own = await new Kysely<Database>({ ...config, dialect: new PostgresDialect({ pool }) })
-        .startTransaction()
-        .execute();
-      return client.during(() => work(own));
+    async lend(client, work): Promise<unknown> {
+      const pool = { connect: async (): Promise<DriverClient> => client } as unknown as PostgresPool;
+      const db = new Kysely<Database>({ ...config, dialect: new PostgresDialect({ pool }) });
+      return work(await db.startTransaction().execute());
     },
-  };
+  });
 }

@@ -1,7 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { PrismaPg } from '@prisma/adapter-pg';
-import { type Driver, QuittanceError, type Transaction } from '@quittance/core';
-import { PgClient } from './pg-client.ts';
+import { type Driver, type DriverClient, defineDriver, QuittanceError } from '@quittance/core';
 
 /** The lease is what limits a handler, so Prisma's own limits are as long as a timer can be. */
 const UNLIMITED = { maxWait: 2 ** 31 - 1, timeout: 2 ** 31 - 1 };
@@ -23,8 +22,8 @@ export function prismaDriver<Client extends { $transaction: unknown }>(
   create: (adapter: PrismaPg) => Client,
   options?: ConstructorParameters<typeof PrismaPg>[1],
 ): Driver<TransactionOf<Client>> {
-  const lent = new AsyncLocalStorage<PgClient>();
-  const connect = async (): Promise<PgClient> => lent.getStore() ?? refuse();
+  const lent = new AsyncLocalStorage<DriverClient>();
+  const connect = async (): Promise<DriverClient> => lent.getStore() ?? refuse();
 
   /** Its pool never opens a connection of its own. */
   class Lending extends PrismaPg {
@@ -36,20 +35,10 @@ export function prismaDriver<Client extends { $transaction: unknown }>(
   }
 
   const prisma = create(new Lending({}, options)) as Transacting<Client>;
-  return {
+  return defineDriver({
     name: 'prisma',
-    '~lend'<Result>(tx: Transaction, work: (own: TransactionOf<Client>) => Promise<Result>): Promise<Result> {
-      const client = new PgClient(tx);
-      // Prisma would refuse a late statement by itself, and the worker would then commit the rest without it.
-      const whole = (own: TransactionOf<Client>): Promise<Result> =>
-        client.during(async () => {
-          const result = await work(own);
-          await client.drained();
-          return result;
-        });
-      return lent.run(client, () => prisma.$transaction(whole, UNLIMITED)).catch(throwSummary);
-    },
-  };
+    lend: (client, work) => lent.run(client, () => prisma.$transaction(work, UNLIMITED)).catch(throwSummary),
+  });
 }
 
 function refuse(): never {

@@ -3,6 +3,7 @@ import { type CodecConfig, type CodecOption, resolveCodec } from '../decode/code
 import { type EnvelopeName, resolveEnvelopes } from '../decode/envelopes/unwrap.ts';
 import { type Handler, isHandler, sharesCommits } from '../handler/handler.ts';
 import { type HandlerOption, handlersIn, isRoute, type Route } from '../handler/handler-option.ts';
+import { type Middleware, resolveMiddleware } from '../handler/middleware.ts';
 import type { BufferLimits } from '../intake/buffer.ts';
 import { type BreakerOptions, type RateLimitOptions, resolveThrottle, type ThrottleConfig } from '../limits/options.ts';
 import { checkChoice, checkCount, checkFlag, checkKeys, firstRepeated, invalidOption } from '../options/check.ts';
@@ -18,6 +19,8 @@ export interface ConsumerOptions {
    * for all of them.
    */
   readonly handler: HandlerOption;
+  /** Wraps each call of its handlers' functions. The first is outermost. */
+  readonly middleware?: readonly Middleware[] | undefined;
   /** How a body becomes a payload. Default: `json`. */
   readonly codec?: CodecOption | undefined;
   /** What the payload comes wrapped in. A list goes from the outside in. Nothing is ever unwrapped unasked. */
@@ -52,6 +55,8 @@ export interface ConsumerConfig {
   /** All that it can run: in order, unless it has a route. */
   readonly handlers: readonly Handler[];
   readonly route: Route | undefined;
+  /** The worker's, and then its own. */
+  readonly middleware: readonly Middleware[];
   readonly codec: CodecConfig;
   readonly envelopes: readonly EnvelopeName[];
   /** Every handler's `redact`, for a reason that comes before any one of them. */
@@ -66,10 +71,15 @@ export interface ConsumerConfig {
   readonly tombstones: 'dead-letter' | 'handle';
 }
 
-export function resolveConsumer(options: ConsumerOptions, where: string): ConsumerConfig {
+export function resolveConsumer(
+  options: ConsumerOptions,
+  where: string,
+  outer: readonly Middleware[] = [],
+): ConsumerConfig {
   checkKeys(where, options, [
     'source',
     'handler',
+    'middleware',
     'codec',
     'envelope',
     'name',
@@ -137,6 +147,7 @@ export function resolveConsumer(options: ConsumerOptions, where: string): Consum
     source,
     handlers,
     route,
+    middleware: [...outer, ...resolveMiddleware(`${where}.middleware`, options.middleware)],
     codec,
     envelopes,
     redact: (reason): string =>

@@ -1,3 +1,4 @@
+import { type Middleware, resolveMiddleware } from '../handler/middleware.ts';
 import { type HealthConfig, type HealthOptions, resolveHealth } from '../observe/health.ts';
 import { resolveLogger } from '../observe/logging.ts';
 import { checkFlag, checkKeys, firstRepeated, invalidOption } from '../options/check.ts';
@@ -14,6 +15,8 @@ export interface WorkerOptions {
   readonly ledger: Ledger;
   /** Leave it out for a worker that only relays the outbox. */
   readonly consumers?: readonly ConsumerOptions[] | undefined;
+  /** Wraps each call of every consumer's handlers, outside the consumer's own middleware. The first is outermost. */
+  readonly middleware?: readonly Middleware[] | undefined;
   /** A publisher for each name that `outbox.add` may be given. */
   readonly destinations?: DestinationsOption | undefined;
   /** Whether this worker publishes the outbox's entries for its destinations. Default: true. */
@@ -45,6 +48,7 @@ export function resolveWorker(options: WorkerOptions): WorkerConfig {
   checkKeys('createWorker', options, [
     'ledger',
     'consumers',
+    'middleware',
     'destinations',
     'relay',
     'migrate',
@@ -61,7 +65,8 @@ export function resolveWorker(options: WorkerOptions): WorkerConfig {
     throw invalidOption('consumers must be a list of at least one { source, handler }, unless the worker relays.');
   }
 
-  const consumers = listed.map((consumer, index) => resolveConsumer(consumer, `consumers[${index}]`));
+  const middleware = resolveMiddleware('middleware', options.middleware);
+  const consumers = listed.map((consumer, index) => resolveConsumer(consumer, `consumers[${index}]`, middleware));
   const twin = firstRepeated(consumers.map(({ name }) => name));
   if (twin !== undefined) {
     throw invalidOption(

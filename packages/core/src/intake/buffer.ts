@@ -36,6 +36,10 @@ export class PrefetchBuffer {
     return this.#members.size;
   }
 
+  get paused(): boolean {
+    return this.#paused;
+  }
+
   /** Whether every slot has work, and more is ready behind it. */
   get hasBacklog(): boolean {
     return this.#runnable > this.limits.concurrency;

@@ -12,6 +12,7 @@ import type { Settled } from '../settle/recorder.ts';
 import { settle } from '../settle/settle.ts';
 import { bind, mayHaveRun, termsIfUnserved } from './binding.ts';
 import type { ConsumerParts } from './consumer-parts.ts';
+import { withinSendersTime } from './deadline.ts';
 import type { Feed } from './feed.ts';
 import { processOperation } from './operation.ts';
 import { trialReading } from './trial-reading.ts';
@@ -27,13 +28,10 @@ export async function processDelivery(inFlight: InFlight, feed: Feed, parts: Con
   feed.renewer.keep(inFlight);
   if (ticket.ready) await buffer.whileWaiting(inFlight, ticket.ready);
 
+  const { settleWithinMs } = feed.subscription.scope;
+  const work = outcomeOf(inFlight, feed, parts);
   try {
-    let outcome: Outcome;
-    try {
-      outcome = await outcomeOf(inFlight, feed, parts);
-    } finally {
-      buffer.markWaiting(inFlight);
-    }
+    const outcome = await (settleWithinMs ? withinSendersTime(work, inFlight, settleWithinMs, parts.runtime) : work);
     const settled = await settle(settling, outcome);
     endTrace(inFlight, settled, outcome);
     await recorder.record(inFlight, settled);
@@ -49,23 +47,29 @@ export async function processDelivery(inFlight: InFlight, feed: Feed, parts: Con
     endTrace(inFlight, settled, RETURN_TO_SOURCE);
     return settled;
   } finally {
+    // A handler may have outlasted its sender. Whatever came of it is in the ledger, where custody's copy finds it.
+    if (settleWithinMs) await Promise.allSettled([work]);
     buffer.leave(inFlight);
   }
 }
 
 /** Starts the message's list again if the ledger turns out not to be as this delivery had seen it. */
 async function outcomeOf(inFlight: InFlight, feed: Feed, parts: ConsumerParts): Promise<Outcome> {
-  const stopped = inFlight.row && (await trialReading(inFlight, inFlight.row, parts));
-  if (stopped) return stopped;
-  for (let again = false; ; again = true) {
-    if (again || mayHaveRun(inFlight, parts)) await bind(inFlight, parts);
-    try {
-      return await processSteps(inFlight, feed, parts);
-    } catch (error) {
-      if (!(error instanceof StaleView)) throw error;
-      parts.log.warn({ messageId: inFlight.arrival.messageId, reason: error.message }, 'a delivery starts again');
-      inFlight.forgetAdmissions();
+  try {
+    const stopped = inFlight.row && (await trialReading(inFlight, inFlight.row, parts));
+    if (stopped) return stopped;
+    for (let again = false; ; again = true) {
+      if (again || mayHaveRun(inFlight, parts)) await bind(inFlight, parts);
+      try {
+        return await processSteps(inFlight, feed, parts);
+      } catch (error) {
+        if (!(error instanceof StaleView)) throw error;
+        parts.log.warn({ messageId: inFlight.arrival.messageId, reason: error.message }, 'a delivery starts again');
+        inFlight.forgetAdmissions();
+      }
     }
+  } finally {
+    parts.buffer.markWaiting(inFlight);
   }
 }
 

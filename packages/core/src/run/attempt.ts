@@ -4,6 +4,7 @@ import { awaitsPublication } from '../delivery/step.ts';
 import { completionOf } from '../handler/completion.ts';
 import type { EffectResult, HandlerContext, InTransaction, TransactionalContext } from '../handler/context.ts';
 import type { ExternalHandler } from '../handler/external.ts';
+import type { Middleware } from '../handler/middleware.ts';
 import type { ReproducibleHandler } from '../handler/reproducible.ts';
 
 import { AttemptLease } from '../lease/attempt-lease.ts';
@@ -22,7 +23,11 @@ import { firstPhase, type Phase, RUNNING, transition } from './phase.ts';
 export type RunParts = Services &
   Outgoing &
   ReadParts & {
-    readonly config: { readonly name: string; readonly ackAfter: 'commit' | 'publication' | 'handoff' };
+    readonly config: {
+      readonly name: string;
+      readonly ackAfter: 'commit' | 'publication' | 'handoff';
+      readonly middleware: readonly Middleware[];
+    };
     readonly reservations: ReservationRenewer;
     readonly commitQueues: CommitQueues;
     /** The workflows whose handler has been seen to write nothing without saying so. */
@@ -152,7 +157,7 @@ export class Attempt {
     this.#phase = transition(this.#phase, { name: 'batched', operations });
   }
 
-  /** Call it with no await before the call leaves. */
+  /** Call it with no I/O before the call leaves. */
   startCall(terms: Omit<Extract<Phase, { name: 'calling' }>, 'name'>): void {
     this.#phase = transition(this.#phase, { name: 'calling', ...terms });
   }
@@ -222,7 +227,7 @@ export class Attempt {
       const evidence = await this.#resultOf(effect);
       this.lease.throwIfEnded();
       const args: [unknown, EffectResult] = [this.operation.payload, evidence];
-      unlessDeferred('record', await invoke(handler, 'record', args, this.transactionalContext()));
+      unlessDeferred('record', await invoke(this, 'record', args, this.transactionalContext()));
     }
     return this.commit({ effect });
   }

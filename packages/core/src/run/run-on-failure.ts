@@ -16,7 +16,7 @@ export async function runOnFailure(
   const stored = cause === 'refusal' ? attempt.snapshot.calls?.refusal?.data : undefined;
   const data = stored && (await attempt.parts.ledger.store.calls.readData(stored));
   attempt.lease.throwIfEnded();
-  const result = await invoke(handler, 'onFailure', [payload, { cause, reason, data }], attempt.transactionalContext());
+  const result = await invoke(attempt, 'onFailure', [payload, { cause, reason, data }], attempt.transactionalContext());
   const answer = asAnswer(unlessDeferred('onFailure', result));
   const handled = answer?.outcome === 'handled' ? attempt.reason(answer.reason) : undefined;
   // It has let this failure pass, so its one commit is kept for a failure that follows a redrive.

@@ -14,11 +14,11 @@ export async function runReproducible(handler: ReproducibleHandler, attempt: Att
   };
 
   const context = attempt.context({});
-  const result = unlessDeferred('run', await invoke(handler, 'run', [payload], context));
+  const result = unlessDeferred('run', await invoke(attempt, 'run', [payload], context));
   const reference = textOf('The reference that run returned', result);
   attempt.lease.throwIfEnded();
   attempt.lease.advance();
-  if ((await invoke(handler, 'validate', [payload, reference], context)) !== true)
+  if ((await invoke(attempt, 'validate', [payload, reference], context)) !== true)
     throw new Error('validate did not return true for the output.');
 
   const { workflow, tenant } = identity;

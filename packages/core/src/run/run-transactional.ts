@@ -13,8 +13,7 @@ export function runTransactional(handler: TransactionalHandler, attempt: Attempt
 }
 
 async function runAlone(attempt: Attempt): Promise<EffectReceipt> {
-  const { operation } = attempt;
-  const result = await invoke(operation.handler, 'run', [operation.payload], attempt.transactionalContext());
+  const result = await invoke(attempt, 'run', [attempt.operation.payload], attempt.transactionalContext());
   const skip = asSkip(unlessDeferred('run', result));
   if (!skip && !attempt.wrote) throw nothingWritten('run');
   return attempt.commit({ skipped: skip && attempt.reason(skip.reason), skipsRest: skip?.rest });

@@ -157,7 +157,9 @@ export class Consumer {
     const parts = this.#parts;
     const inFlight = new InFlight(delivery, parts.custody.rowOf(delivery), feed, parts);
     this.monitor.moved();
-    if (this.#stopping.signal.aborted) inFlight.cancel();
+    // A receive that was open when the pause began would otherwise let pushes in for as long as it lasts.
+    const isUnasked = parts.buffer.paused && feed.subscription.scope.settleWithinMs !== undefined;
+    if (this.#stopping.signal.aborted || isUnasked) inFlight.cancel();
     void processDelivery(inFlight, feed, parts);
   }
 }

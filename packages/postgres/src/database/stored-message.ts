@@ -10,6 +10,7 @@ type StoredHeader = readonly [name: string, value: string | { readonly base64: s
 interface Envelope {
   readonly id: string | undefined;
   readonly headers: readonly StoredHeader[];
+  readonly headersVary?: true | undefined;
   readonly orderingKey: string | undefined;
   readonly receiveCount: number | undefined;
   readonly enqueuedAt: number | null | undefined;
@@ -36,10 +37,11 @@ export async function fromStored(
   return unseal(await bodies.fromStored(envelope, encrypted), body && (await bodies.fromStored(body, encrypted)));
 }
 
-export function seal({ id, headers, orderingKey, receiveCount, enqueuedAt }: CustodyMessage): Buffer {
+export function seal({ id, headers, headersVary, orderingKey, receiveCount, enqueuedAt }: CustodyMessage): Buffer {
   const envelope: Envelope = {
     id,
     headers: headers.map(storeHeader),
+    headersVary: headersVary || undefined,
     orderingKey,
     receiveCount,
     enqueuedAt: enqueuedAt?.getTime(),
@@ -48,11 +50,12 @@ export function seal({ id, headers, orderingKey, receiveCount, enqueuedAt }: Cus
 }
 
 export function unseal(sealed: Buffer, body: Buffer | null): CustodyMessage {
-  const { id, headers, orderingKey, receiveCount, enqueuedAt }: Envelope = JSON.parse(sealed.toString());
+  const { id, headers, headersVary, orderingKey, receiveCount, enqueuedAt }: Envelope = JSON.parse(sealed.toString());
   return {
     id,
     body: body && new Uint8Array(body),
     headers: headers.map(restoreHeader),
+    ...(headersVary && { headersVary }),
     orderingKey,
     receiveCount,
     enqueuedAt: typeof enqueuedAt === 'number' ? new Date(enqueuedAt) : undefined,
@@ -63,8 +66,8 @@ export function unseal(sealed: Buffer, body: Buffer | null): CustodyMessage {
  * The same for every delivery of one message, in whatever order the broker lists headers of different names. Where
  * there is no id, only the time tells two equal messages apart, and a handler's key may rest on it.
  */
-export function contentHash({ id, headers, orderingKey, body, enqueuedAt }: CustodyMessage): Buffer {
-  const sorted = headers.map(storeHeader).sort(([a], [b]) => Number(a > b) - Number(a < b));
+export function contentHash({ id, headers, headersVary, orderingKey, body, enqueuedAt }: CustodyMessage): Buffer {
+  const sorted = (headersVary && id ? [] : headers).map(storeHeader).sort(([a], [b]) => Number(a > b) - Number(a < b));
   const time = id || enqueuedAt === undefined ? [] : [enqueuedAt.getTime()];
   return createHash('sha256')
     .update(JSON.stringify([id, sorted, orderingKey, body === null, ...time]))

@@ -34,6 +34,7 @@ export class HandlerTransaction implements OwnedTransaction {
   #queue: Promise<unknown> = Promise.resolve();
   /** Whether a handler has sent statements of its own, and so may send more. */
   #queried = false;
+  #countsUses = true;
   #committed: Promise<unknown> | undefined;
   #revoked = false;
   #rolledBack: Promise<void> | undefined;
@@ -58,6 +59,10 @@ export class HandlerTransaction implements OwnedTransaction {
 
   get interrupted(): boolean {
     return this.#session.interrupted;
+  }
+
+  countUses(on: boolean): void {
+    this.#countsUses = on;
   }
 
   keepAlive(): void {
@@ -134,7 +139,8 @@ export class HandlerTransaction implements OwnedTransaction {
 
   async #query(first: unknown, values: unknown): Promise<QueryResult> {
     const statement = this.#accept(first, values);
-    this.used = this.#queried = true;
+    this.#queried = true;
+    this.used ||= this.#countsUses;
     const reply = await this.#enqueue(() => this.#savepoints.run(statement, (next) => this.#send(next)));
     return 'rowMode' in Object(first) ? reply : { rows: reply.rows, rowCount: reply.rowCount };
   }

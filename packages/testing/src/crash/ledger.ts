@@ -12,6 +12,7 @@ function transactionIn(host: SimulatedProcess, store: LedgerStore, options: Tran
   // What the database does when the connection drops. A commit that is already on its way may still win.
   const forget = host.own(() => transaction.rollBack());
   let used = false;
+  let countsUses = true;
   let cut = false;
   /** A statement and its reply are lost only with their connection. */
   function onConnection<T>(name: CallName, send: () => Promise<T>): Promise<T> {
@@ -31,7 +32,7 @@ function transactionIn(host: SimulatedProcess, store: LedgerStore, options: Tran
     });
   }
   const query = (...statement: Parameters<Transaction['query']>): Promise<unknown> => {
-    used = true;
+    used ||= countsUses;
     return onConnection('tx.query', () => transaction.tx.query(...statement));
   };
   return {
@@ -42,10 +43,13 @@ function transactionIn(host: SimulatedProcess, store: LedgerStore, options: Tran
     get interrupted(): boolean {
       return cut || transaction.interrupted;
     },
+    countUses(on): void {
+      countsUses = on;
+    },
     keepAlive: () => void host.call('tx.keepAlive', async () => transaction.keepAlive()),
     write: (statements) => onConnection('tx.write', () => transaction.write(statements)),
     complete(completion): Promise<void> {
-      used = true;
+      used ||= countsUses;
       return onConnection('tx.complete', () => transaction.complete(completion));
     },
     commit: (confirmations) => committing(() => transaction.commit(confirmations)),

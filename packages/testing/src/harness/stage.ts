@@ -80,9 +80,10 @@ export class Stage {
     });
     const handler = mapHandlers(this.#config.handler, (each) => host.watchHandler(each));
     const codec = typeof consumer.codec === 'object' ? host.watchCodec(consumer.codec) : consumer.codec;
+    const middleware = host.watchMiddleware(consumer.middleware);
     const worker = workerIn(host, {
       ledger: host.watchLedger(this.#database.forWorker(this.#config)),
-      consumers: [{ ...consumer, source: this.broker.source(QUEUE), handler, codec }],
+      consumers: [{ ...consumer, source: this.broker.source(QUEUE), handler, codec, middleware }],
       destinations: this.#publications.asOption(),
       logger,
       shutdownGrace: 0,

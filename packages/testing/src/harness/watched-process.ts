@@ -1,5 +1,5 @@
 import type { Admission, Admitted, Ledger } from '@quittance/core';
-import type { Codec, Handler } from 'quittance';
+import type { Codec, Handler, Middleware } from 'quittance';
 import type { CallName } from '../crash/call-name.ts';
 import { FaultyProcess, type Surroundings } from '../simulation/faulty-process.ts';
 import { type HandlerFunction, intercepted, SCHEMA_FUNCTION } from './handlers.ts';
@@ -47,6 +47,13 @@ export class WatchedProcess extends FaultyProcess {
       if (called.name !== SCHEMA_FUNCTION) this.#tell({ kind: 'invoked', ...called });
       return this.#code.track(this, called, args, proceed);
     });
+  }
+
+  /** Middleware takes real time too, for which the clock must wait. */
+  watchMiddleware(middleware: readonly Middleware[] = []): readonly Middleware[] {
+    const track: Middleware = ({ workflow, context }, next) =>
+      this.#code.track(this, { workflow, name: 'the middleware' }, [context], next);
+    return middleware.length === 0 ? [] : [track, ...middleware];
   }
 
   watchCodec(codec: Codec): Codec {

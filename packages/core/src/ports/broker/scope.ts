@@ -27,6 +27,11 @@ export interface ScopeLabel {
   /** The client library and its version. */
   readonly client: string;
   readonly lease: LeaseKind;
+  /**
+   * Set where a sender pushes each message and waits for its answer. One that is not done this long after its receipt
+   * goes into custody, while its handler goes on. One that comes during a pause is released.
+   */
+  readonly settleWithinMs?: number | undefined;
   /** The most that a successful ack proves. */
   readonly ackProves: 'confirmed' | 'accepted' | 'sent';
   /** What can still bring a message back after its ack, as a phrase: "a seek or a snapshot". */

@@ -71,6 +71,8 @@ export interface OwnedTransaction {
   readonly tx: Transaction;
   /** Whether the handler has asked for a statement. */
   readonly used: boolean;
+  /** While this is off, statements do not make it `used`. It starts on. */
+  countUses(on: boolean): void;
   /**
    * Whether the database or the connection to it failed, or it lost to another transaction, whatever the handler made
    * of that.

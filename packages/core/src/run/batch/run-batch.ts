@@ -52,7 +52,9 @@ async function runAll(batch: Batched[], group: GroupTransaction): Promise<Confir
       return members;
     },
   };
-  const skip = asSkip(unlessDeferred('runBatch', await invoke(operation.handler, 'runBatch', [payloads], context)));
+  const operations = batch.map(({ attempt }) => attempt.operation);
+  const caller = { operation, operations, parts, transaction: group.transaction };
+  const skip = asSkip(unlessDeferred('runBatch', await invoke(caller, 'runBatch', [payloads], context)));
 
   const used = [common, ...outboxes].filter((outbox) => outbox.used);
   await Promise.all(used.map((outbox) => outbox.finished()));

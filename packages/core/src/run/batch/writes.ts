@@ -32,9 +32,7 @@ export async function runWrites(attempt: Attempt): Promise<EffectReceipt> {
       () => {},
     );
   const outbox = new LazyOutbox((entry) => collecting(entry, entries, onLate), parts, attempt);
-  const returned = invoke(operation.handler, 'writes', [operation.payload], attempt.context({ outbox: outbox.outbox }));
-  // To await a query builder would run it, outside the transaction.
-  const result = returned instanceof Object && 'toSQL' in returned ? returned : await returned;
+  const result = await invoke(attempt, 'writes', [operation.payload], attempt.context({ outbox: outbox.outbox }));
   if (outbox.used) await outbox.finished();
 
   const skip = asSkip(unlessDeferred('writes', result));

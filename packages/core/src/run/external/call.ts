@@ -1,7 +1,7 @@
 import { QuittanceError, StaleView } from '../../errors.ts';
-import { asAnswer, type NotApplied } from '../../handler/answers.ts';
+import { type Answer, asAnswer, type NotApplied } from '../../handler/answers.ts';
 import type { ExternalHandler } from '../../handler/external.ts';
-import type { Intent } from '../../ports/ledger/calls.ts';
+import type { Intent, IntentResult } from '../../ports/ledger/calls.ts';
 import type { Calls } from '../../ports/ledger/operation.ts';
 import type { AttemptFailure } from '../../ports/ledger/store.ts';
 import type { Attempt, AttemptResult } from '../attempt.ts';
@@ -20,6 +20,9 @@ export interface CallTerms {
   readonly newKey?: boolean | undefined;
 }
 
+/** The ledger has refused the intent, and presumes that a call was made in commits that it has lost. */
+class Presumed extends Error {}
+
 /** Commits the intent, calls the provider once, and commits what it said. */
 export async function call(
   handler: ExternalHandler,
@@ -35,28 +38,29 @@ export async function call(
   const intent = { ...intentOf(handler, attempt), providerKey, isNewKey: newKey };
   const context = attempt.context({ idempotencyKey: providerKey });
 
-  lease.throwIfEnded();
-  const intended = await ledger.write(({ calls }) => calls.recordIntent(lease.reservation, intent));
-
-  // The intent may have taken any time to commit, so these are checked last, with no await before the call.
-  const inWindow = !repeating || fitsWindow(repeating, runtime.now() - attempt.askedAt, provider);
-  if (intended !== 'recorded' || !inWindow || !lease.isHeld()) {
-    // Even a refused intent may be on record, if the reply to an earlier try was lost.
-    await recordResult(attempt, { result: 'not-applied', from: 'attempt' });
-    if (intended === 'presumed') return { kind: 'interrupted', reason: PRESUMED, delayMs: 0, blameless: true };
-    if (intended === 'called-elsewhere')
-      throw new StaleView('A worker with other code has made a call for this message.');
-    lease.end(new QuittanceError('FENCED', 'The right to call the provider had passed, so it was not called.'));
-    throw lease.ended;
-  }
-
   // Whatever ends the wait, the operation is reconciled rather than failed.
   const random = runtime.random();
   const delayAfter = (error: unknown): number => policy.retry.delayMs(snapshot.attempts, random, error);
   const canReconcile = handler.lookup !== undefined || provider.windowMs !== undefined;
-  operation.inFlight.noteCall(policy.workflow);
-  attempt.startCall({ canReconcile, delayAfter });
-  const answer = asAnswer(await invoke(handler, 'attempt', [operation.payload], context));
+
+  // It runs inside the middleware, so that one which waits or throws leaves no call in doubt.
+  const begin = async (): Promise<void> => {
+    lease.throwIfEnded();
+    const intended = await ledger.write(({ calls }) => calls.recordIntent(lease.reservation, intent));
+    // The intent may have taken any time to commit, so these are checked last, with no I/O before the call.
+    const inWindow = !repeating || fitsWindow(repeating, runtime.now() - attempt.askedAt, provider);
+    if (intended !== 'recorded' || !inWindow || !lease.isHeld()) return withdraw(attempt, intended);
+    operation.inFlight.noteCall(policy.workflow);
+    attempt.startCall({ canReconcile, delayAfter });
+  };
+
+  let answer: Answer | undefined;
+  try {
+    answer = asAnswer(await invoke(attempt, 'attempt', [operation.payload], context, begin));
+  } catch (error) {
+    if (error instanceof Presumed) return { kind: 'interrupted', reason: PRESUMED, delayMs: 0, blameless: true };
+    throw error;
+  }
 
   // Written even after the lease has ended: a result that is known must not be left in doubt.
   switch (answer?.outcome) {
@@ -73,6 +77,16 @@ export async function call(
     default:
       throw new TypeError('attempt returned neither confirmed(id) nor notApplied(reason), pending() or retryLater().');
   }
+}
+
+/** Says that the call will not be made. Even a refused intent may be on record, if the reply to an earlier try was lost. */
+async function withdraw(attempt: Attempt, intended: IntentResult): Promise<never> {
+  await recordResult(attempt, { result: 'not-applied', from: 'attempt' });
+  if (intended === 'presumed') throw new Presumed(PRESUMED);
+  if (intended === 'called-elsewhere')
+    throw new StaleView('A worker with other code has made a call for this message.');
+  attempt.lease.end(new QuittanceError('FENCED', 'The right to call the provider had passed, so it was not called.'));
+  throw attempt.lease.ended;
 }
 
 function afterRefusal(

@@ -123,7 +123,7 @@ async function lookUp(
     return { outcome: 'not-possible', reason: snapshot.reason ?? 'A call has no result.', error: undefined };
   const context = attempt.context({ idempotencyKey });
   try {
-    const answer = asAnswer(await invoke(handler, 'lookup', [operation.payload], context));
+    const answer = asAnswer(await invoke(attempt, 'lookup', [operation.payload], context));
     if (answer?.outcome === 'confirmed' || answer?.outcome === 'pending' || answer?.outcome === 'absent') return answer;
     // A refusal that allows another call might be that of an earlier one, while this one is still on its way.
     if (answer?.outcome === 'not-applied' && (!answer.retry || calls.pending)) return answer;

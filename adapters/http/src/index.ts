@@ -1,0 +1,2 @@
+export type { HttpSourceOptions } from './options.ts';
+export { type HttpSource, httpSource } from './source.ts';
