@@ -11,11 +11,12 @@ import {
 } from '@quittance/core';
 import type { Worker } from 'quittance';
 import { CommandError, EXIT } from './exit.ts';
+import { propertyDecorators } from './property-decorators.ts';
 
 /** What some imports give in place of the real module. */
 export type StandIns = Record<string, unknown>;
 
-/** The worker that a TypeScript or JavaScript module, ESM or CommonJS, exports by default. */
+/** The worker that a TypeScript or JavaScript module, ESM or CommonJS, exports by default, or makes in that function. */
 export async function loadWorker(file: string, standIns?: StandIns): Promise<Worker> {
   if (!statSync(file, { throwIfNoEntry: false })?.isFile()) {
     throw new CommandError(EXIT.failed, `${quoted(file)} is not a file. Name the module that exports your worker.`);
@@ -23,11 +24,14 @@ export async function loadWorker(file: string, standIns?: StandIns): Promise<Wor
 
   // CommonJS that was compiled from `export default` has it one level further down.
   const exported = await importFile(file, standIns);
-  const worker = [defaultOf(defaultOf(exported)), defaultOf(exported), exported].find(isWorker);
-  if (worker === undefined) {
+  const found = [defaultOf(defaultOf(exported)), defaultOf(exported), exported].find(
+    (each) => isWorker(each) || typeof each === 'function',
+  );
+  const worker = typeof found === 'function' ? await loading(file, async () => found()) : found;
+  if (!isWorker(worker)) {
     throw new CommandError(
       EXIT.failed,
-      `${quoted(file)} does not export a worker by default. End it with: export default createWorker({ ... })`,
+      `${quoted(file)} does not export a worker by default, or a function that returns one. End it with: export default createWorker({ ... })`,
     );
   }
   return worker;
@@ -36,13 +40,14 @@ export async function loadWorker(file: string, standIns?: StandIns): Promise<Wor
 async function importFile(file: string, virtualModules: StandIns | undefined): Promise<unknown> {
   const { createJiti } = await import('jiti');
   const path = resolve(file);
+  const transformOptions = { babel: { plugins: [propertyDecorators] } };
+  const options = { interopDefault: false, sourceMaps: true, tsconfigPaths: true, virtualModules, transformOptions };
+  return loading(file, () => createJiti(path, options).import(path));
+}
+
+async function loading(file: string, load: () => Promise<unknown>): Promise<unknown> {
   try {
-    return await createJiti(path, {
-      interopDefault: false,
-      sourceMaps: true,
-      tsconfigPaths: true,
-      virtualModules,
-    }).import(path);
+    return await load();
   } catch (error) {
     if (error instanceof QuittanceError) throw error;
     throw new CommandError(EXIT.failed, `Could not load ${quoted(file)}: ${messageOf(error)}`);
