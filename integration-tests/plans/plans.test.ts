@@ -26,6 +26,8 @@ const UNCHECKED = [
   'outbox.renew',
   // A person asks, and they read what was asked for.
   'operating.returnCustody',
+  'operating.rowsOf',
+  'operating.traceOf',
   'operating.facts',
   'operating.arrivals',
   'operating.message',

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Ledger } from '@quittance/core';
+import type { Ledger, Worker } from '@quittance/core';
 import { quoted } from '@quittance/core';
 import { type Command, Option } from 'commander';
 import { CommandError, EXIT } from './exit.ts';
@@ -34,18 +34,18 @@ export function addLedgerOptions(command: Command): Command {
 /** Lends `work` the ledger that the options name. Only with `create` can that make a new PGlite folder. */
 export async function withLedger<Result>(
   options: LedgerOptions & { readonly create?: boolean },
-  work: (ledger: Ledger) => Promise<Result>,
+  work: (ledger: Ledger, worker: Worker | undefined) => Promise<Result>,
 ): Promise<Result> {
-  const ledger = await ledgerOf(options);
+  const worker = options.worker === undefined ? undefined : await loadWorker(options.worker);
+  const ledger = worker?.['~options'].ledger ?? (await ledgerOf(options));
   try {
-    return await work(ledger);
+    return await work(ledger, worker);
   } finally {
     await ledger.close();
   }
 }
 
-async function ledgerOf(options: LedgerOptions & { readonly create?: boolean }): Promise<Ledger> {
-  if (options.worker !== undefined) return (await loadWorker(options.worker))['~options'].ledger;
+function ledgerOf(options: LedgerOptions & { readonly create?: boolean }): Promise<Ledger> {
   return options.dataDir === undefined ? onServer(options) : embedded(options.dataDir, options);
 }
 

@@ -1,4 +1,4 @@
-import { printable } from '@quittance/core';
+import { type BulkResult, printable } from '@quittance/core';
 import { printableJson, type Terminal } from './terminal.ts';
 
 const PROGRESS_EVERY_MS = 1_000;
@@ -37,11 +37,14 @@ export function count(amount: number, thing: string): string {
 }
 
 /** Reports on standard error, once a second, so that quick work prints nothing. */
-export function progressOn(terminal: Terminal): (progress: { done: number; matched: number }) => void {
+export function progressOn(
+  terminal: Terminal,
+  lineOf = ({ done, matched }: BulkResult): string => `${done} of ${matched} done`,
+): (progress: BulkResult) => void {
   let reportedAt = performance.now();
-  return ({ done, matched }) => {
+  return (progress) => {
     if (performance.now() - reportedAt < PROGRESS_EVERY_MS) return;
     reportedAt = performance.now();
-    terminal.err(`${done} of ${matched} done\n`);
+    terminal.err(`${lineOf(progress)}\n`);
   };
 }

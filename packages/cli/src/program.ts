@@ -8,12 +8,15 @@ import { addDeclareLoss } from './commands/declare-loss.ts';
 import { addDev } from './commands/dev.ts';
 import { addDismiss } from './commands/dismiss.ts';
 import { addDoctor } from './commands/doctor.ts';
+import { addErase } from './commands/erase.ts';
 import { addExplain } from './commands/explain.ts';
+import { addImport } from './commands/import.ts';
 import { addList } from './commands/list.ts';
 import { addMigrate } from './commands/migrate.ts';
 import { addMove } from './commands/move.ts';
 import { addPauseAndResume } from './commands/pause.ts';
 import { addPrune } from './commands/prune.ts';
+import { addRebuild } from './commands/rebuild.ts';
 import { addResolve } from './commands/resolve.ts';
 import { addReturn } from './commands/return.ts';
 import { addRun } from './commands/run.ts';
@@ -37,7 +40,10 @@ const COMMANDS = [
   addDismiss,
   addDeclareLoss,
   addMove,
+  addImport,
   addReturn,
+  addRebuild,
+  addErase,
   addPrune,
   addPauseAndResume,
   addConsole,

@@ -29,6 +29,8 @@ import { FILTER_KEYS, selectionOf } from './admin/custody-filter.ts';
 import { listCustody } from './admin/custody-list.ts';
 import { declareLoss } from './admin/declare-loss.ts';
 import { discard } from './admin/discard.ts';
+import { erase } from './admin/erase.ts';
+import { importKeys } from './admin/import.ts';
 import { dismiss, listIncidents } from './admin/incidents.ts';
 import { inspect } from './admin/inspect.ts';
 import { checkIntervention } from './admin/intervention.ts';
@@ -37,6 +39,7 @@ import { move } from './admin/move.ts';
 import { outboxActions } from './admin/outbox.ts';
 import { checkId, PAGE_KEYS, pagingOf } from './admin/paging.ts';
 import { setPaused } from './admin/pauses.ts';
+import { finishRebuild, rebuild } from './admin/rebuild.ts';
 import { redrive } from './admin/redrive.ts';
 import { checkNewKey, notIndeterminate, resolve } from './admin/resolve.ts';
 import { status } from './admin/status.ts';
@@ -65,6 +68,10 @@ export function ledgerOn(db: LedgerDb): Ledger {
     },
 
     move: (from, to, decision) => move(db, from, to, decision),
+    import: (keys, decision) => importKeys(db, keys, decision),
+    erase: (filter, decision) => erase(db, filter, decision),
+    rebuild: (target, intervention) => rebuild(db, target, intervention),
+    finishRebuild: (target, intervention) => finishRebuild(db, target, intervention),
     declareLoss: (declaration) => declareLoss(db, declaration),
 
     async incidents(filter = {}): Promise<Incident[]> {

@@ -46,6 +46,7 @@ export function statusLines({
   outbox,
   workers,
   pauses,
+  rebuilds = [],
 }: Report): string[] {
   const since = (then: Date): string => ago(at.getTime() - then.getTime());
   const shown = (count: number, atLeast: boolean | undefined): number | string => (atLeast ? `${count}+` : count);
@@ -96,6 +97,10 @@ export function statusLines({
     [
       ['paused', 'by', 'for', 'reason'],
       pauses.map((pause) => [`${pause.kind} ${pause.name}`, pause.by, since(pause.since), pause.reason]),
+    ],
+    [
+      ['being rebuilt, and not pruned', 'tenant', 'for', 'end it with'],
+      rebuilds.map((each) => [each.workflow, each.tenant, since(each.since), 'quittance rebuild --finish']),
     ],
     [['worker', 'silent for', 'name', 'state', 'scope'], working, 'No worker is live.'],
   ];

@@ -50,7 +50,7 @@ export function isNarrowed({ filter: { workflow: _workflow, key: _key, tenant: _
   return Object.values(rest).some((value) => value !== undefined);
 }
 
-export function bulkOf(terminal: Terminal, options: TargetOptions): Intervention & Bulk {
+export function bulkOf(terminal: Terminal, options: Intervention & Bulk): Intervention & Bulk {
   return { ...interventionOf(options), dryRun: options.dryRun, onProgress: progressOn(terminal) };
 }
 

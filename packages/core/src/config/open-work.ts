@@ -36,6 +36,20 @@ export async function withKnownNames(
   return result;
 }
 
+/** Imported keys that no handler will meet, as after a misspelt name. Their messages would run again. */
+export async function unusedImports(consumers: readonly ConsumerConfig[], store: OperatingStore): Promise<WeakLink[]> {
+  const served = consumers.flatMap(servedBy);
+  const unused = (await store.unusedImports()).filter(
+    ({ workflow, hasTenants }) =>
+      !served.some((each) => each.workflow === workflow && (each.tenant !== '') === hasTenants),
+  );
+  return unused.map(({ workflow, hasTenants }) => ({
+    code: 'unused-import',
+    problem: `Keys were imported for ${quoted(workflow)} with ${hasTenants ? 'a' : 'no'} tenant, and no worker has had such a handler.`,
+    fix: "If they are meant for this worker, import them again under its handler's workflow and tenant.",
+  }));
+}
+
 /** The open work that these consumers' code cannot serve, with what to do about it. */
 export async function unservedWork(consumers: readonly ConsumerConfig[], store: OperatingStore): Promise<WeakLink[]> {
   const work = await store.unserved(consumers.map((consumer) => ({ name: consumer.name, serves: servedBy(consumer) })));

@@ -1,5 +1,5 @@
 import type { ConsumerConfig } from '../config/consumer.ts';
-import { unservedWork, withKnownNames } from '../config/open-work.ts';
+import { unservedWork, unusedImports, withKnownNames } from '../config/open-work.ts';
 import type { WorkerConfig } from '../config/worker.ts';
 import { messageOf } from '../errors.ts';
 import type { LedgerStore } from '../ports/ledger/store.ts';
@@ -34,6 +34,7 @@ async function ledgerLink(store: LedgerStore, migrates: boolean, consumers: read
     const lasting = weakLinks.filter(({ code }) => !(migrates && code === 'schema-too-old'));
     if (!weakLinks.some(({ code }) => code.startsWith('schema-'))) {
       lasting.push(...(await unservedWork(await withKnownNames(consumers, store.operating), store.operating)));
+      lasting.push(...(await unusedImports(consumers, store.operating)));
     }
     return { ...link, duty: `${link.duty} ${durability}.`, weakLinks: lasting, unknown };
   } catch (error) {

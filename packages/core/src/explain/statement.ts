@@ -58,6 +58,10 @@ function effectClaim(evidence: Evidence): Claim {
         : `No effect is committed.${reason === undefined ? '' : ` The latest failure was ${quoted(reason)}.`}`;
     return { proven: false, text };
   }
+  if (effect.id === 'imported' && effect.skipped !== undefined) {
+    const text = `Operation ${nameOf(evidence)} was not run here. Only an import of its key says that an earlier system handled it.`;
+    return { proven: false, text };
+  }
   const outcome =
     effect.skipped === undefined
       ? `produced effect evidence ${printable(effect.id)}`

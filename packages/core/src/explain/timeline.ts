@@ -39,6 +39,7 @@ const TRANSITIONS: Record<Transition['kind'], string> = {
   redriven: 'redriven',
   moved: 'given its present name',
   returned: 'its message was returned to the broker',
+  rebuilt: 'reopened to rebuild a projection',
   confirmed: 'committed',
 };
 

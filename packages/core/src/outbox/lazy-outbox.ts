@@ -1,5 +1,6 @@
 import type { Services } from '../ledger/services.ts';
 import type { Traced } from '../observe/tracing.ts';
+import type { OperationSnapshot } from '../ports/ledger/operation.ts';
 import type { NewEntry, Outbox } from '../ports/ledger/outbox.ts';
 import type { Transaction } from '../ports/ledger/transaction.ts';
 import type { Destinations } from './destinations.ts';
@@ -15,6 +16,7 @@ export interface Outgoing {
 
 /** The attempt whose evidence the entries join. */
 interface Author extends Origin {
+  readonly snapshot: OperationSnapshot;
   readonly traced: Traced | undefined;
 }
 
@@ -28,18 +30,18 @@ export class LazyOutbox {
     txFor: (entry: NewEntry) => Transaction,
     { ledger, destinations, runtime, tracing }: Services & Outgoing,
     author: Author | undefined,
+    isRebuilt: boolean = author?.snapshot.rebuild !== undefined,
   ) {
+    const marked = (entry: NewEntry): NewEntry =>
+      isRebuilt ? { ...entry, isRebuilt } : (tracing?.create(entry, author?.traced?.context) ?? entry);
     this.outbox = {
       add: (destination, message): Promise<string> => {
-        this.#opened ??= outboxIn(
-          (entry) => ledger.store.outbox.add(txFor(entry), tracing?.create(entry, author?.traced?.context) ?? entry),
-          {
-            destinations,
-            // A batch is made up differently each time, so nothing names an entry of the whole of it.
-            nextId: author ? entryIds(author) : (): string => runtime.uuid(),
-            operationId: author?.snapshot.operationId,
-          },
-        );
+        this.#opened ??= outboxIn((entry) => ledger.store.outbox.add(txFor(entry), marked(entry)), {
+          destinations,
+          // A batch is made up differently each time, so nothing names an entry of the whole of it.
+          nextId: author ? entryIds(author) : (): string => runtime.uuid(),
+          operationId: author?.snapshot.operationId,
+        });
         return this.#opened.add(destination, message);
       },
     };

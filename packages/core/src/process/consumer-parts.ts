@@ -7,6 +7,7 @@ import type { Services } from '../ledger/services.ts';
 import type { ConsumerSlots } from '../limits/slots.ts';
 import type { Outgoing } from '../outbox/lazy-outbox.ts';
 import type { ScopeLabel } from '../ports/broker/scope.ts';
+import type { Replays } from '../reserve/replays.ts';
 import type { CommitQueues } from '../run/batch/commit-queues.ts';
 import type { Recorder } from '../settle/recorder.ts';
 
@@ -24,4 +25,5 @@ export interface ConsumerParts extends Services, Outgoing {
   readonly commitQueues: CommitQueues;
   readonly recorder: Recorder;
   readonly wroteNothing: Set<string>;
+  readonly replays: Replays;
 }

@@ -2,6 +2,7 @@ import { dueForAnotherWorker, unservedTerms } from '../custody/binding.ts';
 import type { Operation } from '../delivery/operation.ts';
 import type { CustodyTerms } from '../ports/ledger/custody.ts';
 import { hasOpenEffect, isSameOperation, type OperationSnapshot } from '../ports/ledger/operation.ts';
+import type { Gap } from '../ports/ledger/store.ts';
 import { storable } from '../privacy/text.ts';
 import type { Decision } from './decide.ts';
 
@@ -9,6 +10,19 @@ import type { Decision } from './decide.ts';
 const RELAY_MS = 10_000;
 /** How long to leave a person to mend what makes the database refuse a message. */
 const REFUSED_MS = 60_000;
+
+const PRUNED = 'Its evidence may have been pruned, so it may have run already';
+
+const GAPS: Readonly<Record<Gap, string>> = {
+  tombstone: PRUNED,
+  watermark: PRUNED,
+  'pruned-ending':
+    'Its evidence was pruned after it had been compensated or had skipped the rest of its list, so it should not run again',
+  'former-name':
+    'Earlier code had the same key and payload under another tenant or workflow, so it may have run already',
+  'tenantless-import': 'Its key was imported with no tenant, so it may have run already',
+  erased: 'Its key was erased, so it may have run already',
+};
 
 export type HandoverCause = Extract<Decision, { cause: string }>['cause'];
 
@@ -19,11 +33,14 @@ export function handoverTerms(
   snapshot: OperationSnapshot | undefined,
 ): CustodyTerms {
   const { inFlight, handler, identity } = operation;
-  if (cause === 'retention-gap' || cause === 'pruned-ending' || cause === 'former-name') {
+  if (isGap(cause)) {
     // What this delivery has seen open was not pruned, and is no other message's work. It has been moved.
     const seen = [...inFlight.bound.filter(({ finished }) => !finished), ...inFlight.operations];
     const moved = seen.find((each) => isSameOperation(each.identity, identity));
     if (moved) return unservedTerms(inFlight, moved, 'that has just been moved');
+    const name = cause === 'erased' ? identity.workflow : `${identity.workflow} ${JSON.stringify(identity.key)}`;
+    const reason = storable(`${GAPS[cause]}: ${name}.`);
+    return { cause: 'retention-gap', reason, gapIn: identity.workflow, gapFor: identity, holdsFollowers: false };
   }
   const openEffect = snapshot !== undefined && hasOpenEffect(snapshot) && snapshot.state !== 'terminal-failure';
   if (snapshot && cause === 'other-kind') {
@@ -43,11 +60,15 @@ export function handoverTerms(
   return { ...causeOf(cause, operation, snapshot), holdsFollowers, operationId: snapshot?.operationId };
 }
 
+function isGap(cause: HandoverCause): cause is Gap {
+  return cause in GAPS;
+}
+
 function causeOf(
-  cause: HandoverCause,
-  { fingerprint, identity, inFlight }: Operation,
+  cause: Exclude<HandoverCause, Gap>,
+  { fingerprint, inFlight }: Operation,
   snapshot: OperationSnapshot | undefined,
-): Pick<CustodyTerms, 'cause' | 'reason' | 'dueInMs' | 'gapIn' | 'releasesKey'> {
+): Pick<CustodyTerms, 'cause' | 'reason' | 'dueInMs' | 'releasesKey'> {
   const stored = `Its operation was fingerprinted under version ${snapshot?.fingerprint.version}`;
   switch (cause) {
     case 'conflict':
@@ -69,30 +90,6 @@ function causeOf(
         cause: 'unknown-fingerprint-version',
         reason: `${stored}, and this worker has ${fingerprint.version}. It waits for a newer worker.`,
         dueInMs: dueForAnotherWorker(inFlight, 'unknown-fingerprint-version'),
-      };
-    case 'retention-gap':
-      return {
-        cause,
-        gapIn: identity.workflow,
-        reason: storable(
-          `Its evidence may have been pruned, so it may have run already: ${identity.workflow} ${JSON.stringify(identity.key)}.`,
-        ),
-      };
-    case 'pruned-ending':
-      return {
-        cause: 'retention-gap',
-        gapIn: identity.workflow,
-        reason: storable(
-          `Its evidence was pruned after it had been compensated or had skipped the rest of its list, so it should not run again: ${identity.workflow} ${JSON.stringify(identity.key)}.`,
-        ),
-      };
-    case 'former-name':
-      return {
-        cause: 'retention-gap',
-        gapIn: identity.workflow,
-        reason: storable(
-          `Earlier code had the same key and payload under another tenant or workflow, so it may have run already: ${identity.workflow} ${JSON.stringify(identity.key)}.`,
-        ),
       };
     case 'reconciling':
       return {

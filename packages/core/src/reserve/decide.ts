@@ -1,4 +1,5 @@
 import { type EffectReceipt, hasOpenEffect, isComplete, type OperationSnapshot } from '../ports/ledger/operation.ts';
+import type { Gap } from '../ports/ledger/store.ts';
 import { groupOf, isExhausted } from './crashes.ts';
 
 const PUBLICATION_POLL_MS = 1_000;
@@ -42,9 +43,7 @@ export type Decision =
         | 'retired-version'
         | 'terminal-failure'
         | 'follower'
-        | 'retention-gap'
-        | 'pruned-ending'
-        | 'former-name'
+        | Gap
         | 'reconciling'
         | 'review'
         | 'other-kind'

@@ -5,15 +5,17 @@ import { operationGone, RefusedStatement } from '../errors.ts';
 import { fingerprintOf } from '../identify/fingerprint.ts';
 import type { Services } from '../ledger/services.ts';
 import type { Fingerprint, OperationSnapshot } from '../ports/ledger/operation.ts';
+import type { Gap } from '../ports/ledger/store.ts';
 import { isRefunded } from './crashes.ts';
 import { type Claimant, decide } from './decide.ts';
+import type { Replays } from './replays.ts';
 
-export type ReserveParts = ReadParts & Pick<Services, 'ledger' | 'log'>;
+export type ReserveParts = ReadParts & Pick<Services, 'ledger' | 'log'> & { readonly replays: Replays };
 
 export type Reserved =
   /** Where the operation stands, and what `decide` must know of this delivery. */
   | { readonly snapshot: OperationSnapshot; readonly claimant: Claimant }
-  | { readonly notCreated: 'follower' | 'retention-gap' | 'pruned-ending' | 'former-name' }
+  | { readonly notCreated: 'follower' | Gap }
   /** The database refuses the statement for this message. The snapshot is there if the operation could be read. */
   | { readonly refused: true; readonly snapshot: OperationSnapshot | undefined };
 
@@ -32,15 +34,14 @@ export async function reserve(
   if (operation.formerNames.some(({ workflow }) => doneIn?.includes(workflow))) return { notCreated: 'former-name' };
   const admitted = await ledger.admissions.add(admission);
   if (admitted instanceof RefusedStatement) return { refused: true, snapshot: undefined };
-  const { snapshot: seen, behindCustody, gap } = admitted;
-  if (!seen) return { notCreated: gap === 'tombstone' || gap === 'watermark' ? 'retention-gap' : (gap ?? 'follower') };
+  const { snapshot: seen, behindCustody, gap, afterAck } = admitted;
+  if (!seen) return { notCreated: gap ?? 'follower' };
+  if (afterAck && seen.receipt && handler.kind !== 'external') parts.replays.note(identity.workflow, afterAck);
   inFlight.noteAdmission(seen.operationId, identity);
 
-  const comparable =
-    seen.fingerprint.version === fingerprint.version
-      ? fingerprint
-      : await fingerprintAs(seen.fingerprint, operation, parts);
-  const payload = comparePayload(comparable, seen.fingerprint);
+  const isComparable = seen.imported || seen.fingerprint.version === fingerprint.version;
+  const comparable = isComparable ? fingerprint : await fingerprintAs(seen.fingerprint, operation, parts);
+  const payload = seen.imported ? 'same' : comparePayload(comparable, seen.fingerprint);
   const claimant: Claimant = {
     owner,
     payload,
@@ -65,7 +66,7 @@ export async function reserve(
   } else if (next === 'exhaust') {
     const reason = `Its worker died or froze during attempt ${seen.attempts}, while running nothing else.`;
     snapshot = await ledger.write((store) =>
-      store.exhaust(seen, reason, handler.onFailure !== undefined && !seen.failure),
+      store.exhaust(seen, reason, handler.onFailure !== undefined && !seen.failure && !seen.rebuild),
     );
   }
   return { snapshot, claimant };

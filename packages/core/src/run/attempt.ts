@@ -217,6 +217,8 @@ export class Attempt {
   }
 
   completeIn(transaction: OwnedTransaction): InTransaction['complete'] {
+    // The first run has given its answer, and the call may have been pruned since.
+    if (this.snapshot.rebuild) return (): Promise<void> => transaction.write([]);
     return (call, answer): Promise<void> =>
       transaction.complete(completionOf(call, answer, (reason) => this.reason(reason)));
   }
@@ -243,12 +245,13 @@ export class Attempt {
   }
 
   confirmation({ skipped, skipsRest, effect }: Effect, outbox: LazyOutbox | undefined): Confirmation {
-    const hasEntries = outbox?.used === true;
+    const { rebuild } = this.snapshot;
+    const hasEntries = outbox?.used === true && !rebuild;
     const { reservation } = this.lease;
     return {
       reservation,
       skipped,
-      skipsRest,
+      skipsRest: skipsRest || rebuild?.skipsRest,
       effect,
       hasEntries,
       awaitsPublication: hasEntries && this.awaitsPublication,

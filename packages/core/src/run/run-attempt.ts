@@ -68,7 +68,7 @@ export async function runAttempt(attempt: Attempt): Promise<EffectReceipt | Oper
   const after = await ledger.release({
     reservation: lease.reservation,
     failure,
-    runsOnFailure: operation.handler.onFailure !== undefined && !attempt.failure,
+    runsOnFailure: operation.handler.onFailure !== undefined && !attempt.failure && !attempt.snapshot.rebuild,
     checkpoint: lease.checkpoint,
     message,
   });

@@ -26,6 +26,7 @@ import type { Served } from '../ports/ledger/overview.ts';
 import type { ConsumerParts } from '../process/consumer-parts.ts';
 import { processDelivery } from '../process/delivery.ts';
 import type { Feed } from '../process/feed.ts';
+import { Replays } from '../reserve/replays.ts';
 import { CommitQueues } from '../run/batch/commit-queues.ts';
 import { Recorder } from '../settle/recorder.ts';
 import { Settler } from '../settle/settler.ts';
@@ -85,6 +86,7 @@ export class Consumer {
       custody,
       recorder: new Recorder(services),
       wroteNothing: new Set(),
+      replays: new Replays(services.log),
       commitQueues: new CommitQueues(runtime),
       slots: slots.share(config.limits.concurrency),
       reservations: new ReservationRenewer(ledger.store, runtime, leases),

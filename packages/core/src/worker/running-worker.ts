@@ -1,6 +1,6 @@
 import { hostname } from 'node:os';
 import { checkFit } from '../config/fit.ts';
-import { unservedWork, withKnownNames } from '../config/open-work.ts';
+import { unservedWork, unusedImports, withKnownNames } from '../config/open-work.ts';
 import type { WorkerConfig } from '../config/worker.ts';
 import { QuittanceError } from '../errors.ts';
 import { LedgerClient } from '../ledger/client.ts';
@@ -124,6 +124,8 @@ export class RunningWorker {
         for (const { problem, fix } of work)
           fullLog.warn({ problem, fix }, 'there is open work that this code cannot serve');
       });
+      for (const { problem, fix } of await unusedImports(named, store.operating))
+        fullLog.warn({ problem, fix }, 'there are imported keys that this code will not meet');
       await waitAtMost(runtime, SURVEY_MS, warned);
       signal.throwIfAborted();
       running.#begin();

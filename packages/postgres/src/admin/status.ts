@@ -19,12 +19,20 @@ import {
 import { allIncidents } from './incidents.ts';
 import { SCAN_DEADLINE_MS, summaryJson } from './list.ts';
 import { pausesQuery, toPauses } from './pauses.ts';
+import { rebuildsQuery } from './rebuild.ts';
 import { liveWorkers, toWorkers } from './workers.ts';
 
 export async function status(db: LedgerDb, bounds: Bounds): Promise<Status> {
   const s = db.schema.sql;
-  const [, workflows, [waiting], workers, pauses] = await db.transact(
-    [IN_INDEX_ORDER, countsQuery(s, bounds), attentionQuery(s, bounds), liveWorkers(s), pausesQuery(s)],
+  const [, workflows, [waiting], workers, pauses, rebuilds] = await db.transact(
+    [
+      IN_INDEX_ORDER,
+      countsQuery(s, bounds),
+      attentionQuery(s, bounds),
+      liveWorkers(s),
+      pausesQuery(s),
+      rebuildsQuery(s),
+    ],
     { deadlineMs: SCAN_DEADLINE_MS },
   );
   return {
@@ -32,6 +40,7 @@ export async function status(db: LedgerDb, bounds: Bounds): Promise<Status> {
     workflows: workflows.map((row) => revive(row.status)),
     workers: toWorkers(workers),
     pauses: toPauses(pauses),
+    ...(rebuilds.length > 0 && { rebuilds: rebuilds.map((row) => revive(row.rebuild)) }),
   };
 }
 

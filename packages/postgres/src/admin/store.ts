@@ -5,11 +5,13 @@ import { linkConsumer } from '../rules/consumer-names.ts';
 import type { Continuity } from '../rules/continuity.ts';
 import { arrivals } from './arrivals.ts';
 import { facts } from './facts.ts';
+import { traceOf, unusedImports } from './import.ts';
 import { incidentsOf } from './incidents.ts';
 import { consumersOf, contractsOf, countCustody, unserved } from './open-work.ts';
 import { checkId } from './paging.ts';
 import { returnCustody } from './return.ts';
 import { attention } from './status.ts';
+import { rowsOf } from './user-query.ts';
 import { leave, report } from './workers.ts';
 
 export function operatingStore(db: LedgerDb, continuity: Continuity): OperatingStore {
@@ -23,6 +25,9 @@ export function operatingStore(db: LedgerDb, continuity: Continuity): OperatingS
     linkConsumer: async (consumer, source) => void (await db.transact([linkConsumer(db.schema.sql, consumer, source)])),
     contractsOf: (consumer) => contractsOf(db, consumer),
     unserved: (consumers) => unserved(db, consumers),
+    unusedImports: () => unusedImports(db),
+    traceOf: ({ workflow, key, tenant = '' }) => traceOf(db, { workflow, key, tenant }),
+    rowsOf: (query) => rowsOf(db, query),
     countCustody: (consumers) => countCustody(db, consumers),
     incidentsOf: (operation) => incidentsOf(db, operation),
     returnCustody: (request) => returnCustody(db, continuity, request),

@@ -1,9 +1,11 @@
-import { hasCode, messageOf, QuittanceError, RefusedStatement } from '@quittance/core';
+import { hasCode, invalidOption, messageOf, QuittanceError, RefusedStatement } from '@quittance/core';
 
 export const IN_FAILED_TRANSACTION = '25P02';
 /** A deadlock or a serialization failure: it lost to another transaction, and may well succeed next time. */
 export const LOST_A_RACE: readonly unknown[] = ['40P01', '40001'];
 export const SILENT_TOO_LONG = '25P03';
+/** Raised, in words that are fit to show, for SQL that a person has given to one of the ledger's calls. */
+export const USERS_SQL_FAILED = 'QT005';
 
 /** The SQLSTATE of an error that Postgres sent. A socket's error has a `code` too, but no severity. */
 export function sqlState(error: unknown): string | undefined {
@@ -38,6 +40,7 @@ export function explainFailure(error: unknown, setting: string): QuittanceError 
   const cause = state === undefined ? messageOf(error) : `${messageOf(error)} (SQLSTATE ${state})`;
   const misconfigured = (message: string): QuittanceError => new QuittanceError('LEDGER_MISCONFIGURED', message);
 
+  if (state === USERS_SQL_FAILED) return invalidOption(messageOf(error));
   if (state?.startsWith('28') || cause.startsWith('SASL:')) {
     return misconfigured(`Postgres refused the login: ${cause}. Check the user, password and ssl in ${setting}.`);
   }

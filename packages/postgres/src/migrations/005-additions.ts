@@ -78,6 +78,16 @@ alter table ${s}.operations add deferred_since timestamptz, add releases_key boo
   },
   { name: 'tombstones_endings', sql: (s) => `alter table ${s}.tombstones add ended_list boolean;` },
   { name: 'format_5_functions', sql: format5Functions },
+  {
+    name: 'tombstones_kind',
+    sql: (s) => `
+-- 'imported' or 'erased', and null for what was pruned or moved. The last release takes any for a retention gap.
+alter table ${s}.tombstones add kind text;`,
+  },
+  { name: 'custody_gap_for', sql: (s) => `alter table ${s}.custody add gap_for uuid[];` },
+  { name: 'operations_rebuilt', sql: (s) => `alter table ${s}.operations add rebuilt boolean;` },
+  { name: 'rebuilds', sql: rebuildsTable },
+  { name: 'actions_imports', index: (s) => `on ${s}.actions (at) where action = 'import'` },
 ];
 
 /** The step that the last release does not survive. Its workers cannot report once this holds, and so stop intake. */
@@ -260,7 +270,23 @@ exception when others then
 end
 `)};
 
--- Whoever may use the operations may use the new tables, so an upgrade needs no new grant.
+${grantLikeOperations(s, tables)}`;
+}
+
+function rebuildsTable(s: string): string {
+  return `
+-- A null tenant is every tenant.
+create table ${s}.rebuilds (
+  workflow text collate "C" primary key,
+  tenant   text collate "C",
+  since    timestamptz not null default clock_timestamp()
+);
+
+${grantLikeOperations(s, ['rebuilds'])}`;
+}
+
+function grantLikeOperations(s: string, tables: readonly string[]): string {
+  return `-- Whoever may use the operations may use the new tables, so an upgrade needs no new grant.
 declare granted record;
 begin
   for granted in

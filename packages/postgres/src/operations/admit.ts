@@ -1,4 +1,4 @@
-import type { Admission, Admitted, OperationSnapshot } from '@quittance/core';
+import type { Admission, Admitted, Gap, OperationSnapshot } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import type { Continuity } from '../rules/continuity.ts';
 import { gapOf, PRUNED_EFFECT } from '../rules/tombstones.ts';
@@ -28,11 +28,16 @@ export async function admit(
   await continuity.lostCommits(found);
   const ids = new Map<string, string | null>();
   for (const { owner, id } of made) ids.set(owner, id);
-  const gaps = new Map(met.flat().map((row) => [row.index, row.gap]));
+  const gaps = new Map<number, Gap>();
+  const altered = new Set<number>();
+  for (const { index, gap } of met.flat()) {
+    if (gap === 'imported' || gap === 'rebuilt') altered.add(index);
+    else gaps.set(index, gap);
+  }
 
   const answers = admissions.map((admission, index): Admitted | undefined => {
     const id = ids.get(admission.request.owner);
-    if (!id || admission.doneAlready) return undefined;
+    if (!id || admission.doneAlready || altered.has(index)) return undefined;
     const gap = gaps.get(index);
     return { snapshot: gap ? undefined : firstSnapshot(id, admission), behindCustody: false, gap };
   });
@@ -41,15 +46,15 @@ export async function admit(
   if (operationId && identity) continuity.saw({ operationId, identity, occurredAt: admissions[last]?.occurredAt });
 
   const waiting = [...admissions.entries()].filter(([index]) => !answers[index]);
-  const snapshots = await recordArrivals(
+  const arrived = await recordArrivals(
     db,
     waiting.map(([, admission]) => admission),
   );
   for (const [place, [index, { request }]] of waiting.entries()) {
-    const snapshot = snapshots[place];
+    const { snapshot, afterAck } = arrived[place] ?? {};
     const behindCustody = ids.get(request.owner) === null;
     const gap = snapshot || behindCustody ? undefined : gaps.get(index);
-    if (snapshot || behindCustody || gap) answers[index] = { snapshot, behindCustody, gap };
+    if (snapshot || behindCustody || gap) answers[index] = { snapshot, behindCustody, gap, afterAck };
   }
 
   // These have no answer yet: their operation was undone for another admission of its key, or has just been pruned.

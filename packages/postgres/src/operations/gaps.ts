@@ -1,10 +1,14 @@
-import type { Admission, Admitted } from '@quittance/core';
+import type { Admission, Gap } from '@quittance/core';
 import { columns } from '../database/columns.ts';
 import type { Query } from '../database/ledger-db.ts';
 import { isOfConsumer } from '../rules/consumer-names.ts';
-import { gapOf } from '../rules/tombstones.ts';
+import { rebuildingSince } from '../rules/rebuilds.ts';
+import { AS_IMPORTED, gapOf } from '../rules/tombstones.ts';
 
-type Gaps = Query<{ index: number; gap: Admitted['gap'] }>;
+/** With `imported` and `rebuilt` the operation stays, though not as it was created. */
+export type Met = Gap | 'imported' | 'rebuilt';
+
+type Gaps = Query<{ index: number; gap: Met }>;
 
 /**
  * Undoes each operation that this transaction created over a trace of pruning, and returns the admissions that meet
@@ -14,11 +18,19 @@ type Gaps = Query<{ index: number; gap: Admitted['gap'] }>;
 export function undoOverGaps(s: string, admissions: readonly Admission[]): Gaps {
   return {
     text: `
-      with met as materialized (
-        select a.*, ${gapOf(s, 'a')} as gap
+      with traced as materialized (
+        select a.*, ${gapOf(s, 'a')} as trace
           from unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[], $5::uuid[], $6::boolean[]) with ordinality
             as a (workflow, key, tenant, occurred_at, owner, waived, n)
          where not a.waived and (exists (select from ${s}.tombstones) or exists (select from ${s}.watermarks))
+      ), met as materialized (
+        select *, case when trace in ('tombstone', 'watermark', 'imported') and ${rebuildingSince(s, 'traced')} is not null
+                       then 'rebuilt' else trace end as gap
+          from traced where trace is not null
+      ), imported as (
+        update ${s}.operations set ${AS_IMPORTED} where id = any(${createdOver(s, `gap = 'imported'`)})
+      ), rebuilt as (
+        update ${s}.operations set rebuilt = true where id = any(${createdOver(s, `gap = 'rebuilt'`)})
       ), ${undoing(s)}`,
     values: columns(
       admissions,
@@ -74,12 +86,16 @@ export function undoOverFormerNames(s: string, admissions: readonly Admission[])
 /** The end of a statement whose `met` has each admission's identity, `owner`, place `n` and `gap`. */
 function undoing(s: string): string {
   return `undone as (
-      delete from ${s}.operations
-       where id = any(array(
-               select (select o.id from ${s}.operations o
-                        where o.workflow = met.workflow and o.key = met.key and o.tenant = met.tenant
-                          and o.owner = met.owner and o.xmin = pg_current_xact_id()::xid)
-                 from met where gap is not null))
+      delete from ${s}.operations where id = any(${createdOver(s, `gap not in ('imported', 'rebuilt')`)})
     )
-    select n::int - 1 as index, gap from met where gap is not null`;
+    select n::int - 1 as index, gap from met`;
+}
+
+/** SQL for the ids of the operations that this transaction has created for those of `met` that fit `condition`. */
+function createdOver(s: string, condition: string): string {
+  return `array(
+    select (select o.id from ${s}.operations o
+             where o.workflow = met.workflow and o.key = met.key and o.tenant = met.tenant
+               and o.owner = met.owner and o.xmin = pg_current_xact_id()::xid)
+      from met where ${condition})`;
 }

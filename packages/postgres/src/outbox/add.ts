@@ -12,6 +12,8 @@ import { hashOf, lockOf } from '../rules/outbox-order.ts';
  * it comes to the head of its key.
  */
 export async function add({ schema, bodies }: LedgerDb, tx: Transaction, entry: NewEntry): Promise<void> {
+  // A statement all the same, since its handler has used the outbox.
+  if (entry.isRebuilt) return void (await tx.query('select'));
   const { id, operationId = null, destination, headers, orderingKey, body, deliverAt } = entry;
   // The last release's relay would send it early, behind an earlier entry of its key.
   const allowed =

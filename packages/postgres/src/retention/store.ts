@@ -3,10 +3,8 @@ import { IN_INDEX_ORDER } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { epochMs, fromNow } from '../database/time.ts';
 import { ENDS_LIST } from '../rules/binding.ts';
-import { isFinished, locksEvidence, RETENTION_AGO } from '../rules/prunable.ts';
+import { EVIDENCE_TABLES, isFinished, locksEvidence, RETENTION_AGO } from '../rules/prunable.ts';
 import { tombstoneOf } from '../rules/tombstones.ts';
-
-const EVIDENCE_TABLES = ['leases', 'further_deliveries', 'conflicts', 'calls', 'anomalies', 'transitions', 'outbox'];
 
 /** Carries the locked ids from one statement to the next, and ends with the transaction. */
 const BATCH = `'quittance.pruning'`;

@@ -1,5 +1,6 @@
 import { hasOpenCall } from './calls.ts';
 import { hasUnpublished } from './outbox.ts';
+import { rebuildingSince } from './rebuilds.ts';
 import { hasOpenOperation } from './unfinished.ts';
 
 /** SQL for the moment one retention of operation `o` ago. */
@@ -11,6 +12,9 @@ export const NEEDS_PERSON = `a.kind <> 'redelivery-after-ack' and a.dismissed_at
 /** The tables whose rows others lock, some before they ask for the operation's. */
 const LOCKED_BY_OTHERS = ['further_deliveries', 'leases', 'calls', 'outbox'];
 
+/** The tables whose rows belong to one operation, and leave with it. */
+export const EVIDENCE_TABLES = [...LOCKED_BY_OTHERS, 'conflicts', 'anomalies', 'transitions'];
+
 /**
  * SQL for whether nothing more is expected of operation `o`, and nothing that could still run depends on it: neither a
  * delivery that a worker may hold, nor a message that will pass through it again on its way down a list, whether that
@@ -19,6 +23,7 @@ const LOCKED_BY_OTHERS = ['further_deliveries', 'leases', 'calls', 'outbox'];
 export function isFinished(s: string): string {
   return `
     o.state in ('effect-confirmed', 'ack-pending', 'acknowledged', 'terminal-failure')
+    and ${rebuildingSince(s, 'o')} is null
     and not exists (select from ${s}.custody c where c.operation_id = o.id offset 0)
     and not (o.state = 'terminal-failure' and ${hasOpenCall(s)})
     and not (${hasUnpublished(s)})

@@ -7,7 +7,7 @@ import { gapOf } from './tombstones.ts';
 /** The causes that say that a message, or another with its key, has run or may have. */
 const MAY_HAVE_RUN = `('conflict', 'retention-gap', 'unknown-fingerprint-version', 'unpublished')`;
 
-const HAS_WRITTEN = 'o.effect_id is not null or o.on_failure_at is not null';
+const HAS_WRITTEN = 'o.effect_id is not null or o.on_failure_at is not null or o.rebuilt is true';
 
 /**
  * SQL for why custody row `c` may not go back to its broker, as a `KeptBecause`. Null if it may. Whoever gets it there

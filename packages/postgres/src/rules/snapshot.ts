@@ -5,7 +5,7 @@ import { epochMs } from '../database/time.ts';
 import { callsJson } from './calls.ts';
 import { isOperation, operationIdOf } from './operation-id.ts';
 import { publication } from './outbox.ts';
-import { PRUNED_EFFECT } from './tombstones.ts';
+import { IS_IMPORTED, PRUNED_EFFECT } from './tombstones.ts';
 
 const CONFIRMED_STATES: readonly string[] = ['effect-confirmed', 'ack-pending', 'acknowledged'];
 
@@ -31,6 +31,8 @@ export interface SnapshotRow {
   readonly publication: EffectReceipt['publication'];
   readonly effect_id: string | null;
   readonly ending: NonNullable<EffectReceipt['ending']> | null;
+  readonly imported: true | null;
+  readonly rebuilt: boolean | null;
   readonly deferral: NonNullable<OperationSnapshot['deferral']> | null;
   readonly failure: NonNullable<OperationSnapshot['failure']> | null;
 }
@@ -68,7 +70,8 @@ export function snapshotColumns(s: string): string {
     ${operationIdOf('o')} as id, o.workflow, o.key, o.tenant, o.state, o.fingerprint_version, encode(o.fingerprint, 'hex') as fingerprint, o.fence,
     o.owner::text as owner, o.attempts, o.interruptions, o.alone, o.checkpoint, o.reason,
     ${crashes(s)} as crashes,
-    case when o.skipped is null or o.effect_id <> '${PRUNED_EFFECT}' then o.effect_id end as effect_id,
+    nullif(${IS_IMPORTED}, false) as imported, o.rebuilt,
+    case when (o.skipped is null or o.effect_id <> '${PRUNED_EFFECT}') and not ${IS_IMPORTED} then o.effect_id end as effect_id,
     case when o.handled is not null then 'compensated' when o.skips_rest then 'rest-skipped' end as ending,
     o.failure || jsonb_build_object('committed', o.on_failure_at is not null) as failure,
     case when o.deferred_since is not null then json_build_object(
@@ -113,6 +116,8 @@ export function toSnapshot(row: SnapshotRow | undefined): OperationSnapshot {
     calls,
     deferral: row.deferral ?? undefined,
     failure: row.failure ?? undefined,
+    imported: row.imported ?? undefined,
+    rebuild: row.rebuilt ? { skipsRest: row.ending === 'rest-skipped' } : undefined,
     receipt:
       CONFIRMED_STATES.includes(row.state) || row.ending === 'compensated'
         ? issueReceipt({

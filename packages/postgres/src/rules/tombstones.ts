@@ -1,15 +1,36 @@
+import { hash } from 'node:crypto';
+import type { Identity } from '@quittance/core';
+
 /** What stands for the id of an effect that a person says was made before its evidence was pruned. */
 export const PRUNED_EFFECT = 'pruned';
 
+/** The SET clause that makes an operation done on the word of an import. */
+export const AS_IMPORTED = `
+  state = 'effect-confirmed', owner = null, effect_id = 'imported', effect_at = clock_timestamp(),
+  skipped = 'An earlier system had handled it, as an import of its key says.'`;
+
+/** SQL for whether operation `o` is done on that word alone. */
+export const IS_IMPORTED = `(o.effect_id = 'imported' and o.skipped is not null)`;
+
+/** What a custody row keeps of a tenant, or of one of its keys, for an erasure to find it by. */
+export function subjectHash(tenant: string, key?: string): string {
+  return hash('sha256', JSON.stringify([tenant, key])).slice(0, 32);
+}
+
+/** Both hashes of an identity, as the text of a Postgres array. */
+export function subjectHashes(identity: Identity | undefined): string | undefined {
+  return identity && `{${subjectHash(identity.tenant)},${subjectHash(identity.tenant, identity.key)}}`;
+}
+
 /** SQL for the tombstone of the identity in row `alias`. Text holds no NUL, so no two identities join alike. */
-export function tombstoneOf(alias: string): string {
-  const parts = ['workflow', 'tenant', 'key'].map((part) => `convert_to(${alias}.${part}, 'UTF8')`);
+export function tombstoneOf(alias: string, tenant = `${alias}.tenant`): string {
+  const parts = [`${alias}.workflow`, tenant, `${alias}.key`].map((part) => `convert_to(${part}, 'UTF8')`);
   return `encode(substring(sha256(${parts.join(` || decode('00', 'hex') || `)}) for 16), 'hex')::uuid`;
 }
 
 /**
- * SQL for the trace of pruning that a message meets, under its own name or one that was moved to it, or null. Row
- * `alias` has its identity and `occurred_at`.
+ * SQL for the trace that a message meets, under its own name or one that was moved to it: a `Gap`, `imported` or null.
+ * Row `alias` has its identity and `occurred_at`. A key that was imported with no tenant may be any tenant's.
  */
 export function gapOf(s: string, alias: string): string {
   return `coalesce(
@@ -17,13 +38,16 @@ export function gapOf(s: string, alias: string): string {
     (select min(${traceOf(s, 'former')})
        from (select r.former_workflow as workflow, coalesce(r.former_tenant, ${alias}.tenant) as tenant, ${alias}.key, ${alias}.occurred_at
                from ${s}.renames r
-              where r.workflow = ${alias}.workflow and coalesce(r.tenant = ${alias}.tenant, true)) former))`;
+              where r.workflow = ${alias}.workflow and coalesce(r.tenant = ${alias}.tenant, true)) former),
+    (select 'tenantless-import' from ${s}.tombstones t
+      where ${alias}.tenant <> '' and t.hash = ${tombstoneOf(alias, `''`)} and t.kind = 'imported'))`;
 }
 
 /** A message without a time meets any watermark, since nothing shows that it came later than what was pruned. */
 function traceOf(s: string, alias: string): string {
   return `coalesce(
-    (select case when t.ended_list then 'pruned-ending' else 'tombstone' end from ${s}.tombstones t where t.hash = ${tombstoneOf(alias)}),
+    (select case when t.ended_list and t.kind is distinct from 'erased' then 'pruned-ending' else coalesce(t.kind, 'tombstone') end
+       from ${s}.tombstones t where t.hash = ${tombstoneOf(alias)}),
     (select 'watermark' from ${s}.watermarks w
       where w.workflow = ${alias}.workflow and w.tenant = ${alias}.tenant
         and (${alias}.occurred_at is null or ${alias}.occurred_at <= w.occurred_at)))`;

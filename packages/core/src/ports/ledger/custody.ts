@@ -1,6 +1,6 @@
 import type { Delivery } from '../broker/delivery.ts';
 import type { Arrival, DeliverySettlement } from './arrival.ts';
-import type { BoundOperation } from './operation.ts';
+import type { BoundOperation, Identity } from './operation.ts';
 import type { Receipt } from './receipt.ts';
 
 export const CUSTODY_CAUSES = [
@@ -44,6 +44,8 @@ export interface CustodyTerms {
   readonly operationId?: string | undefined;
   /** The workflow in which it met a retention gap. A redrive waives that one alone. */
   readonly gapIn?: string | undefined;
+  /** Whose message it is, so that an erasure can find it. Only a hash is kept. */
+  readonly gapFor?: Identity | undefined;
   /** The other operations that it has been to. They are not pruned while the row exists. */
   readonly earlierSteps?: readonly string[] | undefined;
 }

@@ -151,6 +151,7 @@ export interface Transition {
     | 'discarded'
     | 'moved'
     | 'returned'
+    | 'rebuilt'
     | 'confirmed';
   readonly at: Date;
   readonly fence: number;

@@ -1,6 +1,7 @@
 import type { Resolution } from './calls.ts';
 import type { CustodyEntry, Evidence } from './evidence.ts';
 import type { Bulk, BulkResult, CallRef, Intervention, OperationRef } from './intervention.ts';
+import type { KeyActions } from './keys.ts';
 import type { OutboxActions } from './outbox.ts';
 import type {
   ActionRecord,
@@ -53,7 +54,7 @@ export type Verdict = Resolution &
   };
 
 /** Where the evidence is kept. Make one with `postgresLedger` or `pgliteLedger`. */
-export interface Ledger extends OutboxActions {
+export interface Ledger extends OutboxActions, KeyActions {
   /**
    * Adds what this release needs to the schema, while workers of the last one go on. Safe to call from many processes
    * at once. `finalize` also takes the step that ends rollback, and rejects while such a worker is alive.

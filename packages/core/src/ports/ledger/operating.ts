@@ -3,6 +3,7 @@ import type { WeakLink } from '../weak-link.ts';
 import type { Contract } from './contract.ts';
 import type { CustodyRef } from './custody.ts';
 import type { OperationRef } from './intervention.ts';
+import type { Trace, UnusedImport } from './keys.ts';
 import type { Attention, Incident, Pause, Served, WorkerReport } from './overview.ts';
 import type { ReturnRequest, ReturnResult } from './returning.ts';
 
@@ -58,6 +59,10 @@ export interface OperatingStore {
    * workflows that have no live worker.
    */
   unserved(consumers: readonly ServingConsumer[]): Promise<UnservedWork[]>;
+  unusedImports(): Promise<UnusedImport[]>;
+  traceOf(operation: OperationRef): Promise<Trace | undefined>;
+  /** The rows of a user's query, read only and a few at a time, each as its columns' names and their text. */
+  rowsOf(query: string): AsyncIterable<ReadonlyArray<readonly [name: string, text: string | null]>>;
   countCustody(consumers: readonly string[]): Promise<number>;
   incidentsOf(operation: OperationRef): Promise<Incident[]>;
   returnCustody(request: ReturnRequest): Promise<ReturnResult>;

@@ -159,6 +159,10 @@ export interface OperationSnapshot {
         readonly committed: boolean;
       }
     | undefined;
+  /** Set where an earlier system made its effect, for a payload that the ledger never saw. */
+  readonly imported?: true | undefined;
+  /** Set where it has had its effect before, and runs again only to rebuild a projection. */
+  readonly rebuild?: { readonly skipsRest: boolean } | undefined;
   /** Set once its effect is committed, or its failure is compensated. */
   readonly receipt: EffectReceipt | undefined;
 }

@@ -84,6 +84,8 @@ export interface OutboxActions {
 export interface NewEntry extends OutgoingMessage {
   readonly operationId: string | undefined;
   readonly deliverAt?: Date | undefined;
+  /** Set where its operation runs again for a rebuild. Nothing is stored then, since the first run has published. */
+  readonly isRebuilt?: boolean | undefined;
 }
 
 /** One relay's right to send some entries of one destination. */

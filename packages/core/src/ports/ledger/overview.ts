@@ -1,6 +1,7 @@
 import type { StoredScope } from '../broker/scope.ts';
 import type { Duration } from '../duration.ts';
 import type { CustodyCause } from './custody.ts';
+import type { Rebuild } from './keys.ts';
 import type { OperationState } from './operation.ts';
 
 /** The whole ledger at one moment, by its own clock. */
@@ -9,6 +10,8 @@ export interface Status extends Attention {
   /** Those that have reported in the last twenty seconds. */
   readonly workers: readonly WorkerStatus[];
   readonly pauses: readonly Pause[];
+  /** Those that are under way. Absent if there are none. */
+  readonly rebuilds?: readonly Rebuild[] | undefined;
 }
 
 /** What is waiting, for a person or for a broker. */
@@ -175,7 +178,11 @@ export interface ActionRecord {
     | 'move'
     | 'dismiss'
     | 'return'
-    | 'declare-loss';
+    | 'declare-loss'
+    | 'import'
+    | 'erase'
+    | 'rebuild'
+    | 'finish-rebuild';
   readonly by: string;
   readonly reason: string;
   /** The filter, the target or the decision that it was given. */

@@ -55,12 +55,16 @@ export interface Admission {
   readonly doneAlready?: boolean | undefined;
 }
 
+/** Why an operation that is not in the ledger may have run all the same. */
+export type Gap = 'tombstone' | 'pruned-ending' | 'watermark' | 'former-name' | 'erased' | 'tenantless-import';
+
 export interface Admitted {
   /** Absent only if `behindCustody` or `gap` kept a new operation from being created. */
   readonly snapshot: OperationSnapshot | undefined;
   readonly behindCustody: boolean;
-  /** Set when the operation is not in the ledger, and may have been until it was pruned, or is under a former name. */
-  readonly gap: 'tombstone' | 'pruned-ending' | 'watermark' | 'former-name' | undefined;
+  readonly gap: Gap | undefined;
+  /** Set where the broker had taken an ack for this very message: what that ack proved. */
+  readonly afterAck?: 'confirmed' | 'accepted' | undefined;
 }
 
 /** The end of an attempt that has not committed. */
@@ -142,7 +146,8 @@ export interface LedgerStore {
   register(contracts: ReadonlyMap<string, Contract>, scopes: ReadonlyMap<string, StoredScope>): Promise<void>;
   /**
    * Creates each operation that does not exist, reserved for the first request in the list (fence 1, attempt 1), records
-   * each arrival once, and returns where each operation stands. It neither changes nor waits for one that exists.
+   * each arrival once, and returns where each operation stands. It neither changes nor waits for one that exists,
+   * except to reopen it for a rebuild.
    */
   admit(admissions: readonly Admission[]): Promise<Admitted[]>;
   /**

@@ -1,3 +1,4 @@
+import { groupBy } from '../../ports/broker/group-by.ts';
 import type { EffectReceipt } from '../../ports/ledger/operation.ts';
 import type { Confirmation } from '../../ports/ledger/transaction.ts';
 import { halves } from '../../time/batcher.ts';
@@ -42,6 +43,12 @@ async function bisect(candidates: readonly Member[]): Promise<void> {
   }
   const [first] = members;
   if (!first) return;
+  // What a batch publishes as a whole is dropped if it runs for a rebuild, so new work cannot be in that batch.
+  const kinds = groupBy(members, ({ attempt }) => attempt.snapshot.rebuild === undefined);
+  if (kinds.size > 1) {
+    for (const kind of kinds.values()) await bisect(kind);
+    return;
+  }
 
   const group = new GroupTransaction(members.map(({ attempt }) => attempt) as [Attempt, ...Attempt[]]);
   const prepared = members.map(({ part }) => part);

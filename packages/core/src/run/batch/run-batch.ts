@@ -33,7 +33,7 @@ async function runAll(batch: Batched[], group: GroupTransaction): Promise<Confir
   const { tx } = group.transaction;
   const payloads = first.given ? await Promise.all(batch.map(readAfresh)) : batch.map(giveAway);
 
-  const common = new LazyOutbox(() => tx, parts, undefined);
+  const common = new LazyOutbox(() => tx, parts, undefined, first.attempt.snapshot.rebuild !== undefined);
   const outboxes: LazyOutbox[] = [];
   let members: BatchMember[] | undefined;
 

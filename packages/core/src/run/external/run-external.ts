@@ -6,9 +6,12 @@ import { reconcile } from './reconcile.ts';
 
 const SPENT = 'Its attempts are spent, and none of its calls had an effect.';
 
+const REBUILT = 'It has run before, and was reopened for a rebuild. Its handler is now external, so it is not called.';
+
 /** Takes an outside effect one step on: record what is known, call if nothing is in doubt, and otherwise reconcile. */
 export async function runExternal(handler: ExternalHandler, attempt: Attempt): Promise<AttemptResult> {
   const { phase, snapshot, mayCall } = attempt;
+  if (snapshot.rebuild) return { kind: 'terminal', reason: REBUILT, cause: 'error' };
   if (phase.name === 'recording') return attempt.commitEffect(handler, phase.effect);
   const { calls } = snapshot;
   if (!calls) return call(handler, attempt, {});

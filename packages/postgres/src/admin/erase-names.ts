@@ -1,0 +1,78 @@
+import { columns } from '../database/columns.ts';
+import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { ERASED, type Subject } from './erase-rows.ts';
+
+const PAGE = 2_000;
+/** Every place that is not between two letters or digits. */
+const EDGE = /(?<![\p{L}\p{N}])|(?![\p{L}\p{N}])/gu;
+
+/** The keys of an erasure, and its tenant where all of that goes. */
+export class ErasedNames {
+  readonly #subject: Subject;
+  readonly #names: ReadonlySet<string>;
+  readonly #longest: number;
+
+  constructor(subject: Subject, found: readonly string[]) {
+    const names = [...found, ...(subject.keys ?? [subject.tenant])];
+    this.#subject = subject;
+    this.#names = new Set(names);
+    this.#longest = names.reduce((most, name) => Math.max(most, name.length), 0);
+  }
+
+  /** A person's text, without those of the names that stand in it as whole words. */
+  outOf(text: string): string {
+    const edges = [...text.matchAll(EDGE)].map(({ index }) => index);
+    let kept = '';
+    let copied = 0;
+    for (const start of edges) {
+      const isName = (end: number): boolean =>
+        end > start && end - start <= this.#longest && this.#names.has(text.slice(start, end));
+      const end = start < copied ? undefined : edges.findLast(isName);
+      if (end === undefined) continue;
+      kept += text.slice(copied, start) + ERASED;
+      copied = end;
+    }
+    return kept + text.slice(copied);
+  }
+
+  /** An action's terms, with the names taken out of each part that is about the subject. */
+  outOfTerms(terms: unknown): unknown {
+    if (typeof terms !== 'object' || terms === null || Array.isArray(terms)) return terms;
+    const { key, tenant = '' } = terms as { key?: string; tenant?: string };
+    const isWhole = this.#subject.keys === undefined && tenant === this.#subject.tenant;
+    const hasKey =
+      key !== undefined && (isWhole || (this.#names.has(key) && [this.#subject.tenant, ''].includes(tenant)));
+    const parts = Object.fromEntries(Object.entries(terms).map(([name, part]) => [name, this.outOfTerms(part)]));
+    return { ...parts, ...(hasKey && { key: ERASED }), ...(isWhole && { tenant: ERASED }) };
+  }
+}
+
+/** Actions are never pruned. One that was aimed at the subject also loses its reason, which was about the subject. */
+export async function eraseFromActions(db: LedgerDb, names: ErasedNames): Promise<void> {
+  const s = db.schema.sql;
+  for (let after: string | undefined = '0'; after !== undefined; ) {
+    const page: Query<{ id: string; reason: string; terms: string }> = {
+      text: `select a.id::text as id, reason, terms::text from ${s}.actions a where a.id > $1 order by a.id limit ${PAGE}`,
+      values: [after],
+    };
+    const [rows] = await db.transact([page]);
+    const changed = rows.flatMap(({ id, reason: given, terms: stored }) => {
+      const terms = JSON.stringify(names.outOfTerms(JSON.parse(stored)));
+      const isAimed = terms !== JSON.stringify(JSON.parse(stored));
+      const reason = isAimed ? ERASED : names.outOf(given);
+      return isAimed || reason !== given ? { id, reason, terms } : [];
+    });
+    const write: Query = {
+      text: `update ${s}.actions a set reason = c.reason, terms = c.terms::json
+             from unnest($1::bigint[], $2::text[], $3::text[]) as c (id, reason, terms) where a.id = c.id`,
+      values: columns(
+        changed,
+        ({ id }) => id,
+        ({ reason }) => reason,
+        ({ terms }) => terms,
+      ),
+    };
+    if (changed.length > 0) await db.transact([write]);
+    after = rows[PAGE - 1]?.id;
+  }
+}
