@@ -25,9 +25,9 @@ const UNCHECKED = [
   // By the claim's token, in a table that holds only live claims.
   'outbox.renew',
   // A person asks, and they read what was asked for.
-  'operating.returnCustody',
-  'operating.rowsOf',
   'operating.traceOf',
+  'operating.rowsOf',
+  'operating.returnCustody',
   'operating.facts',
   'operating.arrivals',
   'operating.message',

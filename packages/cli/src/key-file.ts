@@ -19,8 +19,8 @@ interface Row {
 /** A bar separates columns only under a header that says so, since many keys have one. */
 const SEPARATORS = [',', ';', '\t'];
 const LINES_BEFORE_HEADER = 50;
-/** What psql prints around its rows. */
-const DECORATION = /^(-{3,}[-+]*|\(\d+ rows?\))$/;
+/** What psql or Markdown puts around the rows. */
+const DECORATION = /^(```\w*|-{3,}[-+]*|\(\d+ rows?\))$/;
 
 /** A key that was changed on its way into the file matches no message, which would then run again. */
 const DAMAGE: ReadonlyArray<readonly [RegExp, string]> = [
