@@ -45,6 +45,8 @@ export class InFlight {
   readonly receivedAt: number;
   readonly bytes: number;
   readonly traced: Traced | undefined;
+  /** The latest write of its arrival under an operation. Once that has ended, `operations` has its result. */
+  admission: Promise<unknown> | undefined;
   readonly #redact: Origin['redact'];
   #redactor: Redactor | undefined;
   #operations: AdmittedOperation[] = [];

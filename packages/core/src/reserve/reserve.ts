@@ -30,7 +30,9 @@ export async function reserve(
   const { request } = admission;
   const doneIn = admission.waivesGap ? undefined : inFlight.row?.doneIn;
   if (operation.formerNames.some(({ workflow }) => doneIn?.includes(workflow))) return { notCreated: 'former-name' };
-  const admitted = await ledger.admissions.add(admission);
+  const admitting = ledger.admissions.add(admission);
+  inFlight.admission = admitting;
+  const admitted = await admitting;
   if (admitted instanceof RefusedStatement) return { refused: true, snapshot: undefined };
   const { snapshot: seen, behindCustody, gap } = admitted;
   if (!seen) return { notCreated: gap === 'tombstone' || gap === 'watermark' ? 'retention-gap' : (gap ?? 'follower') };
