@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http';
-import type { Delivery, Header } from '@quittance/core';
+import { type Delivery, type Header, ID_HEADER } from '@quittance/core';
 import type { Settings } from './options.ts';
 import { pushedMessage } from './pubsub-push.ts';
 import { Rejection } from './response.ts';
@@ -20,11 +20,21 @@ export async function messageOf(request: IncomingMessage, read: ReadBody, settin
   await verify(body, request, settings);
   if (settings.format === 'pubsub') return pushedMessage(body);
 
-  const headers = Object.entries(request.headersDistinct).flatMap(([name, values = []]) =>
-    CREDENTIALS.includes(name) ? [] : values.map((value): Header => [name, value]),
-  );
+  // A signature seldom covers that header, so a copy of a request could otherwise be passed off as a new message.
+  const dropped = settings.id === undefined ? CREDENTIALS : [...CREDENTIALS, ID_HEADER];
+  const headers = headersOf(request).filter(([name]) => !dropped.includes(name));
   const id = idOf(body, request, settings);
   return { body, headers, id, headersVary: id !== undefined };
+}
+
+function headersOf({ rawHeaders }: IncomingMessage): Header[] {
+  const headers: Header[] = [];
+  for (let at = 0; at < rawHeaders.length; at += 2) {
+    const [name = '', value = ''] = rawHeaders.slice(at, at + 2);
+    // Node gives each byte as one character, which would garble UTF-8.
+    headers.push([name.toLowerCase(), /[\x80-\xff]/.test(value) ? Buffer.from(value, 'latin1') : value]);
+  }
+  return headers;
 }
 
 async function bodyOf(request: IncomingMessage, { rawBody, body }: ReadBody, maxBytes: number): Promise<Buffer> {
