@@ -36,6 +36,8 @@ export interface Queue extends Specs {
  * must not import vitest, which rules out `../servers/index.ts`.
  */
 export interface BrokerFixture extends ConformanceTraits {
+  /** Starts a relay to go between a link that fails and a server that cannot cope with that by itself. */
+  readonly front?: (server: Address) => Promise<Address & { close(): void }>;
   /** Unique. Test names start with it, so `-t` can pick it. */
   readonly name: string;
   /** Its server's name in the catalogue. */

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Message } from '@quittance/core';
 import { EmulatorQueue } from '../pubsub/emulator.ts';
+import { emulatorFront } from '../pubsub/emulator-front.ts';
 import type { Address } from '../servers/definition.ts';
 import type { BrokerFixture, Queue, Specs } from './fixture.ts';
 
@@ -51,6 +52,7 @@ function fixture(name: string, mode: Mode): BrokerFixture {
   return {
     name: `Pub/Sub ${name}`,
     server: 'pubsub',
+    ...(mode.pull === 'streaming' && { front: emulatorFront }),
     createQueue: (address, queue) => createQueue(address, queue, mode),
     abilities: {
       lease: 'message',

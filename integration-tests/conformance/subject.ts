@@ -25,9 +25,14 @@ async function adapt(queue: Queue, specs: Specs = queue): Promise<ConformanceQue
 async function linkedQueue(fixture: BrokerFixture): Promise<LinkedQueue> {
   const address = await server(fixture.server);
   const queue = await fixture.createQueue(address, newName());
-  const link = new FaultProxy(address, await freePort());
+  const front = await fixture.front?.(address);
+  const link = new FaultProxy(front ?? address, await freePort());
   await link.heal();
-  const remove = (): Promise<void> => link.refuse().then(() => queue.remove());
+  async function remove(): Promise<void> {
+    await link.refuse();
+    front?.close();
+    await queue.remove();
+  }
   return { ...(await adapt(queue, queue.through(link))), link, remove };
 }
 
