@@ -2,11 +2,15 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import Stripe from 'stripe';
 import { test } from 'vitest';
+import { Account } from '../../examples/payments/stand-in/account.ts';
+import { eventFor, startStandIn } from '../../examples/payments/stand-in/server.ts';
 import kafka from '../brokers/kafka.ts';
 import sqs from '../brokers/sqs.ts';
 import { send } from '../hazards/queues.ts';
 import { Scene } from '../hazards/scene.ts';
+import { post } from '../http/endpoint.ts';
 import { freePort } from '../servers/free-port.ts';
 import { server } from '../servers/index.ts';
 
@@ -64,4 +68,54 @@ test.concurrent('checkout announces each order that it stores, and ends by its o
   await expect.poll(() => scene.database.query('select state from quittance.outbox')).toEqual([{ state: 'published' }]);
   expect(await stop()).toEqual([0, null]);
   expect(await queue.backlog()).toBe(1);
+});
+
+test.concurrent('payments ships an order once its signed event comes to the webhook', async (context) => {
+  const { expect } = context;
+  const scene = await Scene.open(context);
+  const [orders, receipts] = [await scene.queueOn(sqs[0]), await scene.queueOn(sqs[0])];
+  const stripe = await startStandIn();
+  scene.atEnd(stripe.close);
+  stripe.account = new Account(['process']);
+  const [port, secret] = [await freePort(), 'whsec_test'];
+  // The example has a table of that name.
+  await scene.database.query('drop table orders');
+  const stop = await start(scene, 'payments', {
+    AWS_ENDPOINT_URL: (await server(sqs[0].server)).url,
+    QUEUE_URL: orders.destination,
+    RECEIPTS_QUEUE_URL: receipts.destination,
+    STRIPE_SECRET_KEY: 'sk_test_none',
+    STRIPE_WEBHOOK_SECRET: secret,
+    STRIPE_URL: stripe.url,
+    HOST: '127.0.0.1',
+    PORT: String(port),
+  });
+  await scene.database.query("insert into stock values ('kettle', 5)");
+  await send(orders, {
+    type: 'order.placed',
+    id: 'o-1',
+    product: 'kettle',
+    cents: 42,
+    customer: 'c',
+    paymentMethod: 'pm',
+  });
+  await expect.poll(() => scene.ledger.custody()).toMatchObject([{ cause: 'pending' }]);
+
+  // A lookup would still find it processing, so only the event can complete it.
+  const event = eventFor({ ...stripe.account.made[0], status: 'succeeded' });
+  const deliver = async (secret, more = {}) => {
+    const payload = JSON.stringify({ ...event, ...more });
+    const headers = { 'stripe-signature': Stripe.webhooks.generateTestHeaderString({ payload, secret }) };
+    return (await post(`http://127.0.0.1:${port}`, payload, headers)).status;
+  };
+  expect(await deliver('whsec_other')).toBe(401);
+  expect(await deliver(secret, { pending_webhooks: 2 })).toBe(200);
+  expect(await deliver(secret, { pending_webhooks: 1 })).toBe(200);
+
+  await expect.poll(receipts.backlog).toBe(1);
+  await expect.poll(() => scene.ledger.custody()).toEqual([]);
+  expect(await stop()).toEqual([0, null]);
+  expect(await scene.database.query('select state, available from orders, stock')).toEqual([
+    { state: 'shipped', available: 4 },
+  ]);
 });

@@ -1,7 +1,8 @@
 import { readFile } from 'node:fs/promises';
+import { route } from 'quittance';
 import { createHarness, exploreCrashes } from 'quittance/testing';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
-import { payments } from '../../examples/payments/src/handlers.ts';
+import { eventHandlers, orderHandlers } from '../../examples/payments/src/handlers.ts';
 import { stripeClient } from '../../examples/payments/src/stripe.ts';
 import { Account } from '../../examples/payments/stand-in/account.ts';
 import { eventFor, startStandIn } from '../../examples/payments/stand-in/server.ts';
@@ -50,8 +51,10 @@ const CASES = [
 const QUICK = ['a decline', 'a lost reply', 'a success whose event comes early', 'a failed shipment'];
 
 function shopFor({ script, stock = 5, onCreate, onList }) {
+  // A harness has one queue, so it carries the webhook's events too.
+  const to = { ...orderHandlers(stripeClient('sk_test_none', stripe.url)), ...eventHandlers };
   return {
-    handler: payments(stripeClient('sk_test_none', stripe.url)),
+    handler: route({ by: 'type', to, otherwise: 'dead-letter' }),
     destinations: ['receipts', 'refunds'],
     loopback: ['refunds'],
     patience: '30s',

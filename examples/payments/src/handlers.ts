@@ -1,10 +1,9 @@
 import {
   absent,
   external,
+  type Handler,
   handled,
   PermanentError,
-  type Route,
-  route,
   skipped,
   type Transaction,
   transactional,
@@ -20,7 +19,8 @@ const mark = (tx: Transaction, id: string, state: string): Promise<unknown> =>
 // Stripe replays a 500 for as long as it remembers the key. So what is still absent after an hour gets a new key.
 const atStripe = { key, owner: 'payments', idempotencyWindow: '24h', lease: { cap: '1m' }, absentAfter: '1h' } as const;
 
-export function payments(stripe: Stripe): Route {
+/** For the shop's queue, by the type of the message. */
+export function orderHandlers(stripe: Stripe): Record<string, Handler | Handler[]> {
   const charge = external({
     ...atStripe,
     workflow: 'charge',
@@ -72,17 +72,24 @@ export function payments(stripe: Stripe): Route {
     },
     record: ({ id }, _, { tx }) => mark(tx, id, 'refunded'),
   });
-  const hear = transactional({
-    workflow: 'payment-event',
-    schema: PaymentEvent,
-    key,
-    run({ data: { object: payment } }, { complete }) {
-      const [{ order, idempotencyKey }, result] = [payment.metadata, resultOf(payment)];
-      if (order === undefined || result.outcome === 'pending') return skipped('It completes no charge.');
-      return complete({ workflow: 'charge', key: order, idempotencyKey }, result);
-    },
-  });
-  const events = { 'payment_intent.succeeded': hear, 'payment_intent.payment_failed': hear };
-  const to = { 'order.placed': [charge, ship, sendReceipt], 'refund.requested': refund, ...events };
-  return route({ by: 'type', to, otherwise: 'dead-letter' });
+  return { 'order.placed': [charge, ship, sendReceipt], 'refund.requested': refund };
 }
+
+const hear = transactional({
+  workflow: 'payment-event',
+  schema: PaymentEvent,
+  key,
+  // Other fields, such as pending_webhooks, can differ when Stripe sends an event again.
+  fingerprint: { pick: ['data'] },
+  run({ data: { object: payment } }, { complete }) {
+    const [{ order, idempotencyKey }, result] = [payment.metadata, resultOf(payment)];
+    if (order === undefined || result.outcome === 'pending') return skipped('It completes no charge.');
+    return complete({ workflow: 'charge', key: order, idempotencyKey }, result);
+  },
+});
+
+/** For the webhook, by the type of Stripe's event. */
+export const eventHandlers: Record<string, Handler | Handler[]> = {
+  'payment_intent.succeeded': hear,
+  'payment_intent.payment_failed': hear,
+};
