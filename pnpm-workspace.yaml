@@ -9,6 +9,8 @@ packages:
 verifyDepsBeforeRun: install
 
 ignoredBuiltDependencies:
+  # Its binary is on GitHub, and only the integration tests need it. `brokers install` gets it.
+  - '@confluentinc/kafka-javascript'
   - cpu-features
   - esbuild
   - protobufjs
