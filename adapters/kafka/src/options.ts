@@ -2,6 +2,7 @@ import type { Socket } from 'node:net';
 import type { ConnectionOptions } from 'node:tls';
 import { checkText, invalidOption } from '@quittance/core';
 import type { Mechanism, SASLOptions } from 'kafkajs';
+import { checkList } from './names.ts';
 import type { BrokerAddress } from './wire/connection.ts';
 
 export interface SocketRequest extends BrokerAddress {
@@ -31,20 +32,6 @@ const ADDRESS = /^(?:\[([\da-f:.]+)\]|([\w.-]+)):(\d{1,5})$/i;
 export function addressOf(broker: string): BrokerAddress {
   const [, ipv6, name = '', port] = ADDRESS.exec(broker) ?? [];
   return { host: ipv6 ?? name, port: Number(port) };
-}
-
-export function isTopicName(name: unknown): name is string {
-  return typeof name === 'string' && /^(?!\.\.?$)[\w.-]{1,249}$/.test(name);
-}
-
-export function checkTopic(option: string, value: unknown): string {
-  if (isTopicName(value)) return value;
-  throw invalidOption(`${option} must be a topic's name: 1 to 249 letters, digits, dots, underscores and hyphens.`);
-}
-
-export function checkList(option: string, value: unknown, example: string): readonly unknown[] {
-  if (Array.isArray(value) && value.length > 0) return value;
-  throw invalidOption(`${option} must be a list of at least one, such as ['${example}'].`);
 }
 
 /** No message quotes what was given, since a misplaced URL can hold a password. */

@@ -48,6 +48,7 @@ export type {
   Settlement,
   SettlementResult,
   Source,
+  SourceLag,
   Subscription,
 } from './ports/broker/source.ts';
 export type { DeliveryInfo } from './ports/delivery-info.ts';

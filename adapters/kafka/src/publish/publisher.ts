@@ -9,7 +9,8 @@ import {
   type PublishResult,
   sizeOf,
 } from '@quittance/core';
-import { CONNECTION_KEYS, checkConnection, checkTopic, isTopicName, type KafkaConnectionOptions } from '../options.ts';
+import { checkTopic, isTopicName } from '../names.ts';
+import { CONNECTION_KEYS, checkConnection, type KafkaConnectionOptions } from '../options.ts';
 import { Cluster } from '../wire/cluster.ts';
 import type { PartitionLayout } from '../wire/connection.ts';
 import { PartitionWriter, type PendingRecord, refused } from './partition-writer.ts';

@@ -23,6 +23,9 @@ export interface ScopeLabel {
   /** The names of the broker and the queue in telemetry: `messaging.system` and `messaging.destination.name`. */
   readonly system?: string | undefined;
   readonly queue?: string | undefined;
+  /** Where the broker has such a thing: `messaging.consumer.group.name` and `messaging.destination.subscription.name`. */
+  readonly group?: string | undefined;
+  readonly subscription?: string | undefined;
   readonly region?: string | undefined;
   /** The client library and its version. */
   readonly client: string;

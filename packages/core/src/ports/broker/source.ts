@@ -48,8 +48,21 @@ export interface Subscription {
   extend(deliveries: readonly Delivery[], durationMs: number): Promise<LeaseResult[]>;
   /** One result per settlement, within 10 seconds. The core repeats those whose result is `unknown`. */
   settle(settlements: readonly Settlement[]): Promise<SettlementResult[]>;
+  /**
+   * For a source that is read by position. Asks the broker now, and settles within 30 seconds. It is called every few
+   * seconds, also while nothing is received, and never twice at once. It rejects when it cannot tell, as in a rebalance.
+   */
+  lag?(): Promise<SourceLag>;
   /** Acknowledges nothing. What is unsettled returns to the broker, at the latest when its lease ends. Idempotent. */
   close(): Promise<void>;
+}
+
+/** How far a subscription is behind, in the part of its source that it holds. */
+export interface SourceLag {
+  /** Those that no commit covers yet, whether received or not. */
+  readonly messages: number;
+  /** How many of the source's partitions it holds, and how many there are. Workers' figures add up only if these do. */
+  readonly partitions: { readonly held: number; readonly total: number };
 }
 
 /** What the broker's answer to an extension proves. */
