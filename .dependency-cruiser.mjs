@@ -61,8 +61,17 @@ export default {
     {
       name: 'inward-to-core',
       comment: 'A package imports only itself and the core. The command, which joins them, is the exception.',
-      from: { path: '^((?:packages|adapters)/[^/]+)/src/', pathNot: '^packages/(cli|testing)/' },
+      from: { path: '^((?:packages|adapters)/[^/]+)/src/', pathNot: '^(packages/(cli|testing)|adapters/confluent)/' },
       to: { path: '^(packages|adapters)/', pathNot: ['^$1/src/', '^packages/core/src/'] },
+    },
+    {
+      name: 'confluent-adds-only-what-kafka-shares',
+      comment: 'The two Kafka drivers must agree on ids, names and commits, so they share that code.',
+      from: { path: '^adapters/confluent/src/' },
+      to: {
+        path: '^(packages|adapters)/',
+        pathNot: ['^(adapters/confluent|packages/core)/src/', '^adapters/kafka/src/internal\\.ts$'],
+      },
     },
     {
       name: 'testing-adds-only-the-embedded-ledger',

@@ -10,7 +10,7 @@ verifyDepsBeforeRun: install
 
 ignoredBuiltDependencies:
   # Its binary is on GitHub, and only the integration tests need it. `brokers install` gets it.
-  - '@confluentinc/kafka-javascript'
+  - "@confluentinc/kafka-javascript"
   - cpu-features
   - esbuild
   - protobufjs

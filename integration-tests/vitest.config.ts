@@ -77,7 +77,7 @@ export default defineConfig({
       }),
       project({ ...first, name: 'built package', include: [installed] }),
       ...perAdapter('conformance', { ...first, include: [conformance] }),
-      ...perAdapter('fault run', { ...second, include: [faultRun] }, sample),
+      ...perAdapter('fault run', { ...second, include: [faultRun] }, [...new Set([...sample, 'confluent'])]),
       project({ ...third, name: 'matrix', include: [matrix] }),
     ],
   },

@@ -1,5 +1,6 @@
 import { connect, type Socket } from 'node:net';
 import type { Publisher, Source } from '@quittance/core';
+import { kafkaRelay } from '../faults/kafka-relay.ts';
 
 /** What any process needs to make a source or a publisher. */
 export interface Spec {
@@ -15,19 +16,25 @@ export interface Spec {
 /** Spelled out so that a bundler finds them. A process still loads only the client of the broker in use. */
 const adapters: Record<string, () => Promise<object>> = {
   amqp: () => import('quittance/amqp'),
+  confluent: () => import('quittance/confluent'),
   kafka: () => import('quittance/kafka'),
   pubsub: () => import('quittance/pubsub'),
   sqs: () => import('quittance/sqs'),
 };
+
+async function optionsThrough(adapter: string, tunnel: NonNullable<Spec['tunnel']>): Promise<object> {
+  if (adapter === 'confluent') return { brokers: [await kafkaRelay(tunnel)] };
+  return {
+    socketFactory: ({ onConnect }: { onConnect(): void }): Socket => connect({ ...tunnel, noDelay: true }, onConnect),
+  };
+}
 
 async function make<Made>(spec: Spec, kind: 'Source' | 'Publisher'): Promise<Made> {
   const { adapter, options, env, tunnel } = spec;
   const load = adapters[adapter];
   if (!load) throw new Error(`Add the adapter "${adapter}" to the list in integration-tests/brokers/spec.ts.`);
   const entryPoint = await load();
-  const tunnelling = tunnel && {
-    socketFactory: ({ onConnect }: { onConnect(): void }): Socket => connect({ ...tunnel, noDelay: true }, onConnect),
-  };
+  const tunnelling = tunnel && (await optionsThrough(adapter, tunnel));
   Object.assign(process.env, env);
   return Reflect.get(entryPoint, adapter + kind)({ ...options, ...tunnelling });
 }

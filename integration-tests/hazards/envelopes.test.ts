@@ -3,7 +3,7 @@ import { adapterNames, fixturesOf } from '../brokers/index.ts';
 import { insert, recordOrder } from './orders.ts';
 import { Scene } from './scene.ts';
 
-const PREFIXES = { kafka: 'ce_', amqp: 'cloudEvents_' };
+const PREFIXES = { kafka: 'ce_', confluent: 'ce_', amqp: 'cloudEvents_' };
 const attributes = { specversion: '1.0', source: '/shop', type: 'order.placed', time: '2025-03-01T12:00:00Z' };
 const json = (value) => Buffer.from(JSON.stringify(value));
 

@@ -41,4 +41,10 @@ export const columns: readonly Column[] = [
     emulated: false,
     installed: () => `Apache Kafka ${kafkaVersion}`,
   },
+  {
+    title: 'Confluent',
+    broker: await fixture('confluent', 'Confluent'),
+    emulated: false,
+    installed: () => `Apache Kafka ${kafkaVersion}`,
+  },
 ];

@@ -1,4 +1,5 @@
 import { Command } from 'commander';
+import { installConfluentClient } from './confluent-client.ts';
 import { definitionOf, serverNames } from './definition.ts';
 import { Fleet } from './fleet.ts';
 import { temporaryFleet } from './temporary-fleet.ts';
@@ -45,8 +46,12 @@ async function forEach(
 brokers
   .command('install')
   .description('download what the native mode needs, and start nothing')
-  .argument('[names...]', 'which servers', serverNames())
-  .action((names: string[]) => forEach(names, 'is installed', async (name) => (await definitionOf(name)).install?.()));
+  .argument('[names...]', "which servers, or confluent for that client's binary", [...serverNames(), 'confluent'])
+  .action((names: string[]) =>
+    forEach(names, 'is installed', async (name) =>
+      name === 'confluent' ? installConfluentClient() : (await definitionOf(name)).install?.(),
+    ),
+  );
 
 brokers
   .command('check')

@@ -1,0 +1,49 @@
+import { checkKeys, invalidOption } from '@quittance/core';
+import { checkConnection } from '@quittance/kafka';
+import { checkPassThrough, type Properties } from './pass-through.ts';
+import { type ConfluentSasl, type ConfluentTls, securityOf } from './security.ts';
+
+/** How to reach a Kafka cluster through Confluent's client. */
+export interface ConfluentConnectionOptions {
+  /** Any of the cluster's brokers, each as `host:port`. */
+  readonly brokers: readonly string[];
+  /** `true` trusts the system's certificates. */
+  readonly ssl?: boolean | ConfluentTls | undefined;
+  readonly sasl?: ConfluentSasl | undefined;
+  /** What the brokers' logs and quotas know this client as. Default: `quittance`. */
+  readonly clientId?: string | undefined;
+  /** Further properties, under librdkafka's own names. Those that would weaken a guarantee are refused. */
+  readonly librdkafka?: Readonly<Record<string, string | number | boolean | undefined>> | undefined;
+}
+
+/** Checked connection options. */
+export interface Access {
+  readonly brokers: readonly string[];
+  /** All that the options ask of librdkafka. */
+  readonly properties: Properties;
+}
+
+const CONNECTION_KEYS = ['brokers', 'ssl', 'sasl', 'clientId', 'librdkafka'];
+
+const KAFKAJS_ONLY = {
+  socketFactory: 'librdkafka opens its own connections',
+  maxBatchBytes: 'librdkafka decompresses batches by itself',
+};
+
+/** `ownKeys` are the options that `factory` takes beside those of the connection. */
+export function checkAccess(factory: string, options: ConfluentConnectionOptions, ownKeys: readonly string[]): Access {
+  for (const [option, reason] of Object.entries(KAFKAJS_ONLY)) {
+    if (!Object.hasOwn(options ?? {}, option)) continue;
+    throw invalidOption(`${factory} cannot take ${option}, since ${reason}. Leave it out, or use quittance/kafka.`);
+  }
+  checkKeys(factory, options, [...CONNECTION_KEYS, ...ownKeys]);
+  const { brokers, clientId = 'quittance' } = checkConnection({ brokers: options.brokers, clientId: options.clientId });
+  const security = securityOf(options.ssl, options.sasl);
+  const passed = checkPassThrough(options.librdkafka ?? {});
+  const twice = Object.keys(security).find((name) => name in passed);
+  if (twice) throw invalidOption(`librdkafka['${twice}'] is already set by ssl or sasl. Give it in one place only.`);
+  return {
+    brokers,
+    properties: { ...passed, ...security, 'bootstrap.servers': brokers.join(','), 'client.id': clientId },
+  };
+}
