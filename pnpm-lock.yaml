@@ -23,6 +23,9 @@ importers:
       commander:
         specifier: ^14.0.3
         version: 14.0.3
+      crc-32:
+        specifier: ^1.2.2
+        version: 1.2.2
       csv-parse:
         specifier: ^7.0.3
         version: 7.0.3

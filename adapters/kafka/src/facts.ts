@@ -1,8 +1,9 @@
 import { type BrokerFacts, groupBy, messageOf, type WeakLink } from '@quittance/core';
+import type { StartPosition } from './consume/start.ts';
 import type { Coordinator } from './group/coordinator.ts';
 import type { Cluster } from './wire/cluster.ts';
 import { nameOf, type PartitionLayout } from './wire/connection.ts';
-import { byPartition, readOffsetRanges, resumeAt } from './wire/offsets.ts';
+import { byPartition, countUncommitted } from './wire/offsets.ts';
 
 const TOPIC_SETTINGS = [
   'cleanup.policy',
@@ -28,7 +29,7 @@ function retentionOf(topics: readonly string[], settings: Settings): number | un
   const spans = topics.map((topic) =>
     String(settings[`${topic}/cleanup.policy`]).includes('delete') ? Number(settings[`${topic}/retention.ms`]) : -1,
   );
-  return spans.every((ms) => ms >= 0) ? Math.max(...spans) : undefined;
+  return spans.length > 0 && spans.every((ms) => ms >= 0) ? Math.max(...spans) : undefined;
 }
 
 /** Each setting is named `topic/setting`. Those that may not be read are only unknown. */
@@ -71,23 +72,18 @@ function* judge(topic: string, settings: Settings): Generator<WeakLink> {
   }
 }
 
-/** Counts offsets, so transaction markers and compacted records count too. It commits nothing. */
+/** What the group would have to read if a worker started now. It commits nothing. */
 export async function readBacklog(
   cluster: Cluster,
   coordinator: Coordinator,
   layout: readonly PartitionLayout[],
+  startFrom: StartPosition,
 ): Promise<number> {
-  const committed = byPartition(
+  if (layout.length === 0) return 0;
+  const commits = byPartition(
     await coordinator.call((connection) => connection.committed(coordinator.groupId, layout)),
   );
-  const byLeader = [...groupBy(layout, ({ leader }) => leader)];
-  const ranges = await Promise.all(
-    byLeader.map(([leader, partitions]) => readOffsetRanges(cluster, leader, partitions)),
-  );
-  return ranges
-    .flat()
-    .reduce(
-      (sum, [partition, range]) => sum + Number(range.end - resumeAt(committed.get(nameOf(partition)), range)),
-      0,
-    );
+  if (startFrom === 'latest' && commits.size === 0) return 0;
+  const partitions = layout.map((partition) => ({ ...partition, committed: commits.get(nameOf(partition)) }));
+  return countUncommitted(cluster, partitions, startFrom instanceof Date ? startFrom : undefined);
 }

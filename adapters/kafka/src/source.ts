@@ -2,20 +2,20 @@ import {
   type BrokerFacts,
   checkCount,
   checkKeys,
-  checkText,
-  type Duration,
   type Inlet,
   messageOf,
-  parseDuration,
   type ScopeLabel,
   type Source,
   type Subscription,
 } from '@quittance/core';
 import { originOf } from './consume/delivery.ts';
+import { checkGroup, GROUP_KEYS, type GroupConfig, type GroupOptions, namingOf } from './consume/options.ts';
+import { commitEnds } from './consume/start.ts';
 import { KafkaSubscription } from './consume/subscription.ts';
 import { readBacklog, readTopicFacts } from './facts.ts';
 import { Coordinator } from './group/coordinator.ts';
-import { checkList, checkTopic } from './names.ts';
+import { offsetsOf } from './group/offsets.ts';
+import { subscribedTopics } from './group/subscribed.ts';
 import { CONNECTION_KEYS, checkConnection, type KafkaConnectionOptions } from './options.ts';
 import { kafkaPublisher } from './publish/publisher.ts';
 import { Cluster } from './wire/cluster.ts';
@@ -23,31 +23,23 @@ import { sourceError } from './wire/failure.ts';
 import { CLIENT } from './wire/kafkajs-internals.ts';
 
 /** A consumer group, its topics and how to reach them. */
-export interface KafkaSourceOptions extends KafkaConnectionOptions {
-  /** A group with no offset in a partition starts at that partition's first record. */
-  readonly groupId: string;
-  readonly topics: readonly string[];
-  /** How long a silent worker keeps its partitions. Default: the handlers' `lease.duration`, kept from 6s to 5m. */
-  readonly sessionTimeout?: Duration | undefined;
-  /** How far work may get past the last commit. Default: 10,000 records per partition, and 64 MiB in all. */
-  readonly runAhead?: { readonly records?: number | undefined; readonly bytes?: number | undefined } | undefined;
+export interface KafkaSourceOptions extends KafkaConnectionOptions, GroupOptions {
   /** The most that one batch may decompress to. A larger one stops its partition. Default: 64 MiB. */
   readonly maxBatchBytes?: number | undefined;
 }
 
-const KEYS = [...CONNECTION_KEYS, 'groupId', 'topics', 'sessionTimeout', 'runAhead', 'maxBatchBytes'];
+const KEYS = [...CONNECTION_KEYS, ...GROUP_KEYS, 'maxBatchBytes'];
 const MIB = 1024 * 1024;
-/** The shortest is the least that a broker allows by default. */
-const SESSION_MS = { shortest: 6_000, longest: 300_000 };
 /** A rebalance is heard of at the next heartbeat, and the whole group waits for that. */
 const LONGEST_HEARTBEAT_MS = 1_000;
 
-function scopeOf({ retentionMs }: BrokerFacts, topics: readonly string[]): ScopeLabel {
+function scopeOf({ retentionMs }: BrokerFacts, { groupId, topics }: GroupConfig): ScopeLabel {
   return {
     broker: 'Apache Kafka',
     mode: 'consumer group, read committed',
     system: 'kafka',
-    queue: topics.join(','),
+    queue: topics.label,
+    group: groupId,
     client: CLIENT,
     lease: { kind: 'membership' },
     ackProves: 'confirmed',
@@ -62,83 +54,62 @@ function scopeOf({ retentionMs }: BrokerFacts, topics: readonly string[]): Scope
 /** Kafka topics, read as one consumer group, as a consumer's `source`. It connects when the worker starts. */
 export function kafkaSource(options: KafkaSourceOptions): Source {
   checkKeys('kafkaSource', options, KEYS);
-  const { sessionTimeout, runAhead = {}, maxBatchBytes = 64 * MIB } = options;
-  checkKeys('runAhead', runAhead, ['records', 'bytes']);
   const connection = checkConnection(options);
-  const groupId = checkText('groupId', options.groupId, { maxBytes: 255 });
-  const listed = checkList('topics', options.topics, 'orders');
-  const topics = [...new Set(listed.map((topic, index) => checkTopic(`topics[${index}]`, topic)))].sort();
-  const chosenSessionMs =
-    sessionTimeout === undefined
-      ? undefined
-      : parseDuration('sessionTimeout', sessionTimeout, { minMs: 500, maxMs: 1_800_000 });
-  const limits = {
-    runAhead: {
-      records: checkCount('runAhead.records', runAhead.records ?? 10_000),
-      bytes: checkCount('runAhead.bytes', runAhead.bytes ?? 64 * MIB),
-    },
-    maxBatchBytes: checkCount('maxBatchBytes', maxBatchBytes, { max: 2047 * MIB }),
-  };
+  const group = checkGroup(options);
+  const { groupId, topics, startFrom, runAhead } = group;
+  const maxBatchBytes = checkCount('maxBatchBytes', options.maxBatchBytes ?? 64 * MIB, { max: 2047 * MIB });
+  const since = startFrom instanceof Date ? startFrom : undefined;
   const explain = (error: unknown): Error => sourceError(error, connection.brokers);
 
+  async function withCluster<Result>(use: (cluster: Cluster) => Promise<Result>): Promise<Result> {
+    const cluster = new Cluster(connection);
+    try {
+      return await use(cluster);
+    } catch (error) {
+      throw explain(error);
+    } finally {
+      cluster.close();
+    }
+  }
+
   return {
-    // Brokers come and go, and custody must outlast them, so they are no part of it.
-    name: `kafka:${groupId}:${topics.join(',')}`,
-    // A topic's name has no colon in it.
-    wasNamed: (name: string): boolean => name.slice(0, name.lastIndexOf(':')) === `kafka:${groupId}`,
+    ...namingOf(group),
 
-    async inlet(): Promise<Inlet> {
-      const {
-        groupId: _group,
-        topics: _topics,
-        sessionTimeout: _session,
-        runAhead: _ahead,
-        maxBatchBytes: _bytes,
-        ...access
-      } = options;
-      return {
-        publisher: kafkaPublisher(access),
-        destinations: topics,
+    inlet: (): Promise<Inlet> =>
+      withCluster(async (cluster) => ({
+        destinations: await subscribedTopics(cluster, topics),
+        publisher: kafkaPublisher(connection),
         shared: true,
-        asReceived: (copy, original) => ({ ...copy, ...originOf(original, topics.length > 1) }),
-      };
-    },
+        asReceived: (copy, original) => ({ ...copy, ...originOf(original, topics.several) }),
+      })),
 
-    async describe(): Promise<BrokerFacts> {
-      const cluster = new Cluster(connection);
-      try {
-        const layout = await cluster.layout(topics);
+    describe: (): Promise<BrokerFacts> =>
+      withCluster(async (cluster) => {
+        const layout = await cluster.layout(await subscribedTopics(cluster, topics));
         const facts = await readTopicFacts(cluster, layout);
-        return await readBacklog(cluster, new Coordinator(cluster, groupId), layout).then(
+        return readBacklog(cluster, new Coordinator(cluster, groupId), layout, startFrom).then(
           (backlog) => ({ ...facts, backlog }),
           (error) => ({ ...facts, unknown: [...facts.unknown, `backlog: ${messageOf(error)}`] }),
         );
-      } catch (error) {
-        throw explain(error);
-      } finally {
-        cluster.close();
-      }
-    },
+      }),
 
     async open(signal, { leaseMs }): Promise<Subscription> {
       signal.throwIfAborted();
-      const sessionMs = chosenSessionMs ?? Math.min(Math.max(leaseMs, SESSION_MS.shortest), SESSION_MS.longest);
-      const settings = { ...limits, topics, sessionMs, heartbeatMs: Math.min(sessionMs / 6, LONGEST_HEARTBEAT_MS) };
+      const sessionMs = group.sessionMsFor(leaseMs);
+      const heartbeatMs = Math.min(sessionMs / 6, LONGEST_HEARTBEAT_MS);
+      const settings = { topics, since, runAhead, maxBatchBytes, sessionMs, heartbeatMs };
       const cluster = new Cluster(connection);
+      const coordinator = new Coordinator(cluster, groupId);
       const cancel = (): void => cluster.close();
       let subscription: KafkaSubscription | undefined;
       signal.addEventListener('abort', cancel);
       try {
-        const scope = scopeOf(await readTopicFacts(cluster, await cluster.layout(topics)), topics);
+        const layout = await cluster.layout(await subscribedTopics(cluster, topics));
+        const scope = scopeOf(await readTopicFacts(cluster, layout), group);
+        if (startFrom === 'latest') await commitEnds(layout, offsetsOf(cluster, coordinator, layout));
         // From here on it may be a member, and has to leave before it disconnects.
         signal.removeEventListener('abort', cancel);
-        subscription = new KafkaSubscription({
-          cluster,
-          coordinator: new Coordinator(cluster, groupId),
-          settings,
-          scope,
-          explain,
-        });
+        subscription = new KafkaSubscription({ cluster, coordinator, settings, scope, explain });
         await subscription.start();
         signal.throwIfAborted();
         return subscription;

@@ -1,3 +1,5 @@
+import crc32c from 'crc-32/crc32c.js';
+
 function int32(value) {
   const bytes = Buffer.alloc(4);
   bytes.writeInt32BE(value);
@@ -11,6 +13,7 @@ function batchAt(offset) {
   bytes.writeInt32BE(bytes.length - 12, 8);
   bytes.writeInt8(2 /* format */, 16);
   bytes.writeInt32BE(1 /* count */, 57);
+  bytes.writeInt32BE(crc32c.buf(bytes.subarray(21)), 17);
   return bytes;
 }
 
@@ -23,5 +26,8 @@ function topicOf({ topic, partition, offset, end }) {
 
 /** The reply to a Fetch of version 11, with a record at every offset from each partition's `offset` up to its `end`. */
 export function fetchReply(partitions) {
-  return Buffer.concat([Buffer.alloc(10), int32(partitions.length), ...partitions.map(topicOf)]);
+  return {
+    version: 11,
+    bytes: Buffer.concat([Buffer.alloc(10), int32(partitions.length), ...partitions.map(topicOf)]),
+  };
 }

@@ -1,5 +1,6 @@
 // These bytes are built here because the local broker does not write them on demand.
 
+import crc32c from 'crc-32/crc32c.js';
 import snappy from 'snappyjs';
 import { expect, test } from 'vitest';
 import { keyText } from '../src/consume/delivery.ts';
@@ -15,6 +16,7 @@ function batch({ base, span = 1, format = 2, records = [] }) {
   bytes.writeInt8(format, 16);
   bytes.writeInt32BE(span - 1, 23);
   bytes.writeInt32BE(records.length, 57);
+  bytes.writeInt32BE(crc32c.buf(bytes.subarray(21)), 17);
   return bytes;
 }
 
@@ -44,6 +46,20 @@ test('offsets past 2^53 keep every digit, and a null header value is empty', () 
 test('a damaged record or an older format is an error, and is never skipped', () => {
   expect(() => read(batch({ base: 0n, records: [record.subarray(0, 5)] }))).toThrow(/ends too soon/);
   expect(() => read(batch({ base: 0n, format: 1 }))).toThrow(/predates/);
+});
+
+test('a batch with any bit wrong in its length, format, checksum or content is an error', () => {
+  const sound = batch({ base: 0n, records: [record] });
+  const isLeaderEpoch = (at) => at >= 12 && at < 16;
+  for (let bit = 8 * 8; bit < sound.length * 8; bit++) {
+    const damaged = Buffer.from(sound);
+    damaged[bit >> 3] ^= 1 << (bit % 8);
+    if (!isLeaderEpoch(bit >> 3)) expect(() => read(damaged), `bit ${bit}`).toThrow();
+  }
+});
+
+test('a base offset, which no checksum covers, is an error where it overlaps the next batch', () => {
+  expect(() => read(batch({ base: 8n }), batch({ base: 1n }))).toThrow(/overlap/);
 });
 
 test('snappy with no framing is read', () => {

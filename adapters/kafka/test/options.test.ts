@@ -1,5 +1,6 @@
 import { kafkaPublisher, kafkaSource } from 'quittance/kafka';
 import { expect, test } from 'vitest';
+import { Topics } from '../src/consume/topics.ts';
 
 const valid = { brokers: ['127.0.0.1:9092'], groupId: 'billing', topics: ['orders'] };
 
@@ -10,7 +11,10 @@ test.for([
   [{ brokers: ['127.0.0.1:9092,127.0.0.1:9093'] }, /^brokers\[0\] must be one host:port/],
   [{ brokers: ['127.0.0.1:99999'] }, /^brokers\[0\] must be one host:port/],
   [{ groupId: undefined }, /^groupId must be a string/],
-  [{ topics: [/orders/] }, /^topics\[0\] must be a topic's name/],
+  [{ topics: ['^orders-.*'] }, /^topics\[0\] must be a topic's name.*or a RegExp/],
+  [{ startFrom: '2024-01-01' }, /^startFrom must be/],
+  [{ startFrom: new Date('never') }, /^startFrom must be/],
+  [{ startFrom: new Date('9999-01-01') }, /^startFrom .* is in the future/],
   [{ topics: ['orders', 'with space'] }, /^topics\[1\] must be a topic's name/],
   [{ topic: 'orders' }, /Did you mean 'topics'/],
   [{ autoCommit: true }, /has no option 'autoCommit'/],
@@ -37,4 +41,17 @@ test("a source's name depends on its group and topics, and not on their order or
   const other = kafkaSource({ ...valid, brokers: [' [::1]:9093'], topics: ['orders', 'refunds'] });
 
   expect([one.name, other.name]).toEqual(['kafka:billing:orders,refunds', 'kafka:billing:orders,refunds']);
+});
+
+test('a source keeps its custody when names become a pattern and back, even one with a colon', () => {
+  const named = kafkaSource(valid);
+  const matching = kafkaSource({ ...valid, topics: [/^(?:orders|refunds)$/] });
+
+  expect([matching.wasNamed(named.name), named.wasNamed(matching.name)]).toEqual([true, true]);
+});
+
+test("a pattern matches every topic whatever its flags, but none of Kafka's own", () => {
+  const topics = new Topics(['named', /s/g]);
+
+  expect(topics.among(['orders', 'sales', 'other', '__consumer_offsets'])).toEqual(['named', 'orders', 'sales']);
 });

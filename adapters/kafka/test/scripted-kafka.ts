@@ -76,7 +76,12 @@ export function scriptedKafka(lengths = [3]) {
   };
   const brokers = brokersOf(kafka);
   createConnection.mockImplementation(({ host }) => {
-    const connection = { healthy: true, destroy: () => (connection.healthy = false) };
+    const connection = {
+      healthy: true,
+      throttledMs: 0,
+      connect: async () => {},
+      destroy: () => (connection.healthy = false),
+    };
     for (const [name, answer] of Object.entries(brokers)) {
       connection[name] = async (...args) => {
         requests.push({ name, host, args });
@@ -105,7 +110,10 @@ function brokersOf(kafka) {
   };
   const leader = { host: 'broker-1', port: 9092 };
   return {
-    layout: () => kafka.lengths.map((_, partition) => ({ topic: 'orders', partition, leader, replicas: 1 })),
+    layout: () => ({
+      brokers: [leader],
+      partitions: kafka.lengths.map((_, partition) => ({ topic: 'orders', partition, leader, replicas: 1 })),
+    }),
     topicSettings: () => new Map(),
     findCoordinator: () => ({ host: kafka.coordinator, port: 9092 }),
     join(host, { groupId, memberId, topics }) {

@@ -143,7 +143,7 @@ export function pubsubSource(options: PubsubSourceOptions): Source {
       try {
         const settings = await unlessAborted(signal, read(subscriber));
         checkPullable(subscription, settings);
-        const scope = scopeOf(route, settings, pull);
+        const scope = { ...scopeOf(route, settings, pull), subscription: id };
         return new PubsubSubscription({
           subscriber,
           subscription,

@@ -20,6 +20,7 @@ export type { DriverClient } from './handler/driver-client.ts';
 export type { Handler } from './handler/handler.ts';
 export { handlersIn, mapHandlers } from './handler/handler-option.ts';
 export type { Middleware } from './handler/middleware.ts';
+export { lagOf } from './observe/lag.ts';
 export {
   checkChoice,
   checkCount,

@@ -1,10 +1,10 @@
 import { groupBy, messageOf, QuittanceError } from '@quittance/core';
 import { type Batch, readBatches } from '../log/batches.ts';
 import { type LogSlice, readFetchReply } from '../log/fetch-reply.ts';
-import type { Cluster } from '../wire/cluster.ts';
+import type { Cluster, Route } from '../wire/cluster.ts';
 import { type BrokerAddress, nameOf } from '../wire/connection.ts';
 import { failureOfCode } from '../wire/failure.ts';
-import { readOffsetRanges, resumeAt } from '../wire/offsets.ts';
+import { readPlaces } from '../wire/offsets.ts';
 import type { Window } from './window.ts';
 
 const FETCH_BYTES = 1024 * 1024;
@@ -14,6 +14,12 @@ const ENOUGH_WAITING = 500;
 const WAIT_MS = { all: 500, some: 50 };
 /** A batch that could not be read is left alone for this long, since each try costs the other partitions time. */
 const UNREADABLE_PAUSE_MS = 10_000;
+
+export interface FetchSettings {
+  readonly maxBatchBytes: number;
+  /** Where a partition with no commit begins, if not at its first record. */
+  readonly since: Date | undefined;
+}
 
 export interface FetchListener {
   /** A fetch has ended, with or without records. */
@@ -27,7 +33,7 @@ export interface FetchListener {
 export class Fetcher {
   readonly #cluster: Cluster;
   readonly #windows: ReadonlyMap<string, Window>;
-  readonly #maxBatchBytes: number;
+  readonly #settings: FetchSettings;
   readonly #listener: FetchListener;
   readonly #busy = new Set<Window>();
   readonly #pausedUntil = new Map<Window, number>();
@@ -36,10 +42,10 @@ export class Fetcher {
   #byLeader: Map<BrokerAddress | undefined, Window[]> | undefined;
   #locating = false;
 
-  constructor(cluster: Cluster, windows: readonly Window[], maxBatchBytes: number, listener: FetchListener) {
+  constructor(cluster: Cluster, windows: readonly Window[], settings: FetchSettings, listener: FetchListener) {
     this.#cluster = cluster;
     this.#windows = new Map(windows.map((window) => [nameOf(window), window]));
-    this.#maxBatchBytes = maxBatchBytes;
+    this.#settings = settings;
     this.#listener = listener;
   }
 
@@ -78,16 +84,18 @@ export class Fetcher {
 
   async #fetch(leader: BrokerAddress | undefined, windows: readonly Window[], waitMs: number): Promise<void> {
     for (const window of windows) this.#busy.add(window);
+    // A fetch waits for as long as a quota demands.
+    const route = { address: leader, sendBy: Number.POSITIVE_INFINITY };
     try {
       const unplaced = windows.filter(({ position }) => position === undefined);
-      if (unplaced.length > 0) await this.#place(leader, unplaced);
+      if (unplaced.length > 0) await this.#place(route, unplaced);
       const from = windows.map(({ topic, partition, position = 0n, freeBytes }) => ({
         topic,
         partition,
         offset: position,
         maxBytes: Math.min(freeBytes, FETCH_BYTES),
       }));
-      const reply = await this.#cluster.call({ address: leader }, (connection) => connection.fetch({ from, waitMs }));
+      const reply = await this.#cluster.call(route, (connection) => connection.fetch({ from, waitMs }));
       for (const slice of readFetchReply(reply)) this.#store(slice);
     } catch (error) {
       this.#fail(error);
@@ -96,10 +104,10 @@ export class Fetcher {
     this.#listener.onFetched();
   }
 
-  async #place(leader: BrokerAddress | undefined, windows: readonly Window[]): Promise<void> {
-    for (const [window, range] of await readOffsetRanges(this.#cluster, leader, windows)) {
+  async #place(route: Route, windows: readonly Window[]): Promise<void> {
+    for (const [window, range] of await readPlaces(this.#cluster, route, windows, this.#settings.since)) {
       const { committed } = window;
-      window.position = resumeAt(committed, range);
+      window.position = range.resumeAt;
       if (committed === undefined || committed === window.position) continue;
       const consequence =
         committed < range.start ? 'The records between were deleted unread.' : 'Records may come again.';
@@ -117,7 +125,7 @@ export class Fetcher {
       this.#fail(failureOfCode(slice.errorCode, nameOf(slice)));
       return;
     }
-    this.#unpack(window, readBatches(slice, window.position, this.#maxBatchBytes));
+    this.#unpack(window, readBatches(slice, window.position, this.#settings.maxBatchBytes));
   }
 
   #unpack(window: Window, batches: Iterator<Batch>): void {

@@ -1,19 +1,19 @@
-import { type Delivery, messageOf, type Settlement, type SettlementResult } from '@quittance/core';
+import { type Delivery, messageOf, type Settlement, type SettlementResult, type SourceLag } from '@quittance/core';
 import type { Coordinator } from '../group/coordinator.ts';
 import type { Assignment, GroupSettings } from '../group/member.ts';
 import { Session } from '../group/session.ts';
 import type { Cluster } from '../wire/cluster.ts';
 import { nameOf } from '../wire/connection.ts';
 import { typeOf } from '../wire/failure.ts';
+import { countUncommitted } from '../wire/offsets.ts';
 import { Committer } from './committer.ts';
 import { deliveryOf } from './delivery.ts';
-import { Fetcher } from './fetcher.ts';
+import { Fetcher, type FetchSettings } from './fetcher.ts';
 import { type Entry, type RunAhead, Window } from './window.ts';
 
-export interface ConsumeSettings extends GroupSettings {
+export interface ConsumeSettings extends GroupSettings, FetchSettings {
   /** `records` is per partition. `bytes` is shared out among the partitions. */
   readonly runAhead: RunAhead;
-  readonly maxBatchBytes: number;
 }
 
 export interface GenerationContext {
@@ -33,6 +33,7 @@ export interface GenerationContext {
 export class Generation {
   readonly session: Session;
   readonly #context: GenerationContext;
+  readonly #topics: readonly string[];
   readonly #windows: readonly Window[];
   readonly #fetcher: Fetcher;
   readonly #committer: Committer;
@@ -44,12 +45,13 @@ export class Generation {
     const { cluster, coordinator, settings } = context;
     const share = { ...settings.runAhead, bytes: Math.ceil(settings.runAhead.bytes / assignment.partitions.length) };
     this.#context = context;
+    this.#topics = assignment.topics;
     this.#windows = assignment.partitions.map(
       (partition) => new Window(partition, committed.get(nameOf(partition)), share),
     );
     // A commit that failed is due again at the next heartbeat.
     this.session = new Session(coordinator, assignment, settings, () => void this.#commit());
-    this.#fetcher = new Fetcher(cluster, this.#windows, settings.maxBatchBytes, {
+    this.#fetcher = new Fetcher(cluster, this.#windows, settings, {
       onFetched: context.onChange,
       onFailure: (error): void => this.#fail(error),
       onReset: context.onReset,
@@ -70,7 +72,7 @@ export class Generation {
     const deliveries: Delivery[] = [];
     if (!this.session.isLive()) return deliveries;
     this.#fetcher.unpack();
-    const severalTopics = this.#context.settings.topics.length > 1;
+    const severalTopics = this.#context.settings.topics.several;
     for (let misses = 0; deliveries.length < capacity && misses < this.#windows.length; ) {
       this.#lastIndex = (this.#lastIndex + 1) % this.#windows.length;
       const window = this.#windows[this.#lastIndex];
@@ -86,6 +88,18 @@ export class Generation {
 
   fill(): void {
     if (this.session.isLive()) this.#fetcher.fill();
+  }
+
+  async lag(): Promise<SourceLag> {
+    const { cluster, settings } = this.#context;
+    const layout = await cluster.layout(this.#topics);
+    const commits = new Map(this.#windows.map((window) => [nameOf(window), window.committed]));
+    const held = layout
+      .filter((partition) => commits.has(nameOf(partition)))
+      .map((partition) => ({ ...partition, committed: commits.get(nameOf(partition)) }));
+    const messages = await countUncommitted(cluster, held, settings.since);
+    if (!this.session.isLive()) throw this.session.lost.reason;
+    return { messages, partitions: { held: held.length, total: layout.length } };
   }
 
   /** Gives nothing for a delivery that this generation does not hold. */
@@ -127,6 +141,8 @@ export class Generation {
     if (type === 'OFFSET_OUT_OF_RANGE' || type === 'UNKNOWN_TOPIC_OR_PARTITION') {
       this.session.end(`its log has changed (${messageOf(error)})`);
     }
-    if (type !== 'OFFSET_OUT_OF_RANGE') this.#context.onFailure(error);
+    // A pattern's topic may be deleted. If it was a named one, the next join says so.
+    const mayBeMatch = type === 'UNKNOWN_TOPIC_OR_PARTITION' && this.#context.settings.topics.patterns.length > 0;
+    if (type !== 'OFFSET_OUT_OF_RANGE' && !mayBeMatch) this.#context.onFailure(error);
   }
 }

@@ -6,6 +6,7 @@ import {
   type ScopeLabel,
   type Settlement,
   type SettlementResult,
+  type SourceLag,
   type Subscription,
   systemRuntime,
   waitAtMost,
@@ -100,6 +101,11 @@ export class KafkaSubscription implements Subscription {
 
   async settle(settlements: readonly Settlement[]): Promise<SettlementResult[]> {
     return settlements.map((settlement) => this.#generation?.settle(settlement) ?? NOT_HELD);
+  }
+
+  async lag(): Promise<SourceLag> {
+    if (!this.#generation) throw new QuittanceError('LEASE_LOST', 'The group has given this member no partitions yet.');
+    return this.#generation.lag();
   }
 
   close(): Promise<void> {

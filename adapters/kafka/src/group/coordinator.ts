@@ -1,7 +1,9 @@
-import type { Cluster, Request, Route } from '../wire/cluster.ts';
+import type { Request } from '../wire/channel.ts';
+import type { Cluster, Route } from '../wire/cluster.ts';
 import type { BrokerAddress } from '../wire/connection.ts';
 import { typeOf } from '../wire/failure.ts';
 
+export const COORDINATOR_POLL_MS = 200;
 const MOVING = new Set(['NOT_COORDINATOR_FOR_GROUP', 'GROUP_COORDINATOR_NOT_AVAILABLE', 'GROUP_LOAD_IN_PROGRESS']);
 
 /** Whether the cluster answered that the group is between coordinators, as it is on a cluster's first use. */

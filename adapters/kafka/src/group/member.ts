@@ -1,12 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { CALL_DEADLINE_MS, type Cluster } from '../wire/cluster.ts';
-import type { GroupMember, MemberGeneration, TopicPartition } from '../wire/connection.ts';
+import type { Topics } from '../consume/topics.ts';
+import { CALL_DEADLINE_MS } from '../wire/channel.ts';
+import type { Cluster } from '../wire/cluster.ts';
+import { type GroupMember, type MemberGeneration, nameOf, type TopicPartition } from '../wire/connection.ts';
 import { typeOf } from '../wire/failure.ts';
 import { assign } from './assignor.ts';
-import { type Coordinator, isCoordinatorMoving } from './coordinator.ts';
+import { COORDINATOR_POLL_MS, type Coordinator, isCoordinatorMoving } from './coordinator.ts';
+import { subscribedTopics } from './subscribed.ts';
 
 export interface GroupSettings {
-  readonly topics: readonly string[];
+  readonly topics: Topics;
   readonly sessionMs: number;
   readonly heartbeatMs: number;
 }
@@ -14,16 +17,17 @@ export interface GroupSettings {
 /** What one generation gave this member. */
 export interface Assignment {
   readonly generation: MemberGeneration;
+  /** Those that it subscribed to, with its patterns resolved. */
+  readonly topics: readonly string[];
   readonly partitions: readonly TopicPartition[];
   /** A monotonic time no later than the start of the session. */
   readonly askedAt: number;
-  /** Only the leader has it, and must rejoin when it says that the topics have partitions that nobody was given. */
-  readonly hasNewPartitions: (() => Promise<boolean>) | undefined;
+  /** Whether to join again: its patterns match other topics now, or it leads and there are partitions that nobody has. */
+  isOutdated(): Promise<boolean>;
 }
 
 /** A group that has not settled after this many rounds is reported. */
 const MOST_ROUNDS = 50;
-const COORDINATOR_POLL_MS = 200;
 const GENERATION_OVER = new Set(['REBALANCE_IN_PROGRESS', 'ILLEGAL_GENERATION', 'UNKNOWN_MEMBER_ID']);
 
 /** Whether the coordinator answered that the member has to join again. */
@@ -72,7 +76,8 @@ export class Member {
   }
 
   async #round(): Promise<Assignment> {
-    const { topics, sessionMs } = this.#settings;
+    const { sessionMs } = this.#settings;
+    const topics = await subscribedTopics(this.#cluster, this.#settings.topics);
     const { groupId } = this.#coordinator;
     // No member waits for its handlers before it rejoins, so a rebalance needs no longer than a session.
     const request = { groupId, memberId: this.#memberId, topics, sessionMs, rebalanceMs: sessionMs };
@@ -80,21 +85,23 @@ export class Member {
     const { generation, members } = await this.#coordinator.call((connection) => connection.join(request), route);
     this.#memberId = generation.memberId;
 
-    const leads = members.length > 0;
-    const assignable = leads ? await this.#partitionsOf(members) : [];
+    const assignable = await this.#partitionsOf(members);
     const askedAt = performance.now();
     const partitions = await this.#coordinator.call(
       (connection) => connection.sync(generation, assign(members, assignable)),
       route,
     );
-    const hasNewPartitions = async (): Promise<boolean> =>
-      (await this.#partitionsOf(members)).length > assignable.length;
-    return { generation, partitions, askedAt, hasNewPartitions: leads ? hasNewPartitions : undefined };
+    const assigned = new Set(assignable.map(nameOf));
+    const isOutdated = async (): Promise<boolean> =>
+      String(await subscribedTopics(this.#cluster, this.#settings.topics)) !== String(topics) ||
+      (await this.#partitionsOf(members)).some((partition) => !assigned.has(nameOf(partition)));
+    return { generation, topics, partitions, askedAt, isOutdated };
   }
 
-  /** Another member's topic that cannot be seen from here must not stop the whole group. */
+  /** Another member's topic that cannot be seen from here, or a match that was just deleted, must not stop the group. */
   async #partitionsOf(members: readonly GroupMember[]): Promise<TopicPartition[]> {
-    const own = this.#settings.topics;
+    if (members.length === 0) return [];
+    const own = this.#settings.topics.names;
     const others = [...new Set(members.flatMap(({ topics }) => topics))].filter((topic) => !own.includes(topic));
     const layouts = await Promise.all([
       this.#cluster.layout(own),

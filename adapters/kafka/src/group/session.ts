@@ -23,10 +23,8 @@ export class Session {
       this.#renew(askedAt);
       onHeartbeat();
     });
-    const { hasNewPartitions } = assignment;
-    if (!hasNewPartitions) return;
     void this.#every(settings.sessionMs, async () => {
-      if (await hasNewPartitions()) this.end('a topic has new partitions');
+      if (await assignment.isOutdated()) this.end('the topics or their partitions have changed');
     });
   }
 

@@ -1,4 +1,5 @@
 import type { Header } from '@quittance/core';
+import crc32c from 'crc-32/crc32c.js';
 import { decompress } from './codecs.ts';
 import { Cursor } from './cursor.ts';
 import type { LogSlice } from './fetch-reply.ts';
@@ -20,6 +21,8 @@ export interface Batch {
 }
 
 const FORMAT = 2;
+/** A batch's base offset and its length. */
+const PREFIX_BYTES = 12;
 const FLAG = { codec: 0x07, appendTime: 0x08, transactional: 0x10, marker: 0x20 };
 const NO_BYTES = Buffer.alloc(0);
 
@@ -29,18 +32,10 @@ export function* readBatches(
   from: bigint,
   maxBatchBytes: number,
 ): Generator<Batch> {
-  const log = new Cursor(slice.batches);
   const toAbort = slice.aborted.toSorted((a, b) => Number(b.firstOffset - a.firstOffset));
   const aborting = new Set<bigint>();
 
-  while (log.remaining >= 12) {
-    const base = log.int64();
-    const length = log.int32();
-    if (length > log.remaining) return;
-    const batch = new Cursor(log.bytes(length));
-    if (batch.skip(4 /* leader epoch */).byte() !== FORMAT) throw new Error('its format predates Kafka 0.11');
-    const flags = batch.skip(4 /* checksum */).int16();
-    const next = base + BigInt(batch.int32()) + 1n;
+  for (const { base, next, flags, batch } of wholeBatches(slice.batches)) {
     const [createdAt, appendedAt, producerId] = [Number(batch.int64()), Number(batch.int64()), batch.int64()];
     const count = batch.skip(6 /* producer epoch, sequence */).int32();
 
@@ -63,6 +58,42 @@ export function* readBatches(
       records: flags & FLAG.appendTime ? records.map((record) => ({ ...record, timestamp: appendedAt })) : records,
       next,
     };
+  }
+}
+
+interface CheckedBatch {
+  readonly base: bigint;
+  readonly next: bigint;
+  readonly flags: number;
+  /** At its first timestamp. */
+  readonly batch: Cursor;
+}
+
+/** Throws at a damaged batch, before anything in it is believed: a wrong flag alone would hide its records. */
+function* wholeBatches(bytes: Buffer): Generator<CheckedBatch> {
+  for (let rest = bytes; rest.length > 0; ) {
+    const end = rest.length < PREFIX_BYTES ? Number.POSITIVE_INFINITY : PREFIX_BYTES + rest.readUInt32BE(8);
+    if (end > rest.length) {
+      // A broker may cut the last batch short, but sends the first one whole or not at all.
+      if (rest === bytes) throw new Error('it is longer than what the broker sent');
+      return;
+    }
+    const batch = new Cursor(rest.subarray(0, end));
+    const base = batch.int64();
+    const format = batch.skip(8 /* length, leader epoch */).byte();
+    if (format !== FORMAT)
+      throw new Error(`its format (${format}) ${format < FORMAT ? 'predates Kafka 0.11' : 'is unknown'}`);
+    if (batch.int32() !== crc32c.buf(rest.subarray(end - batch.remaining, end))) {
+      throw new Error('its CRC-32C checksum does not match, so it was damaged on the broker or on the way');
+    }
+    const flags = batch.int16();
+    const next = base + BigInt(batch.int32()) + 1n;
+    rest = rest.subarray(end);
+    // The checksum leaves out the base offset.
+    if (rest.length >= PREFIX_BYTES && rest.readBigInt64BE() < next) {
+      throw new Error('its offsets overlap those of the next batch, so one of them is damaged');
+    }
+    yield { base, next, flags, batch };
   }
 }
 

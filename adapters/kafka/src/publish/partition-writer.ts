@@ -42,15 +42,15 @@ function* batchesOf(records: readonly PendingRecord[]): Generator<PendingRecord[
 export class PartitionWriter {
   readonly #cluster: Cluster;
   readonly #target: PartitionLayout;
-  readonly #startBy: number;
+  readonly #sendBy: number;
   readonly #stoppedKeys = new Set<string | undefined>();
   #outage: string | undefined;
 
-  /** No request starts after the monotonic time `startBy`. */
-  constructor(cluster: Cluster, target: PartitionLayout, startBy: number) {
+  /** No request is sent after the monotonic time `sendBy`. */
+  constructor(cluster: Cluster, target: PartitionLayout, sendBy: number) {
     this.#cluster = cluster;
     this.#target = target;
-    this.#startBy = startBy;
+    this.#sendBy = sendBy;
   }
 
   async write(records: readonly PendingRecord[]): Promise<void> {
@@ -58,7 +58,6 @@ export class PartitionWriter {
   }
 
   async #send(candidates: readonly PendingRecord[]): Promise<void> {
-    if (performance.now() > this.#startBy) this.#outage ??= 'the call ran out of time';
     for (const record of candidates) {
       if (this.#stoppedKeys.has(record.orderingKey))
         record.result = refused('An earlier message of its key was not confirmed.');
@@ -68,11 +67,10 @@ export class PartitionWriter {
     const batch = candidates.filter(({ result }) => !result);
     if (batch.length === 0) return;
 
-    const route = { address: this.#target.leader };
+    const route = { address: this.#target.leader, sendBy: this.#sendBy };
     let sent = false;
     try {
-      const first = await this.#cluster.call(route, async (connection) => {
-        await connection.connect();
+      const first = await this.#cluster.call(route, (connection) => {
         sent = true;
         return connection.produce(this.#target, batch);
       });

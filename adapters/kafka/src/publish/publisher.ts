@@ -11,6 +11,7 @@ import {
 } from '@quittance/core';
 import { checkTopic, isTopicName } from '../names.ts';
 import { CONNECTION_KEYS, checkConnection, type KafkaConnectionOptions } from '../options.ts';
+import { SEND_WITHIN_MS } from '../wire/channel.ts';
 import { Cluster } from '../wire/cluster.ts';
 import type { PartitionLayout } from '../wire/connection.ts';
 import { PartitionWriter, type PendingRecord, refused } from './partition-writer.ts';
@@ -22,8 +23,6 @@ export interface KafkaPublisherOptions extends KafkaConnectionOptions {
   readonly topic?: string | undefined;
 }
 
-/** Leaves the last request its whole deadline within the 30 seconds that a call has. */
-const START_WITHIN_MS = 20_000;
 const LAYOUT_LIFE_MS = 30_000;
 
 /** A record that goes back to its topic brings its `key` as bytes, since that need not be text. */
@@ -48,26 +47,26 @@ export function kafkaPublisher(options: KafkaPublisherOptions): Publisher {
   const layouts = new Map<string, { layout: PartitionLayout[]; readAt: number }>();
   let current: Cluster | undefined;
 
-  async function layoutOf(cluster: Cluster, topic: string): Promise<PartitionLayout[]> {
+  async function layoutOf(cluster: Cluster, topic: string, sendBy: number): Promise<PartitionLayout[]> {
     const known = layouts.get(topic);
     if (known && performance.now() - known.readAt < LAYOUT_LIFE_MS) return known.layout;
-    const layout = await cluster.layout([topic]);
+    const layout = await cluster.layout([topic], { sendBy });
     layouts.set(topic, { layout, readAt: performance.now() });
     return layout;
   }
 
   async function publishTo(cluster: Cluster, topic: string, records: readonly PendingRecord[]): Promise<void> {
-    const startBy = performance.now() + START_WITHIN_MS;
+    const sendBy = performance.now() + SEND_WITHIN_MS;
     const refuseAll = (result: PublishResult): void => {
       for (const record of records) record.result = result;
     };
     if (!isTopicName(topic)) return refuseAll(refused('The destination is not a valid name for a topic.', true));
     // A topic that is missing may yet be created, so that refusal is not permanent.
-    const layout = await layoutOf(cluster, topic).catch((error) => refuseAll(refused(messageOf(error))));
+    const layout = await layoutOf(cluster, topic, sendBy).catch((error) => refuseAll(refused(messageOf(error))));
     if (!layout) return;
     const shares = groupBy(records, ({ key }) => partitionFor(topic, key, layout));
     await Promise.all(
-      layout.map((target) => new PartitionWriter(cluster, target, startBy).write(shares.get(target.partition) ?? [])),
+      layout.map((target) => new PartitionWriter(cluster, target, sendBy).write(shares.get(target.partition) ?? [])),
     );
     if (records.some(({ result }) => result?.status !== 'confirmed')) layouts.delete(topic);
   }

@@ -53,6 +53,15 @@ export interface FetchRequest {
   readonly waitMs: number;
 }
 
+/** A Fetch's reply, undecoded. Its version is from 4 to 11. */
+export interface FetchReply {
+  readonly version: number;
+  readonly bytes: Buffer;
+}
+
+/** `stable-end` is where a read-committed reader stops. A date asks for the first record of that time or later. */
+export type OffsetQuery = 'start' | 'end' | 'stable-end' | Date;
+
 export interface OutgoingRecord {
   readonly key: Uint8Array | null;
   readonly body: Uint8Array | null;
@@ -66,9 +75,16 @@ export interface OutgoingRecord {
 export interface Connection {
   /** False once any of its sockets has closed. */
   readonly healthy: boolean;
+  /** For how much longer the broker reads nothing from it, because a reply said that a quota was exceeded. */
+  readonly throttledMs: number;
+  /** Whether the broker predates KIP-219, and enforces a quota by holding a reply back. Known once connected. */
+  readonly delaysReplies: boolean;
+  /** Does nothing once connected. Rejects if the broker is older than Kafka 0.11. */
   connect(): Promise<void>;
+  /** The name of every topic that this client may see. */
+  topics(): Promise<string[]>;
   /** Rejects if a topic is missing, and never creates one. */
-  layout(topics: readonly string[]): Promise<PartitionLayout[]>;
+  layout(topics: readonly string[]): Promise<{ brokers: BrokerAddress[]; partitions: PartitionLayout[] }>;
   topicSettings(topic: string, names: readonly string[]): Promise<Map<string, string>>;
   findCoordinator(groupId: string): Promise<BrokerAddress>;
   join(request: JoinRequest): Promise<Joined>;
@@ -78,9 +94,10 @@ export interface Connection {
   /** Leaves out the partitions that have no commit. */
   committed(groupId: string, partitions: readonly TopicPartition[]): Promise<Position[]>;
   commit(generation: MemberGeneration, positions: readonly Position[]): Promise<void>;
-  listOffsets(edge: 'start' | 'end', partitions: readonly TopicPartition[]): Promise<Position[]>;
-  /** The undecoded reply to a read-committed Fetch, version 11. It has a connection to itself. */
-  fetch(request: FetchRequest): Promise<Buffer>;
+  /** Leaves out the partitions that have no such offset. */
+  listOffsets(query: OffsetQuery, partitions: readonly TopicPartition[]): Promise<Position[]>;
+  /** Reads only what is committed. */
+  fetch(request: FetchRequest): Promise<FetchReply>;
   /** Writes all of the records or none, on every in-sync replica, and gives the offset of the first. */
   produce(target: TopicPartition, records: readonly OutgoingRecord[]): Promise<bigint>;
   /** Drops its sockets at once. */

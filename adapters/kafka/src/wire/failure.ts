@@ -13,11 +13,15 @@ export class KafkaFailure extends Error {
 
 const ERROR_NAMES = new Map([
   [1, 'OFFSET_OUT_OF_RANGE'],
+  [2, 'CORRUPT_MESSAGE'],
   [3, 'UNKNOWN_TOPIC_OR_PARTITION'],
   [5, 'LEADER_NOT_AVAILABLE'],
   [6, 'NOT_LEADER_FOR_PARTITION'],
+  [9, 'REPLICA_NOT_AVAILABLE'],
   [17, 'INVALID_TOPIC_EXCEPTION'],
   [29, 'TOPIC_AUTHORIZATION_FAILED'],
+  [56, 'KAFKA_STORAGE_ERROR'],
+  [76, 'UNSUPPORTED_COMPRESSION_TYPE'],
 ]);
 
 /** For the replies that carry an error code per topic or partition. */
@@ -60,11 +64,26 @@ export function sourceError(error: unknown, brokers: readonly string[]): Quittan
         'INVALID_OPTION',
         `groupId has members that assign partitions another way (${reason}). Stop them, or use another group.`,
       );
-    default:
+    case 'UNSUPPORTED_VERSION':
+      return new QuittanceError(
+        'INVALID_OPTION',
+        `brokers names a server that is too old (${reason}). It must speak the protocol of Kafka 0.11 or later.`,
+      );
+    case 'THROTTLED':
+      return new QuittanceError(
+        'SOURCE_UNREACHABLE',
+        `This client is over a quota (${reason}). If that lasts, raise the quota of its user or its clientId.`,
+      );
+    case undefined:
       return new QuittanceError(
         'SOURCE_UNREACHABLE',
         `A request to brokers (${brokers.join(', ')}) failed: ${reason}. If that lasts, check brokers, ssl, sasl ` +
           "and the cluster's advertised listeners.",
+      );
+    default:
+      return new QuittanceError(
+        'SOURCE_UNREACHABLE',
+        `Kafka answered ${reason}. If that lasts, check the health of the cluster and of the topic.`,
       );
   }
 }

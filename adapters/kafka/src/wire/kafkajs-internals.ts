@@ -9,6 +9,7 @@ import type { KafkaConnectionOptions } from '../options.ts';
 import type {
   BrokerAddress,
   Connection,
+  FetchReply,
   Joined,
   OutgoingRecord,
   PartitionLayout,
@@ -24,13 +25,19 @@ export const CLIENT = `kafkajs ${installed.version}`;
 
 const { MemberAssignment, MemberMetadata } = kafkajs.AssignerProtocol;
 const ISOLATION = { readUncommitted: 0, readCommitted: 1 };
-const EDGE_TIMESTAMP = { start: -2, end: -1 };
+const EDGE_TIMESTAMP = { start: -2, end: -1, 'stable-end': -1 };
 /** kafkajs's own name for it, so that a member of it that is left in the group cannot keep ours out. */
 const ASSIGNER = 'RoundRobinAssigner';
-const API = { fetch: 1, metadata: 3 };
-const FETCH_VERSION = 11;
+const API = { produce: 0, fetch: 1, metadata: 3 };
+/** Those of Kafka 0.11, which brought headers and read-committed. */
+const LEAST_VERSION = { produce: 3, fetch: 4 };
+/** The version of Produce by which a broker says that it follows KIP-219. */
+const PROMPT_PRODUCE_VERSION = 6;
 
 type Offsets = { responses: { topic: string; partitions: { partition: number; offset: string }[] }[] };
+
+/** Which of the two kafkajs fills depends on the version. */
+type Throttle = { clientSideThrottleTime?: number; throttleTime?: number };
 
 interface Exchange {
   request: { apiKey: number; apiVersion: number };
@@ -39,6 +46,7 @@ interface Exchange {
 
 /** What kafkajs has and does not declare. */
 interface FullBroker extends Broker {
+  versions: Record<number, { maxVersion: number } | undefined>;
   connectionPool: {
     pool: {
       socket: Socket;
@@ -67,11 +75,21 @@ export function createConnection(address: BrokerAddress, options: KafkaConnectio
   checkVersion();
   const sockets = new Sockets(options.socketFactory);
   let connected: Promise<FullBroker> | undefined;
+  let throttledUntil = 0;
+  let delaysReplies = false;
 
   async function connect(): Promise<FullBroker> {
     try {
       const broker = await createBroker(address, options, sockets);
+      readReplies(broker, (ms) => {
+        throttledUntil = Math.max(throttledUntil, performance.now() + ms);
+      });
       await broker.connect();
+      const [produce = 0, fetch = 0] = [API.produce, API.fetch].map((api) => broker.versions[api]?.maxVersion);
+      if (produce < LEAST_VERSION.produce || fetch < LEAST_VERSION.fetch) {
+        throw new KafkaFailure('UNSUPPORTED_VERSION', `it offers Produce ${produce} and Fetch ${fetch}`);
+      }
+      delaysReplies = produce < PROMPT_PRODUCE_VERSION;
       return broker;
     } catch (error) {
       sockets.destroy();
@@ -92,12 +110,20 @@ export function createConnection(address: BrokerAddress, options: KafkaConnectio
     get healthy(): boolean {
       return sockets.intact;
     },
+    get throttledMs(): number {
+      return Math.max(0, Math.ceil(throttledUntil - performance.now()));
+    },
+    get delaysReplies(): boolean {
+      return delaysReplies;
+    },
     destroy: () => sockets.destroy(),
     connect: () => call(async () => {}),
 
-    async layout(topics): Promise<PartitionLayout[]> {
+    topics: () => call(async (broker) => (await broker.metadata([])).topicMetadata.map(({ topic }) => topic)),
+
+    async layout(topics): Promise<{ brokers: BrokerAddress[]; partitions: PartitionLayout[] }> {
       const { brokers, topicMetadata } = await call((broker) => broker.metadata([...topics]));
-      return topicMetadata.flatMap(({ topic, topicErrorCode, partitionMetadata }) => {
+      const partitions = topicMetadata.flatMap(({ topic, topicErrorCode, partitionMetadata }) => {
         if (topicErrorCode !== 0) throw failureOfCode(topicErrorCode, topic);
         return partitionMetadata.map(({ partitionId, leader, replicas }) => ({
           topic,
@@ -106,6 +132,7 @@ export function createConnection(address: BrokerAddress, options: KafkaConnectio
           replicas: replicas.length,
         }));
       });
+      return { brokers, partitions };
     },
 
     async topicSettings(name, configNames): Promise<Map<string, string>> {
@@ -171,14 +198,14 @@ export function createConnection(address: BrokerAddress, options: KafkaConnectio
       await call((broker) => broker.offsetCommit({ ...generation, topics }));
     },
 
-    listOffsets(edge, partitions): Promise<Position[]> {
-      const topics = byTopic(partitions, ({ partition }) => ({ partition, timestamp: EDGE_TIMESTAMP[edge] }));
-      return call((broker) => broker.listOffsets({ isolationLevel: ISOLATION.readUncommitted, topics })).then(
-        positionsOf,
-      );
+    listOffsets(query, partitions): Promise<Position[]> {
+      const timestamp = query instanceof Date ? query.getTime() : EDGE_TIMESTAMP[query];
+      const isolationLevel = query === 'end' ? ISOLATION.readUncommitted : ISOLATION.readCommitted;
+      const topics = byTopic(partitions, ({ partition }) => ({ partition, timestamp }));
+      return call((broker) => broker.listOffsets({ isolationLevel, topics })).then(positionsOf);
     },
 
-    fetch({ from, waitMs }): Promise<Buffer> {
+    fetch({ from, waitMs }): Promise<FetchReply> {
       const topics = byTopic(from, ({ partition, offset, maxBytes }) => ({
         partition,
         maxBytes,
@@ -233,7 +260,6 @@ async function createBroker(
   const connectionPool = await cluster.connectionPoolBuilder.build(address);
   const broker = cluster.brokerPool.createBroker({ connectionPool, logger: kafka.logger() });
   stopIdleTimers(broker);
-  readRepliesWhole(broker);
   containBadReplies(broker);
   return broker;
 }
@@ -248,16 +274,27 @@ function stopIdleTimers({ connectionPool }: FullBroker): void {
   }
 }
 
-/** kafkajs fails a whole reply for one partition's error, and decompresses all of a fetch with no limit. */
-function readRepliesWhole({ connectionPool }: FullBroker): void {
+/**
+ * kafkajs fails a whole reply for one partition's error, decompresses all of a fetch with no limit, and tells no caller
+ * of a throttle. Since Kafka 2.0 a throttle mutes the connection, whatever the version of the request.
+ */
+function readReplies({ connectionPool }: FullBroker, onThrottle: (ms: number) => void): void {
   const send = connectionPool.send.bind(connectionPool);
   const keep = async (reply: unknown): Promise<unknown> => reply;
-  connectionPool.send = async (exchange): Promise<unknown> => {
-    const { apiKey, apiVersion } = exchange.request;
-    if (apiKey === API.metadata) return send({ ...exchange, response: { ...exchange.response, parse: keep } });
-    if (apiKey !== API.fetch) return send(exchange);
-    if (apiVersion !== FETCH_VERSION) throw new KafkaFailure('UNSUPPORTED_VERSION', 'Kafka 2.3 or later is needed');
-    return send({ ...exchange, response: { decode: keep, parse: keep } });
+  connectionPool.send = (exchange): Promise<unknown> => {
+    const { request, response } = exchange;
+    const decode = async (bytes: Buffer): Promise<unknown> => {
+      if (request.apiKey === API.fetch) {
+        onThrottle(bytes.readInt32BE());
+        return { version: request.apiVersion, bytes } satisfies FetchReply;
+      }
+      const reply = await response.decode(bytes);
+      const { clientSideThrottleTime, throttleTime }: Throttle = Object(reply);
+      onThrottle(clientSideThrottleTime || throttleTime || 0);
+      return reply;
+    };
+    const isReadWhole = request.apiKey === API.fetch || request.apiKey === API.metadata;
+    return send({ ...exchange, response: { decode, parse: isReadWhole ? keep : response.parse } });
   };
 }
 

@@ -47,6 +47,7 @@ export function statusLines({
   workers,
   pauses,
   rebuilds = [],
+  lag = [],
 }: Report): string[] {
   const since = (then: Date): string => ago(at.getTime() - then.getTime());
   const shown = (count: number, atLeast: boolean | undefined): number | string => (atLeast ? `${count}+` : count);
@@ -84,6 +85,14 @@ export function statusLines({
     [
       ['commits may be lost', 'from', 'to'],
       lostCommits.map((loss) => [loss.id, loss.since.toISOString(), loss.until?.toISOString()]),
+    ],
+    [
+      ['consumer', 'lag', 'measured'],
+      lag.map(({ consumer, messages, ageMs }) => [
+        consumer,
+        messages ?? 'unknown',
+        ageMs === undefined ? undefined : `${ago(ageMs)} ago`,
+      ]),
     ],
     [
       ['outbox', 'pending', 'blocked', 'lag'],

@@ -3,6 +3,7 @@ import type { OperatingStore } from '../ports/ledger/operating.ts';
 import { INSTRUMENTATION, outboxAttributes } from './attributes.ts';
 import type { Events } from './events.ts';
 import type { Health } from './health.ts';
+import type { LagMeter } from './lag.ts';
 
 const SECONDS = {
   unit: 's',
@@ -16,6 +17,7 @@ interface Measured {
   readonly ledger: OperatingStore;
   /** By the consumer's name. */
   readonly attributes: ReadonlyMap<string, Attributes>;
+  readonly lags: ReadonlyMap<string, LagMeter>;
   health(): Health;
 }
 
@@ -65,12 +67,14 @@ function count(meter: Meter, { events, attributes }: Measured): Array<() => void
 }
 
 /** The gauges of the ledger are the same on every worker. Each also has a zero, so that an alert on it can end. */
-function observe(meter: Meter, { ledger, health }: Measured): () => void {
+function observe(meter: Meter, { ledger, lags, health }: Measured): () => void {
   const gauges = {
     live: meter.createObservableGauge('quittance.worker.live'),
     ready: meter.createObservableGauge('quittance.worker.ready'),
     held: meter.createObservableGauge('quittance.consumer.held', { unit: '{message}' }),
     paused: meter.createObservableGauge('quittance.consumer.paused'),
+    behind: meter.createObservableGauge('quittance.consumer.lag', { unit: '{message}' }),
+    behindAge: meter.createObservableGauge('quittance.consumer.lag.age', { unit: 's' }),
     waiting: meter.createObservableGauge('quittance.needs_person.messages', { unit: '{message}' }),
     waited: meter.createObservableGauge('quittance.needs_person.age', { unit: 's' }),
     byCause: meter.createObservableGauge('quittance.needs_person.by_cause', { unit: '{item}' }),
@@ -86,6 +90,11 @@ function observe(meter: Meter, { ledger, health }: Measured): () => void {
       result.observe(gauges.paused, Number(state === 'paused' || state === 'breaker-open'), {
         'quittance.consumer': name,
       });
+    }
+    for (const [name, { current, ageMs }] of lags) {
+      if (current) result.observe(gauges.behind, current.messages, { 'quittance.consumer': name });
+      // An SDK may go on exporting the last value of a gauge, so its age is always given.
+      result.observe(gauges.behindAge, ageMs / 1000, { 'quittance.consumer': name });
     }
     const attention = await ledger.attention().catch(() => undefined);
     if (!attention) return;

@@ -16,6 +16,7 @@ import type { Services } from '../ledger/services.ts';
 import type { Slots } from '../limits/slots.ts';
 import { Throttle } from '../limits/throttle.ts';
 import { consumerAttributes } from '../observe/attributes.ts';
+import { LagMeter } from '../observe/lag.ts';
 import { ReceiveHealth } from '../observe/receive-health.ts';
 import type { Outgoing } from '../outbox/lazy-outbox.ts';
 import type { Delivery } from '../ports/broker/delivery.ts';
@@ -46,6 +47,8 @@ export class Consumer {
   readonly scope: StoredScope;
   readonly monitor: HealthMonitor;
   readonly attributes: Attributes;
+  /** Absent where its source reports none. */
+  readonly lag: LagMeter | undefined;
   readonly name: string;
   readonly workflows: readonly string[];
   readonly serves: readonly Served[];
@@ -78,6 +81,7 @@ export class Consumer {
     this.workflows = config.handlers.map(({ policy }) => policy.workflow);
     this.scope = { ...subscription.scope, ledger: durability };
     this.attributes = consumerAttributes(config.name, this.scope);
+    this.lag = subscription.lag && new LagMeter(subscription, runtime);
     this.#parts = {
       ...services,
       config,
@@ -126,6 +130,7 @@ export class Consumer {
   start(): void {
     const intakes = this.#feeds.map((feed) => new Intake(feed, this.#parts, (delivery) => this.#take(delivery, feed)));
     this.#intake = Promise.all(intakes.map((intake) => intake.run(this.#stopping.signal)));
+    void this.lag?.run(this.#stopping.signal);
   }
 
   /** Stops intake and releases what has not started. Resolves once the rest has run, been settled and been recorded. */

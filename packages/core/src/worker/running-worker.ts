@@ -193,16 +193,23 @@ export class RunningWorker {
     const { events, ledger, log } = this.#services;
 
     const attributes = new Map(this.#consumers.map((consumer) => [consumer.name, consumer.attributes]));
-    this.#stopMeasuring = measure({ events, attributes, ledger: ledger.store.operating, health: () => this.health() });
+    const lags = new Map(this.#consumers.flatMap(({ name, lag }) => (lag ? [[name, lag] as const] : [])));
+    this.#stopMeasuring = measure({
+      events,
+      attributes,
+      lags,
+      ledger: ledger.store.operating,
+      health: () => this.health(),
+    });
     for (const part of [...this.#consumers, ...this.#tasks]) part.start();
     log.info({ consumers: this.names }, 'the worker is consuming');
   }
 
   #report(id: string): WorkerReport {
     const { relay, destinations, health } = this.#config;
-    const consumers = this.#consumers.map(({ name, workflows, serves, scope, monitor }) => {
+    const consumers = this.#consumers.map(({ name, workflows, serves, scope, monitor, lag }) => {
       const { state, reason } = monitor.health(health.stallAfterMs);
-      return { name, workflows, serves, scope, state, reason };
+      return { name, workflows, serves, scope, state, reason, lag: lag?.current };
     });
     return {
       id,

@@ -1,4 +1,4 @@
-import type { Attention, Status, WorkflowStatus } from '@quittance/core';
+import { type Attention, lagOf, type Status, type WorkflowStatus } from '@quittance/core';
 import { IN_INDEX_ORDER, valuesOf } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
@@ -35,12 +35,16 @@ export async function status(db: LedgerDb, bounds: Bounds): Promise<Status> {
     ],
     { deadlineMs: SCAN_DEADLINE_MS },
   );
+  const attention = revive<Attention>(waiting?.attention ?? {});
+  const live = toWorkers(workers);
+  const lag = lagOf(live, attention.at);
   return {
-    ...revive<Attention>(waiting?.attention ?? {}),
+    ...attention,
     workflows: workflows.map((row) => revive(row.status)),
-    workers: toWorkers(workers),
+    workers: live,
     pauses: toPauses(pauses),
     ...(rebuilds.length > 0 && { rebuilds: rebuilds.map((row) => revive(row.rebuild)) }),
+    ...(lag.length > 0 && { lag }),
   };
 }
 

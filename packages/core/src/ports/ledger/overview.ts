@@ -1,4 +1,5 @@
 import type { StoredScope } from '../broker/scope.ts';
+import type { SourceLag } from '../broker/source.ts';
 import type { Duration } from '../duration.ts';
 import type { CustodyCause } from './custody.ts';
 import type { Rebuild } from './keys.ts';
@@ -12,6 +13,22 @@ export interface Status extends Attention {
   readonly pauses: readonly Pause[];
   /** Those that are under way. Absent if there are none. */
   readonly rebuilds?: readonly Rebuild[] | undefined;
+  /** One for each live consumer whose source reports its lag. Absent if there are none. */
+  readonly lag?: readonly ConsumerLag[] | undefined;
+}
+
+/** How far a consumer is behind its source, over all its workers. */
+export interface ConsumerLag {
+  readonly consumer: string;
+  /** Absent unless figures from the last fifteen seconds cover each partition once. */
+  readonly messages?: number | undefined;
+  /** The age of the oldest of those figures. */
+  readonly ageMs?: number | undefined;
+}
+
+/** One worker's figure, and how old it was when the worker passed it on. */
+export interface MeasuredLag extends SourceLag {
+  readonly ageMs: number;
 }
 
 /** What is waiting, for a person or for a broker. */
@@ -129,6 +146,8 @@ export interface WorkerReport {
     readonly scope: StoredScope;
     readonly state: ConsumerState;
     readonly reason: string | undefined;
+    /** As of this report. `null` where the source has no current figure, and absent where it never has one. */
+    readonly lag?: MeasuredLag | null | undefined;
     /** @internal */
     readonly serves?: readonly Served[] | undefined;
   }>;
