@@ -129,9 +129,10 @@ configs:
       ssl.keystore.type=PKCS12
       ssl.keystore.location=keystore.p12
       ssl.keystore.password=test-only
-      listener.name.secure.sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512
+      listener.name.secure.sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512,OAUTHBEARER
       listener.name.secure.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_test="test";
       listener.name.secure.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
+      listener.name.secure.oauthbearer.sasl.jaas.config=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";
       authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
       super.users=User:ANONYMOUS
 
@@ -143,6 +144,8 @@ configs:
 
       group.initial.rebalance.delay.ms=0
       group.min.session.timeout.ms=1000
+      group.consumer.min.heartbeat.interval.ms=500
+      group.consumer.heartbeat.interval.ms=500
       broker.session.timeout.ms=4000
       broker.heartbeat.interval.ms=500
       log.cleaner.backoff.ms=250

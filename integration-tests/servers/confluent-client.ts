@@ -53,7 +53,7 @@ export async function installConfluentClient(): Promise<void> {
   const { version } = JSON.parse(await readFile(manifestPath, 'utf8'));
   const source = await cached(`confluent-${version}-node-abi-${process.versions.modules}`, async (directory) => {
     await cp(installed, directory, { recursive: true });
-    if (!(await succeeds(download(directory)))) await build(directory);
+    if (process.env.QUITTANCE_BUILD_CONFLUENT || !(await succeeds(download(directory)))) await build(directory);
     await rm(join(directory, 'deps'), { recursive: true });
   });
   // Another process may be loading it, so it appears whole.

@@ -12,7 +12,7 @@ async function readMetadata(connection: Connection, options: MetadataOptions): P
 
 /** Rejects if the topic is missing or hidden, and never creates it. */
 export async function readTopic(connection: Connection, topic: string): Promise<TopicMetadata> {
-  const [found] = await readMetadata(connection, { topic });
+  const found = (await readMetadata(connection, { topic, allTopics: false })).find(({ name }) => name === topic);
   if (found && found.partitions.length > 0) return found;
   // The client's metadata leaves out the broker's reason.
   const [described] = await connection.call<TopicDescription[]>((done) =>

@@ -39,15 +39,15 @@ export class Member {
     this.#reports = reports;
     this.assignment = new Assignment(settings.group);
     this.#client = new GroupClient(settings.properties, {
-      onRecord: (record) => this.#readerOf(record)?.append(record),
-      onEnd: (end) => this.#readerOf(end)?.reachEnd(end.offset),
-      betweenPolls: (rebalance) => this.#tend(rebalance),
-      onReset: (detail) =>
+      onRecord: (record): void => this.#readerOf(record)?.append(record),
+      onEnd: (end): void => this.#readerOf(end)?.reachEnd(end.offset),
+      betweenPolls: (rebalance): void => this.#tend(rebalance),
+      onReset: (detail): void =>
         reports.notice(
           "The group's offset is outside the log, so reading starts at its first record. Records were deleted " +
             `unread, or may come again. ${detail.replace(/^\[thrd:.*?\]: /, '')}.`,
         ),
-      onFailure: (failure, fatal) => (fatal ? this.#abandon(failure) : reports.fail(failure)),
+      onFailure: (failure, fatal): void => (fatal ? this.#abandon(failure) : reports.fail(failure)),
     });
     this.#commits = new Commits(this.#client, this.assignment, reports);
   }

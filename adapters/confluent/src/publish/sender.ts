@@ -20,6 +20,11 @@ export function refused(reason: string, permanent = false): PublishResult {
   return { status: 'refused', reason, permanent };
 }
 
+/** The client sends a buffer with no memory behind it as null, which would make an empty body a tombstone. */
+function bytesOf(content: string | Uint8Array): Buffer {
+  return content.length > 0 ? Buffer.from(content) : Buffer.alloc(1).subarray(0, 0);
+}
+
 /** A librdkafka producer. It connects on first use, and again after a failure that it cannot outlive. */
 export class Sender {
   readonly #properties: Properties;
@@ -73,9 +78,9 @@ export class Sender {
   #produce(record: OutgoingRecord, resolve: Resolve): void {
     const { destination, body, orderingKey, key = orderingKey } = record;
     if (!this.#connection) throw new Error('the publisher was closed');
-    const headers = headersWithId(record).map(([name, value]) => ({ [name]: Buffer.from(value) }));
-    const value = body && Buffer.from(body);
-    this.#connection.client.produce(destination, BY_PARTITIONER, value, key, undefined, resolve, headers);
+    const headers = headersWithId(record).map(([name, value]) => ({ [name]: bytesOf(value) }));
+    const [value, keyBytes] = [body && bytesOf(body), key === undefined ? null : bytesOf(key)];
+    this.#connection.client.produce(destination, BY_PARTITIONER, value, keyBytes, undefined, resolve, headers);
   }
 
   async #connect(): Promise<Connection<Producer>> {
