@@ -67,26 +67,33 @@ function settings({ directory, ports: [plain, secure, controller] }: Site): stri
   `;
 }
 
+async function java(...args: string[]): Promise<Command> {
+  return {
+    file: program('java', needsJava),
+    args: [...quickStart, '-cp', join(await install(), 'libs', '*'), ...args],
+  };
+}
+
+/** Prepares a node's first start, from the `server.properties` in its directory. */
+export async function formatStorage(directory: string, ...more: string[]): Promise<void> {
+  const format = ['format', '-t', 'AAAAAAAAAAAAAAAAAAAAAQ', '-c', 'server.properties', ...more];
+  await run(await java('kafka.tools.StorageTool', ...format), directory);
+}
+
 export default {
   ports: 3,
   install,
   async command(site: Site): Promise<Command> {
     const { directory } = site;
-    const file = program('java', needsJava);
-    const jvm = [...quickStart, '-cp', join(await install(), 'libs', '*')];
     const config = join(directory, 'server.properties');
     if (!existsSync(config)) {
       await writeFile(config, settings(site));
       const certificate = ['-genkeypair', '-keyalg', 'EC', '-dname', 'CN=kafka', '-ext', `san=ip:${loopback}`];
       const keystore = ['-keystore', 'keystore.p12', '-storepass', 'test-only'];
       await run({ file: program('keytool', needsJava), args: [...certificate, ...keystore] }, directory);
-      const format = ['kafka.tools.StorageTool', 'format', '-t', 'AAAAAAAAAAAAAAAAAAAAAQ', '-c', config];
-      await run(
-        { file, args: [...jvm, ...format, '--add-scram', 'SCRAM-SHA-512=[name=test,password=test]'] },
-        directory,
-      );
+      await formatStorage(directory, '--add-scram', 'SCRAM-SHA-512=[name=test,password=test]');
     }
-    return { file, args: [...jvm, '-Dlog4j2.level=INFO', 'kafka.Kafka', config] };
+    return java('-Dlog4j2.level=INFO', 'kafka.Kafka', config);
   },
   ready: /Kafka Server started/,
   url: (port: number): string => `${loopback}:${port}`,
