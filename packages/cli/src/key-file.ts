@@ -26,6 +26,11 @@ const DECORATION = /^(```\w*|-{3,}[-+]*|\(\d+ rows?\))$/;
 const DAMAGE: ReadonlyArray<readonly [RegExp, string]> = [
   [/[\0\ufffd]/, 'is not text in UTF-8. Save the file as CSV in UTF-8'],
   [/^\d([.,]\d+)?E\+\d+$/i, 'is a number that a spreadsheet has rounded. Export the column as text'],
+  [/^\d+\.0$/, 'is a whole number written with a decimal point. Export the column as text'],
+  [
+    /^\+-{3,}|^\| .* \|$|^\d+\) "/,
+    "is in a database client's layout. Use its raw output, or name the key with --column",
+  ],
   [/^="/, "is a spreadsheet's formula. Export the column as plain text"],
   [/^[[{]("|\{|$)/, "looks like JSON. Write one key on each line, as jq -r '.[].id' does"],
 ];
@@ -65,7 +70,7 @@ export async function* keysInRows(
       columns,
     );
     const where = `Row ${++count} of the query`;
-    yield keyOf(places.map((place) => present(where, cells[place]?.[1])));
+    yield keyOf(places.map((place) => unpadded(where, cells[place]?.[1])));
   }
 }
 
@@ -138,6 +143,12 @@ function checked(where: string, cell: string | undefined): string {
   // An unclosed quote would otherwise make one key of many lines.
   if (/[\r\n]/.test(text)) throw refusal(`${where} ends a value of several lines. Check its quotes`);
   return text;
+}
+
+function unpadded(where: string, cell: string | null | undefined): string {
+  const text = present(where, cell);
+  if (!text.endsWith(' ')) return text;
+  throw refusal(`${where} has a value that ends in a space, as those of a char(n) column do. Select rtrim() of it`);
 }
 
 function present(where: string, text: string | null | undefined): string {

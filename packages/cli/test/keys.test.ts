@@ -34,6 +34,9 @@ it.each([
   ['a\n1.23457E+11\n', {}, 'Line 2 .* spreadsheet has rounded'],
   [Buffer.from('größe\n', 'latin1'), {}, 'not text in UTF-8'],
   ['{"id":"a"}\n', {}, 'looks like JSON'],
+  ['id\n1001.0\n', BY_ID, 'decimal point'],
+  ['+------+\n| my-1 |\n', {}, "client's layout"],
+  ['1) "red-1"\n', {}, "client's layout"],
   ['"a\nb\n', {}, 'cannot be read as CSV'],
 ])('refuses %j, which would give wrong keys', async (content, columns, words) => {
   await expect(keysIn(content, columns)).rejects.toThrow(new RegExp(words));
@@ -55,7 +58,8 @@ it('imports from a file or a query, all or nothing, and only for a handler that 
   expect(await run('import', 'record', '--tenant', 'acme', ...file('x'))).toMatchObject({ code: 2 });
   expect((await run('import', 'record', '--query', 'select * from inbox', ...WHY)).err).toContain('--column');
   expect((await run('import', 'record', '--query', 'select id from absent', ...WHY)).err).toContain('The query failed');
-  expect(await run('import', 'record', ...file('a\nb\n'))).toMatchObject({
+  expect((await run('import', 'record', '--query', "select 'a'::char(3)", ...WHY)).err).toContain('rtrim()');
+  expect(await run('import', 'record', '--file', fileOf('first.txt', 'a'), ...file('b\n'))).toMatchObject({
     code: 0,
     out: '2 keys imported for "record", of 2 read.\n',
   });

@@ -13,6 +13,10 @@ interface Options extends LedgerOptions, Intervention, Bulk {
   readonly all?: boolean;
 }
 
+const NONE = 'The ledger has no operation by that name. Check the keys and --tenant.';
+const TRACES =
+  "In case it was pruned or imported, the name is marked as erased, and was taken out of people's reasons.";
+
 export function addErase(program: Command, terminal: Terminal): void {
   const command = program
     .command('erase')
@@ -31,7 +35,7 @@ export function addErase(program: Command, terminal: Terminal): void {
       ledger.erase({ tenant, workflow, keys: all ? undefined : keys }, bulkOf(terminal, options)),
     );
     if (result.matched + result.messages === 0)
-      throw new CommandError(EXIT.notFound, 'The ledger has no operation by that name. Check the keys and --tenant.');
+      throw new CommandError(EXIT.notFound, dryRun ? NONE : `${NONE} ${TRACES}`);
     print(terminal, options, { ...result, dryRun }, () => linesOf(result, dryRun));
     if (dryRun || result.done === result.matched) return;
     throw new CommandError(
@@ -43,7 +47,7 @@ export function addErase(program: Command, terminal: Terminal): void {
 
 function linesOf({ matched, done, messages, unattributed }: EraseResult, dryRun: boolean): string[] {
   const what = `${count(dryRun ? matched : done, 'operation')} and ${count(messages, 'dead letter')}`;
-  const unknown = `Custody also holds ${count(unattributed, 'message')} whose key is not known. See: quittance list custody`;
+  const unknown = `Custody and the outbox also hold ${count(unattributed, 'message')} whose key is not known. See: quittance list`;
   return [
     dryRun ? `${what} would be erased. Nothing was changed.` : `${what} erased.`,
     ...(unattributed > 0 ? [unknown] : []),

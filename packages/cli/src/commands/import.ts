@@ -8,7 +8,7 @@ import {
   type Worker,
 } from '@quittance/core';
 import { type Command, Option } from 'commander';
-import { addIntervention, interventionOf } from '../arguments.ts';
+import { addIntervention, collect, interventionOf } from '../arguments.ts';
 import { CommandError, EXIT } from '../exit.ts';
 import { type Columns, type GivenKey, keysInFile, keysInRows } from '../key-file.ts';
 import { addLedgerOptions, type LedgerOptions, withLedger } from '../ledger-options.ts';
@@ -16,12 +16,10 @@ import { count, print, progressOn } from '../output.ts';
 import type { Terminal } from '../terminal.ts';
 
 interface Options extends LedgerOptions, Intervention, Bulk, Columns {
-  readonly file?: string;
+  readonly file?: readonly string[];
   readonly query?: string;
   readonly tenant?: string;
 }
-
-type Imported = ImportResult & { readonly workflow: string };
 
 const EXAMPLES = `
 Examples:
@@ -33,7 +31,11 @@ export function addImport(program: Command, terminal: Terminal): void {
     .command('import')
     .description('record keys that an earlier system has handled, so that their messages do not run again')
     .argument('<workflow...>', 'each handler whose work that system has done')
-    .addOption(new Option('--file <path>', 'one key on each line, or CSV with --column').conflicts('query'))
+    .addOption(
+      new Option('--file <path>', 'one key on each line, or CSV with --column; may be repeated')
+        .argParser(collect)
+        .conflicts('query'),
+    )
     .option('--query <sql>', "a query on the ledger's database, instead")
     .option('--column <name>', 'the column of the keys')
     .option('--tenant <tenant>', 'the tenant of all the keys')
@@ -50,8 +52,8 @@ export function addImport(program: Command, terminal: Terminal): void {
       return results;
     });
     const { dryRun = false } = options;
-    print(terminal, options, { imported, dryRun }, () => imported.map((each) => lineOf(each, dryRun)));
-    const open = imported.reduce((sum, each) => sum + each.open, 0);
+    print(terminal, options, { ...imported, dryRun }, () => [lineOf(imported, workflows, dryRun)]);
+    const { open } = imported;
     if (open === 0) return;
     throw new CommandError(
       EXIT.unfinished,
@@ -67,21 +69,19 @@ async function importAll(
   workflows: string[],
   options: Options,
   terminal: Terminal,
-): Promise<Imported[]> {
-  const { file, query = '', tenant } = options;
-  const keys = (): AsyncIterable<GivenKey> =>
-    file === undefined ? keysInRows(ledger['~store'].operating.rowsOf(query), options) : keysInFile(file, options);
-  const run = (workflow: string, bulk: Bulk): Promise<ImportResult> =>
-    ledger.import({ workflow, tenant, keys: keys() }, { ...interventionOf(options), ...bulk });
+): Promise<ImportResult> {
+  const { file: files = [], query, tenant } = options;
+  async function* keys(): AsyncGenerator<GivenKey> {
+    if (query !== undefined) yield* keysInRows(ledger['~store'].operating.rowsOf(query), options);
+    for (const file of files) yield* keysInFile(file, options);
+  }
+  const run = (bulk: Bulk): Promise<ImportResult> =>
+    ledger.import({ workflow: workflows, tenant, keys: keys() }, { ...interventionOf(options), ...bulk });
 
-  const checking = progressOn(terminal, ({ matched }) => `${matched} checked`);
-  const found = await run(workflows[0] ?? '', { dryRun: true, onProgress: checking });
+  const found = await run({ dryRun: true, onProgress: progressOn(terminal, ({ matched }) => `${matched} checked`) });
   if (found.matched === 0) throw new CommandError(EXIT.notFound, 'There are no keys there, so nothing was imported.');
-  const onProgress = progressOn(terminal, ({ matched }) => `${matched} of ${found.matched} done`);
-  const results: Imported[] = [];
-  for (const workflow of workflows)
-    results.push({ workflow, ...(options.dryRun ? found : await run(workflow, { onProgress })) });
-  return results;
+  if (options.dryRun) return found;
+  return run({ onProgress: progressOn(terminal, ({ matched }) => `${matched} of ${found.matched} done`) });
 }
 
 /** Keys under a name that no handler has would match nothing, and every message would run again. */
@@ -117,8 +117,9 @@ async function cautionIfUnused(ledger: Ledger, workflows: readonly string[], ter
   }
 }
 
-function lineOf({ workflow, matched, done }: Imported, dryRun: boolean): string {
+function lineOf({ matched, done }: ImportResult, workflows: readonly string[], dryRun: boolean): string {
+  const names = workflows.map(quoted).join(' and ');
   return dryRun
-    ? `${count(matched, 'key')} would be imported for ${quoted(workflow)}. Nothing was changed.`
-    : `${count(done, 'key')} imported for ${quoted(workflow)}, of ${matched} read.`;
+    ? `${count(matched, 'key')} would be imported for ${names}. Nothing was changed.`
+    : `${count(done, 'key')} imported for ${names}, of ${matched} read${workflows.length > 1 ? ' for each' : ''}.`;
 }

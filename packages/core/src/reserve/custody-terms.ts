@@ -16,8 +16,9 @@ const PRUNED = 'Its evidence may have been pruned, so it may have run already';
 const GAPS: Readonly<Record<Gap, string>> = {
   tombstone: PRUNED,
   watermark: PRUNED,
-  'pruned-ending':
-    'Its evidence was pruned after it had been compensated or had skipped the rest of its list, so it should not run again',
+  'pruned-failure': 'Its evidence was pruned after it had failed for good and its message had been given up',
+  'pruned-ending': 'Its evidence was pruned after it had skipped the rest of its list, so it should not run again',
+  'pruned-compensation': 'Its evidence was pruned after it had been compensated, so it should not run again',
   'former-name':
     'Earlier code had the same key and payload under another tenant or workflow, so it may have run already',
   'tenantless-import': 'Its key was imported with no tenant, so it may have run already',

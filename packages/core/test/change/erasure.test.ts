@@ -26,6 +26,7 @@ it('leaves nothing of a key in any table, not even in the record of the erasure,
   await shop.ledger.redriveAll({ cause: 'conflict' }, { ...BY, separately: true, reason: `A second order (${ADA}).` });
   await shop.advance('5s');
   await shop.deliver('not JSON');
+  await shop.ledger.pause({ workflow: 'ship' }, { ...BY, reason: `While we look at ${ADA}.` });
   expect(await dump(shop)).toMatch(/street-of-ada.*card-of-ada|card-of-ada.*street-of-ada/);
 
   const decision = { ...BY, reason: `${ADA} asked for it.` };
@@ -71,6 +72,24 @@ it('erases a tenant, and no other that has the same key', async () => {
   expect(await shop.ledger.custody()).toMatchObject([{ operation: { tenant: 'zenith', key: 'order-1' } }]);
   await expect(shop.ledger.erase({}, BY)).rejects.toThrow('a tenant, some keys');
   await expect(shop.ledger.erase({ tenant: 'zenith', keys: [] }, BY)).rejects.toThrow('1 to 10000');
+});
+
+it('erases the keys that a key had before it was moved', async () => {
+  const shop = await stage(step('record', { run: (_, { tx }) => note(tx, 'run') }));
+  await shop.deliver({ id: ADA });
+  for (const [from, to] of [
+    [ADA, 'c-1'],
+    ['c-1', 'c-2'],
+  ])
+    await shop.ledger.move({ workflow: 'record', key: from }, { key: to }, { ...BY, finished: true });
+  await shop.ledger.erase({ keys: ['c-2'] }, BY);
+  expect(await dump(shop)).not.toMatch(/ada@|"c-[12]/);
+});
+
+it('refuses a dead letter that has followers, which would run once it had gone', async () => {
+  const shop = await stage(failing(), { consumer: { holdFollowers: true } });
+  for (const id of 'ab') await shop.deliver({ id }, { orderingKey: 'k' });
+  await expect(shop.ledger.erase({ keys: ['a', 'b'] }, BY)).rejects.toMatchObject({ code: 'OPEN_WORK' });
 });
 
 it.each([

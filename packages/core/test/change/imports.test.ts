@@ -56,6 +56,29 @@ it('finishes an operation that failed here and was handled there, but not one wh
   expect(await shop.evidence('ship')).toMatchObject({ state: 'acknowledged', effect: { id: 'imported' } });
 });
 
+it('imports for a whole list at once, so that a dead letter which it ends makes no call', async () => {
+  const attempt = inTurn(confirmed('ch_1'));
+  const shop = await stage([step('record', { run: inTurn(new PermanentError('No.')) }), charging({ attempt })]);
+  await shop.deliver({ id: 'a' });
+  expect(await shop.ledger.import({ workflow: ['record', 'charge'], keys: ['a'] }, BY)).toMatchObject({ done: 2 });
+  await shop.advance('5s');
+  expect([attempt.calls, await shop.ledger.custody()]).toEqual([[], []]);
+});
+
+it.each([false, true])('ends a gap whose key is then imported rightly (redriven too: %s)', async (isRedriven) => {
+  const attempt = inTurn(confirmed('ch_1'));
+  const { ledger, deliver, advance } = await stage(charging({ attempt, tenant: () => 'acme' }));
+  await ledger.import({ workflow: 'charge', keys: ['a'] }, BY);
+  await deliver({ id: 'a' });
+  await ledger.pause({ workflow: 'charge' }, BY);
+  await advance('6s');
+  if (isRedriven) await ledger.redriveAll({ cause: 'retention-gap' }, BY);
+  await ledger.import({ workflow: 'charge', tenant: 'acme', keys: ['a'] }, BY);
+  await ledger.resume({ workflow: 'charge' }, BY);
+  await advance('10s');
+  expect([attempt.calls, await ledger.custody()]).toEqual([[], []]);
+});
+
 it('reads keys a batch at a time, with progress, and names the place of a bad one', async () => {
   const { ledger } = await stage(step('record'));
   let read = 0;

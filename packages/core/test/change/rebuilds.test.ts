@@ -59,6 +59,42 @@ it.each([
   expect(await shop.ledger.list()).toEqual([]);
 });
 
+it.each([{ keys: ['pruned', 'imported'] }, { workflow: 'project' }, {}])(
+  'brings back no pruned or imported key of the erasure %j',
+  async (filter) => {
+    const shop = await stage(step('project', { tenant: 'acme', retention: '2h' }));
+    await shop.deliver({ id: 'pruned' });
+    await shop.ledger.import({ ...PROJECT, tenant: 'acme', keys: ['imported'] }, BY);
+    await shop.advance('3h');
+    await shop.ledger.erase({ tenant: 'acme', ...filter }, BY);
+    await rebuild(shop);
+    for (const id of ['pruned', 'imported', 'new']) await shop.deliver({ id });
+    expect(await shop.notes()).toEqual(['project new']);
+  },
+);
+
+it('holds what was pruned after a discard, and rebuilds what had ended its list or waited as a gap', async () => {
+  let isReplay = false;
+  async function run({ id }, context) {
+    if (id === 'discarded' && !isReplay) throw new PermanentError('No.');
+    await FORMS.run({ id }, context);
+    return isReplay ? undefined : skipped('A test order.', { rest: true });
+  }
+  const shop = await stage([
+    step('project', { run, retention: '2h', occurredAt: () => '2020-01-01T00:00:00Z' }),
+    step('later'),
+  ]);
+  for (const id of ['discarded', 'ended', 'gap']) await shop.deliver({ id });
+  await shop.ledger.discardAll({ cause: 'terminal-failure' }, BY);
+  await shop.advance('3h');
+  await shop.deliver({ id: 'gap' });
+  isReplay = true;
+  await rebuild(shop);
+  for (const id of ['discarded', 'ended']) await shop.deliver({ id });
+  expect([await shop.notes(), await shop.needs()]).toEqual([['project gap', 'project ended'], ['retention-gap']]);
+  expect(shop.published('out')).toHaveLength(2);
+});
+
 it('runs no onFailure, and no step that the first run had skipped', async () => {
   let isReplay = false;
   const onFailure = vi.fn(() => handled('Refunded.'));
@@ -88,6 +124,15 @@ it('refuses an external workflow, one that is being consumed, a second start, an
     'the reset failed: relation "absent" does not exist',
   );
   expect([await shop.notes(), (await ledger.status()).rebuilds]).toEqual([['project a'], undefined]);
+  await expect(ledger.rebuild({ ...TARGET, tenant: 'acme' }, BY)).rejects.toThrow('never had that tenant');
+  const commitMeanwhile = 'update quittance.operations set effect_at = clock_timestamp()';
+  await expect(ledger.rebuild({ ...TARGET, reset: commitMeanwhile }, BY)).rejects.toThrow('during the reset');
   await ledger.rebuild(TARGET, BY);
   await expect(ledger.rebuild(TARGET, BY)).rejects.toThrow('being rebuilt already');
+  await expect(ledger.import({ ...PROJECT, keys: ['b'] }, BY)).rejects.toThrow('being rebuilt');
+  const move = () => ledger.move(PROJECT, { workflow: 'renamed' }, { ...BY, finished: true });
+  await expect(move()).rejects.toThrow('being rebuilt');
+  await ledger.finishRebuild({ workflows: ['project'] }, BY);
+  await move();
+  await expect(ledger.rebuild(TARGET, BY)).rejects.toThrow('moved to "renamed"');
 });

@@ -7,7 +7,7 @@ const PAGE = 2_000;
 const EDGE = /(?<![\p{L}\p{N}])|(?![\p{L}\p{N}])/gu;
 
 /** The keys of an erasure, and its tenant where all of that goes. */
-export class ErasedNames {
+class ErasedNames {
   readonly #subject: Subject;
   readonly #names: ReadonlySet<string>;
   readonly #longest: number;
@@ -45,6 +45,32 @@ export class ErasedNames {
     const parts = Object.fromEntries(Object.entries(terms).map(([name, part]) => [name, this.outOfTerms(part)]));
     return { ...parts, ...(hasKey && { key: ERASED }), ...(isWhole && { tenant: ERASED }) };
   }
+}
+
+/** The names of a subject whose operations have the keys `found`, with every key that was moved to one of them. */
+export async function erasedNames(db: LedgerDb, subject: Subject, found: readonly string[]): Promise<ErasedNames> {
+  const query: Query<{ key: string }> = {
+    text: `
+      with recursive moves as (
+        select terms -> 'from' ->> 'key' as former, terms -> 'to' ->> 'key' as key from ${db.schema.sql}.actions
+         where action = 'move' and coalesce(terms -> 'to' ->> 'tenant', terms -> 'from' ->> 'tenant', $2) = $2::text
+      ), former (key) as (
+        select former from moves where key = any($1::text[])
+        union select moves.former from moves join former using (key)
+      )
+      select key from former`,
+    values: [subject.keys ?? found, subject.tenant],
+  };
+  const [rows] = await db.transact([query]);
+  return new ErasedNames(subject, [...found, ...rows.map(({ key }) => key)]);
+}
+
+export async function eraseFromPauses(db: LedgerDb, names: ErasedNames): Promise<void> {
+  const s = db.schema.sql;
+  const read: Query<{ reason: string }> = { text: `select distinct reason from ${s}.pauses`, values: [] };
+  const [rows] = await db.transact([read]);
+  const text = `update ${s}.pauses set reason = $2 where reason = $1 and reason <> $2`;
+  for (const { reason } of rows) await db.transact([{ text, values: [reason, names.outOf(reason)] }]);
 }
 
 /** Actions are never pruned. One that was aimed at the subject also loses its reason, which was about the subject. */

@@ -44,6 +44,8 @@ const IS_CHOSEN_GAP = `(c.gap_for && $4::uuid[] and c.gap_in = coalesce($1::text
 /** SQL for whether custody row `c` is more than a dead letter of the chosen operations. */
 function isNeeded(s: string): string {
   return `(c.due_at is not null or c.claimed_until > clock_timestamp() is true or ${neededByEffect(s)}
+           or c.holds_followers and exists (select from ${s}.custody follower
+                where follower.ordering_hash = c.ordering_hash and follower.consumer = c.consumer and follower.due_at is not null)
            or case when c.operation_id is null then ${IS_CHOSEN_GAP} is not true
                    else exists (select from ${s}.operations other where other.id = c.operation_id and not ${isChosen('other')}) end)`;
 }
@@ -80,7 +82,8 @@ export async function survey(db: LedgerDb, subject: Subject): Promise<Survey> {
              (select count(*)::int from (select c.id from chosen, lateral ${messagesOf(s, 'chosen.id')}
                                          union select id from gaps) letters) as messages,
              (select count(*)::int from ${s}.custody
-               where operation_id is null and gap_for is null and earlier_steps is null) as unattributed`,
+               where operation_id is null and gap_for is null and earlier_steps is null)
+               + (select count(*)::int from ${s}.outbox where operation_id is null and envelope is not null) as unattributed`,
     values: valuesOf(subject),
   };
   const [[row]] = await db.transact([query], { deadlineMs: SCAN_DEADLINE_MS });
@@ -97,6 +100,16 @@ function forgetLetters(s: string): string {
     ), lone_gone as (
       delete from ${s}.transitions where operation_id is null and custody_id in (select id from letters)
     )`;
+}
+
+/** Covers the keys that have only a trace. See `isErased`. */
+export async function eraseTraces(db: LedgerDb, { workflow = '', tenant, keys = [''] }: Subject): Promise<void> {
+  const text = `
+    insert into ${db.schema.sql}.tombstones (hash, kind)
+    select distinct ${tombstoneOf('given')}, 'erased'
+      from (select $1::text as workflow, $2::text as tenant, unnest($3::text[]) as key) given order by 1
+        on conflict (hash) do update set kind = 'erased'`;
+  await db.transact([{ text, values: [workflow, tenant, keys] }]);
 }
 
 /** The messages that met a tombstone of the subject, and so have no operation. */

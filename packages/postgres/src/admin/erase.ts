@@ -13,8 +13,8 @@ import type { LedgerDb } from '../database/ledger-db.ts';
 import { requireCurrentSchema } from '../migrations/version.ts';
 import { subjectHash } from '../rules/tombstones.ts';
 import { recorded } from './actions.ts';
-import { ErasedNames, eraseFromActions } from './erase-names.ts';
-import { eraseGaps, eraseOperations, type Subject, survey } from './erase-rows.ts';
+import { erasedNames, eraseFromActions, eraseFromPauses } from './erase-names.ts';
+import { eraseGaps, eraseOperations, eraseTraces, type Subject, survey } from './erase-rows.ts';
 import { checkIntervention } from './intervention.ts';
 import { identityText } from './key-text.ts';
 import { requireKnown } from './names.ts';
@@ -35,14 +35,15 @@ export async function erase(db: LedgerDb, filter: EraseFilter, decision: Interve
     throw new QuittanceError(
       'OPEN_WORK',
       `Nothing was erased, because work is open for ${open} of these. Each must finish, be resolved or have its message ` +
-        'discarded first, as must a later step of its list, an unpublished outbox entry and an incident.',
+        'discarded first, as must a later step of its list, a follower, an unpublished outbox entry and an incident.',
     );
   }
   const result = { matched: operations.length, done: 0, messages, unattributed };
   if (checkFlag('erase: dryRun', decision.dryRun ?? false)) return result;
 
   const { workflow, tenant, keys } = subject;
-  const names = new ErasedNames(
+  const names = await erasedNames(
+    db,
     subject,
     operations.map(({ key }) => key),
   );
@@ -50,6 +51,8 @@ export async function erase(db: LedgerDb, filter: EraseFilter, decision: Interve
   const action = { action: 'erase', terms, by: decision.by, reason: names.outOf(decision.reason) } as const;
   const done = await recorded(db, action, async () => {
     await eraseFromActions(db, names);
+    await eraseFromPauses(db, names);
+    await eraseTraces(db, subject);
     await eraseGaps(db, subject);
     let count = 0;
     for (let start = 0; start < operations.length; start += BATCH) {

@@ -16,12 +16,14 @@ import { columns } from '../database/columns.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { requireCurrentSchema } from '../migrations/version.ts';
 import { effectUnsettled } from '../rules/calls.ts';
-import { interventionLock, wakeMessages } from '../rules/custody-due.ts';
+import { interventionLock, wakeGaps, wakeMessages } from '../rules/custody-due.ts';
 import { isRunning } from '../rules/state.ts';
 import { AS_IMPORTED, tombstoneOf } from '../rules/tombstones.ts';
 import { recorded } from './actions.ts';
 import { checkIntervention } from './intervention.ts';
 import { identityText } from './key-text.ts';
+import { SCAN_DEADLINE_MS } from './list.ts';
+import { refuseDuringRebuild } from './rebuild.ts';
 
 const BATCH = 2_000;
 
@@ -32,9 +34,13 @@ export async function importKeys(db: LedgerDb, given: KeyImport, decision: Inter
   checkKeys('import', given, ['workflow', 'tenant', 'keys']);
   checkIntervention('import', decision);
   checkKeys('import', decision, ['by', 'reason', 'dryRun', 'onProgress']);
-  const workflow = checkText('import: workflow', given.workflow, { maxBytes: MAX_IDENTITY_BYTES.workflow });
+  const workflows = [...new Set([given.workflow].flat())].map((name) =>
+    checkText('import: workflow', name, { maxBytes: MAX_IDENTITY_BYTES.workflow }),
+  );
+  if (workflows.length === 0) throw invalidOption('import: workflow must be a name, or a list of at least one.');
   const dryRun = checkFlag('import: dryRun', decision.dryRun ?? false);
   await requireCurrentSchema(db);
+  await refuseDuringRebuild(db, workflows, 'Nothing was imported');
 
   const batches = batchesOf(given);
   const result = { matched: 0, done: 0, open: 0 };
@@ -42,7 +48,7 @@ export async function importKeys(db: LedgerDb, given: KeyImport, decision: Inter
   const hasTenants = batch.value?.[0]?.tenant !== '';
   const work = async (): Promise<number> => {
     for (; !batch.done; batch = await batches.next()) {
-      const { done, open } = dryRun ? { done: 0, open: 0 } : await importBatch(db, workflow, batch.value);
+      const { done, open } = dryRun ? { done: 0, open: 0 } : await importBatch(db, workflows, batch.value);
       Object.assign(result, {
         matched: result.matched + batch.value.length,
         done: result.done + done,
@@ -50,10 +56,11 @@ export async function importKeys(db: LedgerDb, given: KeyImport, decision: Inter
       });
       decision.onProgress?.({ ...result });
     }
+    if (result.done > 0) await db.transact([wakeGaps(db.schema.sql, workflows)], { deadlineMs: SCAN_DEADLINE_MS });
     return result.done;
   };
   const { by, reason } = decision;
-  const action = { action: 'import', terms: { workflow, tenant: given.tenant, hasTenants }, by, reason } as const;
+  const action = { action: 'import', terms: { workflows, tenant: given.tenant, hasTenants }, by, reason } as const;
   try {
     await (dryRun || batch.done ? work() : recorded(db, action, work));
   } finally {
@@ -87,17 +94,20 @@ async function* batchesOf({ keys, tenant }: KeyImport): AsyncGenerator<Name[], u
   if (batch.length > 0) yield batch;
 }
 
-/** An operation here that has had no effect, as after a return to the earlier system, is done by the import too. */
+/**
+ * A key is imported for all its workflows at once, so that no message passes one step of its list and then runs the next.
+ * An operation here that has had no effect, as after a return to the earlier system, is done by the import too.
+ */
 async function importBatch(
   db: LedgerDb,
-  workflow: string,
+  workflows: readonly string[],
   names: readonly Name[],
 ): Promise<Omit<ImportResult, 'matched'>> {
   const s = db.schema.sql;
   const given =
-    '(select distinct $1::text as workflow, * from unnest($2::text[], $3::text[]) as a (key, tenant)) given';
+    '(select distinct * from unnest($1::text[]) workflow, unnest($2::text[], $3::text[]) as a (key, tenant)) given';
   const values = [
-    workflow,
+    workflows,
     ...columns(
       names,
       ({ key }) => key,
@@ -108,7 +118,7 @@ async function importBatch(
     text: `
       with buried as (
         insert into ${s}.tombstones as t (hash, kind) select ${tombstoneOf('given')}, 'imported' from ${given} order by 1
-            on conflict (hash) do update set kind = 'imported' where t.kind is null
+            on conflict (hash) do update set kind = 'imported' where t.kind is null or t.kind = 'failed'
         returning 1
       )
       select (select count(*)::int from buried) as done, to_json(array(
@@ -154,11 +164,11 @@ export async function unusedImports(db: LedgerDb): Promise<UnusedImport[]> {
   const s = db.schema.sql;
   const query: Query<UnusedImport> = {
     text: `
-      select distinct a.terms ->> 'workflow' as workflow, (a.terms ->> 'hasTenants')::boolean as "hasTenants"
-        from ${s}.actions a
+      select distinct workflow, (a.terms ->> 'hasTenants')::boolean as "hasTenants"
+        from ${s}.actions a, json_array_elements_text(a.terms -> 'workflows') workflow
        where a.action = 'import' and a.at > now() - interval '7 days' and not exists (
          select from ${s}.contracts c
-          where c.terms ->> 'workflow' = a.terms ->> 'workflow'
+          where c.terms ->> 'workflow' = workflow
             and (c.terms ->> 'tenant' is not null) = (a.terms ->> 'hasTenants')::boolean offset 0)`,
     values: [],
   };
@@ -168,7 +178,7 @@ export async function unusedImports(db: LedgerDb): Promise<UnusedImport[]> {
 
 export async function traceOf(db: LedgerDb, { workflow, key, tenant }: Identity): Promise<Trace | undefined> {
   const query: Query<{ trace: Trace }> = {
-    text: `select coalesce(kind, 'pruned') as trace from ${db.schema.sql}.tombstones
+    text: `select coalesce(nullif(kind, 'failed'), 'pruned') as trace from ${db.schema.sql}.tombstones
            where hash = (select ${tombstoneOf('given')} from (select $1::text as workflow, $2::text as key, $3::text as tenant) given)`,
     values: [workflow, key, tenant],
   };

@@ -21,6 +21,7 @@ import { checkIntervention } from './intervention.ts';
 import { SCAN_DEADLINE_MS } from './list.ts';
 import { movePruned } from './move-pruned.ts';
 import { requireKnown } from './names.ts';
+import { refuseDuringRebuild } from './rebuild.ts';
 
 const BATCH = 200;
 
@@ -39,6 +40,7 @@ export async function move(db: LedgerDb, from: MoveName, to: MoveName, decision:
   );
   // The last release would send a moved operation's provider a key made from its new name.
   if (!ofConsumer) await requireFinalized(db, 'Moving operations');
+  await refuseDuringRebuild(db, [from.workflow ?? [], to.workflow ?? []].flat(), 'Nothing was moved');
 
   const ids = await choose(db, from, finished);
   const matched = ids.length;

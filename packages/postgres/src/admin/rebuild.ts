@@ -13,6 +13,7 @@ import { dollarQuoted } from '../database/schema.ts';
 import type { Stored } from '../database/stored-json.ts';
 import { epochMs } from '../database/time.ts';
 import { requireCurrentSchema, requireFinalized } from '../migrations/version.ts';
+import { wakeGaps } from '../rules/custody-due.ts';
 import { liveConsumers } from '../rules/holders.ts';
 import { isRunning } from '../rules/state.ts';
 import { openOperations } from '../rules/unfinished.ts';
@@ -30,7 +31,8 @@ export async function rebuild(db: LedgerDb, target: RebuildTarget, intervention:
   if (reset.length === 0) throw invalidOption('rebuild: reset must have the SQL that empties the projection.');
   // The last release would acknowledge the replay without running it.
   await requireFinalized(db, 'Rebuilding a projection');
-  await requireRebuildable(db, workflows);
+  await refuseDuringRebuild(db, workflows, 'Nothing was rebuilt');
+  const idleAt = await requireRebuildable(db, workflows, tenant);
 
   const s = db.schema.sql;
   const start: Query = {
@@ -48,7 +50,37 @@ export async function rebuild(db: LedgerDb, target: RebuildTarget, intervention:
   };
   // Inside a block, a statement cannot end the transaction, and an error says whose it is.
   const resets = reset.map((text): Query => ({ text: asBlock(text), values: [] }));
-  await db.transact([...resets, start], { deadlineMs: SCAN_DEADLINE_MS });
+  await db.transact([...resets, start, requireIdleSince(s, workflows, idleAt), wakeGaps(s, workflows)], {
+    deadlineMs: SCAN_DEADLINE_MS,
+  });
+}
+
+/** Nothing says whether the reset has removed the rows of an operation that ran beside it. */
+function requireIdleSince(s: string, workflows: readonly string[], since: string): Query {
+  const block = `
+    begin
+      if exists (select from ${s}.operations o
+                  where o.workflow in (${workflows.map(dollarQuoted).join(', ')})
+                    and (o.effect_at >= ${dollarQuoted(since)} or ${isRunning(s)})) then
+        raise exception 'Nothing was rebuilt, because a worker began to consume during the reset. Stop it first.'
+          using errcode = '${USERS_SQL_FAILED}';
+      end if;
+    end`;
+  return { text: `do ${dollarQuoted(block)}`, values: [] };
+}
+
+/** A rebuild knows its operations by their names, and takes every trace to be from before its start. */
+export async function refuseDuringRebuild(db: LedgerDb, workflows: readonly string[], refusal: string): Promise<void> {
+  const query: Query<{ workflow: string }> = {
+    text: `select workflow from ${db.schema.sql}.rebuilds where workflow = any($1::text[]) limit 1`,
+    values: [workflows],
+  };
+  const [[row]] = await db.transact([query]);
+  if (!row) return;
+  throw new QuittanceError(
+    'OPEN_WORK',
+    `${refusal}, because ${JSON.stringify(row.workflow)} is being rebuilt already. Finish that first.`,
+  );
 }
 
 function asBlock(statement: string): string {
@@ -104,26 +136,42 @@ async function checked(
   return [...new Set(workflows)];
 }
 
-async function requireRebuildable(db: LedgerDb, workflows: readonly string[]): Promise<void> {
+interface Findings {
+  readonly workflow: string;
+  readonly worksOutside: boolean;
+  readonly movedTo: string | null;
+  readonly hasTenant: boolean;
+  readonly busy: boolean;
+  readonly at: string;
+}
+
+/** Resolves to a time at which no worker consumed any of them. */
+async function requireRebuildable(db: LedgerDb, workflows: readonly string[], tenant: string | null): Promise<string> {
   const s = db.schema.sql;
-  const query: Query<{ workflow: string; external: boolean; begun: boolean; busy: boolean }> = {
+  const hadContract = (condition: string): string =>
+    `exists (select from ${s}.contracts where terms ->> 'workflow' = name and ${condition})`;
+  const query: Query<Findings> = {
     text: `
-      select name as workflow,
-             exists (select from ${s}.contracts where terms ->> 'workflow' = name and terms ->> 'kind' = 'external') as external,
-             exists (select from ${s}.rebuilds where workflow = name) as begun,
+      select name as workflow, to_json(now()) as at, ${hadContract(`terms ->> 'kind' <> 'transactional'`)} as "worksOutside",
+             (select min(r.workflow) from ${s}.renames r
+               where r.former_workflow = name and r.workflow <> name
+                 and not exists (select from ${s}.operations where workflow = name)) as "movedTo",
+             $2::text is null or ${hadContract(`terms ->> 'tenant' in ('function', $2)`)} as "hasTenant",
              exists (select from jsonb_array_elements(${liveConsumers(s)}) live
                       where live -> 'workflows' ? name and live ->> 'state' <> 'paused')
                or exists (select from ${openOperations(s)} where o.workflow = name and ${isRunning(s)}) as busy
         from unnest($1::text[]) name`,
-    values: [workflows],
+    values: [workflows, tenant],
   };
   const [rows] = await db.transact([query], { deadlineMs: SCAN_DEADLINE_MS });
-  for (const { workflow, external, begun, busy } of rows) {
+  for (const { workflow, worksOutside, movedTo, hasTenant, busy } of rows) {
     const refusal = `Nothing was rebuilt, because ${JSON.stringify(workflow)}`;
-    if (external) throw invalidOption(`${refusal} has had an external handler, whose calls must not be repeated.`);
-    if (begun)
-      throw new QuittanceError('OPEN_WORK', `${refusal} is being rebuilt already. To start over, finish that first.`);
+    if (worksOutside)
+      throw invalidOption(`${refusal} has had a reproducible or external handler, which works outside the database.`);
+    if (movedTo !== null) throw invalidOption(`${refusal} has been moved to ${JSON.stringify(movedTo)}.`);
+    if (!hasTenant) throw invalidOption(`${refusal} has never had that tenant.`);
     if (busy)
       throw new QuittanceError('WORKER_STATE', `${refusal} is being consumed. Stop its workers, or pause it, first.`);
   }
+  return String(rows[0]?.at);
 }

@@ -81,7 +81,7 @@ alter table ${s}.operations add deferred_since timestamptz, add releases_key boo
   {
     name: 'tombstones_kind',
     sql: (s) => `
--- 'imported' or 'erased', and null for what was pruned or moved. The last release takes any for a retention gap.
+-- 'imported', 'erased' or 'failed', and null for what else was pruned or moved. The last release takes any for a retention gap.
 alter table ${s}.tombstones add kind text;`,
   },
   { name: 'custody_gap_for', sql: (s) => `alter table ${s}.custody add gap_for uuid[];` },

@@ -75,8 +75,8 @@ function confirmDoneAlready(s: string, admissions: readonly Admission[]): Query<
         update ${s}.operations o
         set state = 'effect-confirmed', owner = null, effect_id = '${PRUNED_EFFECT}', effect_at = clock_timestamp(),
             skipped = 'A person said that it had run before.',
-            skips_rest = nullif(${gapOf(s, 'o')} = 'pruned-ending', false)
-        where workflow = $1 and key = $2 and tenant = $3 and owner = $4`,
+            skips_rest = nullif(${gapOf(s, 'o')} in ('pruned-ending', 'pruned-compensation'), false)
+        where workflow = $1 and key = $2 and tenant = $3 and owner = $4 and rebuilt is null`,
       values: [workflow, key, tenant, request.owner],
     }));
 }

@@ -3,12 +3,17 @@ import { columns } from '../database/columns.ts';
 import type { Query } from '../database/ledger-db.ts';
 import { isOfConsumer } from '../rules/consumer-names.ts';
 import { rebuildingSince } from '../rules/rebuilds.ts';
-import { AS_IMPORTED, gapOf } from '../rules/tombstones.ts';
+import { AS_IMPORTED, gapOf, IS_IMPORTED, tombstoneOf } from '../rules/tombstones.ts';
 
 /** With `imported` and `rebuilt` the operation stays, though not as it was created. */
 export type Met = Gap | 'imported' | 'rebuilt';
 
 type Gaps = Query<{ index: number; gap: Met }>;
+
+/** Whether a message is taken to have had its effect. A watermark says nothing of one that has no time. */
+const HAD_EFFECT = `(
+  trace in ('tombstone', 'pruned-ending', 'imported')
+  or trace = 'watermark' and (done_already or not waived and occurred_at is not null))`;
 
 /**
  * Undoes each operation that this transaction created over a trace of pruning, and returns the admissions that meet
@@ -20,17 +25,24 @@ export function undoOverGaps(s: string, admissions: readonly Admission[]): Gaps 
     text: `
       with traced as materialized (
         select a.*, ${gapOf(s, 'a')} as trace
-          from unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[], $5::uuid[], $6::boolean[]) with ordinality
-            as a (workflow, key, tenant, occurred_at, owner, waived, n)
-         where not a.waived and (exists (select from ${s}.tombstones) or exists (select from ${s}.watermarks))
+          from unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[], $5::uuid[], $6::boolean[], $7::boolean[])
+               with ordinality as a (workflow, key, tenant, occurred_at, owner, waived, done_already, n)
+         where exists (select from ${s}.tombstones) or exists (select from ${s}.watermarks)
       ), met as materialized (
-        select *, case when trace in ('tombstone', 'watermark', 'imported') and ${rebuildingSince(s, 'traced')} is not null
-                       then 'rebuilt' else trace end as gap
-          from traced where trace is not null
+        select * from traced, lateral (
+          select case when ${HAD_EFFECT} and ${rebuildingSince(s, 'traced')} is not null then 'rebuilt'
+                      when trace = 'imported' or not waived then trace end as gap) judged
+         where trace is not null and gap is not null
       ), imported as (
         update ${s}.operations set ${AS_IMPORTED} where id = any(${createdOver(s, `gap = 'imported'`)})
       ), rebuilt as (
-        update ${s}.operations set rebuilt = true where id = any(${createdOver(s, `gap = 'rebuilt'`)})
+        update ${s}.operations
+           set rebuilt = true, skips_rest = nullif(id = any(${createdOver(s, `trace = 'pruned-ending'`)}), false)
+         where id = any(${createdOver(s, `gap = 'rebuilt'`)})
+        returning id, fence
+      ), recorded as (
+        insert into ${s}.transitions (operation_id, fence, kind, reason)
+        select id, fence, 'rebuilt', 'It is taken to have run before, on the word of an import or a trace of pruning.' from rebuilt
       ), ${undoing(s)}`,
     values: columns(
       admissions,
@@ -40,13 +52,14 @@ export function undoOverGaps(s: string, admissions: readonly Admission[]): Gaps 
       ({ occurredAt }) => occurredAt?.toISOString(),
       ({ request }) => request.owner,
       ({ waivesGap }) => waivesGap === true,
+      ({ doneAlready }) => doneAlready === true,
     ),
   };
 }
 
 /**
- * The same, for an operation that its consumer has under a former name, unless the payloads are known to differ. No
- * statement at all where none was renamed.
+ * The same, for an operation that its consumer has under a former name, unless the payloads are known to differ, and
+ * for a key that was imported only under such a name. No statement at all where none was renamed.
  */
 export function undoOverFormerNames(s: string, admissions: readonly Admission[]): Gaps[] {
   const asked = admissions.flatMap((admission, index) =>
@@ -58,6 +71,12 @@ export function undoOverFormerNames(s: string, admissions: readonly Admission[])
              where o.key = a.key and o.workflow = a.former_workflow and ${tenant} and ${isOfConsumer(s, 'a.consumer', 'o.consumer', 'o.created_at')}
                and (o.fingerprint = decode(a.hash, 'hex') or o.fingerprint_version <> a.version)
                and (o.workflow, o.tenant) <> (a.workflow, a.tenant) offset 0)`;
+  const formerHash = tombstoneOf('a', { workflow: 'a.former_workflow', tenant: 'coalesce(a.former_tenant, a.tenant)' });
+  const wasImported = `
+    exists (select from ${s}.tombstones t where t.hash = ${formerHash} and t.kind = 'imported')
+    and not exists (select from ${s}.operations o
+                     where o.key = a.key and o.workflow = a.workflow and o.tenant = a.tenant
+                       and (${IS_IMPORTED} or o.rebuilt) offset 0)`;
   const text = `
     with met as materialized (
       select a.*, 'former-name' as gap
@@ -65,6 +84,7 @@ export function undoOverFormerNames(s: string, admissions: readonly Admission[])
                     $10::int[])
           as a (workflow, key, tenant, owner, n, consumer, hash, former_workflow, former_tenant, version)
        where case when a.former_tenant is null then ${hasTwin('true')} else ${hasTwin('o.tenant = a.former_tenant')} end
+          or ${wasImported}
     ), ${undoing(s)}`;
   const values = columns(
     asked,

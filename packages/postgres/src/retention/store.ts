@@ -74,9 +74,10 @@ function lockExpired(
 /**
  * What must stay is put off for a tenth of its retention, which takes it out of the way of later batches. A watermark
  * never comes nearer than the retention: a message time later than that is wrong, and gets a tombstone instead. So does
- * an operation that has ended its list, which a watermark could not say.
+ * an operation that has failed or has ended its list, which a watermark could not say.
  */
 function removeFinished(s: string): Query<{ count: number }> {
+  const hadNoEffect = `o.state = 'terminal-failure' and o.rebuilt is null`;
   const removals = EVIDENCE_TABLES.map(
     (table) => `${table}_gone as (delete from ${s}.${table} where operation_id = any(array(select id from gone)))`,
   );
@@ -93,12 +94,15 @@ function removeFinished(s: string): Query<{ count: number }> {
         delete from ${s}.operations o
          where id = any(array(select id from judged where goes))
         returning id, workflow, key, tenant, nullif(${ENDS_LIST}, false) as ended_list,
-                  case when occurred_at <= ${RETENTION_AGO} and not ${ENDS_LIST} then occurred_at end as occurred_at
+                  case when ${hadNoEffect} then 'failed' end as kind,
+                  case when occurred_at <= ${RETENTION_AGO} and not (${ENDS_LIST} or ${hadNoEffect})
+                       then occurred_at end as occurred_at
       ), ${removals.join(', ')}, buried as (
-        insert into ${s}.tombstones as t (hash, ended_list)
-        select ${tombstoneOf('gone')}, ended_list from gone where occurred_at is null
-            on conflict (hash) do update set ended_list = excluded.ended_list
-         where t.ended_list is distinct from excluded.ended_list
+        insert into ${s}.tombstones as t (hash, ended_list, kind)
+        select ${tombstoneOf('gone')}, ended_list, kind from gone where occurred_at is null
+            on conflict (hash) do update
+           set ended_list = excluded.ended_list, kind = coalesce(nullif(t.kind, 'failed'), excluded.kind)
+         where (t.ended_list, t.kind) is distinct from (excluded.ended_list, excluded.kind)
       ), raised as (
         insert into ${s}.watermarks as w (workflow, tenant, occurred_at)
         select workflow, tenant, max(occurred_at) from gone where occurred_at is not null

@@ -53,6 +53,17 @@ export function wakeMessages(s: string, operationId: string): string {
        order by id for no key update))`;
 }
 
+/** Has workers look again at the retention gaps of some workflows. Those that are still gaps go on waiting. */
+export function wakeGaps(s: string, workflows: readonly string[]): Query {
+  return {
+    text: `
+      update ${s}.custody set due_at = clock_timestamp()
+       where id = any(array(select id from ${s}.custody where cause = 'retention-gap' and gap_in = any($1::text[])
+                            order by id for no key update))`,
+    values: [workflows],
+  };
+}
+
 function lockKey(s: string): string {
   return `hashtextextended(${dollarQuoted(`${s} parking`)}, 0)`;
 }

@@ -22,10 +22,12 @@ export function subjectHashes(identity: Identity | undefined): string | undefine
   return identity && `{${subjectHash(identity.tenant)},${subjectHash(identity.tenant, identity.key)}}`;
 }
 
-/** SQL for the tombstone of the identity in row `alias`. Text holds no NUL, so no two identities join alike. */
-export function tombstoneOf(alias: string, tenant = `${alias}.tenant`): string {
-  const parts = [`${alias}.workflow`, tenant, `${alias}.key`].map((part) => `convert_to(${part}, 'UTF8')`);
-  return `encode(substring(sha256(${parts.join(` || decode('00', 'hex') || `)}) for 16), 'hex')::uuid`;
+/** SQL for the tombstone of the identity in row `alias`, with any `parts` in place of its own. */
+export function tombstoneOf(alias: string, parts: Partial<Identity> = {}): string {
+  const { workflow = `${alias}.workflow`, tenant = `${alias}.tenant`, key = `${alias}.key` } = parts;
+  // Text holds no NUL, so no two identities join alike.
+  const bytes = [workflow, tenant, key].map((part) => `convert_to(${part}, 'UTF8')`);
+  return `encode(substring(sha256(${bytes.join(` || decode('00', 'hex') || `)}) for 16), 'hex')::uuid`;
 }
 
 /**
@@ -33,20 +35,34 @@ export function tombstoneOf(alias: string, tenant = `${alias}.tenant`): string {
  * Row `alias` has its identity and `occurred_at`. A key that was imported with no tenant may be any tenant's.
  */
 export function gapOf(s: string, alias: string): string {
-  return `coalesce(
+  const trace = `coalesce(
     ${traceOf(s, alias)},
     (select min(${traceOf(s, 'former')})
        from (select r.former_workflow as workflow, coalesce(r.former_tenant, ${alias}.tenant) as tenant, ${alias}.key, ${alias}.occurred_at
                from ${s}.renames r
               where r.workflow = ${alias}.workflow and coalesce(r.tenant = ${alias}.tenant, true)) former),
     (select 'tenantless-import' from ${s}.tombstones t
-      where ${alias}.tenant <> '' and t.hash = ${tombstoneOf(alias, `''`)} and t.kind = 'imported'))`;
+      where ${alias}.tenant <> '' and t.hash = ${tombstoneOf(alias, { tenant: `''` })} and t.kind = 'imported'))`;
+  return `(select case when ${isErased(s, alias)} then 'erased' else trace end
+             from (select ${trace} as trace offset 0) found where trace is not null)`;
+}
+
+/**
+ * A hash cannot be found by its tenant, nor by its key alone. So an erasure leaves a tombstone with an empty name for
+ * "every workflow" or "every key", and each trace that this covers counts as erased.
+ */
+function isErased(s: string, alias: string): string {
+  const wider = [{}, { workflow: `''` }, { key: `''` }, { workflow: `''`, key: `''` }];
+  const hashes = wider.map((parts) => tombstoneOf(alias, parts));
+  return `exists (select from ${s}.tombstones t where t.hash in (${hashes.join(', ')}) and t.kind = 'erased')`;
 }
 
 /** A message without a time meets any watermark, since nothing shows that it came later than what was pruned. */
 function traceOf(s: string, alias: string): string {
   return `coalesce(
-    (select case when t.ended_list and t.kind is distinct from 'erased' then 'pruned-ending' else coalesce(t.kind, 'tombstone') end
+    (select case when t.kind = 'erased' then 'erased'
+                 when t.kind = 'failed' then case when t.ended_list then 'pruned-compensation' else 'pruned-failure' end
+                 when t.ended_list then 'pruned-ending' else coalesce(t.kind, 'tombstone') end
        from ${s}.tombstones t where t.hash = ${tombstoneOf(alias)}),
     (select 'watermark' from ${s}.watermarks w
       where w.workflow = ${alias}.workflow and w.tenant = ${alias}.tenant

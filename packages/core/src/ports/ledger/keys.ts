@@ -4,14 +4,15 @@ type Key = string | number | bigint;
 
 /** Keys that an earlier system has handled. One that has no tenant of its own gets `tenant`. */
 export interface KeyImport {
-  readonly workflow: string;
+  /** Name all the handlers of a list in one call, so that no message runs one step because another was imported first. */
+  readonly workflow: string | readonly string[];
   readonly tenant?: string | undefined;
   readonly keys:
     | Iterable<Key | { readonly key: Key; readonly tenant: string }>
     | AsyncIterable<Key | { readonly key: Key; readonly tenant: string }>;
 }
 
-/** `matched` counts the keys that were read, and `done` those that had not been imported before. */
+/** `matched` counts the keys that were read, and `done` those that were new, once for each workflow. */
 export interface ImportResult extends BulkResult {
   /** Keys whose operations here are running, have an outside call or have run `onFailure`. Those stay as they are. */
   readonly open: number;
@@ -36,7 +37,7 @@ export interface EraseFilter {
 export interface EraseResult extends BulkResult {
   /** The dead letters that go with them. */
   readonly messages: number;
-  /** Messages in custody whose key is not known, such as malformed ones. They stay, whoever they are about. */
+  /** Messages in custody or the outbox whose key is not known, such as malformed ones. They stay, whoever they are about. */
   readonly unattributed: number;
 }
 

@@ -56,7 +56,15 @@ export interface Admission {
 }
 
 /** Why an operation that is not in the ledger may have run all the same. */
-export type Gap = 'tombstone' | 'pruned-ending' | 'watermark' | 'former-name' | 'erased' | 'tenantless-import';
+export type Gap =
+  | 'tombstone'
+  | 'pruned-failure'
+  | 'pruned-ending'
+  | 'pruned-compensation'
+  | 'watermark'
+  | 'former-name'
+  | 'erased'
+  | 'tenantless-import';
 
 export interface Admitted {
   /** Absent only if `behindCustody` or `gap` kept a new operation from being created. */
