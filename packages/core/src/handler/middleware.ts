@@ -20,8 +20,9 @@ export interface HandlerCall {
 }
 
 /**
- * Wraps each call of a handler's functions. `next` runs the function, once, and gives its result or its error. What the
- * middleware returns is ignored: it can fail a call, but cannot make one succeed or answer for it.
+ * Wraps each call of a handler's functions. `next` runs the function and gives its result or its error, and gives the same
+ * if it is called again. What the middleware returns is ignored: it can fail a call, but cannot make one succeed or
+ * answer for it.
  */
 export type Middleware = (call: HandlerCall, next: () => Promise<unknown>) => unknown;
 

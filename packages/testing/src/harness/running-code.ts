@@ -61,7 +61,8 @@ export class RunningCode {
         throw error;
       }
     });
-    if (typeof Object(result).then !== 'function') {
+    // The worker never runs a query builder that `writes` returns, so it must not be awaited here.
+    if (typeof Object(result).then !== 'function' || (called.name === 'writes' && 'toSQL' in Object(result))) {
       this.#end(invocation);
       return result;
     }
