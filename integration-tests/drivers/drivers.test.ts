@@ -1,28 +1,26 @@
-import { randomUUID } from 'node:crypto';
 import { PrismaPg } from '@prisma/adapter-pg';
 import { eq, sql } from 'drizzle-orm';
 import { drizzle } from 'drizzle-orm/node-postgres';
 import { jsonb, pgTable, text, timestamp } from 'drizzle-orm/pg-core';
 import knex from 'knex';
 import { CompiledQuery, Kysely, sql as kyselySql, PostgresDialect } from 'kysely';
-import { confirmed, createOutbox, createWorker, external, QuittanceError, transactional } from 'quittance';
+import { confirmed, createOutbox, external, QuittanceError, transactional } from 'quittance';
 import { drizzleDriver } from 'quittance/drizzle';
 import { knexDriver } from 'quittance/knex';
 import { kyselyDriver } from 'quittance/kysely';
 import { prismaDriver } from 'quittance/prisma';
-import { createHarness, memoryBroker } from 'quittance/testing';
+import { createHarness } from 'quittance/testing';
+import { typeormDriver } from 'quittance/typeorm';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { latch } from '../../packages/core/test/worker/shop.ts';
 import { pgbouncerBefore } from '../ledger/pgbouncer.ts';
 import { ledgerFor, userPool } from '../ledger/subject.ts';
-import { freshDatabase } from '../servers/index.ts';
 import { generatePrismaClient } from './prisma/generate.ts';
+import { dataSourceOf, Order, openShop, TABLE } from './test/shop.ts';
 
 generatePrismaClient();
 const { PrismaClient } = await import('./prisma/generated/client.ts');
 
-// No unique key, so a repeat would show.
-const TABLE = 'create table orders (id text not null, at timestamptz, facts jsonb, tags text[])';
 const orders = pgTable('orders', {
   id: text(),
   at: timestamp({ withTimezone: true }),
@@ -65,46 +63,14 @@ const LIBRARIES = {
     raw: (tx, statement) => tx.$queryRawUnsafe(statement),
     nest: (tx, work) => tx.$transaction(work),
   },
+  TypeORM: {
+    driver: typeormDriver(dataSourceOf()),
+    insert: (tx, ...rows) => tx.insert(Order, rows),
+    find: (tx, id) => tx.findOneBy(Order, { id }),
+    raw: (tx, statement) => tx.query(statement),
+    nest: (tx, work) => tx.transaction(work),
+  },
 };
-
-async function openShop(reach = async (database) => database.url) {
-  const database = await freshDatabase();
-  await database.query(TABLE);
-  const connectionString = await reach(database);
-  const ledger = ledgerFor({ connectionString });
-  const broker = memoryBroker();
-  const shop = {
-    database,
-    broker,
-    rows: async () => (await database.query('select id from orders order by id')).map(({ id }) => id),
-    entries: async () => (await database.query('select from quittance.outbox')).length,
-    evidence: (key = 'a') => ledger.inspect({ workflow: 'w', key }),
-    async start(options, queue = 'orders', kind = transactional) {
-      const handler = kind({ workflow: 'w', key: ({ id }) => id, retry: { attempts: 1 }, ...options });
-      const worker = createWorker({
-        ledger,
-        consumers: [{ source: broker.source(queue), handler }],
-        destinations: { receipts: broker.publisher() },
-        migrate: true,
-        logger: false,
-        shutdownGrace: '1s',
-      });
-      onTestFinished(() => worker.stop());
-      await worker.start();
-      return worker;
-    },
-    /** Runs one handler until these orders have been settled. */
-    async handle(options, ids = ['a'], kind = transactional) {
-      const queue = randomUUID();
-      for (const id of ids) broker.send(queue, { id });
-      const worker = await shop.start(options, queue, kind);
-      await broker.drained(queue);
-      // An ack is recorded only after the broker has it.
-      await worker.stop();
-    },
-  };
-  return shop;
-}
 
 describe.each(Object.entries(LIBRARIES))('%s', (_, { driver, insert, find, raw, nest }) => {
   it('commits its rows, the outbox and the evidence in one transaction, once, through PgBouncer', async () => {
@@ -326,6 +292,10 @@ it.each(
       await db
         .$transaction((tx) => work({ query: (text, values) => tx.$executeRawUnsafe(text, ...values) }))
         .finally(() => db.$disconnect());
+    },
+    async TypeORM(url, work) {
+      const db = await dataSourceOf(url).initialize();
+      await db.transaction(async (tx) => work(await tx.queryRunner.connect())).finally(() => db.destroy());
     },
   }),
 )("adds to the outbox in a service's own transaction of %s, as the manual says", async (_, transact) => {

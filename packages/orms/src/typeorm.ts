@@ -7,6 +7,7 @@ import {
   QuittanceError,
 } from '@quittance/core';
 import type { DataSource, EntityManager, QueryRunner } from 'typeorm';
+import { Nesting } from './typeorm-nesting.ts';
 
 const drivers = new WeakMap<DataSource, Driver<EntityManager>>();
 
@@ -27,38 +28,65 @@ export function typeormDriver(dataSource: DataSource): Driver<EntityManager> {
 
 function driverOf(dataSource: DataSource): Driver<EntityManager> {
   const createRunner = dataSource.createQueryRunner.bind(dataSource);
+  const transact = dataSource.manager.transaction.bind(dataSource.manager);
   const lent = new WeakMap<object, QueryRunner>();
   let entitiesRead: Promise<void> | undefined;
 
-  // Every repository, manager and query builder that has no runner of its own asks for one here.
-  dataSource.createQueryRunner = (mode): QueryRunner => {
+  function ambientRunner(): QueryRunner | undefined {
     const tx = currentTransaction<object>();
-    return tx === undefined ? createRunner(mode) : (lent.get(tx) ?? refuse());
-  };
+    return tx === undefined ? undefined : (lent.get(tx) ?? refuse());
+  }
+
+  // Every repository, manager and query builder that has no runner of its own asks for one here.
+  dataSource.createQueryRunner = (mode): QueryRunner => ambientRunner() ?? createRunner(mode);
+  dataSource.manager.transaction = async (...args: unknown[]): Promise<unknown> =>
+    Reflect.apply(ambientRunner()?.manager.transaction ?? transact, undefined, args);
 
   return defineDriver({
     name: 'typeorm',
-    async lend(client, work): Promise<unknown> {
+    async lend(client, work): Promise<void> {
       if (!dataSource.isInitialized) {
         entitiesRead ??= readEntities(dataSource);
         await entitiesRead;
       }
       const runner = Object.assign(createRunner(), { connect: async (): Promise<unknown> => BEGUN, release });
       await runner.startTransaction();
-      runner.connect = async (): Promise<DriverClient> => client;
+      const nesting = connect(runner, client);
       lent.set(runner.manager, runner);
-      return work(runner.manager).catch(throwCause);
+      await work(runner.manager).catch(throwCause);
+      checkClosed(runner);
+      nesting.throwIfOthersUndone();
     },
   });
+}
+
+/** Sends the runner's statements to `client` from now on, and follows the transactions that are nested in it. */
+function connect(runner: QueryRunner, client: DriverClient): Nesting {
+  const nesting = new Nesting();
+  const { manager } = runner;
+  const nest = manager.transaction;
+  manager.transaction = (...args: unknown[]): Promise<unknown> => nesting.run(() => Reflect.apply(nest, manager, args));
+  const query: DriverClient['query'] = (statement, values) => {
+    nesting.noteStatement();
+    return client.query(statement, values);
+  };
+  runner.connect = async (): Promise<unknown> => ({ query });
+  return nesting;
 }
 
 /** Whoever borrows the runner releases it, and the handler goes on. */
 async function release(): Promise<void> {}
 
-/**
- * Lets a DataSource that has no server work as `tx`, as in the harness. This protected method is the only use of TypeORM
- * beyond its public API.
- */
+/** On a connection of its own, a transaction that was left open would never have committed. The depth is protected. */
+function checkClosed(runner: QueryRunner): void {
+  if (Reflect.get(runner, 'transactionDepth') === 1) return;
+  throw new QuittanceError(
+    'TRANSACTION_CONTROL',
+    'The handler began a TypeORM transaction and did not end it, so nothing is committed. Await its commit or rollback.',
+  );
+}
+
+/** Lets a DataSource that has no server work as `tx`, as in the harness. The method is protected. */
 function readEntities(dataSource: DataSource): Promise<void> {
   return Reflect.get(dataSource, 'buildMetadatas').call(dataSource);
 }
