@@ -1,5 +1,9 @@
+import { inspect } from 'node:util';
 import { Logger as NestLogger } from '@nestjs/common';
 import type { Logger } from '@quittance/core';
+
+/** A handler's own fields can be anything, and JSON would throw at a cycle or a bigint. */
+const ONE_LINE = { breakLength: Number.POSITIVE_INFINITY, compact: true, depth: 4 };
 
 /** Nest's logger takes a second argument for a context or a stack, so the fields go into the line. */
 export function nestLogger(): Logger {
@@ -7,12 +11,6 @@ export function nestLogger(): Logger {
   const at =
     (level: 'debug' | 'log' | 'warn' | 'error'): Logger['info'] =>
     (fields, message): void =>
-      logger[level](`${message} ${JSON.stringify(fields, asJson)}`);
+      logger[level](`${message} ${inspect(fields, ONE_LINE)}`);
   return { debug: at('debug'), info: at('log'), warn: at('warn'), error: at('error') };
-}
-
-/** A handler's own fields can be anything. */
-function asJson(_name: string, value: unknown): unknown {
-  if (value instanceof Error) return value.stack ?? value.message;
-  return typeof value === 'bigint' ? String(value) : value;
 }

@@ -1,7 +1,8 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { DynamicModule, OnApplicationBootstrap, OnApplicationShutdown, OnModuleDestroy } from '@nestjs/common';
-import { ModuleRef, NestFactory } from '@nestjs/core';
+import { ModuleRef, ModulesContainer, NestFactory } from '@nestjs/core';
 import type { Worker } from '@quittance/core';
+import { orderHooks } from './hook-order.ts';
 import type { QuittanceModuleAsyncOptions, QuittanceModuleOptions } from './options.ts';
 import { QuittanceService } from './service.ts';
 
@@ -12,7 +13,7 @@ const forCommand = new AsyncLocalStorage<true>();
 
 class QuittanceServiceModule {}
 
-/** It is apart from the service, because Nest destroys global modules last, after what handlers depend on. */
+/** Its module is the last to start, and from Nest 11 the first to be destroyed. */
 class Lifecycle implements OnApplicationBootstrap, OnModuleDestroy, OnApplicationShutdown {
   readonly #service: QuittanceService;
 
@@ -21,11 +22,18 @@ class Lifecycle implements OnApplicationBootstrap, OnModuleDestroy, OnApplicatio
   }
 
   async onApplicationBootstrap(): Promise<void> {
-    if (this.#service.startsWithApplication && !forCommand.getStore()) await this.#service.worker.start();
+    if (!this.#service.startsWithApplication || forCommand.getStore()) return;
+    try {
+      await this.#service.worker.start();
+    } catch (error) {
+      // Nest calls no shutdown hook of an application that did not start.
+      await this.#service.ledger.close();
+      throw error;
+    }
   }
 
   onModuleDestroy(): Promise<void> {
-    return this.#service.stop();
+    return this.#service.onModuleDestroy();
   }
 
   onApplicationShutdown(): Promise<void> {
@@ -61,8 +69,11 @@ export class QuittanceModule {
       providers: [
         {
           provide: Lifecycle,
-          inject: [QuittanceService],
-          useFactory: (made: QuittanceService): Lifecycle => new Lifecycle(made),
+          inject: [QuittanceService, ModulesContainer],
+          useFactory(made: QuittanceService, modules: ModulesContainer): Lifecycle {
+            orderHooks(modules, { first: QuittanceServiceModule, last: QuittanceModule });
+            return new Lifecycle(made);
+          },
         },
       ],
     };

@@ -48,8 +48,8 @@ export class QuittanceService {
     return { quittance: { ...health, status: health[probe] ? 'up' : 'down' } };
   }
 
-  /** @internal It makes no worker only to stop it. */
-  async stop(): Promise<void> {
+  /** @internal Nest 10 destroys modules in the order in which it starts them, and so comes here first. */
+  async onModuleDestroy(): Promise<void> {
     await this.#worker?.stop();
   }
 
