@@ -45,6 +45,8 @@ describe('run', () => {
     ['esm.mjs', `export default ${WORKER};`],
     ['common.cjs', `module.exports = ${WORKER};`],
     ['compiled.js', `Object.defineProperty(exports, '__esModule', { value: true }); exports.default = ${WORKER};`],
+    ['factory.ts', `export default async () => ${WORKER};`],
+    ['factory.cjs', `module.exports = () => ${WORKER};`],
   ])('finds the worker in %s', async (name, text) => {
     expect(await run(name, text)).toEqual({ code: 1, out: '', err: 'quittance: it ran\n' });
   });
@@ -53,6 +55,8 @@ describe('run', () => {
     ['named.ts', `export const worker = ${WORKER};`, 'does not export a worker by default'],
     ['broken.ts', 'export default {', 'Could not load .*broken.ts'],
     ['imports.ts', "import './absent.ts';", 'absent.ts'],
+    ['makes-nothing.ts', 'export default async () => {};', 'or a function that returns one'],
+    ['rejects.ts', "export default async () => { throw new Error('No secret.'); };", 'Could not load .*No secret'],
   ])('says in one line what is wrong with %s', async (name, text, words) => {
     expect(await run(name, text)).toEqual({ code: 1, out: '', err: oneLine(words) });
   });
@@ -64,6 +68,31 @@ describe('run', () => {
   ])('after a stop that reports %j exits with %i', async (report, code) => {
     const text = `export default { start() {}, stop() {}, run: async () => (${JSON.stringify(report)}) };`;
     expect(await run(`stops-${report.aborted}-${report.unsettled}.ts`, text)).toMatchObject({ code });
+  });
+
+  it('applies decorators, with the types that Nest and TypeORM read from them', async () => {
+    const text = `
+      const seen: string[] = [];
+      const mark = (name: string) => (): void => void seen.push(name);
+      const metadata = (key: string, type: unknown) => mark(key + ' ' + [type].flat().map((each) => each?.name));
+      class Stock {}
+      export default () => {
+        const before = Reflect.metadata;
+        Reflect.metadata = metadata;
+        @mark('class') class Order {
+          @mark('column') id!: string;
+          @mark('counter') count: number = 3;
+          constructor(@mark('parameter') readonly stock: Stock) {}
+          @mark('method') save() {}
+        }
+        Reflect.metadata = before;
+        const { count, stock } = new Order('given');
+        return { start() {}, stop() {}, async run() { throw new Error([...seen, count, stock].join('; ')); } };
+      };`;
+    const said = (await run('decorated.ts', text)).err.replace('quittance: ', '').trim().split('; ');
+    const types = ['design:type String', 'design:type Number', 'design:paramtypes Stock'];
+    const applied = ['class', 'column', 'counter', 'parameter', 'method'];
+    expect(said).toEqual(expect.arrayContaining([...types, ...applied, '3', 'given']));
   });
 
   it('names a missing file', async () => {
