@@ -106,6 +106,8 @@ export default {
     },
   ].map((rule) => ({ ...rule, severity: 'error' })),
   options: {
+    // It is installed on its own, so its imports do not resolve from here.
+    exclude: { path: '^examples/nestjs/' },
     doNotFollow: { path: 'node_modules' },
     tsConfig: { fileName: 'tsconfig.json' },
     tsPreCompilationDeps: true,

@@ -2,6 +2,8 @@ packages:
   - packages/*
   - adapters/*
   - examples/*
+  # It is installed on its own, from the packed package.
+  - "!examples/nestjs"
   - integration-tests
   - benchmarks
 

@@ -75,7 +75,7 @@ export default defineConfig({
         include: ['**/*.test.ts'],
         exclude: [...defaultExclude, demo, conformance, installed, faultRun, matrix],
       }),
-      project({ ...first, name: 'built package', include: [installed] }),
+      project({ ...first, name: 'built package', include: [installed], globalSetup: 'package/pack.ts' }),
       ...perAdapter('conformance', { ...first, include: [conformance] }),
       ...perAdapter('fault run', { ...second, include: [faultRun] }, sample),
       project({ ...third, name: 'matrix', include: [matrix] }),

@@ -1,16 +1,12 @@
-import { spawn } from 'node:child_process';
-import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { constants, getPriority, setPriority, tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { afterAll, beforeAll, describe, expect, inject, it } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
-import sqsFixtures from '../brokers/sqs.ts';
-import { freshDatabase, server } from '../servers/index.ts';
 import { fullSize } from '../size.ts';
-import { copyWithClient, createProject, outputOf, userEnv } from './project.ts';
+import { copyWithClient, createProject, outputOf } from './project.ts';
+import { startIn, surroundings } from './test/surroundings.ts';
 
 const BIN = 'node_modules/.bin/quittance';
 const STRICT = ['--strict', '--target', 'es2023', '--module', 'nodenext', '--rewriteRelativeImportExtensions'];
@@ -26,8 +22,9 @@ const ORMS = [
   ['kysely', 'kysely'],
   ['knex', 'knex'],
   ['prisma', '@prisma/adapter-pg'],
+  ['typeorm', 'typeorm'],
 ] as const;
-const PEERS = [...ADAPTERS, ...ORMS];
+const PEERS = [...ADAPTERS, ...ORMS, ['nestjs', '@nestjs/common'], ['nestjs', '@nestjs/core']] as const;
 const INSTALLED = ADAPTERS.filter(([adapter]) => fullSize || adapter === 'sqs');
 const CLIENTS = ADAPTERS.map(([, client]) => client);
 const AS_COMMONJS = '--no-experimental-require-module';
@@ -48,31 +45,13 @@ const tsc = (...args: string[]) => tscIn(project, ...args);
 
 beforeAll(async () => {
   await mkdir(bare);
-  await createProject(bare);
+  await createProject(bare, inject('tarball'));
   await Promise.all(INSTALLED.map(([adapter, client]) => copyWithClient(bare, join(folder, adapter), client)));
   await tsc('--skipLibCheck', '--outDir', 'built', 'main.mts', 'main.cts');
 }, 400_000);
 afterAll(() => rm(folder, { recursive: true }));
 
-function start(args: string[], env: object) {
-  const child = spawn(process.execPath, args, { cwd: project, env: { ...userEnv, ...env } });
-  onTestFinished(() => void child.kill('SIGKILL'));
-  let stderr = '';
-  child.stdout.resume();
-  child.stderr.on('data', (chunk) => {
-    stderr += chunk;
-  });
-  return { child, ended: once(child, 'close').then(([code]) => ({ code, stderr })) };
-}
-
-async function surroundings() {
-  const [fixture] = sqsFixtures;
-  const [database, sqs] = await Promise.all([freshDatabase(), server(fixture.server)]);
-  const queue = await fixture.createQueue(sqs, randomUUID());
-  onTestFinished(() => queue.remove());
-  const env = { DATABASE_URL: database.url, QUEUE_URL: queue.destination, AWS_ENDPOINT_URL: sqs.url };
-  return { database, queue, env };
-}
+const start = (args: string[], env: object) => startIn(project, args, env);
 
 describe('the installed package', () => {
   it.each([
@@ -115,6 +94,13 @@ describe('the installed package', () => {
     const handler = await readFile(join(project, 'record-order.mts'), 'utf8');
     await writeFile(join(project, 'mistyped.mts'), handler.replace('=> order.id', '=> order.absent'));
     await expect(tsc('--noEmit', '--skipLibCheck', 'mistyped.mts')).rejects.toThrow("'absent' does not exist");
+  });
+
+  it('installs none of its peers', () => {
+    const peers = PEERS.map(([, peer]) => peer);
+    expect(peers.toSorted()).toEqual(Object.keys(manifest.peerDependencies).sort());
+    const unwanted = [...peers, 'reflect-metadata', 'rxjs'];
+    expect(unwanted.filter((name) => existsSync(join(bare, 'node_modules', name)))).toEqual([]);
   });
 
   it('has types that need nothing else installed, at every entry point that has no peer', async () => {

@@ -6,7 +6,7 @@ import manifest from '../../package.json' with { type: 'json' };
 
 type Tool = keyof typeof manifest.devDependencies;
 
-const root = join(import.meta.dirname, '../..');
+export const root = join(import.meta.dirname, '../..');
 
 /** A user's environment: nothing of the test runner's, which would let imports resolve from this repository. */
 export const userEnv = { ...process.env, NODE_PATH: '', NODE_OPTIONS: '' };
@@ -22,7 +22,7 @@ export async function outputOf(cwd: string, file: string, args: readonly string[
 
 const pinned = (name: Tool): string => `${name}@${manifest.devDependencies[name]}`;
 
-async function install(project: string, ...specs: string[]): Promise<void> {
+export async function install(project: string, ...specs: string[]): Promise<void> {
   await outputOf(project, 'npm', ['install', '--prefer-offline', '--no-audit', ...specs]);
 }
 
@@ -40,10 +40,9 @@ export default createWorker({
 `;
 
 /** Fills an empty folder with the packed package, no broker's client, and the example service as ESM and CommonJS. */
-export async function createProject(project: string): Promise<void> {
-  await outputOf(root, 'npm', ['pack', '--pack-destination', project]);
+export async function createProject(project: string, tarball: string): Promise<void> {
   await writeFile(join(project, 'package.json'), '{ "private": true }');
-  await install(project, `./quittance-${manifest.version}.tgz`, pinned('zod'), pinned('typescript'));
+  await install(project, tarball, pinned('zod'), pinned('typescript'));
 
   for (const kind of ['m', 'c']) {
     for (const name of ['order-placed', 'record-order']) {
