@@ -116,6 +116,20 @@ it('commits nothing if a nested transaction has undone work that ran beside it',
   });
 });
 
+it('lets a query runner roll back its own work, and commits nothing if that undoes other work', async () => {
+  const { shop, db, orders, ambient } = await openService();
+  async function run({ id }) {
+    await orders.insert({ id });
+    const runner = db.createQueryRunner();
+    await runner.startTransaction();
+    await runner.manager.insert(Order, { id: `undone ${id}` });
+    if (id === 'b') await orders.insert({ id: 'audit' });
+    await runner.rollbackTransaction();
+  }
+  await shop.handle({ ...ambient, run }, ['a', 'b']);
+  expect(await shop.rows()).toEqual(['a']);
+});
+
 it("uses neither the DataSource's isolationLevel nor its commit subscribers", async () => {
   const { shop, db, orders, ambient } = await openService({ isolationLevel: 'SERIALIZABLE' });
   const heard = [];

@@ -29,12 +29,15 @@ export function typeormDriver(dataSource: DataSource): Driver<EntityManager> {
 function driverOf(dataSource: DataSource): Driver<EntityManager> {
   const createRunner = dataSource.createQueryRunner.bind(dataSource);
   const transact = dataSource.manager.transaction.bind(dataSource.manager);
-  const lent = new WeakMap<object, QueryRunner>();
+  const lent = new WeakMap<object, { readonly runner: QueryRunner; readonly nesting: Nesting }>();
   let entitiesRead: Promise<void> | undefined;
 
   function ambientRunner(): QueryRunner | undefined {
     const tx = currentTransaction<object>();
-    return tx === undefined ? undefined : (lent.get(tx) ?? refuse());
+    if (tx === undefined) return undefined;
+    const { runner, nesting } = lent.get(tx) ?? refuse();
+    nesting.noteBorrow();
+    return runner;
   }
 
   // Every repository, manager and query builder that has no runner of its own asks for one here.
@@ -52,7 +55,7 @@ function driverOf(dataSource: DataSource): Driver<EntityManager> {
       const runner = Object.assign(createRunner(), { connect: async (): Promise<unknown> => BEGUN, release });
       await runner.startTransaction();
       const nesting = connect(runner, client);
-      lent.set(runner.manager, runner);
+      lent.set(runner.manager, { runner, nesting });
       await work(runner.manager).catch(throwCause);
       checkClosed(runner);
       nesting.throwIfOthersUndone();
@@ -66,12 +69,23 @@ function connect(runner: QueryRunner, client: DriverClient): Nesting {
   const { manager } = runner;
   const nest = manager.transaction;
   manager.transaction = (...args: unknown[]): Promise<unknown> => nesting.run(() => Reflect.apply(nest, manager, args));
+  before(runner, 'startTransaction', () => nesting.noteStart());
+  before(runner, 'commitTransaction', () => nesting.noteEnd('commit'));
+  before(runner, 'rollbackTransaction', () => nesting.noteEnd('rollback'));
   const query: DriverClient['query'] = (statement, values) => {
     nesting.noteStatement();
     return client.query(statement, values);
   };
   runner.connect = async (): Promise<unknown> => ({ query });
   return nesting;
+}
+
+function before(runner: QueryRunner, name: `${'start' | 'commit' | 'rollback'}Transaction`, note: () => void): void {
+  const method = runner[name];
+  runner[name] = (...args: unknown[]): Promise<void> => {
+    note();
+    return Reflect.apply(method, runner, args);
+  };
 }
 
 /** Whoever borrows the runner releases it, and the handler goes on. */
