@@ -119,10 +119,11 @@ test("a member that was cut off does not move the new owner's commit back when i
   const proxy = await faultProxy(topic.server);
   const cutOff = await open(topic, { brokers: [await kafkaRelay(proxy)], sessionTimeout: '3s' });
   const held = await receive(cutOff, 3);
+  await ack(cutOff, [held[0]]);
   await proxy.refuse();
-  const stale = ack(cutOff, [held[0]]);
+  const stale = ack(cutOff, [held[1]]);
   const owner = await open(topic);
-  await ack(owner, await receive(owner, 3));
+  await ack(owner, await receive(owner, 2));
   await owner.close();
 
   await proxy.heal();

@@ -12,8 +12,9 @@ const eventually = (subscription, count) => vi.waitFor(() => receive(subscriptio
 async function createBeside(topic, suffix, value) {
   const name = `${topic.name}-${suffix}`;
   await createTopic(topic.server, { topic: name, numPartitions: 1 });
-  const remove = () => topic.admin((admin) => admin.deleteTopics({ topics: [name] }));
-  onTestFinished(() => remove().catch(() => {}));
+  let removed: Promise<void> | undefined;
+  const remove = () => (removed ??= topic.admin((admin) => admin.deleteTopics({ topics: [name] })));
+  onTestFinished(remove);
   await (await topic.producer()).send({ topic: name, messages: [{ key: 'k', value }] });
   return { name, remove };
 }

@@ -4,12 +4,16 @@ import { createTopic, withAdmin } from '../brokers/kafka.ts';
 import { publisherOf } from '../brokers/spec.ts';
 import { recordOrder } from '../hazards/orders.ts';
 import { Scene } from '../hazards/scene.ts';
+import { installConfluentClient } from '../servers/confluent-client.ts';
 import { threeNodes } from './three-nodes.ts';
+
+await installConfluentClient();
 
 /** `adapter` is a name in `brokers/spec.ts`. */
 const drivers = [
   // One row for each driver.
   { adapter: 'kafka' },
+  { adapter: 'confluent' },
 ];
 
 const topic = 'orders';

@@ -16,6 +16,7 @@ const ADAPTERS = [
   ['pubsub', '@google-cloud/pubsub'],
   ['amqp', 'rhea'],
   ['kafka', 'kafkajs'],
+  ['confluent', '@confluentinc/kafka-javascript'],
 ] as const;
 const ORMS = [
   ['drizzle', 'drizzle-orm'],
@@ -25,7 +26,8 @@ const ORMS = [
   ['typeorm', 'typeorm'],
 ] as const;
 const PEERS = [...ADAPTERS, ...ORMS, ['nestjs', '@nestjs/common'], ['nestjs', '@nestjs/core']] as const;
-const INSTALLED = ADAPTERS.filter(([adapter]) => fullSize || adapter === 'sqs');
+// The two Kafka drivers share code, and neither may need the other's client.
+const INSTALLED = ADAPTERS.filter(([adapter]) => fullSize || ['sqs', 'kafka', 'confluent'].includes(adapter));
 const CLIENTS = ADAPTERS.map(([, client]) => client);
 const AS_COMMONJS = '--no-experimental-require-module';
 

@@ -3,6 +3,7 @@ import { cp, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import manifest from '../../package.json' with { type: 'json' };
+import { shareConfluentBinary } from '../servers/confluent-client.ts';
 
 type Tool = keyof typeof manifest.devDependencies;
 
@@ -57,5 +58,7 @@ export async function createProject(project: string, tarball: string): Promise<v
 /** Makes `copy` the same project with one client added. */
 export async function copyWithClient(project: string, copy: string, client: Tool): Promise<void> {
   await cp(project, copy, { recursive: true, verbatimSymlinks: true });
-  await install(copy, pinned(client));
+  if (client !== '@confluentinc/kafka-javascript') return install(copy, pinned(client));
+  await install(copy, '--ignore-scripts', pinned(client));
+  await shareConfluentBinary(join(copy, 'node_modules', client));
 }

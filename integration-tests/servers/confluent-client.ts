@@ -56,10 +56,20 @@ export async function installConfluentClient(): Promise<void> {
     if (process.env.QUITTANCE_BUILD_CONFLUENT || !(await succeeds(download(directory)))) await build(directory);
     await rm(join(directory, 'deps'), { recursive: true });
   });
-  // Another process may be loading it, so it appears whole.
-  const target = join(installed, BINARY);
-  await mkdir(dirname(target), { recursive: true });
-  await copyFile(join(source, BINARY), `${target}.${process.pid}`);
-  await rename(`${target}.${process.pid}`, target);
+  await copyBinary(source, installed);
   await load(installed);
+}
+
+/** Gives the same binary to another copy of the package, which was installed without its scripts. */
+export async function shareConfluentBinary(directory: string): Promise<void> {
+  await installConfluentClient();
+  await copyBinary(installed, directory);
+}
+
+/** Another process may be loading it, so it appears whole. */
+async function copyBinary(from: string, to: string): Promise<void> {
+  const target = join(to, BINARY);
+  await mkdir(dirname(target), { recursive: true });
+  await copyFile(join(from, BINARY), `${target}.${process.pid}`);
+  await rename(`${target}.${process.pid}`, target);
 }

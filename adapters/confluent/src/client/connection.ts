@@ -3,7 +3,7 @@ import type { KafkaConsumer, LibrdKafkaError, Producer } from '@confluentinc/kaf
 import { invalidOption, messageOf } from '@quittance/core';
 import { KafkaFailure, typeOf } from '@quittance/kafka';
 import { CALL_DEADLINE_MS } from '../config/roles.ts';
-import { ERRORS, failureOf } from './library.ts';
+import { failureOf } from './library.ts';
 
 export type Callback<Reply> = (error: LibrdKafkaError | null | undefined, reply: Reply) => void;
 
@@ -20,6 +20,7 @@ const COMPLAINT_LIFE_MS = 35_000;
 /** One librdkafka client, from its connection to its end. Once connected, it reconnects by itself. */
 export class Connection<Client extends KafkaConsumer | Producer = KafkaConsumer | Producer> {
   readonly client: Client;
+  readonly #events: NodeJS.EventEmitter;
   readonly #calls = new Set<Promise<unknown>>();
   /** A call that finds no broker only says so. Why there is none is in the log. */
   #complaint: { readonly text: string; readonly at: number } | undefined;
@@ -27,12 +28,12 @@ export class Connection<Client extends KafkaConsumer | Producer = KafkaConsumer 
 
   constructor(client: Client) {
     this.client = client;
-    const events: NodeJS.EventEmitter = client;
-    events.on('event.log', ({ fac, message }: LogLine) => {
+    this.#events = client;
+    this.#events.on('event.log', ({ fac, message }: LogLine) => {
       debug('%s %s', fac, message);
       if (fac === 'FAIL') this.#complain(message.replace(/^\[thrd:.*?\]: /, ''));
     });
-    events.on('error', (error) => this.#complain(messageOf(error)));
+    this.#events.on('error', (error) => this.#complain(messageOf(error)));
   }
 
   get closed(): boolean {
@@ -41,13 +42,17 @@ export class Connection<Client extends KafkaConsumer | Producer = KafkaConsumer 
 
   /** Resolves once a broker has answered. */
   async connect(): Promise<void> {
-    const error = await this.call<LibrdKafkaError | null>((done) =>
-      this.client.connect({ allTopics: false, timeout: CALL_DEADLINE_MS }, (outcome) => done(null, outcome)),
-    );
-    if (!error) return;
-    // Properties that contradict each other, or a key that cannot be read, show only now.
-    if (error.code === ERRORS.ERR__STATE) throw invalidOption(`librdkafka refused its configuration: ${error.message}`);
-    throw this.explain(error);
+    let unreachable = false;
+    this.#events.once('connection.failure', () => {
+      unreachable = true;
+    });
+    try {
+      await this.call((done) => this.client.connect({ allTopics: false, timeout: CALL_DEADLINE_MS }, done));
+    } catch (error) {
+      if (unreachable || this.closed) throw error;
+      // Properties that contradict each other, or a key that cannot be read, show only now.
+      throw invalidOption(`librdkafka refused its configuration: ${messageOf(error)}`);
+    }
   }
 
   /** Makes one call that takes a callback. It occupies a thread of Node's pool until it ends. */
