@@ -1,5 +1,6 @@
 import { debuglog } from 'node:util';
-import type { KafkaConsumer, LibrdKafkaError, Producer } from '@confluentinc/kafka-javascript';
+import type { IAdminClient, KafkaConsumer, LibrdKafkaError, Producer } from '@confluentinc/kafka-javascript';
+import confluent from '@confluentinc/kafka-javascript';
 import { invalidOption, messageOf } from '@quittance/core';
 import { KafkaFailure, typeOf } from '@quittance/kafka';
 import { CALL_DEADLINE_MS } from '../config/roles.ts';
@@ -24,6 +25,7 @@ export class Connection<Client extends KafkaConsumer | Producer = KafkaConsumer 
   readonly #calls = new Set<Promise<unknown>>();
   /** A call that finds no broker only says so. Why there is none is in the log. */
   #complaint: { readonly text: string; readonly at: number } | undefined;
+  #admin: IAdminClient | undefined;
   #closed: Promise<void> | undefined;
 
   constructor(client: Client) {
@@ -34,6 +36,12 @@ export class Connection<Client extends KafkaConsumer | Producer = KafkaConsumer 
       if (fac === 'FAIL') this.#complain(message.replace(/^\[thrd:.*?\]: /, ''));
     });
     this.#events.on('error', (error) => this.#complain(messageOf(error)));
+  }
+
+  /** For after `connect`. It is kept, since the client does not hold it from collection while its call is running. */
+  get admin(): IAdminClient {
+    this.#admin ??= confluent.AdminClient.createFrom(this.client);
+    return this.#admin;
   }
 
   get closed(): boolean {

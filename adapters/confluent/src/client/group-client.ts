@@ -97,12 +97,14 @@ export class GroupClient {
 
   #answer(reply: () => unknown): void {
     if (!this.#unanswered) return;
-    this.#unanswered = undefined;
     this.#idleMs = IDLE_MS.shortest;
     try {
       reply();
+      this.#unanswered = undefined;
     } catch (error) {
       if (!this.connection.closed) this.#listener.onFailure?.(failureOf(error), true);
+      // For a moment as it begins to close, the client takes no answer at all.
+      else if (this.#consumer.isConnected()) setTimeout(() => this.#answerAtOnce(), IDLE_MS.longest);
     }
   }
 

@@ -71,7 +71,7 @@ export class Offsets {
     const options = { timeout, isolationLevel: confluent.IsolationLevel.READ_COMMITTED };
     return positionsOf(
       await this.#connection.call<ListOffsetsResult[]>((done) =>
-        confluent.AdminClient.createFrom(this.#connection.client).listOffsets(wanted, options, done),
+        this.#connection.admin.listOffsets(wanted, options, done),
       ),
     );
   }

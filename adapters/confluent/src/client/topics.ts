@@ -1,5 +1,4 @@
 import type { Metadata, MetadataOptions, TopicDescription, TopicMetadata } from '@confluentinc/kafka-javascript';
-import confluent from '@confluentinc/kafka-javascript';
 import { KafkaFailure, type TopicPartition, type Topics } from '@quittance/kafka';
 import { CALL_DEADLINE_MS as timeout } from '../config/roles.ts';
 import type { Connection } from './connection.ts';
@@ -16,7 +15,7 @@ export async function readTopic(connection: Connection, topic: string): Promise<
   if (found && found.partitions.length > 0) return found;
   // The client's metadata leaves out the broker's reason.
   const [described] = await connection.call<TopicDescription[]>((done) =>
-    confluent.AdminClient.createFrom(connection.client).describeTopics([topic], { timeout }, done),
+    connection.admin.describeTopics([topic], { timeout }, done),
   );
   throw described?.error ? failureOf(described.error, topic) : new KafkaFailure('LEADER_NOT_AVAILABLE', topic);
 }
