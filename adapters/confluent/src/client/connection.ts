@@ -38,9 +38,8 @@ export class Connection<Client extends KafkaConsumer | Producer = KafkaConsumer 
     this.#events.on('error', (error) => this.#complain(messageOf(error)));
   }
 
-  /** For after `connect`. It is kept, since the client does not hold it from collection while its call is running. */
   get admin(): IAdminClient {
-    this.#admin ??= confluent.AdminClient.createFrom(this.client);
+    if (!this.#admin) throw new KafkaFailure(undefined, 'it is not connected');
     return this.#admin;
   }
 
@@ -61,6 +60,8 @@ export class Connection<Client extends KafkaConsumer | Producer = KafkaConsumer 
       // Properties that contradict each other, or a key that cannot be read, show only now.
       throw invalidOption(`librdkafka refused its configuration: ${messageOf(error)}`);
     }
+    // An admin client copies the native client's lock as it is. Made while any call runs, it would wait for ever.
+    if (!this.closed) this.#admin = confluent.AdminClient.createFrom(this.client);
   }
 
   /** Makes one call that takes a callback. It occupies a thread of Node's pool until it ends. */
