@@ -184,6 +184,24 @@ test('a static member whose id is taken loses its records, says why, and joins a
   expect(await ack(fenced, await vi.waitFor(() => receive(fenced, 1), 60_000))).toEqual(['accepted']);
 });
 
+test('members that look up their lag and close in the middle of rebalances all leave', async () => {
+  const topic = await Topic.create(6);
+  await topic.send(inEach(6, numbered(500)));
+  async function visit(receives) {
+    const member = await open(topic);
+    const lookup = member.lag().catch(() => {});
+    for (let count = 0; count < receives; count++) {
+      void ack(member, await member.receive(10, AbortSignal.timeout(100)));
+    }
+    await lookup;
+    await member.close();
+  }
+
+  for (let round = 0; round < 4; round++) await Promise.all([1, 3, 6].map(visit));
+
+  await expect.poll(() => members(topic)).toEqual([]);
+});
+
 test('an outage is an error of receive, and not an empty topic', async () => {
   const topic = await Topic.create();
   const proxy = await faultProxy(topic.server);

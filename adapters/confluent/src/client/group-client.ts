@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { EofEvent, LibrdKafkaError, Message, TopicPartitionOffset } from '@confluentinc/kafka-javascript';
 import { KafkaFailure, type TopicPartition } from '@quittance/kafka';
 import type { Properties } from '../config/pass-through.ts';
+import { CALL_DEADLINE_MS } from '../config/roles.ts';
 import { Connection, type LogLine } from './connection.ts';
 import { type Consumer, ERRORS, failureOf, newConsumer } from './library.ts';
 import { Offsets } from './offsets.ts';
@@ -35,6 +36,8 @@ export class GroupClient {
   readonly offsets: Offsets;
   readonly #consumer: Consumer;
   readonly #listener: Partial<GroupListener>;
+  readonly #isStatic: boolean;
+  #closed: Promise<void> | undefined;
   #commitEnded: ((error: unknown) => void) | undefined;
   #unanswered: Rebalance | undefined;
   #unreported: Rebalance | undefined;
@@ -42,6 +45,7 @@ export class GroupClient {
 
   constructor(properties: Properties, listener: Partial<GroupListener> = {}) {
     this.#listener = listener;
+    this.#isStatic = 'group.instance.id' in properties;
     this.#consumer = newConsumer({
       ...properties,
       rebalance_cb: (event: LibrdKafkaError, partitions: TopicPartition[]) => this.#rebalance(event, partitions),
@@ -85,10 +89,23 @@ export class GroupClient {
 
   /** Leaves the group, unless the member is static. Never rejects. */
   close(): Promise<void> {
-    const closed = this.connection.close();
-    this.#commitEnded?.(new KafkaFailure(undefined, 'the connection was closed'));
+    this.#closed ??= Promise.resolve().then(async () => {
+      // After a fatal error it cannot leave, and has nothing to give up.
+      if (!this.#isStatic && this.#consumer.isConnected()) await this.#leave().catch(() => {});
+      const closed = this.connection.close();
+      this.#commitEnded?.(new KafkaFailure(undefined, 'the connection was closed'));
+      this.#answerAtOnce();
+      await closed;
+    });
+    return this.#closed;
+  }
+
+  /** Disconnecting would do this too, but it can free the native client while its last rebalance is being answered. */
+  async #leave(): Promise<void> {
+    const deadline = performance.now() + CALL_DEADLINE_MS;
     this.#answerAtOnce();
-    return closed;
+    this.#consumer.unsubscribe();
+    while (this.#consumer.assignments().length > 0 && performance.now() < deadline) await sleep(IDLE_MS.longest);
   }
 
   get #eager(): boolean {
@@ -102,7 +119,7 @@ export class GroupClient {
       reply();
       this.#unanswered = undefined;
     } catch (error) {
-      if (!this.connection.closed) this.#listener.onFailure?.(failureOf(error), true);
+      if (!this.#closed) this.#listener.onFailure?.(failureOf(error), true);
       // For a moment as it begins to close, the client takes no answer at all.
       else if (this.#consumer.isConnected()) setTimeout(() => this.#answerAtOnce(), IDLE_MS.longest);
     }
@@ -116,12 +133,14 @@ export class GroupClient {
   }
 
   #rebalance({ code }: LibrdKafkaError, partitions: readonly TopicPartition[]): void {
-    const taken = code === ERRORS.ERR__REVOKE_PARTITIONS && !this.#consumer.assignmentLost() ? 'revoked' : 'lost';
+    const assigned = code === ERRORS.ERR__ASSIGN_PARTITIONS;
+    // `assignmentLost` crashes the process once the native client is freed.
+    const revoked = code === ERRORS.ERR__REVOKE_PARTITIONS && !this.#closed && !this.#consumer.assignmentLost();
     this.#unanswered = {
-      kind: code === ERRORS.ERR__ASSIGN_PARTITIONS ? 'assigned' : taken,
+      kind: (assigned && 'assigned') || (revoked ? 'revoked' : 'lost'),
       partitions: partitions.map(({ topic, partition }) => ({ topic, partition })),
     };
-    if (this.connection.closed) this.#answerAtOnce();
+    if (this.#closed) this.#answerAtOnce();
     else this.#unreported = this.#unanswered;
   }
 
@@ -130,12 +149,11 @@ export class GroupClient {
       const [error, records = []] = await this.connection.call<[LibrdKafkaError | null, Message[] | undefined]>(
         (done) => this.#consumer.consume(POLL_RECORDS, (...outcome) => done(null, outcome)),
       );
-      if (this.connection.closed) return;
-      if (error) this.#listener.onFailure?.(this.connection.explain(error), error.code === ERRORS.ERR__FATAL);
+      if (error && !this.#closed) this.#listener.onFailure?.(this.connection.explain(error), error.code === ERRORS.ERR__FATAL);
       const rebalance = this.#unreported;
       this.#unreported = undefined;
       try {
-        if (!this.connection.closed) this.#listener.betweenPolls?.(rebalance);
+        if (!this.#closed) this.#listener.betweenPolls?.(rebalance);
       } catch (thrown) {
         this.#listener.onFailure?.(failureOf(thrown), true);
       }
