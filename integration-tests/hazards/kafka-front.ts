@@ -5,11 +5,11 @@ import { freePort } from '../servers/free-port.ts';
 import { type Address, server } from '../servers/index.ts';
 import type { Scene } from './scene.ts';
 
-const API_KEY = { fetch: 1, findCoordinator: 10, joinGroup: 11 } as const;
+const API_KEY = { fetch: 1, findCoordinator: 10, joinGroup: 11, apiVersions: 18 } as const;
 
 /** Stands before Kafka, and lets `edit` change in place each reply to one kind of request, from its length prefix on. */
 export async function kafkaFront(
-  scene: Scene,
+  scene: Pick<Scene, 'atEnd'>,
   api: keyof typeof API_KEY,
   edit: (reply: Buffer) => void,
 ): Promise<Address> {

@@ -1,3 +1,4 @@
+import crc32c from 'crc-32/crc32c.js';
 import { test } from 'vitest';
 import { latch } from '../../packages/core/test/worker/shop.ts';
 import amqp from '../brokers/amqp.ts';
@@ -63,7 +64,11 @@ test.concurrent('a batch in an unknown compression is named in the log, and is n
   let readable = false;
   const front = await kafkaFront(scene, 'fetch', (reply) => {
     const value = reply.indexOf('{"id":"unreadable"');
-    if (value >= 0 && !readable) reply.writeInt16BE(5, value - flagsToValue);
+    if (value < 0 || readable) return;
+    const flags = value - flagsToValue;
+    reply.writeInt16BE(5, flags);
+    // The batch's length counts from nine bytes before its flags, and its checksum is the last four of those.
+    reply.writeInt32BE(crc32c.buf(reply.subarray(flags, flags - 9 + reply.readInt32BE(flags - 13))), flags - 4);
   });
   await scene.consume(queue.through(front), { handler: recordOrder() });
 

@@ -77,8 +77,8 @@ export class Channel {
         throw new KafkaFailure(undefined, `${this.#name} gave no answer in ${ms} ms`);
       });
     } catch (error) {
-      const isBroken = typeOf(error) === undefined || !this.healthy;
-      if (isBroken || typeOf(error) === 'SASL_AUTHENTICATION_FAILED') {
+      const type = typeOf(error);
+      if (type === undefined || type === 'SASL_AUTHENTICATION_FAILED') {
         this.close(error instanceof KafkaFailure ? error : undefined);
       }
       throw error;

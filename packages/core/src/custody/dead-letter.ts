@@ -2,7 +2,7 @@ import { ID_HEADER, idOf } from '../decode/delivery-info.ts';
 import type { InFlight } from '../delivery/in-flight.ts';
 import { messageOf } from '../errors.ts';
 import { checkChoice, checkKeys, checkText, invalidOption } from '../options/check.ts';
-import type { Header } from '../ports/broker/delivery.ts';
+import type { Delivery, Header } from '../ports/broker/delivery.ts';
 import type { Publisher, PublishResult } from '../ports/broker/publisher.ts';
 import type { CustodyCause, CustodyTerms } from '../ports/ledger/custody.ts';
 import type { Runtime } from '../ports/runtime.ts';
@@ -42,6 +42,13 @@ export function isDeadLetter({ cause, dueInMs, operationId }: CustodyTerms): boo
   return dueInMs === undefined && !isUnserved && !DECIDED_IN_LEDGER.includes(cause);
 }
 
+/** What the broker said of a message and will not say of its copy. One that was a dead letter before keeps the first. */
+function originOf({ id, enqueuedAt, headers }: Delivery): Header[] {
+  const origin = { 'quittance-broker-id': id, 'quittance-enqueued-at': enqueuedAt?.toJSON() };
+  if (headers.some(([name]) => Object.hasOwn(origin, name))) return [];
+  return Object.entries(origin).flatMap(([name, value]): Header[] => (value ? [[name, value]] : []));
+}
+
 /** What a publisher answered for the copy of one delivery. */
 export type PublishedCopy = PublishResult & { readonly deliveryId: string };
 
@@ -56,6 +63,7 @@ export async function publishCopy(
   const marks: Header[] = [[CAUSE_HEADER, cause]];
   const id = idOf(inFlight.delivery);
   if (id !== '') marks.push([ID_HEADER, id]);
+  marks.push(...originOf(inFlight.delivery));
   const kept = headers.filter(([name]) => name !== CAUSE_HEADER && name !== ID_HEADER);
   // Sent under the arrival's id: under the message's, a broker could take its next failure for a repeat and drop it.
   const copy = { id: inFlight.arrival.id, destination, body, orderingKey, headers: [...kept, ...marks] };

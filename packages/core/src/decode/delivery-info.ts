@@ -23,6 +23,7 @@ export function deliveryInfo(delivery: Delivery): DeliveryInfo {
   const { headers: rawHeaders, orderingKey, receiveCount, enqueuedAt } = delivery;
   return {
     id: idOf(delivery),
+    brokerId: delivery.id,
     headers: byName(rawHeaders),
     rawHeaders,
     orderingKey,
