@@ -5,8 +5,14 @@ import { ack, bodiesOf, numbered, receive, receiveRest, Topic } from './topic.ts
 
 const inBoth = (value, timestamp?) =>
   [0, 1].map((partition) => ({ value: `${value} ${partition}`, partition, timestamp }));
-const all = async (subscription, count) =>
-  bodiesOf([...(await receive(subscription, count)), ...(await receiveRest(subscription))]).sort();
+/** All that comes. It stops waiting for `count`, so that a skipped record fails an assertion. */
+async function all(subscription, count) {
+  const deliveries = [];
+  const signal = AbortSignal.timeout(45_000);
+  while (deliveries.length < count && !signal.aborted) deliveries.push(...(await subscription.receive(count, signal)));
+  return bodiesOf([...deliveries, ...(await receiveRest(subscription))]).sort();
+}
+
 /** A partition that has just been made can answer with an error at first. */
 const eventually = (subscription, count) => vi.waitFor(() => receive(subscription, count), 60_000);
 
