@@ -1,6 +1,7 @@
 import { type BrokerFacts, groupBy, messageOf, type WeakLink } from '@quittance/core';
 import type { StartPosition } from './consume/start.ts';
 import type { Coordinator } from './group/coordinator.ts';
+import { offsetsOf } from './group/offsets.ts';
 import type { Cluster } from './wire/cluster.ts';
 import { nameOf, type PartitionLayout } from './wire/connection.ts';
 import { byPartition, countUncommitted } from './wire/offsets.ts';
@@ -80,9 +81,7 @@ export async function readBacklog(
   startFrom: StartPosition,
 ): Promise<number> {
   if (layout.length === 0) return 0;
-  const commits = byPartition(
-    await coordinator.call((connection) => connection.committed(coordinator.groupId, layout)),
-  );
+  const commits = byPartition(await offsetsOf(cluster, coordinator, layout).committed(layout));
   if (startFrom === 'latest' && commits.size === 0) return 0;
   const partitions = layout.map((partition) => ({ ...partition, committed: commits.get(nameOf(partition)) }));
   return countUncommitted(cluster, partitions, startFrom instanceof Date ? startFrom : undefined);
