@@ -23,7 +23,7 @@ interface OpenClient<Client> {
 }
 
 /** The client's own retries would outlast a lease, and its own batching would mix ordering keys. */
-interface CallOptions {
+export interface CallOptions {
   readonly timeout: number;
   readonly retry: null;
   readonly isBundling: false;

@@ -1,32 +1,32 @@
 import type { protos } from '@google-cloud/pubsub';
 import type { BrokerFacts } from '@quittance/core';
-import type { Subscriber } from './connection.ts';
+import { CALL_DEADLINE_MS, type Subscriber } from './connection.ts';
 import { failureOf } from './failure.ts';
 
 /** A subscription's settings, as Pub/Sub gives them. */
 export type Settings = protos.google.pubsub.v1.ISubscription;
 
-const READ_DEADLINE_MS = 5_000;
+/** What a subscription has for its topic once that is gone. A new topic of the same name does not bring it back. */
+export const DELETED_TOPIC = '_deleted-topic_';
+
 const DEFAULT_DELIVERY_ATTEMPTS = 5;
 const NO_BACKLOG = 'backlog: Pub/Sub reports it only through Cloud Monitoring';
 
-export async function getSettings(subscriber: Subscriber, subscription: string): Promise<Settings> {
-  const [settings] = await subscriber.call(READ_DEADLINE_MS, (client, options) =>
-    client.getSubscription({ subscription }, options),
-  );
+export async function getSettings(subscriber: Subscriber, subscription: string, ms: number): Promise<Settings> {
+  const [settings] = await subscriber.call(ms, (client, options) => client.getSubscription({ subscription }, options));
   return settings;
 }
 
 /** Rejects unless the subscription is there to be consumed. The subscriber role alone may not read its settings. */
 export async function settingsIfReadable(subscriber: Subscriber, subscription: string): Promise<Settings | undefined> {
   try {
-    return await getSettings(subscriber, subscription);
+    return await getSettings(subscriber, subscription, CALL_DEADLINE_MS);
   } catch (error) {
     if (failureOf(error).kind !== 'denied') throw error;
   }
   try {
     // This needs the permission to consume. No message has this id, so nothing changes.
-    await subscriber.call(READ_DEADLINE_MS, (client, options) =>
+    await subscriber.call(CALL_DEADLINE_MS, (client, options) =>
       client.modifyAckDeadline({ subscription, ackIds: ['quittance-probe'], ackDeadlineSeconds: 0 }, options),
     );
   } catch (error) {
@@ -44,6 +44,7 @@ export function millisecondsOf(span: protos.google.protobuf.IDuration | null | u
 export function exportOf(settings: Settings): string | undefined {
   if (settings.pushConfig?.pushEndpoint) return 'push';
   if (settings.bigqueryConfig?.table) return 'BigQuery';
+  if (settings.bigtableConfig?.table) return 'Bigtable';
   return settings.cloudStorageConfig?.bucket ? 'Cloud Storage' : undefined;
 }
 

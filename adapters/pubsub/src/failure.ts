@@ -48,11 +48,16 @@ const STATUSES: Readonly<Record<number, readonly [name: string, kind: FailureKin
   16: ['UNAUTHENTICATED', 'credentials'],
 };
 
+/** gRPC keeps only the text of the error that the credentials met. */
+const TOKEN_SERVICE_DOWN = /\b(ECONN[A-Z]+|ETIMEDOUT|EAI_AGAIN|socket hang up|status code (429|50[0234]))\b/;
+
 export function failureOf(error: unknown): Failure {
   if (error instanceof Failure) return error;
   const thrown: { code?: unknown; details?: unknown; reason?: unknown; errorInfoMetadata?: object } = Object(error);
   const details = String(thrown.details);
   if (details.startsWith('Getting metadata from plugin failed')) {
+    if (TOKEN_SERVICE_DOWN.test(details))
+      return new Failure('no-verdict', 'the service that gives access tokens is unavailable');
     return new Failure('credentials', 'no access token could be had');
   }
   const [name, kind] = STATUSES[Number(thrown.code)] ?? ['an error with no known status', 'no-verdict'];

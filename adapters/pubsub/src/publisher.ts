@@ -1,5 +1,6 @@
 import { groupBy, messageOf, type OutgoingMessage, type Publisher, type PublishResult } from '@quittance/core';
 import { publisherAt } from './connection.ts';
+import { withOrderingKey } from './ordering-key.ts';
 import { type Entry, Publication } from './publication.ts';
 import { parseResource } from './resource.ts';
 import { checkOptions, type PubsubClientOptions, routeOf } from './route.ts';
@@ -41,7 +42,7 @@ export function pubsubPublisher(options: PubsubPublisherOptions = {}): Publisher
   return {
     async publish(messages: readonly OutgoingMessage[]): Promise<PublishResult[]> {
       const deadline = performance.now() + PUBLISH_DEADLINE_MS;
-      const entries = messages.map((message): Entry => ({ message }));
+      const entries = messages.map((message): Entry => ({ message: withOrderingKey(message) }));
       const sending = Promise.all(
         [...groupBy(entries, topicOf)].flatMap(([topic, ofTopic]) =>
           topic === undefined

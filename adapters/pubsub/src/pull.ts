@@ -1,5 +1,4 @@
 import type { protos } from '@google-cloud/pubsub';
-import type { Subscriber } from './connection.ts';
 
 export type Received = protos.google.pubsub.v1.IReceivedMessage;
 
@@ -16,21 +15,7 @@ export const PULL_LIMIT = 1_000;
 /** Pub/Sub's limit on the size of one answer to a pull. */
 export const PULL_BYTES: number = 10 * 1024 * 1024;
 
-/** Short, because a graceful stop waits for it. */
-const PULL_DEADLINE_MS = 2_000;
-
-/** A pull that has begun is never cancelled: the server would go on with it, and hide what it finds for a lease. */
-export function unaryPull(subscriber: Subscriber, subscription: string): Pull {
-  return {
-    take: (limit: number): Promise<Received[]> =>
-      subscriber.call(
-        PULL_DEADLINE_MS,
-        async (client, options) => {
-          const [reply] = await client.pull({ subscription, maxMessages: Math.min(limit, PULL_LIMIT) }, options);
-          return reply.receivedMessages ?? [];
-        },
-        [],
-      ),
-    close: async (): Promise<void> => {},
-  };
+/** Pub/Sub routes a call by these. Its client adds them only to the calls that it wraps. */
+export function routingHeaders(subscription: string): Record<string, string> {
+  return { 'x-goog-request-params': `subscription=${encodeURIComponent(subscription)}` };
 }

@@ -9,18 +9,20 @@ import {
   type Source,
   type Subscription,
   systemRuntime,
+  tryAgain,
 } from '@quittance/core';
 import { type Subscriber, subscriberAt } from './connection.ts';
 import { ExactlyOnce } from './exactly-once.ts';
-import { exportOf, factsOf, type Settings, settingsIfReadable } from './facts.ts';
-import { sourceError } from './failure.ts';
+import { DELETED_TOPIC, exportOf, factsOf, type Settings, settingsIfReadable } from './facts.ts';
+import { failureOf, sourceError } from './failure.ts';
 import { LONGEST_LEASE_MS } from './leases.ts';
 import { pubsubPublisher } from './publisher.ts';
-import { PULL_BYTES, PULL_LIMIT, unaryPull } from './pull.ts';
+import { PULL_BYTES, PULL_LIMIT } from './pull.ts';
 import { parseResource } from './resource.ts';
 import { checkOptions, type PubsubClientOptions, type Route, routeOf } from './route.ts';
 import { StreamingPull } from './streaming-pull.ts';
 import { PubsubSubscription } from './subscription.ts';
+import { UnaryPull } from './unary-pull.ts';
 import { withWeakLinks } from './weak-links.ts';
 
 /** A subscription and how to reach it. */
@@ -103,10 +105,13 @@ export function pubsubSource(options: PubsubSourceOptions): Source {
   // With a project of its own, the client does not run gcloud or ask the metadata server for one.
   const route = routeOf({ ...access, projectId: access.projectId || project });
 
-  function read(subscriber: Subscriber): Promise<Settings | undefined> {
-    return settingsIfReadable(subscriber, subscription).catch((error: unknown) => {
-      throw sourceError(error, route, subscription);
-    });
+  function read(subscriber: Subscriber, signal?: AbortSignal): Promise<Settings | undefined> {
+    const canPass = (error: unknown): boolean => !failureOf(error).refused;
+    return tryAgain(() => settingsIfReadable(subscriber, subscription), canPass, runtime, signal).catch(
+      (error: unknown) => {
+        throw sourceError(error, route, subscription);
+      },
+    );
   }
 
   function readOnce(): Promise<Settings | undefined> {
@@ -125,6 +130,12 @@ export function pubsubSource(options: PubsubSourceOptions): Source {
 
     async inlet(): Promise<Inlet> {
       const topic = (await readOnce())?.topic;
+      if (topic === DELETED_TOPIC) {
+        throw new QuittanceError(
+          'SOURCE_NOT_FOUND',
+          `The topic of ${subscription} has been deleted, so nothing can be sent to it.`,
+        );
+      }
       if (topic)
         return {
           publisher: pubsubPublisher({ ...access, projectId: access.projectId || project }),
@@ -141,7 +152,7 @@ export function pubsubSource(options: PubsubSourceOptions): Source {
       signal.throwIfAborted();
       const subscriber = subscriberAt(route);
       try {
-        const settings = await unlessAborted(signal, read(subscriber));
+        const settings = await unlessAborted(signal, read(subscriber, signal));
         checkPullable(subscription, settings);
         const scope = scopeOf(route, settings, pull);
         return new PubsubSubscription({
@@ -156,7 +167,7 @@ export function pubsubSource(options: PubsubSourceOptions): Source {
           exactlyOnce: scope.ackProves === 'confirmed' ? new ExactlyOnce(subscriber, subscription, runtime) : undefined,
           pull:
             pull === 'unary'
-              ? unaryPull(subscriber, subscription)
+              ? new UnaryPull(subscriber, subscription, runtime, route)
               : new StreamingPull(subscriber, subscription, runtime, { leaseMs, bufferBytes }),
         });
       } catch (error) {

@@ -1,6 +1,6 @@
 import type { protos, v1 } from '@google-cloud/pubsub';
 import { Failure, failureOf } from './failure.ts';
-import type { Received } from './pull.ts';
+import { type Received, routingHeaders } from './pull.ts';
 
 type Request = protos.google.pubsub.v1.IStreamingPullRequest;
 type Reply = protos.google.pubsub.v1.IStreamingPullResponse;
@@ -20,7 +20,7 @@ export class Stream {
   #finishing = false;
 
   constructor(client: v1.SubscriberClient, first: Request, arrive: (messages: Received[]) => void) {
-    const headers = { 'x-goog-request-params': `subscription=${encodeURIComponent(first.subscription ?? '')}` };
+    const headers = routingHeaders(first.subscription ?? '');
     // Left alone, the client would give the stream a deadline of minutes.
     this.#call = client.streamingPull({ timeout: 24 * 3_600_000, retry: null, otherArgs: { headers } });
     this.#heartbeat = setInterval(() => this.#call.write({}), HEARTBEAT_MS).unref();

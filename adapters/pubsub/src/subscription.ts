@@ -3,6 +3,7 @@ import type { AckResult, Delivery, LeaseResult, ScopeLabel, Settlement, Subscrip
 import { millisecondsOf } from './facts.ts';
 import { sourceError } from './failure.ts';
 import { Leases, type LeasesParts } from './leases.ts';
+import { ORDERING_KEY_HEADER } from './ordering-key.ts';
 import type { Pull, Received } from './pull.ts';
 import type { Route } from './route.ts';
 
@@ -21,9 +22,11 @@ export interface SubscriptionParts extends LeasesParts {
 
 function deliveryOf({ message, deliveryAttempt }: Received, keyed: boolean): Delivery {
   const publishedAt = millisecondsOf(message?.publishTime);
+  const headers = Object.entries(message?.attributes ?? {});
+  if (message?.orderingKey) headers.push([ORDERING_KEY_HEADER, message.orderingKey]);
   return {
     body: message?.data instanceof Uint8Array ? message.data : Buffer.alloc(0),
-    headers: Object.entries(message?.attributes ?? {}),
+    headers,
     orderingKey: (keyed && message?.orderingKey) || undefined,
     id: message?.messageId || undefined,
     // Without a dead-letter policy Pub/Sub does not count, and says 0.

@@ -1,6 +1,6 @@
 import type { BrokerFacts, WeakLink } from '@quittance/core';
 import { CALL_DEADLINE_MS, publisherAt } from './connection.ts';
-import { exportOf, factsOf, type Settings } from './facts.ts';
+import { DELETED_TOPIC, exportOf, factsOf, type Settings } from './facts.ts';
 import { failureOf } from './failure.ts';
 import type { Route } from './route.ts';
 
@@ -44,6 +44,13 @@ function* judge(settings: Settings, exactlyOnce: boolean): Generator<WeakLink> {
       code: 'source-unusable',
       problem: 'The subscription is detached, or is not one that can be pulled.',
       fix: 'Create a pull subscription.',
+    };
+  }
+  if (settings.topic === DELETED_TOPIC) {
+    yield {
+      code: 'topic-deleted',
+      problem: "The subscription's topic has been deleted. It gets no new message, even from a new topic of that name.",
+      fix: 'Let it drain, and create another subscription on the new topic.',
     };
   }
   if (exactlyOnce && !settings.enableExactlyOnceDelivery) {

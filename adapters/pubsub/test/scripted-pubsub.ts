@@ -37,7 +37,7 @@ export async function scriptedPubsub(script = {}) {
   const calls = [];
   const unary = (method) => (call, reply) => {
     calls.push({ method, ...call.request });
-    Promise.resolve(script[method]?.(call.request) ?? {}).then((answer) => reply(null, answer), reply);
+    Promise.resolve(script[method]?.(call.request, call) ?? {}).then((answer) => reply(null, answer), reply);
   };
   const methods = (...names) => Object.fromEntries(names.map((name) => [name, unary(name)]));
   const server = new grpc.Server({ 'grpc.max_receive_message_length': -1 });

@@ -1,6 +1,7 @@
 import { systemRuntime } from '@quittance/core';
 import { pubsubSource } from 'quittance/pubsub';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { failureOf } from '../src/failure.ts';
 import { fails, perIdFailure, received, scriptedPubsub, status, subscription } from './scripted-pubsub.ts';
 
 const never = new AbortController().signal;
@@ -119,12 +120,63 @@ test('leases and delays stay within 600 seconds', async () => {
   expect(callsOf('modifyAckDeadline').map((call) => call.ackDeadlineSeconds)).toEqual([30, 600, 1]);
 });
 
-test('a pull that runs out its time on a live connection is an empty one', async () => {
-  const { opened } = await open({ pull: () => new Promise(() => {}) });
-  expect(await opened.receive(1, never)).toEqual([]);
+test('the ordering key is a header too, even where the subscription keeps no order', async () => {
+  const { opened } = await open(gives(received('a', 'customer-1')));
+  expect(await opened.receive(1, never)).toMatchObject([
+    { orderingKey: undefined, headers: [['pubsub:orderingKey', 'customer-1']] },
+  ]);
 });
 
 describe('at start', () => {
+  /** Every pause is over at once. */
+  function hurried() {
+    let now = 0;
+    const after = (ms, callback) => {
+      now += ms;
+      return systemRuntime.after(0, callback);
+    };
+    return { '~runtime': { ...systemRuntime, now: () => now, after } };
+  }
+
+  test.for(['UNAVAILABLE', 'DEADLINE_EXCEEDED', 'RESOURCE_EXHAUSTED', 'INTERNAL', 'ABORTED', 'UNKNOWN', 'CANCELLED'])(
+    '%s is ridden out, and the settings are read',
+    async (code) => {
+      const replies = [fails(status[code]), fails(status[code]), exactlyOnce.getSubscription];
+      const { opened } = await open({ getSubscription: () => replies.shift()() }, hurried());
+      expect(opened.scope).toMatchObject({ ackProves: 'confirmed', ordered: true });
+    },
+  );
+
+  test('a passing failure of the check that stands in for the settings is ridden out too', async () => {
+    const replies = [fails(status.UNAVAILABLE), fails(status.INVALID_ARGUMENT)];
+    const script = { getSubscription: fails(status.PERMISSION_DENIED), modifyAckDeadline: () => replies.shift()() };
+    expect((await open(script, hurried())).opened.scope.mode).toContain('settings unreadable');
+  });
+
+  test('a failure that lasts is reported, and a refusal is not repeated', async () => {
+    const { script, callsOf } = await scriptedPubsub({ getSubscription: fails(status.NOT_FOUND) });
+    const source = pubsubSource({ subscription, ...hurried() });
+    await expect(source.describe()).rejects.toMatchObject({ code: 'SOURCE_NOT_FOUND' });
+    expect(callsOf('getSubscription')).toHaveLength(1);
+    script.getSubscription = fails(status.UNAVAILABLE);
+    await expect(source.describe()).rejects.toMatchObject({ code: 'SOURCE_UNREACHABLE' });
+  });
+
+  test.for([
+    ['connect ECONNRESET 127.0.0.1:80', false],
+    ['Request failed with status code 503', false],
+    ['invalid_grant: Invalid JWT Signature.', true],
+  ])('a token that could not be had for %s is a refusal: %s', ([cause, refused]) => {
+    const details = `Getting metadata from plugin failed with error: ${cause}`;
+    expect(failureOf({ code: status.UNKNOWN, details }).refused).toBe(refused);
+  });
+
+  test('a deleted topic is a weak link, and takes no message', async () => {
+    const { source } = await open({ getSubscription: () => ({ topic: '_deleted-topic_' }) });
+    expect((await source.describe()).weakLinks).toContainEqual(expect.objectContaining({ code: 'topic-deleted' }));
+    await expect(source.inlet()).rejects.toThrow(/has been deleted/);
+  });
+
   test('a subscriber that may not read the settings consumes, keeps keys in order, and confirms nothing', async () => {
     const { opened, source, script } = await open({
       getSubscription: fails(status.PERMISSION_DENIED),
@@ -144,6 +196,7 @@ describe('at start', () => {
     ['refused credentials', fails(status.UNAUTHENTICATED), 'SOURCE_DENIED', /GOOGLE_APPLICATION_CREDENTIALS/],
     ['a detached subscription', () => ({ detached: true }), 'SOURCE_NOT_FOUND', /detached/],
     ['a push subscription', () => ({ pushConfig: { pushEndpoint: 'secret' } }), 'INVALID_OPTION', /is a push sub/],
+    ['an export to Bigtable', () => ({ bigtableConfig: { table: 't' } }), 'INVALID_OPTION', /is a Bigtable sub/],
     ['an export', () => ({ bigqueryConfig: { table: 'a.b.c' } }), 'INVALID_OPTION', /is a BigQuery sub/],
   ])('%s gives an error that says what to do', async ([, getSubscription, code, message]) => {
     await expect(open({ getSubscription, modifyAckDeadline: getSubscription })).rejects.toMatchObject({

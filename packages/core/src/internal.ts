@@ -2,6 +2,7 @@
 
 export type { ConsumerOptions } from './config/consumer.ts';
 export type { WorkerOptions } from './config/worker.ts';
+export { CAUSE_HEADER } from './custody/dead-letter.ts';
 export { deliveryInfo, headersWithId, ID_HEADER, idOf, sizeOf } from './decode/delivery-info.ts';
 export { decodeJson } from './decode/json.ts';
 export { Refusal } from './decode/refusal.ts';
@@ -60,5 +61,6 @@ export { printable, quoted } from './privacy/printable.ts';
 export { safeReason } from './privacy/reason.ts';
 export { storable, textFlaw } from './privacy/text.ts';
 export { pruneAll } from './retention/prune-all.ts';
-export { waitAtMost } from './time/waiting.ts';
+export { tryAgain } from './time/try-again.ts';
+export { sleep, waitAtMost } from './time/waiting.ts';
 export { createWorker, type Worker } from './worker/worker.ts';

@@ -8,7 +8,8 @@ import type { CustodyCause, CustodyTerms } from '../ports/ledger/custody.ts';
 import type { Runtime } from '../ports/runtime.ts';
 import { withDeadline } from '../time/waiting.ts';
 
-const CAUSE_HEADER = 'quittance-cause';
+/** Marks a dead letter, and says why it is one. */
+export const CAUSE_HEADER = 'quittance-cause';
 const PUBLISH_DEADLINE_MS = 45_000;
 
 /** These are decided through the ledger, so their messages never leave it. */
