@@ -61,7 +61,9 @@ describe.each(['fauxqs', 'moto'])('on %s', (emulator) => {
     const [delivery] = await take(subscription, 1);
     expect(textOf(delivery)).toBe('größe €');
     expect(delivery).toMatchObject({ id: MessageId, receiveCount: 1, enqueuedAt: expect.any(Date) });
-    expect(Object.fromEntries(delivery.headers)).toEqual({
+    expect(Object.fromEntries(delivery.headers)).toMatchObject({
+      'sqs:DataType:amount': 'Number',
+      'sqs:SentTimestamp': String(delivery.enqueuedAt?.getTime()),
       type: 'order',
       amount: '9007199254740993',
       mark: Uint8Array.of(0, 255),

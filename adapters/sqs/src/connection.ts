@@ -1,5 +1,6 @@
 import { SQSClient, type SQSClientConfig } from '@aws-sdk/client-sqs';
 import { QuittanceError } from '@quittance/core';
+import { endpointFor } from './endpoint.ts';
 import type { QueueAddress } from './queue-address.ts';
 
 /** How to reach SQS: with a client of your own, or with the options of the one that Quittance makes. */
@@ -42,13 +43,9 @@ export function checkClientOptions(queue: QueueAddress | undefined, { client, ..
 /** `maxAttempts` is how often our own client tries a call, unless the options say. */
 export function connect(queue: QueueAddress, { client, ...config }: SqsClientOptions, maxAttempts: number): Connection {
   if (client) return { client, close: (): void => {} };
-  // Left to take its endpoint from a queue's URL, the SDK prints a warning at every call.
-  const endpointFromEnvironment = process.env.AWS_ENDPOINT_URL_SQS || process.env.AWS_ENDPOINT_URL;
-  const followsUrl = config.useQueueUrlAsEndpoint ?? !(queue.regional || endpointFromEnvironment);
   const own = new SQSClient({
     ...config,
-    region: config.region ?? queue.region,
-    endpoint: config.endpoint ?? (followsUrl ? queue.origin : undefined),
+    ...endpointFor(queue, config),
     useQueueUrlAsEndpoint: false,
     maxAttempts: config.maxAttempts ?? maxAttempts,
     requestHandler: config.requestHandler ?? { httpAgent: AGENT, httpsAgent: AGENT },

@@ -4,8 +4,9 @@ import {
   type QueueAttributeName,
   type SQSClient,
 } from '@aws-sdk/client-sqs';
-import type { BrokerFacts } from '@quittance/core';
+import { type BrokerFacts, hasCode, type Runtime, tryAgain } from '@quittance/core';
 import { abortableCall, CALL_DEADLINE_MS } from './connection.ts';
+import { checkRegion } from './endpoint.ts';
 import { callFailure, type Failure, sourceError } from './failure.ts';
 import type { QueueAddress } from './queue-address.ts';
 
@@ -68,7 +69,18 @@ async function probe(client: SQSClient, queue: QueueAddress, signal: AbortSignal
 }
 
 /** Rejects unless the queue is there to be consumed. Attributes that may not be read are only unknown. */
-export async function readFacts(client: SQSClient, queue: QueueAddress, signal?: AbortSignal): Promise<BrokerFacts> {
+export async function readFacts(
+  client: SQSClient,
+  queue: QueueAddress,
+  runtime: Runtime,
+  signal?: AbortSignal,
+): Promise<BrokerFacts> {
+  await checkRegion(client, queue);
+  const canPass = (error: unknown): boolean => hasCode(error, 'SOURCE_UNREACHABLE');
+  return tryAgain(() => readOnce(client, queue, signal), canPass, runtime, signal);
+}
+
+async function readOnce(client: SQSClient, queue: QueueAddress, signal: AbortSignal | undefined): Promise<BrokerFacts> {
   const command = new GetQueueAttributesCommand({ QueueUrl: queue.url, AttributeNames: ['All'] });
   let failure: Failure;
   try {

@@ -8,6 +8,8 @@ export type FailureKind =
   | 'denied'
   | 'encryption'
   | 'no-region'
+  /** The SDK finds no host for its options. */
+  | 'no-endpoint'
   /** The receipt handle no longer holds its message. */
   | 'stale'
   /** SQS will never take this request. */
@@ -56,6 +58,7 @@ export function callFailure(error: unknown): Failure {
     Object(error);
   const text = String(thrown.message);
   if (text === 'Region is missing') return { kind: 'no-region', reason: text };
+  if (thrown.name === 'EndpointError') return { kind: 'no-endpoint', reason: text };
   if (/^Resolved credential object is not valid/.test(text))
     return { kind: 'credentials', reason: 'they are incomplete' };
   const failure = classify(String(typeof thrown.code === 'string' ? thrown.code : thrown.name), text, 'no-verdict');
@@ -89,6 +92,11 @@ export function sourceError({ kind, reason }: Failure, { url }: QueueAddress, ac
       );
     case 'no-region':
       return new QuittanceError('INVALID_OPTION', `queueUrl (${url}) names no region. Set region or AWS_REGION.`);
+    case 'no-endpoint':
+      return new QuittanceError(
+        'INVALID_OPTION',
+        `The SDK has no host for ${url} (${reason}). Check endpoint, useFipsEndpoint and useDualstackEndpoint, and their AWS_ variables.`,
+      );
     case 'stale':
     case 'invalid':
     case 'no-verdict':

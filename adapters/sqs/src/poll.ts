@@ -1,13 +1,19 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import { type Message, ReceiveMessageCommand, type SQSClient } from '@aws-sdk/client-sqs';
-import type { Delivery, Header } from '@quittance/core';
-import { abortableCall, CALL_DEADLINE_MS } from './connection.ts';
+import type { Delivery } from '@quittance/core';
+import { headersOf } from './attributes.ts';
+import { abortableCall } from './connection.ts';
 import type { QueueAddress } from './queue-address.ts';
+
+/** Inside the 30 seconds that the core allows a receive. To give up on a slow reply would hide its messages for a lease. */
+const POLL_DEADLINE_MS = 29_000;
 
 export interface PollRequest {
   readonly limit: number;
   readonly waitSeconds: number;
   readonly visibilitySeconds: number;
+  /** On a FIFO queue, a poll that repeats this id gets the same messages. */
+  readonly attemptId: string | undefined;
 }
 
 export interface Polled {
@@ -16,19 +22,14 @@ export interface Polled {
   readonly damaged: readonly string[];
 }
 
-function headersOf({ MessageAttributes = {} }: Message): Header[] {
-  return Object.entries(MessageAttributes).map(([name, { BinaryValue, StringValue }]) => [
-    name,
-    BinaryValue ?? StringValue ?? '',
-  ]);
-}
-
 function toDelivery(message: Message, body: Uint8Array, fifo: boolean): Delivery {
   const { ApproximateReceiveCount, SentTimestamp, MessageGroupId } = message.Attributes ?? {};
   return {
     id: message.MessageId,
     body,
     headers: headersOf(message),
+    // Some system attributes are approximate.
+    headersVary: true,
     // On a standard queue a group only names a tenant, and has no order.
     orderingKey: fifo ? MessageGroupId : undefined,
     receiveCount: Number(ApproximateReceiveCount) || undefined,
@@ -58,7 +59,7 @@ function separateDamaged(messages: readonly Message[], fifo: boolean, checksums:
 export async function poll(
   client: SQSClient,
   queue: QueueAddress,
-  { limit, waitSeconds, visibilitySeconds }: PollRequest,
+  { limit, waitSeconds, visibilitySeconds, attemptId }: PollRequest,
   signal: AbortSignal,
 ): Promise<Polled> {
   const command = new ReceiveMessageCommand({
@@ -68,8 +69,7 @@ export async function poll(
     VisibilityTimeout: visibilitySeconds,
     MessageSystemAttributeNames: ['All'],
     MessageAttributeNames: ['All'],
-    // If the client repeats this poll after a lost reply, it gets the same messages and their groups do not stall.
-    ReceiveRequestAttemptId: queue.fifo ? randomUUID() : undefined,
+    ReceiveRequestAttemptId: attemptId,
   });
   let messages: Message[] = [];
   // The SDK fails a whole receive for one wrong checksum, so the messages are taken out before it looks at them.
@@ -83,6 +83,6 @@ export async function poll(
       },
     { step: 'build' },
   );
-  await abortableCall(waitSeconds * 1000 + CALL_DEADLINE_MS, (options) => client.send(command, options), signal);
+  await abortableCall(POLL_DEADLINE_MS, (options) => client.send(command, options), signal);
   return separateDamaged(messages, queue.fifo, client.config.md5 !== false);
 }

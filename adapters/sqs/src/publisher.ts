@@ -1,6 +1,7 @@
 import { messageOf, type OutgoingMessage, type Publisher, type PublishResult } from '@quittance/core';
 import { type Connection, checkClientOptions, connect, type SqsClientOptions } from './connection.ts';
 import { dispatch } from './dispatch.ts';
+import { checkRegion } from './endpoint.ts';
 import { parseQueueUrl, type QueueAddress } from './queue-address.ts';
 
 /** Where to publish and how to reach it. Any option of `SQSClient` can be given beside these. */
@@ -27,6 +28,11 @@ export function sqsPublisher(options: SqsPublisherOptions = {}): Publisher {
     // The core repeats a send whose result is unknown, so our own client tries once.
     const connection = connections.get(queue.origin) ?? connect(queue, access, 1);
     connections.set(queue.origin, connection);
+    try {
+      await checkRegion(connection.client, queue);
+    } catch (error) {
+      return messages.map(() => ({ status: 'refused', reason: messageOf(error), permanent: false }));
+    }
     return dispatch(connection.client, queue, messages);
   }
 

@@ -7,8 +7,8 @@ export interface QueueAddress {
   readonly hostname: string;
   /** Absent where the host does not name one, as with most emulators. */
   readonly region: string | undefined;
-  /** Whether the host is the region's ordinary endpoint, which the SDK finds by itself. */
-  readonly regional: boolean;
+  /** Set where the host is one of the region's public endpoints, which the SDK finds by itself. */
+  readonly publicHost: { readonly fips: boolean; readonly dualStack: boolean } | undefined;
   readonly account: string;
   readonly name: string;
   readonly fifo: boolean;
@@ -16,7 +16,9 @@ export interface QueueAddress {
 
 const REGION = '[a-z]{2,4}(?:-[a-z]+)+-\\d+';
 const REGION_IN_HOST = new RegExp(`(?:^|\\.)sqs(?:-fips)?\\.(${REGION})\\.|^(${REGION})\\.queue\\.`);
-const REGIONAL_HOST = new RegExp(`^sqs\\.${REGION}\\.amazonaws\\.com(?:\\.cn)?$`);
+const PUBLIC_HOST = new RegExp(
+  `^sqs(-fips)?\\.${REGION}\\.(?:amazonaws\\.com(?:\\.cn)?|(api\\.aws|api\\.amazonwebservices\\.com\\.cn))$`,
+);
 const PATH = /^(?:\/.*)?\/([\w-]+)\/([\w-]{1,80}(?:\.fifo)?)$/;
 
 /** The value is never quoted, since what is not a queue's URL may be a secret that was put in the wrong setting. */
@@ -27,7 +29,7 @@ function invalid(setting: string, problem: string): QuittanceError {
   );
 }
 
-function regionOf(hostname: string): string | undefined {
+export function regionOf(hostname: string): string | undefined {
   if (hostname === 'queue.amazonaws.com') return 'us-east-1';
   const match = REGION_IN_HOST.exec(hostname);
   return match?.[1] ?? match?.[2];
@@ -44,12 +46,13 @@ export function parseQueueUrl(queueUrl: unknown, setting = 'queueUrl'): QueueAdd
   const path = pathname.replace(/\/$/, '');
   const [, account, name] = PATH.exec(path) ?? [];
   if (!account || !name) throw invalid(setting, 'does not end in /account/queue');
+  const [isPublic, fips, dualStack] = PUBLIC_HOST.exec(hostname) ?? [];
   return {
     url: origin + path,
     origin,
     hostname,
     region: regionOf(hostname),
-    regional: REGIONAL_HOST.test(hostname),
+    publicHost: isPublic ? { fips: fips !== undefined, dualStack: dualStack !== undefined } : undefined,
     account,
     name,
     fifo: name.endsWith('.fifo'),

@@ -26,7 +26,7 @@ export interface SqsSourceOptions extends SqsClientOptions {
   readonly '~runtime'?: Runtime;
 }
 
-/** Nothing repeats a failed `open` or `describe`, so there the SDK may. The core repeats every other call. */
+/** At start the SDK may repeat a call too, which is how it corrects a skewed clock. The core repeats every other call. */
 const ATTEMPTS = { describing: 3, consuming: 1 };
 
 function scopeOf(queue: QueueAddress, facts: BrokerFacts, region: string, client: string): ScopeLabel {
@@ -65,7 +65,7 @@ export function sqsSource(options: SqsSourceOptions): Source {
 
   async function read(signal: AbortSignal): Promise<BrokerFacts> {
     const connection = connect(queue, access, ATTEMPTS.describing);
-    return readFacts(connection.client, queue, signal).finally(() => connection.close());
+    return readFacts(connection.client, queue, runtime, signal).finally(() => connection.close());
   }
 
   return {
@@ -73,7 +73,7 @@ export function sqsSource(options: SqsSourceOptions): Source {
     name: `sqs:${queue.region ?? queue.hostname}:${queue.account}:${queue.name}`,
     async describe(): Promise<BrokerFacts> {
       const connection = connect(queue, access, ATTEMPTS.describing);
-      return readFacts(connection.client, queue)
+      return readFacts(connection.client, queue, runtime)
         .then((facts) => withWeakLinks(connection.client, queue, facts))
         .finally(() => connection.close());
     },

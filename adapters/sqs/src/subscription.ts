@@ -12,11 +12,19 @@ import {
 import { BATCH_SIZE } from './batch.ts';
 import type { Connection } from './connection.ts';
 import { callFailure, sourceError } from './failure.ts';
-import { type Polled, poll } from './poll.ts';
+import { type Polled, type PollRequest, poll } from './poll.ts';
 import type { QueueAddress } from './queue-address.ts';
 import { Receipts, toSeconds } from './receipts.ts';
 
 const CLOSED = 'the subscription is closed';
+/** For how long SQS remembers the id of a poll. */
+const ATTEMPT_KEPT_MS = 5 * 60_000;
+
+/** A poll of a FIFO queue that got no answer, and until when it can be repeated. */
+interface Unanswered {
+  readonly request: PollRequest;
+  readonly until: number;
+}
 
 export interface SubscriptionParts {
   readonly connection: Connection;
@@ -35,6 +43,7 @@ export class SqsSubscription implements Subscription {
   readonly #settling = new Set<Promise<unknown>>();
   /** The ids of damaged messages that no receive has reported yet. */
   readonly #damaged: string[] = [];
+  #unanswered: Unanswered[] = [];
 
   constructor(parts: SubscriptionParts) {
     this.scope = parts.scope;
@@ -80,13 +89,29 @@ export class SqsSubscription implements Subscription {
   }
 
   async #poll(limit: number, visibilitySeconds: number): Promise<Polled> {
-    const { connection, queue, waitSeconds } = this.#parts;
+    const { connection, queue, runtime, waitSeconds } = this.#parts;
+    const attemptId = queue.fifo ? runtime.uuid() : undefined;
+    const { request, until } = this.#takeUnanswered(limit) ?? {
+      request: { limit, waitSeconds, visibilitySeconds, attemptId },
+      until: runtime.now() + Math.min(visibilitySeconds * 1000, ATTEMPT_KEPT_MS),
+    };
     try {
-      return await poll(connection.client, queue, { limit, waitSeconds, visibilitySeconds }, this.#closing.signal);
+      return await poll(connection.client, queue, request, this.#closing.signal);
     } catch (error) {
       if (this.#closing.signal.aborted) return { intact: [], damaged: [] };
-      throw sourceError(callFailure(error), queue, 'ReceiveMessage');
+      const failure = callFailure(error);
+      if (queue.fifo && failure.kind === 'no-verdict') this.#unanswered.push({ request, until });
+      throw sourceError(failure, queue, 'ReceiveMessage');
     }
+  }
+
+  /** A lost reply locks its groups for a lease and spends a receive of each message, unless the poll is repeated. */
+  #takeUnanswered(limit: number): Unanswered | undefined {
+    const now = this.#parts.runtime.now();
+    const live = this.#unanswered.filter(({ until }) => now < until);
+    const fitting = live.find(({ request }) => request.limit <= limit);
+    this.#unanswered = live.filter((each) => each !== fitting);
+    return fitting;
   }
 
   /** The receive that met the damage had sound messages to return, so the next one fails in its place. */

@@ -13,11 +13,17 @@ const EXPIRED = 'Value c0nfidential for parameter ReceiptHandle is invalid. Reas
 async function setUp(script: Script, { name = 'q', ...options }: Partial<SqsSourceOptions> & { name?: string } = {}) {
   const sqs = await scriptedSqs(script);
   const clock = { now: 0 };
+  // Every pause is over at once.
+  const after = (ms: number, callback: () => void) => {
+    clock.now += ms;
+    queueMicrotask(callback);
+    return () => {};
+  };
   const source = sqsSource({
     queueUrl: `http://sqs.eu-north-1.localhost/123456789012/${name}`,
     endpoint: sqs.endpoint,
     credentials,
-    '~runtime': { ...systemRuntime, now: () => clock.now },
+    '~runtime': { ...systemRuntime, now: () => clock.now, after },
     ...options,
   });
   async function open() {
@@ -78,16 +84,28 @@ describe('opening', () => {
     expect(inspect(error)).not.toContain('c0nfidential');
   });
 
+  test.each([
+    ['ServiceUnavailable', 503],
+    ['RequestThrottled', 403],
+    ['OverLimit', 403],
+  ])('rides out %s, even with a client that repeats nothing', async (code, status) => {
+    const replies = [...Array(4).fill(failure(code, status)), { Attributes: { MessageRetentionPeriod: '60' } }];
+    const { open } = await setUp({ GetQueueAttributes: () => replies.shift() }, { maxAttempts: 1 });
+    expect((await open()).scope.redeliveryHorizonMs).toBe(60_000);
+  });
+
   test('fails on a server that is not SQS', async () => {
     const { open } = await setUp({ GetQueueAttributes: () => ({}) });
     await expect(open()).rejects.toThrow(/queueUrl.*not that of a queue/);
   });
 
   test('gives up on a credential provider that never answers', async () => {
-    const { open } = await setUp({}, { credentials: () => new Promise(() => {}) });
+    const { open, clock } = await setUp({}, { credentials: () => new Promise(() => {}) });
     vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
     onTestFinished(() => void vi.useRealTimers());
     const opening = open().catch((error) => error);
+    await vi.advanceTimersByTimeAsync(1);
+    clock.now += 10_000;
     await vi.advanceTimersByTimeAsync(10_000);
     expect(await opening).toMatchObject({ code: 'SOURCE_UNREACHABLE', message: expect.stringMatching(/no answer/) });
   });
@@ -99,6 +117,39 @@ describe('opening', () => {
 });
 
 describe('receiving', () => {
+  test('a FIFO poll that got no answer is repeated under its id, while its lease lasts and its messages fit', async () => {
+    const lost = failure('InternalError', 500);
+    const replies = [lost, {}, {}, {}, lost, {}];
+    const { open, callsTo, clock } = await setUp({ ReceiveMessage: () => replies.shift() ?? {} }, { name: 'q.fifo' });
+    const subscription = await open();
+    for (const capacity of [5, 4, 10, 10, 10]) await subscription.receive(capacity, never).catch(() => {});
+    clock.now += 35_000;
+    await subscription.receive(10, never);
+    const requests = callsTo('ReceiveMessage').map(({ request }) => request);
+    const ids = requests.map((request) => request.ReceiveRequestAttemptId);
+    expect(ids.map((id) => ids.indexOf(id))).toEqual([0, 1, 0, 3, 4, 5]);
+    expect(requests[2].MaxNumberOfMessages).toBe(5);
+  });
+
+  test('a reply that is 20 seconds late is still taken', async () => {
+    const [asked, answer] = [gate(), gate()];
+    const { open } = await setUp({
+      async ReceiveMessage() {
+        asked.open();
+        await answer.opened;
+        return { Messages: [message('a')] };
+      },
+    });
+    const subscription = await open();
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+    onTestFinished(() => void vi.useRealTimers());
+    const receiving = subscription.receive(1, never);
+    await asked.opened;
+    await vi.advanceTimersByTimeAsync(25_000);
+    answer.open();
+    expect(await receiving).toMatchObject([{ id: 'id-a' }]);
+  });
+
   test.each([
     ['OverLimit', 'SOURCE_UNREACHABLE'],
     ['RequestThrottled', 'SOURCE_UNREACHABLE'],
