@@ -92,7 +92,7 @@ export default {
     {
       name: 'sql-clients-stay-in-the-ledger',
       from: { path: SOURCE, pathNot: '^packages/postgres/' },
-      to: { path: installed('pg', '@types/pg', '@electric-sql/pglite') },
+      to: { path: installed('pg', 'pg-connection-string', '@types/pg', '@electric-sql/pglite') },
     },
     {
       name: 'command-names-no-broker',

@@ -35,6 +35,9 @@ importers:
       pg:
         specifier: 8.23.1
         version: 8.23.1
+      pg-connection-string:
+        specifier: ^2.14.1
+        version: 2.14.1
       pg-protocol:
         specifier: 1.16.1
         version: 1.16.1

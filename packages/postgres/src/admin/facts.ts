@@ -1,9 +1,11 @@
 import { hasCode, type LedgerFacts, type WeakLink } from '@quittance/core';
-import { describeDurability } from '../database/durability.ts';
+import { COMMITS_TO_NEON, describeDurability } from '../database/durability.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { requireCurrentSchema } from '../migrations/version.ts';
+import { foreignTableLinks } from './foreign-tables.ts';
 
 interface Server {
+  readonly neon: boolean;
   readonly fsync: boolean;
   readonly full_page_writes: boolean;
   readonly synchronous_commit: string;
@@ -18,7 +20,7 @@ const SERVER: Query<Server> = {
   text: `
     select current_setting('fsync')::boolean as fsync, current_setting('full_page_writes')::boolean as full_page_writes,
            (select reset_val from pg_settings where name = 'synchronous_commit') as synchronous_commit,
-           current_setting('synchronous_standby_names') <> '' as waits_for_standbys,
+           current_setting('synchronous_standby_names') <> '' as waits_for_standbys, ${COMMITS_TO_NEON} as neon,
            count(*)::int as standbys, (count(*) filter (where sync_state in ('async', 'potential')))::int as asynchronous,
            (count(*) filter (where sync_state is null))::int as hidden
       from pg_stat_replication r
@@ -35,20 +37,24 @@ export async function facts(db: LedgerDb): Promise<LedgerFacts> {
     fix: 'Use postgresLedger in production.',
   };
   const weakLinks = db.database.embedded || !server ? [embedded] : [...judge(server)];
-  const unknown =
-    server?.hidden && server.waits_for_standbys ? ['which replicas are synchronous: that needs pg_read_all_stats'] : [];
-  return { durability, weakLinks: [...weakLinks, ...(await schemaLinks(db))], unknown };
+  const hidesReplicas = server?.hidden && server.waits_for_standbys && !server.neon;
+  const unknown = hidesReplicas ? ['which replicas are synchronous: that needs pg_read_all_stats'] : [];
+  return {
+    durability,
+    weakLinks: [...weakLinks, ...(await foreignTableLinks(db)), ...(await schemaLinks(db))],
+    unknown,
+  };
 }
 
 function* judge(server: Server): Generator<WeakLink> {
-  if (!server.fsync) {
+  if (!server.fsync && !server.neon) {
     yield {
       code: 'fsync-off',
       problem: 'fsync is off, so a crash of the machine can lose commits whose messages have been acknowledged.',
       fix: 'Set fsync = on.',
     };
   }
-  if (!server.full_page_writes) {
+  if (!server.full_page_writes && !server.neon) {
     yield {
       code: 'full-page-writes-off',
       problem: 'full_page_writes is off, so a crash can leave half-written pages.',

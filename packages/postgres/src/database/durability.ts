@@ -6,15 +6,24 @@ interface Server {
   readonly read_only: boolean;
   readonly fsync: boolean;
   readonly standbys: boolean;
+  readonly neon: boolean;
   readonly synchronous_commit: string;
 }
+
+/**
+ * SQL: whether this is Neon, with commits that wait for its safekeepers, which it names as a synchronous standby. They
+ * keep the log, and the server's own disk is only a cache, so Neon turns fsync off.
+ */
+export const COMMITS_TO_NEON = `(
+  coalesce(current_setting('neon.timeline_id', true), '') <> ''
+  and current_setting('synchronous_standby_names') <> '' and current_setting('synchronous_commit') <> 'local')`;
 
 const SERVER: Query<Server> = {
   text: `
     select split_part(current_setting('server_version'), ' ', 1) as version,
            current_setting('transaction_read_only')::boolean as read_only,
            current_setting('fsync')::boolean as fsync,
-           current_setting('synchronous_standby_names') <> '' as standbys,
+           current_setting('synchronous_standby_names') <> '' as standbys, ${COMMITS_TO_NEON} as neon,
            current_setting('synchronous_commit') as synchronous_commit`,
 };
 
@@ -32,6 +41,9 @@ export async function describeDurability(db: LedgerDb): Promise<string> {
       `PGlite (Postgres ${server.version}) in this process, without fsync: ` +
       'a commit outlives the process only with a dataDir, and may not survive a crash of the machine'
     );
+  }
+  if (server.neon) {
+    return `Neon (Postgres ${server.version}): commits wait for a quorum of its safekeepers, which store them in place of fsync`;
   }
   return `Postgres ${server.version}: ${onPrimary(server)}; ${onFailover(server)}`;
 }

@@ -29,6 +29,10 @@ export function isLockTimeout(error: unknown): boolean {
   return messageOf(error).includes(`(SQLSTATE ${LOCK_NOT_AVAILABLE})`);
 }
 
+export function invalidLedgerOption(problem: string): QuittanceError {
+  return invalidOption(`postgresLedger: ${problem}`);
+}
+
 export function ledgerClosed(): QuittanceError {
   return new QuittanceError('LEDGER_UNAVAILABLE', 'The ledger has been closed. Close it only after its workers stop.');
 }
@@ -59,7 +63,12 @@ export function explainFailure(error: unknown, setting: string): QuittanceError 
         'was added to its tables, or a server that is not plain Postgres.',
     );
   }
-  return new QuittanceError('LEDGER_UNAVAILABLE', `The ledger is unavailable: ${cause}. ${adviceOn(state, setting)}`);
+  const advice = state === undefined && /certificate/i.test(cause) ? adviceOnTls(setting) : adviceOn(state, setting);
+  return new QuittanceError('LEDGER_UNAVAILABLE', `The ledger is unavailable: ${cause}. ${advice}`);
+}
+
+function adviceOnTls(setting: string): string {
+  return `Give the server's CA as ssl.ca or sslrootcert, and in ${setting} use a host name that its certificate has.`;
 }
 
 function adviceOn(state: string | undefined, setting: string): string {

@@ -5,11 +5,13 @@ import { ledgerClosed } from '../database/failures.ts';
 import { Semaphore } from '../database/semaphore.ts';
 import { PgConnection } from './pg-connection.ts';
 import { ClosingClient, checkClientsOf, checkOwnPg } from './pg-internals.ts';
+import { Primary } from './pg-primary.ts';
 
 export interface PgSettings {
   /** How errors name the option that the user gave. */
   readonly setting: string;
-  readonly config: PoolConfig;
+  /** The options for each host, in the user's order. */
+  readonly hosts: readonly PoolConfig[];
   /** How many handlers may hold a connection at once. */
   readonly max: number;
   /** The user's pool for handlers, which is never closed here. */
@@ -23,20 +25,24 @@ export class PgDatabase implements Database {
   readonly setting: string;
   readonly embedded = false;
   readonly prepares: boolean;
-  readonly #pools: Record<PoolName, Pool>;
-  readonly #handlers: Pool;
+  readonly #primary: Primary;
+  /** Each has a pool for every host. Only the primary's has connections in use. */
+  readonly #pools: Record<PoolName | 'handlers', readonly Pool[]>;
+  readonly #usersPool: Pool | undefined;
   readonly #semaphore: Semaphore;
   readonly #ownPools: Pool[] = [];
   readonly #held = new Set<Connection>();
   #closed: Promise<void> | undefined;
 
-  constructor({ setting, config, max, pool, prepares }: PgSettings) {
+  constructor({ setting, hosts, max, pool, prepares }: PgSettings) {
     checkOwnPg();
     if (pool) checkClientsOf(pool);
     this.setting = setting;
     this.prepares = prepares;
-    this.#pools = { bookkeeping: this.#openPool(config, 3), renewals: this.#openPool(config, 2) };
-    this.#handlers = pool?.on('error', ignoreIdleError) ?? this.#openPool(config, max);
+    this.#primary = new Primary(hosts);
+    this.#usersPool = pool?.on('error', ignoreIdleError);
+    const open = (size: number): Pool[] => this.#primary.hosts.map((config) => this.#openPool(config, size));
+    this.#pools = { bookkeeping: open(3), renewals: open(2), handlers: pool ? [pool] : open(max) };
     this.#semaphore = new Semaphore(max);
   }
 
@@ -45,7 +51,7 @@ export class PgDatabase implements Database {
   }
 
   async connect(pool: PoolName, cancelToken: CancelToken): Promise<Connection> {
-    return new PgConnection(await checkOut(this.#pools[pool], cancelToken));
+    return new PgConnection(await this.#checkOut(this.#pools[pool], cancelToken));
   }
 
   async connectHandler({ cancelToken, onQueued }: HandlerRequest): Promise<Connection> {
@@ -54,7 +60,7 @@ export class PgDatabase implements Database {
       await this.ready();
       const client = await raceTimeout(
         'the pool gave a handler no connection',
-        checkOut(this.#handlers, cancelToken),
+        this.#checkOut(this.#pools.handlers, cancelToken),
         (late) => late.release(),
       );
       const onReturn = (): void => {
@@ -79,8 +85,13 @@ export class PgDatabase implements Database {
   async #end(): Promise<void> {
     // A pool ends only once every client is back, and a handler that hangs would never return its own.
     for (const connection of this.#held) connection.destroy();
-    if (!this.#ownPools.includes(this.#handlers)) this.#handlers.off('error', ignoreIdleError);
+    this.#usersPool?.off('error', ignoreIdleError);
     await Promise.all(this.#ownPools.map((pool) => pool.end()));
+  }
+
+  #checkOut(pools: readonly Pool[], cancelToken: CancelToken): Promise<PoolClient> {
+    const connected = this.#primary.connect((host) => checkOut(pools[host] as Pool));
+    return cancelToken.race(connected, (late) => late.release());
   }
 
   #openPool(config: PoolConfig, max: number): Pool {
@@ -100,8 +111,8 @@ export class PgDatabase implements Database {
   }
 }
 
-function checkOut(pool: Pool, cancelToken: CancelToken): Promise<PoolClient> {
-  const connected = new Promise<PoolClient>((resolve, reject) => {
+function checkOut(pool: Pool): Promise<PoolClient> {
+  return new Promise<PoolClient>((resolve, reject) => {
     pool.connect((error, client) => {
       if (!client) return reject(error);
       // A server that is shutting down can greet a client and end it in one packet. That error comes before any promise
@@ -110,7 +121,6 @@ function checkOut(pool: Pool, cancelToken: CancelToken): Promise<PoolClient> {
       resolve(client);
     });
   });
-  return cancelToken.race(connected, (late) => late.release());
 }
 
 /** No call is waiting on the connection, and the next one reports an outage if there is one. */

@@ -85,7 +85,7 @@ export class ClosingClient extends pg.Client {
 }
 
 /** Ends the connection at once, whatever it is waiting for. */
-export function destroySocket(client: PoolClient): void {
+export function destroySocket(client: PoolClient | ClosingClient): void {
   client.connection?.stream.destroy();
 }
 

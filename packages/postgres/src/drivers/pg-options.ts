@@ -1,12 +1,14 @@
-import { QuittanceError } from '@quittance/core';
-import pg, { type Pool, type PoolConfig } from 'pg';
+import type { Pool, PoolConfig } from 'pg';
 import type { Encryption } from '../database/bodies.ts';
+import { invalidLedgerOption as invalid } from '../database/failures.ts';
 import type { PgSettings } from './pg-database.ts';
 import { optionsOf } from './pg-internals.ts';
+import { droppedByPg, merge } from './pg-merge.ts';
+import { isUrl, readUrl, URL_FORM } from './pg-url.ts';
 
-/** Where the ledger lives. Any further option, such as `ssl`, goes to pg as it is. */
+/** Where the ledger lives. Any further option of pg's, such as `ssl`, `password` or `stream`, applies too. */
 export interface PostgresLedgerOptions extends Omit<PoolConfig, 'pipeline' | 'allowExitOnIdle' | 'min'> {
-  /** A URL such as `postgres://user:password@host:5432/database`. */
+  /** A URL such as `postgres://user:password@host:5432/database`. Of several hosts, the primary is used. */
   readonly connectionString?: string | undefined;
   /**
    * Your own pool, for the handlers' transactions. The ledger opens up to five more connections
@@ -21,12 +23,15 @@ export interface PostgresLedgerOptions extends Omit<PoolConfig, 'pipeline' | 'al
   readonly max?: number | undefined;
   /**
    * Whether the ledger keeps its busiest statements prepared on its own connections. Default: true. It stops by
-   * itself behind a pooler that loses them; turn it off for one that would pin the connections instead.
+   * itself behind a pooler that loses them; turn it off for one that does not support them.
    */
   readonly preparedStatements?: boolean | undefined;
 }
 
-const URL_FORM = 'postgres://user:password@host:5432/database';
+type Target = Omit<PgSettings, 'prepares'>;
+
+/** The values of `target_session_attrs` that a primary does not meet, or meets last. */
+const STANDBY_TARGETS = ['read-only', 'standby', 'prefer-standby'];
 
 export function pgSettings({
   pool,
@@ -39,47 +44,64 @@ export function pgSettings({
   return { ...(pool === undefined ? fromConfig(config) : fromPool(pool, config)), prepares: preparedStatements };
 }
 
-function fromConfig(config: PoolConfig): Omit<PgSettings, 'prepares'> {
-  const { connectionString, host, max = 10 } = config;
+function fromConfig({ connectionString, ...options }: PoolConfig): Target {
+  const { host, stream, ssl, max = 10 } = options;
   if (!Number.isInteger(max) || max < 1) throw invalid(`max (${max}) must be a whole number, 1 or more.`);
-  if (!connectionString && host) return { setting: "postgresLedger's options", config, max, pool: undefined };
+  if (stream && typeof stream !== 'function') {
+    throw invalid('stream must be a function that makes a new socket, since the ledger opens several connections.');
+  }
   if (!connectionString) {
+    if (host || stream) return { setting: "postgresLedger's options", hosts: eachHost(options), max, pool: undefined };
     throw invalid(
-      `connectionString is missing or empty. Give a URL such as ${URL_FORM}, or a pool. ` +
+      `connectionString is missing or empty. Give a URL such as ${URL_FORM}, or a host, a stream or a pool. ` +
         'If it comes from an environment variable, check that the variable is set.',
     );
   }
-  const trimmed = { ...config, connectionString: String(connectionString).trim() };
-  checkUrl(trimmed.connectionString);
-  return { setting: "postgresLedger's connectionString", config: trimmed, max, pool: undefined };
+  const url = readUrl(String(connectionString).trim(), Object(ssl).ca !== undefined);
+  const { config, warnings } = merge(url, options);
+  const hosts = eachHost(config);
+  const target = String(url.parameters.target_session_attrs);
+  if (hosts.length > 1 && STANDBY_TARGETS.includes(target)) {
+    throw invalid(`connectionString has target_session_attrs=${target}, and the ledger writes. Set it to read-write.`);
+  }
+  for (const warning of warnings) warn(warning);
+  return { setting: "postgresLedger's connectionString", hosts, max, pool: undefined };
 }
 
-/** No error here quotes the URL, which may hold a password. */
-function checkUrl(connectionString: string): void {
-  // pg reads any other text as a database on a host named "base".
-  if (!/^(postgres(ql)?:\/\/|socket:|\/)/i.test(connectionString)) {
-    throw invalid(`connectionString is not a Postgres URL. Write it as ${URL_FORM}.`);
+/** As in libpq, `host` can be a list, with one `port` for all or a list of as many. */
+function eachHost(config: PoolConfig): PoolConfig[] {
+  const hosts = String(config.host ?? '').split(',');
+  if (hosts.length === 1) return [config];
+  const ports = String(config.port ?? '').split(',');
+  if (ports.length > 1 && ports.length !== hosts.length) {
+    throw invalid(`there are ${hosts.length} hosts and ${ports.length} ports. Give one port, or one for each host.`);
   }
-  try {
-    new pg.Client({ connectionString });
-  } catch (error) {
-    const file = error instanceof Error && 'path' in error ? error.path : undefined;
-    throw invalid(
-      file === undefined
-        ? `connectionString cannot be read. Write it as ${URL_FORM}, and percent-encode any / ? # or % in the password.`
-        : `connectionString names a file that cannot be read (${file}). Correct its path.`,
-    );
-  }
+  return hosts.map((host, position) => {
+    const port = Number(ports[position] ?? ports[0]);
+    if (!host.trim() || !(port <= 65_535)) throw invalid(`host ${position + 1} has no name, or its port is not valid.`);
+    return { ...config, host: host.trim(), port: port || undefined };
+  });
 }
 
-function fromPool(pool: Pool, config: PoolConfig): Omit<PgSettings, 'prepares'> {
+/** The ledger's own connections read the pool's options just as pg does, or they could reach another database. */
+function fromPool(pool: Pool, config: PoolConfig): Target {
   const options = optionsOf(pool);
   if (!options) throw invalid('pool must be a Pool from the pg package. Pass one, or a connectionString.');
   const [extra] = Object.entries(config).find(([, value]) => value !== undefined) ?? [];
   if (extra !== undefined) throw invalid(`${extra} has no effect beside pool. Set it on the pool, or leave pool out.`);
-  return { setting: "postgresLedger's pool", config: options, max: options.max, pool };
+  const url = isUrl(options.connectionString) ? readUrl(options.connectionString, false) : undefined;
+  if (String(url ? url.config.host : options.host).includes(',')) {
+    throw invalid('pool names several hosts, and a pg pool can use only one. Give them in connectionString instead.');
+  }
+  for (const name of url ? droppedByPg(url, options) : []) {
+    warn(
+      `pg ignores the pool's ${name}, because the pool has a connectionString. Give the pool separate options in ` +
+        'place of the URL, or give both to postgresLedger in place of the pool.',
+    );
+  }
+  return { setting: "postgresLedger's pool", hosts: [options], max: options.max, pool };
 }
 
-function invalid(problem: string): QuittanceError {
-  return new QuittanceError('INVALID_OPTION', `postgresLedger: ${problem}`);
+function warn(problem: string): void {
+  process.emitWarning(`postgresLedger: ${problem}`, { code: 'QUITTANCE_IGNORED_OPTION' });
 }
