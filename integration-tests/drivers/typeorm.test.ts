@@ -88,19 +88,44 @@ it('commits nothing if the handler leaves a transaction of its own open', async 
   expect([await shop.rows(), (await shop.evidence()).state]).toEqual([[], 'terminal-failure']);
 });
 
-it('undoes with a nested transaction all that the handler wrote since it began', async () => {
+it('undoes all of a nested transaction, with what it sends too late, and nothing else', async () => {
   const { shop, db, orders, ambient } = await openService();
-  const run = async (order) => {
+  async function run(order) {
     await orders.insert(order);
-    const failing = () => orders.insert({ id: 'not through its manager' }).then(() => Promise.reject(new Error('No.')));
+    let ended = db.manager;
+    async function failing(manager) {
+      ended = manager;
+      await manager.insert(Order, { id: 'debit' });
+      await orders.find();
+      throw new Error('No.');
+    }
     await db.transaction(failing).catch(() => {});
-  };
+    await ended.insert(Order, { id: 'credit' }).catch(() => {});
+  }
   await shop.handle({ ...ambient, run });
   expect(await shop.database.query(FENCED)).toEqual([{ id: 'a' }]);
   expect(await shop.rows()).toEqual(['a']);
 });
 
-it('commits nothing if a nested transaction has undone work that ran beside it', async () => {
+it('commits transactions that overlap, and a runner that checks whether its own is still open', async () => {
+  const { shop, db, ambient } = await openService();
+  async function run() {
+    await Promise.all(['a', 'b'].map((id) => db.transaction((manager) => manager.insert(Order, { id }))));
+    const runner = db.createQueryRunner();
+    await runner.startTransaction();
+    await runner.manager.save(Order, { id: 'c' });
+    await runner.commitTransaction();
+    if (runner.isTransactionActive) await runner.rollbackTransaction();
+  }
+  await shop.handle({ ...ambient, run });
+  expect(await shop.rows()).toEqual(['a', 'b', 'c']);
+});
+
+it.for([
+  ['the DataSource', (db) => db],
+  ["a custom repository's manager", (db) => db.createEntityManager()],
+  ['tx', (_, tx) => tx],
+])('commits nothing if a transaction of %s has undone work that ran beside it', async ([, managerOf]) => {
   const { shop, db, orders, ambient } = await openService();
   const [begun, written] = [latch(), latch()];
   async function failing() {
@@ -109,7 +134,10 @@ it('commits nothing if a nested transaction has undone work that ran beside it',
     throw new Error('No stock.');
   }
   const beside = (order) => begun.opened.then(() => orders.insert(order)).then(written.open);
-  await shop.handle({ ...ambient, run: (order) => Promise.allSettled([db.transaction(failing), beside(order)]) });
+  await shop.handle({
+    ...ambient,
+    run: (order, { tx }) => Promise.allSettled([managerOf(db, tx).transaction(failing), beside(order)]),
+  });
   expect(await shop.evidence()).toMatchObject({
     effect: undefined,
     reason: expect.stringContaining('may have undone'),

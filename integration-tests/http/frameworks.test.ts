@@ -36,7 +36,7 @@ function fastifyApp(webhook: HttpSource, scene: Scene) {
   return app.post('/', { onRequest: webhook.handle }, () => {});
 }
 
-async function nest(adapter, webhook: HttpSource, scene: Scene) {
+async function nest(adapter, webhook: HttpSource, scene: Scene, mount?) {
   class Hooks {
     receive(request, response) {
       return webhook.handle(request, response);
@@ -47,9 +47,10 @@ async function nest(adapter, webhook: HttpSource, scene: Scene) {
   Post()(Hooks.prototype, 'receive', Object.getOwnPropertyDescriptor(Hooks.prototype, 'receive') ?? {});
   Controller()(Hooks);
   class App {}
-  Module({ controllers: [Hooks] })(App);
+  Module({ controllers: mount ? [] : [Hooks] })(App);
   const app = await NestFactory.create(App, adapter, { rawBody: true, logger: false });
   scene.atEnd(() => app.close());
+  mount?.(app.getHttpAdapter().getInstance());
   await app.listen(0, loopback);
   return app.getUrl();
 }
@@ -75,6 +76,20 @@ test.for(Object.entries(MOUNTS))('%s: verify gets the exact bytes, and decides',
   expect((await post(url, BODY, { signature: 'right' })).status).toBe(200);
   expect(await scene.rows()).toEqual(['o-1']);
   expect(verified).toEqual([Buffer.from(BODY), Buffer.from(BODY)]);
+});
+
+test.for([
+  ['Express', ExpressAdapter, (app, handle) => app.post('/', handle)],
+  ['Fastify', FastifyAdapter, (app, handle) => app.post('/', { onRequest: handle }, () => {})],
+])("on Nest's own instance of %s, it gets what Nest's parser would refuse", async ([, Adapter, mount], context) => {
+  const { scene, webhook } = await started(context);
+  const url = await nest(new Adapter(), webhook, scene, (app) => mount(app, webhook.handle));
+  for (const [body, type] of [
+    [BODY, 'application/cloudevents+json'],
+    ['{"id":', 'application/json'],
+  ])
+    expect((await post(url, body, { signature: 'right', 'content-type': type })).status).toBe(200);
+  expect(await scene.rows()).toEqual(['o-1']);
 });
 
 test("Fastify's inject reaches it, as in a service's own tests", async (context) => {

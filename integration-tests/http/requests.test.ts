@@ -94,6 +94,16 @@ test.for([
   expect(await scene.ledger.custody()).toHaveLength(rows);
 });
 
+test("custody keeps apart requests that differ in a sender's header, and not in a proxy's", async (context) => {
+  const scene = await Scene.open(context);
+  const { url } = await serve(scene, { id: 'webhook-id' });
+  for (const [request, topic] of ['created', 'created', 'paid'].entries()) {
+    const headers = { 'webhook-id': 'e-1', 'x-topic': topic, 'x-request-id': `r-${request}` };
+    expect((await post(url, 'not JSON', headers)).status).toBe(200);
+  }
+  expect(await scene.ledger.custody()).toHaveLength(2);
+});
+
 test('no header can replace the id that was read from the signed body', async (context) => {
   const scene = await Scene.open(context);
   const handler = transactional({

@@ -13,6 +13,10 @@ export interface ReadBody {
 /** They would be kept in custody, and belong to the sender and not to its message. */
 const CREDENTIALS = ['authorization', 'proxy-authorization', 'cookie'];
 
+/** What says when and by which way one copy of a request came. Any other header may tell two messages apart. */
+const VARYING =
+  /signature|timestamp|trace|retry|attempt|^(date|via|baggage|connection|x-(request|correlation)-id|x-real-ip|forwarded|x-forwarded-(for|port|proto)|(cf|x-b3|x-envoy|x-datadog|x-request)-.*)$/;
+
 /** The message of a request that has been verified. Rejects with a `Rejection` for any other. */
 export async function messageOf(request: IncomingMessage, read: ReadBody, settings: Settings): Promise<Delivery> {
   if (request.method !== 'POST') throw new Rejection(405, 'Only POST is allowed.');
@@ -24,7 +28,8 @@ export async function messageOf(request: IncomingMessage, read: ReadBody, settin
   const dropped = settings.id === undefined ? CREDENTIALS : [...CREDENTIALS, ID_HEADER];
   const headers = headersOf(request).filter(([name]) => !dropped.includes(name));
   const id = idOf(body, request, settings);
-  return { body, headers, id, headersVary: id !== undefined };
+  const varyingHeaders = id && headers.map(([name]) => name).filter((name) => VARYING.test(name));
+  return { body, headers, id, ...(varyingHeaders && { varyingHeaders }) };
 }
 
 function headersOf({ rawHeaders }: IncomingMessage): Header[] {

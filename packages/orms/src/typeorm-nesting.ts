@@ -1,66 +1,44 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import { QuittanceError } from '@quittance/core';
 
-interface Nested {
-  hasOthersWork: boolean;
-  /** How many transactions are open within it, its own included. */
-  depth: number;
-}
-
-const enclosing = new AsyncLocalStorage<readonly Nested[]>();
+/** What TypeORM sends for a transaction that is within another. */
+const CONTROL = /^(SAVEPOINT|RELEASE|ROLLBACK TO) (?:SAVEPOINT )?typeorm_(\d+)$/;
+/** A read of its query builder. Raw SQL may write even where it begins with SELECT. */
+const READ = /^SELECT (?:DISTINCT |COUNT\(|")/;
 
 /**
- * One handler's nested transactions. Code that was written for a pool may run one beside other work. On one connection
- * its rollback undoes that work too, and whoever did the work is not told.
+ * The transactions of one handler's query runners. Code that was written for a pool takes each runner for a connection of
+ * its own. On the one that they share, a rollback undoes the others' work too, and whoever did that work is not told.
  */
 export class Nesting {
-  readonly #open = new Set<Nested>();
-  /** The transactions that were begun by hand, on a query runner. No function marks which statements are theirs. */
-  #byHand = { open: 0, hasOthersWork: false };
+  /** The runners that have a transaction open, and whether another has written since it began. */
+  readonly #open = new Map<object, boolean>();
   #undidOthers = false;
 
-  async run<Result>(transaction: () => Promise<Result>): Promise<Result> {
-    const nested = { hasOthersWork: false, depth: 0 };
-    this.#open.add(nested);
-    try {
-      return await enclosing.run([...(enclosing.getStore() ?? []), nested], transaction);
-    } catch (error) {
-      this.#undidOthers ||= nested.hasOthersWork;
-      throw error;
-    } finally {
-      this.#open.delete(nested);
+  /** Notes a statement of a runner, and says whether it ends that runner's outermost transaction. */
+  note(runner: object, text: string): boolean {
+    if (READ.test(text)) return false;
+    for (const other of this.#open.keys()) if (other !== runner) this.#open.set(other, true);
+    const [, verb, depth] = CONTROL.exec(text) ?? [];
+    this.#undidOthers ||= verb === 'ROLLBACK TO' && this.#open.get(runner) === true;
+    if (depth !== '1') return false;
+    if (verb !== 'SAVEPOINT') return this.#open.delete(runner);
+    this.#open.set(runner, false);
+    return false;
+  }
+
+  /** Throws if the handler may believe something of its writes that a commit would make false. */
+  check(): void {
+    if (this.#open.size > 0)
+      throw refusal('The handler began a TypeORM transaction and did not end it', 'Await its commit or rollback');
+    if (this.#undidOthers) {
+      throw refusal(
+        'A TypeORM transaction rolled back while the handler was sending other statements, and may have undone them',
+        "Write only through a transaction's own manager until it has ended",
+      );
     }
   }
+}
 
-  noteStatement(): void {
-    for (const nested of this.#open) nested.hasOthersWork ||= !enclosing.getStore()?.includes(nested);
-  }
-
-  /** Some code has asked for a query runner of its own. */
-  noteBorrow(): void {
-    this.#byHand.hasOthersWork ||= this.#byHand.open > 0;
-  }
-
-  noteStart(): void {
-    const nested = enclosing.getStore()?.at(-1);
-    if (nested && nested.depth++ === 0) return;
-    this.noteBorrow();
-    this.#byHand.open += 1;
-  }
-
-  noteEnd(how: 'commit' | 'rollback'): void {
-    const nested = enclosing.getStore()?.at(-1);
-    if (nested && --nested.depth <= 0) return;
-    this.#undidOthers ||= how === 'rollback' && this.#byHand.hasOthersWork;
-    if (--this.#byHand.open <= 0) this.#byHand = { open: 0, hasOthersWork: false };
-  }
-
-  throwIfOthersUndone(): void {
-    if (!this.#undidOthers) return;
-    throw new QuittanceError(
-      'TRANSACTION_CONTROL',
-      'A TypeORM transaction rolled back while the handler was sending other statements, and may have undone them. ' +
-        'Nothing is committed. Await each transaction before doing anything else.',
-    );
-  }
+function refusal(problem: string, fix: string): QuittanceError {
+  return new QuittanceError('TRANSACTION_CONTROL', `${problem}, so nothing is committed. ${fix}.`);
 }

@@ -11,9 +11,6 @@ import { Nesting } from './typeorm-nesting.ts';
 
 const drivers = new WeakMap<DataSource, Driver<EntityManager>>();
 
-/** Takes what TypeORM sends to begin a transaction. The worker has begun it, at the handler's own isolation level. */
-const BEGUN: Pick<DriverClient, 'query'> = { query: async () => ({ rows: [], rowCount: 0 }) };
-
 /**
  * Makes `tx` an `EntityManager` of `dataSource`, which must be for the ledger's database. Under `ambientTransaction()`,
  * all else that uses `dataSource` during a handler, such as an injected repository, is in that transaction too.
@@ -28,22 +25,15 @@ export function typeormDriver(dataSource: DataSource): Driver<EntityManager> {
 
 function driverOf(dataSource: DataSource): Driver<EntityManager> {
   const createRunner = dataSource.createQueryRunner.bind(dataSource);
-  const transact = dataSource.manager.transaction.bind(dataSource.manager);
-  const lent = new WeakMap<object, { readonly runner: QueryRunner; readonly nesting: Nesting }>();
+  /** For each handler's `tx`, what gives a new runner in the same transaction. */
+  const lent = new WeakMap<object, () => QueryRunner>();
   let entitiesRead: Promise<void> | undefined;
 
-  function ambientRunner(): QueryRunner | undefined {
-    const tx = currentTransaction<object>();
-    if (tx === undefined) return undefined;
-    const { runner, nesting } = lent.get(tx) ?? refuse();
-    nesting.noteBorrow();
-    return runner;
-  }
-
   // Every repository, manager and query builder that has no runner of its own asks for one here.
-  dataSource.createQueryRunner = (mode): QueryRunner => ambientRunner() ?? createRunner(mode);
-  dataSource.manager.transaction = async (...args: unknown[]): Promise<unknown> =>
-    Reflect.apply(ambientRunner()?.manager.transaction ?? transact, undefined, args);
+  dataSource.createQueryRunner = (mode): QueryRunner => {
+    const tx = currentTransaction<object>();
+    return tx === undefined ? createRunner(mode) : (lent.get(tx) ?? refuse())();
+  };
 
   return defineDriver({
     name: 'typeorm',
@@ -52,52 +42,34 @@ function driverOf(dataSource: DataSource): Driver<EntityManager> {
         entitiesRead ??= readEntities(dataSource);
         await entitiesRead;
       }
-      const runner = Object.assign(createRunner(), { connect: async (): Promise<unknown> => BEGUN, release });
-      await runner.startTransaction();
-      const nesting = connect(runner, client);
-      lent.set(runner.manager, { runner, nesting });
-      await work(runner.manager).catch(throwCause);
-      checkClosed(runner);
-      nesting.throwIfOthersUndone();
+      const nesting = new Nesting();
+      const borrow = (): QueryRunner => join(createRunner(), client, nesting);
+      const { manager } = borrow();
+      manager.transaction = (...args: unknown[]): Promise<unknown> => transactOn(borrow(), args);
+      lent.set(manager, borrow);
+      await work(manager).catch(throwCause);
+      nesting.check();
     },
   });
 }
 
-/** Sends the runner's statements to `client` from now on, and follows the transactions that are nested in it. */
-function connect(runner: QueryRunner, client: DriverClient): Nesting {
-  const nesting = new Nesting();
-  const { manager } = runner;
-  const nest = manager.transaction;
-  manager.transaction = (...args: unknown[]): Promise<unknown> => nesting.run(() => Reflect.apply(nest, manager, args));
-  before(runner, 'startTransaction', () => nesting.noteStart());
-  before(runner, 'commitTransaction', () => nesting.noteEnd('commit'));
-  before(runner, 'rollbackTransaction', () => nesting.noteEnd('rollback'));
+/** Puts a runner in the transaction that the worker has begun, so that one of its own is a savepoint. The depth is protected. */
+function join(runner: QueryRunner, client: DriverClient, nesting: Nesting): QueryRunner {
   const query: DriverClient['query'] = (statement, values) => {
-    nesting.noteStatement();
+    if (nesting.note(runner, String(statement))) Object.assign(runner, { isTransactionActive: false });
     return client.query(statement, values);
   };
-  runner.connect = async (): Promise<unknown> => ({ query });
-  return nesting;
+  const connect = async (): Promise<unknown> => ({ query });
+  return Object.assign(runner, { connect, isTransactionActive: true, transactionDepth: 1 });
 }
 
-function before(runner: QueryRunner, name: `${'start' | 'commit' | 'rollback'}Transaction`, note: () => void): void {
-  const method = runner[name];
-  runner[name] = (...args: unknown[]): Promise<void> => {
-    note();
-    return Reflect.apply(method, runner, args);
-  };
-}
-
-/** Whoever borrows the runner releases it, and the handler goes on. */
-async function release(): Promise<void> {}
-
-/** On a connection of its own, a transaction that was left open would never have committed. The depth is protected. */
-function checkClosed(runner: QueryRunner): void {
-  if (Reflect.get(runner, 'transactionDepth') === 1) return;
-  throw new QuittanceError(
-    'TRANSACTION_CONTROL',
-    'The handler began a TypeORM transaction and did not end it, so nothing is committed. Await its commit or rollback.',
-  );
+/** The release refuses whatever the transaction's code still sends after its end. */
+async function transactOn(runner: QueryRunner, args: readonly unknown[]): Promise<unknown> {
+  try {
+    return await Reflect.apply(runner.manager.transaction, runner.manager, args);
+  } finally {
+    await runner.release();
+  }
 }
 
 /** Lets a DataSource that has no server work as `tx`, as in the harness. The method is protected. */

@@ -10,7 +10,7 @@ type StoredHeader = readonly [name: string, value: string | { readonly base64: s
 interface Envelope {
   readonly id: string | undefined;
   readonly headers: readonly StoredHeader[];
-  readonly headersVary?: true | undefined;
+  readonly varyingHeaders?: readonly string[] | undefined;
   readonly orderingKey: string | undefined;
   readonly receiveCount: number | undefined;
   readonly enqueuedAt: number | null | undefined;
@@ -37,11 +37,11 @@ export async function fromStored(
   return unseal(await bodies.fromStored(envelope, encrypted), body && (await bodies.fromStored(body, encrypted)));
 }
 
-export function seal({ id, headers, headersVary, orderingKey, receiveCount, enqueuedAt }: CustodyMessage): Buffer {
+export function seal({ id, headers, varyingHeaders, orderingKey, receiveCount, enqueuedAt }: CustodyMessage): Buffer {
   const envelope: Envelope = {
     id,
     headers: headers.map(storeHeader),
-    headersVary: headersVary || undefined,
+    varyingHeaders,
     orderingKey,
     receiveCount,
     enqueuedAt: enqueuedAt?.getTime(),
@@ -50,12 +50,14 @@ export function seal({ id, headers, headersVary, orderingKey, receiveCount, enqu
 }
 
 export function unseal(sealed: Buffer, body: Buffer | null): CustodyMessage {
-  const { id, headers, headersVary, orderingKey, receiveCount, enqueuedAt }: Envelope = JSON.parse(sealed.toString());
+  const { id, headers, varyingHeaders, orderingKey, receiveCount, enqueuedAt }: Envelope = JSON.parse(
+    sealed.toString(),
+  );
   return {
     id,
     body: body && new Uint8Array(body),
     headers: headers.map(restoreHeader),
-    ...(headersVary && { headersVary }),
+    ...(varyingHeaders && { varyingHeaders }),
     orderingKey,
     receiveCount,
     enqueuedAt: typeof enqueuedAt === 'number' ? new Date(enqueuedAt) : undefined,
@@ -66,8 +68,11 @@ export function unseal(sealed: Buffer, body: Buffer | null): CustodyMessage {
  * The same for every delivery of one message, in whatever order the broker lists headers of different names. Where
  * there is no id, only the time tells two equal messages apart, and a handler's key may rest on it.
  */
-export function contentHash({ id, headers, headersVary, orderingKey, body, enqueuedAt }: CustodyMessage): Buffer {
-  const sorted = (headersVary && id ? [] : headers).map(storeHeader).sort(([a], [b]) => Number(a > b) - Number(a < b));
+export function contentHash({ id, headers, varyingHeaders, orderingKey, body, enqueuedAt }: CustodyMessage): Buffer {
+  const sorted = headers
+    .filter(([name]) => !varyingHeaders?.includes(name))
+    .map(storeHeader)
+    .sort(([a], [b]) => Number(a > b) - Number(a < b));
   const time = id || enqueuedAt === undefined ? [] : [enqueuedAt.getTime()];
   return createHash('sha256')
     .update(JSON.stringify([id, sorted, orderingKey, body === null, ...time]))

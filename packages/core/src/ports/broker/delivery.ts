@@ -14,8 +14,8 @@ export interface Message {
 export interface Delivery extends Message {
   /** The broker's id for the message, the same on every redelivery. Absent where the message has none. */
   readonly id?: string | undefined;
-  /** Set where a redelivery can have other headers, as a request that is signed afresh. It needs an `id`. */
-  readonly headersVary?: boolean | undefined;
+  /** The names of those headers that a redelivery may change, add or lack, such as a signature that is made afresh. */
+  readonly varyingHeaders?: readonly string[] | undefined;
   /** 1 on the first delivery. Absent where the broker does not count. */
   readonly receiveCount?: number | undefined;
   readonly enqueuedAt?: Date | undefined;
