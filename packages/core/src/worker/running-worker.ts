@@ -15,6 +15,7 @@ import { Tracing } from '../observe/tracing.ts';
 import { Relay } from '../outbox/relay.ts';
 import type { Subscription } from '../ports/broker/source.ts';
 import type { WorkerReport } from '../ports/ledger/overview.ts';
+import type { WeakLink } from '../ports/weak-link.ts';
 import { storable } from '../privacy/text.ts';
 import { Pruner } from '../retention/pruner.ts';
 import { sleep, waitAtMost } from '../time/waiting.ts';
@@ -120,12 +121,15 @@ export class RunningWorker {
       const running = new RunningWorker(config, services, consumers, relay, summaries);
       // First, so that a consumer which a person has paused takes nothing.
       await running.#heartbeat.report(true);
-      const warned = unservedWork(named, store.operating).then((work) => {
-        for (const { problem, fix } of work)
-          fullLog.warn({ problem, fix }, 'there is open work that this code cannot serve');
-      });
-      for (const { problem, fix } of await unusedImports(named, store.operating))
-        fullLog.warn({ problem, fix }, 'there are imported keys that this code will not meet');
+      const warn =
+        (message: string) =>
+        (links: readonly WeakLink[]): void => {
+          for (const { problem, fix } of links) fullLog.warn({ problem, fix }, message);
+        };
+      const warned = Promise.all([
+        unservedWork(named, store.operating).then(warn('there is open work that this code cannot serve')),
+        unusedImports(named, store.operating).then(warn('there are imported keys that this code will not meet')),
+      ]);
       await waitAtMost(runtime, SURVEY_MS, warned);
       signal.throwIfAborted();
       running.#begin();
