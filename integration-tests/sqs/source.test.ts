@@ -3,6 +3,7 @@ import { SQS, SQSClient } from '@aws-sdk/client-sqs';
 import { type Delivery, type Subscription, systemRuntime } from '@quittance/core';
 import { type SqsSourceOptions, sqsSource } from 'quittance/sqs';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { contentHash } from '../../packages/postgres/src/database/stored-message.ts';
 import { faultProxy } from '../faults/fault-proxy.ts';
 import { server } from '../servers/index.ts';
 
@@ -68,6 +69,8 @@ describe.each(['fauxqs', 'moto'])('on %s', (emulator) => {
       amount: '9007199254740993',
       mark: Uint8Array.of(0, 255),
     });
+    const asReleased = delivery.headers.filter(([name]) => ['type', 'amount', 'mark'].includes(name));
+    expect(contentHash(delivery)).toEqual(contentHash({ id: MessageId, body: delivery.body, headers: asReleased }));
   });
 
   test('more than one batch is renewed and deleted, with a result for each', async () => {

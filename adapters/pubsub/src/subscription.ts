@@ -27,6 +27,8 @@ function deliveryOf({ message, deliveryAttempt }: Received, keyed: boolean): Del
   return {
     body: message?.data instanceof Uint8Array ? message.data : Buffer.alloc(0),
     headers,
+    // A worker of the last release lacks it, and custody must know the message as the same one.
+    varyingHeaders: message?.orderingKey ? [ORDERING_KEY_HEADER] : undefined,
     orderingKey: (keyed && message?.orderingKey) || undefined,
     id: message?.messageId || undefined,
     // Without a dead-letter policy Pub/Sub does not count, and says 0.

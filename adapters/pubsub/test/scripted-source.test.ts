@@ -123,7 +123,7 @@ test('leases and delays stay within 600 seconds', async () => {
 test('the ordering key is a header too, even where the subscription keeps no order', async () => {
   const { opened } = await open(gives(received('a', 'customer-1')));
   expect(await opened.receive(1, never)).toMatchObject([
-    { orderingKey: undefined, headers: [['pubsub:orderingKey', 'customer-1']] },
+    { orderingKey: undefined, headers: [['pubsub:orderingKey', 'customer-1']], varyingHeaders: ['pubsub:orderingKey'] },
   ]);
 });
 

@@ -9,7 +9,7 @@ export const FORBIDDEN_CHARACTER: RegExp = /[^\t\n\r\x20-\uD7FF\uE000-\uFFFD\u{1
 const ATTRIBUTE_NAME = /^(?!aws\.|amazon\.)[\w-]+(?:\.[\w-]+)*$/i;
 
 /** Starts the header of a system attribute. No attribute's name can have a colon, so no producer's is hidden by it. */
-const SYSTEM = 'sqs:';
+export const SYSTEM = 'sqs:';
 /** Starts the header that gives an attribute's type, where that is not plain `String` or `Binary`. */
 const DATA_TYPE = `${SYSTEM}DataType:`;
 const SENDER = `${SYSTEM}SenderId`;

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { type Message, ReceiveMessageCommand, type SQSClient } from '@aws-sdk/client-sqs';
 import type { Delivery } from '@quittance/core';
-import { headersOf } from './attributes.ts';
+import { headersOf, SYSTEM } from './attributes.ts';
 import { abortableCall } from './connection.ts';
 import type { QueueAddress } from './queue-address.ts';
 
@@ -24,12 +24,13 @@ export interface Polled {
 
 function toDelivery(message: Message, body: Uint8Array, fifo: boolean): Delivery {
   const { ApproximateReceiveCount, SentTimestamp, MessageGroupId } = message.Attributes ?? {};
+  const headers = headersOf(message);
   return {
     id: message.MessageId,
     body,
-    headers: headersOf(message),
-    // Some system attributes are approximate.
-    headersVary: true,
+    headers,
+    // Some are approximate, and a worker of the last release has none of them.
+    varyingHeaders: headers.map(([name]) => name).filter((name) => name.startsWith(SYSTEM)),
     // On a standard queue a group only names a tenant, and has no order.
     orderingKey: fifo ? MessageGroupId : undefined,
     receiveCount: Number(ApproximateReceiveCount) || undefined,

@@ -71,7 +71,7 @@ test.for([
   ['endpoint', (access) => ({ ...access, endpoint: 'https://vpce-0a1b.sqs.eu-west-1.vpce.amazonaws.com' })],
   ['client', (access) => ({ client: new SQSClient({ ...access, region: 'eu-west-1', useQueueUrlAsEndpoint: false }) })],
 ])(
-  'nothing goes through an %s of another region, which could have a queue of that name',
+  'nothing goes through the %s of another region, which could have a queue of that name',
   async ([name, optionsWith]) => {
     const { requests, access } = recorder();
     const host = 'sqs.us-east-2.amazonaws.com';

@@ -131,7 +131,7 @@ describe('receiving', () => {
     expect(requests[2].MaxNumberOfMessages).toBe(5);
   });
 
-  test('a reply that is 20 seconds late is still taken', async () => {
+  test('a reply that is 25 seconds late is still taken', async () => {
     const [asked, answer] = [gate(), gate()];
     const { open } = await setUp({
       async ReceiveMessage() {
