@@ -47,7 +47,7 @@ export const MUTANTS = [
   {
     fault: 'nobody is told of an operation with no message',
     ledgers: (database) => sabotaged(database, faulty.hides('no-message')),
-    profile: { type: 'transaction', edit: 'key', orders: ['slow'], events: [deploy(0, true)] },
+    profile: { type: 'transaction', edit: 'key', orders: ['slow'], events: [deploy(2, true)] },
     found: /^everything has a holder or is shown: .* which has no message/,
   },
   {
@@ -59,7 +59,7 @@ export const MUTANTS = [
   {
     fault: 'a graceful stop spends an attempt',
     ledgers: (database) => sabotaged(database, faulty.spendsInterruptions),
-    profile: { type: 'transaction', edit: 'contract', orders: ['slow'], events: [deploy(0, false)] },
+    profile: { type: 'transaction', edit: 'contract', orders: ['slow'], events: [deploy(2, false)] },
     found: /^only the guilty fail: .* on an interruption/,
   },
 ];
