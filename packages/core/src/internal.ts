@@ -9,6 +9,7 @@ export type { Diagnosis } from './doctor/diagnose.ts';
 export * from './errors.ts';
 export { ADVICE } from './explain/advice.ts';
 export { explain } from './explain/explain.ts';
+export { openCall } from './explain/responsibility.ts';
 export { statementOf } from './explain/statement.ts';
 export { type Holder, momentsOf } from './explain/timeline.ts';
 export { ago, nameOf } from './explain/words.ts';

@@ -1,58 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { setTimeout as realDelay, setImmediate as realTurn } from 'node:timers/promises';
-import {
-  absent,
-  confirmed,
-  type ExternalOptions,
-  external,
-  reproducible,
-  skipped,
-  type TransactionalOptions,
-  transactional,
-} from 'quittance';
-import { createHarness, ExplorationError, type ExploreOptions, exploreCrashes, type Sandbox } from 'quittance/testing';
+import { confirmed, skipped, transactional } from 'quittance';
+import { createHarness, ExplorationError, type ExploreOptions } from 'quittance/testing';
 import { beforeAll, describe, expect, it } from 'vitest';
-
-const INSERT = "insert into orders values ('a')";
-const identity = { workflow: 'order', key: () => 'a' };
-
-let db: Sandbox['ledger'];
-/** The provider's books: the key of each charge. */
-let charges: string[];
-
-async function charge(key: string, { suppresses = false } = {}) {
-  await realDelay(1);
-  if (!suppresses || !charges.includes(key)) charges.push(key);
-  return confirmed(key);
-}
-
-const lookup: ExternalOptions['lookup'] = async (_, { idempotencyKey }) => {
-  await realTurn();
-  return charges.includes(idempotencyKey) ? confirmed(idempotencyKey) : absent();
-};
-const rows = async () => (await db.query('select from orders')).rowCount;
-const running = (run: TransactionalOptions['run']) => transactional({ ...identity, run });
-const calling = (options: Partial<ExternalOptions>) =>
-  external({
-    ...identity,
-    attempt: (_, { idempotencyKey }) => charge(idempotencyKey, { suppresses: 'idempotencyWindow' in options }),
-    ...options,
-  });
-const sound = running((_, { tx }) => tx.query(INSERT));
-
-function explore(handler: ExploreOptions['handler'], options: Partial<ExploreOptions> = {}) {
-  return exploreCrashes({
-    handler,
-    message: {},
-    patience: '20s',
-    async setup({ ledger }) {
-      [db, charges] = [ledger, []];
-      await ledger.query('create table orders (id text)');
-    },
-    count: async () => (await rows()) + charges.length,
-    ...options,
-  });
-}
+import { calling, charge, charges, db, explore, INSERT, identity, lookup, rows, running, sound } from './exploring.ts';
 
 async function failureOf(...args: Parameters<typeof explore>) {
   const error = await explore(...args).catch((thrown: unknown) => thrown);
@@ -80,39 +30,6 @@ describe('a sound handler passes', () => {
       ['crash', 'freeze', 'redelivery'].flatMap((fault) => boundaries.map((at) => `a ${fault} just ${at}`)),
     );
     expect(summary).toBe('None of 24 sequences lost or doubled an effect.');
-  });
-
-  it('with an outbox, whose repeats share an id', async () => {
-    const handler = running((_, { outbox }) => outbox.add('receipts', { body: 'paid' }));
-    const { sequences, waitingForPerson } = await explore(handler, {
-      destinations: ['receipts'],
-      count: ({ published }) => published('receipts').length,
-    });
-    expect(sequences).toContain('a crash just after publishing from the outbox');
-    expect(waitingForPerson).toEqual([]);
-  });
-
-  const unsent = 'a crash just after recording the intent to call the provider (order)';
-  const unheard = "a crash just before recording the provider's answer (order)";
-  it.each([
-    ['a window and a lookup', { idempotencyWindow: '24h', lookup }, []],
-    ['a window', { idempotencyWindow: '24h' }, []],
-    ['a lookup', { lookup, lookups: 2 }, [unsent]],
-    ['neither', {}, [unsent, unheard]],
-  ] as const)('with a provider that has %s, and is told what waits for a person', async (_, options, waiting) => {
-    const { waitingForPerson, summary } = await explore(calling(options));
-    expect(waitingForPerson.map(({ sequence }) => sequence)).toEqual(waiting);
-    for (const sequence of waiting) expect(summary).toContain(sequence);
-  });
-
-  it('with reproducible work', async () => {
-    const handler = reproducible({
-      ...identity,
-      run: (_, { fence }) => realDelay(1, `page-${fence}`),
-      validate: () => true,
-      record: (_, __, { tx }) => tx.query(INSERT),
-    });
-    expect((await explore(handler)).waitingForPerson).toEqual([]);
   });
 });
 

@@ -1,4 +1,4 @@
-import type { BulkResult, Evidence, Resolution } from '@quittance/core';
+import { type BulkResult, type Evidence, openCall, type Resolution } from '@quittance/core';
 import { type Command, Option } from 'commander';
 import { interventionOf, utcTime } from '../arguments.ts';
 import { CommandError, EXIT } from '../exit.ts';
@@ -65,10 +65,9 @@ export function addResolve(program: Command, terminal: Terminal): void {
 }
 
 function canResolve(evidence: Evidence | undefined, { outcome }: Resolution): boolean {
-  if (evidence?.state !== 'pending-effect') return evidence?.state === 'effect-indeterminate';
-  if (evidence.effect) return false;
-  if (evidence.calls.some(({ answer }) => answer?.effectId !== undefined)) return outcome === 'abandoned';
-  return evidence.calls.some(({ pending, answer }) => pending && !answer);
+  const call = evidence && openCall(evidence);
+  if (call === 'unrecorded') return outcome === 'abandoned';
+  return call === 'pending' || evidence?.state === 'effect-indeterminate';
 }
 
 function resolutionOf({ happened, notHappened, newKey, abandon }: Options): Resolution {

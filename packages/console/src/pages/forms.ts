@@ -1,4 +1,11 @@
-import type { CustodyCause, CustodyEntry, Evidence, Incident, OutboxEntry } from '@quittance/core';
+import {
+  type CustodyCause,
+  type CustodyEntry,
+  type Evidence,
+  type Incident,
+  type OutboxEntry,
+  openCall,
+} from '@quittance/core';
 import { type Content, href, html } from '../html.ts';
 import type { Visit } from '../visit.ts';
 
@@ -30,13 +37,11 @@ export function decision({ readOnly, by }: Visit, { to, button, warning, fields,
 
 /** What can be decided about an operation's outside call. */
 export function callForm(visit: Visit, evidence: Evidence): Content {
-  const { workflow, key, tenant, state, effect, calls, lease } = evidence;
-  const isOpen = state === 'pending-effect' && !effect;
-  const unrecorded = isOpen && calls.some(({ answer }) => answer?.effectId !== undefined);
-  const isPending = isOpen && !unrecorded && calls.some(({ pending, answer }) => pending && !answer);
-  if (state === 'effect-indeterminate' || isPending) return resolveForm(visit, evidence);
+  const { workflow, key, tenant, state, lease } = evidence;
+  const call = openCall(evidence);
+  if (state === 'effect-indeterminate' || call === 'pending') return resolveForm(visit, evidence);
   return (
-    unrecorded &&
+    call === 'unrecorded' &&
     (lease.owner === undefined || lease.expiresAt < new Date()) &&
     decision(visit, {
       to: href('/abandon', { workflow, key, tenant }),

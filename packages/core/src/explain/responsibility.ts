@@ -21,6 +21,13 @@ export function pendingCall({ calls }: Evidence): CallEvidence['pending'] {
   return calls.find(({ pending, answer }) => pending && !answer)?.pending;
 }
 
+/** Whether a call's effect is known and not yet recorded, or its result is still to come. */
+export function openCall(evidence: Evidence): 'unrecorded' | 'pending' | undefined {
+  if (evidence.state !== 'pending-effect' || evidence.effect) return undefined;
+  if (evidence.calls.some(({ answer }) => answer?.effectId !== undefined)) return 'unrecorded';
+  return pendingCall(evidence) && 'pending';
+}
+
 function forOperation(evidence: Evidence): string[] {
   const { state, calls, lease, fence, retryAt, custody, contract, effect, review, history, onFailure } = evidence;
   const isCompensated = onFailure?.handled !== undefined;

@@ -1,8 +1,8 @@
 import { setTimeout } from 'node:timers/promises';
 import { absent, confirmed, handled, route, transactional } from 'quittance';
 import { expect, test } from 'vitest';
-import { BY, charging } from '../effects/provider.ts';
-import { aborted, insert, latch, openShop, SHORT_LEASE, tampered } from './shop.ts';
+import { BY, charging } from '../../packages/core/test/effects/provider.ts';
+import { aborted, insert, latch, openShop, SHORT_LEASE, tampered } from '../../packages/core/test/worker/shop.ts';
 
 const idsUpTo = (count) => Array.from({ length: count }, (_, n) => `m${n}`);
 const lease = { duration: '1s' };
