@@ -3,6 +3,25 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { canonicalJson } from '../src/identify/canonical.ts';
 
+class Line {
+  constructor(sku) {
+    this.sku = sku;
+  }
+
+  get isTea() {
+    return this.sku === 'tea';
+  }
+}
+
+class Sealed {
+  currency = 'EUR';
+  #cents = 5;
+
+  cents() {
+    return this.#cents;
+  }
+}
+
 describe('canonical JSON', () => {
   test('keys are in the order of their UTF-16 code units, numeric ones included', () => {
     expect(canonicalJson({ b: 0, 9: 0, 10: 0, B: 0, ｚ: 0, '🍋': 0, '': { y: [2, 1], x: null } })).toBe(
@@ -29,6 +48,9 @@ describe('canonical JSON', () => {
     ['a date', new Date(0), '"1970-01-01T00:00:00.000Z"'],
     ['a lone surrogate', '\ud83d', '"\\ud83d"'],
     ['a key named __proto__', JSON.parse('{"__proto__":1}'), '{"__proto__":1}'],
+    ['an instance of a class', new Line(new Line('tea')), '{"sku":{"sku":"tea"}}'],
+    ['an instance with no fields', new (class Nobody {})(), '{}'],
+    ['an instance with toJSON', [new URL('urn:a')], '["urn:a"]'],
     ['an object from another realm', runInNewContext('({ at: [new Date(0)] })'), '{"at":["1970-01-01T00:00:00.000Z"]}'],
   ])('%s has one form for ever', (_, value, text) => {
     expect(canonicalJson(value)).toBe(text);
@@ -45,7 +67,18 @@ describe('canonical JSON', () => {
     ['a symbol', Symbol('s')],
     ['a map', new Map([[1, 2]])],
     ['a promise', Promise.resolve(1)],
-    ['a class instance', new (class Money {})()],
+    ['an error', new Error('a')],
+    ['an instance with a private field', new Sealed()],
+    ['an instance that inherits a private field', new (class extends Sealed {})()],
+    [
+      'an instance with nothing but getters',
+      new (class {
+        get cents() {
+          return 5;
+        }
+      })(),
+    ],
+    ['an instance with state under a symbol', Object.assign(new Line('tea'), { [Symbol('cents')]: 5 })],
     ['an invalid date', new Date(Number.NaN)],
     ['a cycle', cycle],
   ])('%s is refused', (_, value) => {

@@ -1,5 +1,6 @@
 import { Buffer } from 'node:buffer';
 import { types } from 'node:util';
+import { isRecord } from './instance.ts';
 
 /** Far above what a decoder lets through, so it is met only by a value that contains itself. */
 const MAX_DEPTH = 1000;
@@ -12,8 +13,9 @@ const MAX_DEPTH = 1000;
  * - A bigint is what decoding its digits gives: a number if that is safe, else a string.
  * - Bytes are a string of padded base64, and a `Date` is its ISO string.
  * - A lone surrogate is a lower-case `\u` escape.
+ * - An instance of a class is what its `toJSON` returns, or else its own fields if those are all that it has.
  *
- * Anything else throws a `TypeError`, since writing a `Map` or a class instance as `{}` would hide a changed payload.
+ * Anything else throws a `TypeError`, since writing a `Map` as `{}` would hide a changed payload.
  */
 export function canonicalJson(value: unknown): string {
   return write(value, 0);
@@ -39,29 +41,39 @@ function write(value: unknown, depth: number): string {
 
 function writeObject(value: object, depth: number): string {
   if (depth > MAX_DEPTH) throw unrepresentable(`A cycle, or nesting deeper than ${MAX_DEPTH} levels,`);
-  let members = '';
-  let separator = '';
-  if (Array.isArray(value)) {
-    for (const item of value) {
-      members += separator + write(item ?? null, depth);
-      separator = ',';
-    }
-    return `[${members}]`;
-  }
-  if (isPlain(value)) {
-    // The default order of `sort` is by UTF-16 code unit, which is the RFC's.
-    for (const name of Object.keys(value).sort()) {
-      const member = value[name];
-      if (member === undefined) continue;
-      members += `${separator}${JSON.stringify(name)}:${write(member, depth)}`;
-      separator = ',';
-    }
-    return `{${members}}`;
-  }
+  if (Array.isArray(value)) return writeItems(value, depth);
+  if (isPlain(value)) return writeMembers(value, depth);
   if (types.isUint8Array(value)) return `"${Buffer.from(value).toString('base64')}"`;
-  if (!types.isDate(value)) throw unrepresentable(`An instance of ${value.constructor?.name || 'a class'}`);
-  if (Number.isNaN(value.getTime())) throw unrepresentable('An invalid Date');
-  return `"${value.toISOString()}"`;
+  if (types.isDate(value)) {
+    if (Number.isNaN(value.getTime())) throw unrepresentable('An invalid Date');
+    return `"${value.toISOString()}"`;
+  }
+  if ('toJSON' in value && typeof value.toJSON === 'function') return write(value.toJSON(), depth);
+  if (isRecord(value)) return writeMembers(value, depth);
+  throw unrepresentable(`An instance of ${value.constructor?.name || 'a class'}, with state outside its own fields,`);
+}
+
+function writeItems(items: readonly unknown[], depth: number): string {
+  let written = '';
+  let separator = '';
+  for (const item of items) {
+    written += separator + write(item ?? null, depth);
+    separator = ',';
+  }
+  return `[${written}]`;
+}
+
+function writeMembers(members: Record<string, unknown>, depth: number): string {
+  let written = '';
+  let separator = '';
+  // The default order of `sort` is by UTF-16 code unit, which is the RFC's.
+  for (const name of Object.keys(members).sort()) {
+    const member = members[name];
+    if (member === undefined) continue;
+    written += `${separator}${JSON.stringify(name)}:${write(member, depth)}`;
+    separator = ',';
+  }
+  return `{${written}}`;
 }
 
 /** Test runners make objects in another realm, which has its own `Object.prototype`. */
