@@ -35,6 +35,7 @@ describe('the input', () => {
     ['another spelling of a payload', '{"id":"a","total":1}\n{ "total": 1.0, "id": "a" }', ['order', 'duplicate']],
     ['a further field', '{"id":"a","total":1}\n{"id":"a","total":1,"gift":true}', ['order', 'changed']],
     ['ids past 2^53', '{"id":9007199254740992,"total":1}\n{"id":9007199254740993,"total":1}', ['order', 'order']],
+    ['a key repeated with its value', '{"id":"a","total":1,"id" :"a"}\n{"id":"a","total":1}', ['order', 'duplicate']],
     ['a repeated key', '{"id":"a","id":"b","total":1}\n{"id":"a:b","total":1,"x":[{"id":1}]}', ['bad', 'order']],
     ['a line that is not UTF-8', '{"id":"\xe9","total":1}\n{"id":"b","total":1}', ['bad', 'order']],
   ])('expects the right outcome of %s', (_, text, kinds) => {

@@ -1,6 +1,8 @@
 export type { ConsumerOptions } from './config/consumer.ts';
 export type { WorkerOptions } from './config/worker.ts';
 export type { Codec } from './decode/codec.ts';
+export { type JsonCodec, jsonCodec } from './decode/json/codec.ts';
+export type { JsonCodecOptions } from './decode/json/dialect.ts';
 export type { Diagnosis } from './doctor/diagnose.ts';
 export { type ErrorCode, PermanentError, QuittanceError } from './errors.ts';
 export { ambientTransaction, currentTransaction } from './handler/ambient.ts';

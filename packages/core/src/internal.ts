@@ -3,7 +3,8 @@
 export type { ConsumerOptions } from './config/consumer.ts';
 export type { WorkerOptions } from './config/worker.ts';
 export { deliveryInfo, headersWithId, ID_HEADER, idOf, sizeOf } from './decode/delivery-info.ts';
-export { decodeJson } from './decode/json.ts';
+export { dialectOf } from './decode/json/codec.ts';
+export { decodeJson } from './decode/json/read.ts';
 export { Refusal } from './decode/refusal.ts';
 export type { Diagnosis } from './doctor/diagnose.ts';
 export * from './errors.ts';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { decodeJson } from '../src/decode/json.ts';
+import { decodeJson } from '../src/decode/json/read.ts';
 import { Refusal } from '../src/decode/refusal.ts';
 
 const decode = (text: string) => decodeJson(Buffer.from(text));
@@ -33,9 +33,29 @@ describe('bodies', () => {
   });
 
   test('a syntax error gives at most a position, never the text', () => {
-    expect(decode('{"card":"4111",}')).toEqual(malformed('The body is not valid JSON at position 15.'));
+    expect(decode('{"card":"4111",}')).toEqual(
+      malformed('The body is not valid JSON at position 15: it has a trailing comma.'),
+    );
     expect(decode('{"card":')).toEqual(malformed('The body is not valid JSON: it ends too early.'));
     expect(decode('x at position 4111')).toEqual(malformed('The body is not valid JSON.'));
+  });
+
+  test.each([
+    ['[1,]', 'trailing comma'],
+    ['// order\n{"id":1}', 'a comment'],
+    ['{"id":1 /* one */}', 'a comment'],
+    ['```json\n{"id":1}\n```', 'a Markdown fence'],
+    ["{'id': 1}", 'quotes other than'],
+    ['<order/>', 'XML'],
+    ['{"id":1}\n{"id":2}', 'more than one value'],
+    ['{"id":"a\nb"}', 'a line break'],
+    ['{"id":"a', 'ends too early'],
+    ['{"id":1', 'ends too early'],
+    [' \r\n', 'blank'],
+    ['{"id":1}\0', 'a NUL'],
+    ['\0{\0"\0a\0"\0:\x001\0}', 'UTF-16 with no byte order mark'],
+  ])('the syntax error in %j is named', (text, cause) => {
+    expect(decode(text)).toMatchObject({ cause: 'malformed', reason: expect.stringContaining(cause) });
   });
 
   test('a body at the size limit is read and one byte more is refused', () => {
@@ -70,7 +90,9 @@ describe('numbers', () => {
   });
 
   test('a number that overflows is refused', () => {
-    expect(decode('[-1E999]')).toEqual(malformed('The body has a number too large for a double at position 1.'));
+    expect(decode('[-1E999]').reason).toMatch(
+      /^The body has a number too large for a double at position 1\..*decimals/,
+    );
   });
 
   test.each(['{12345678901234567890:1}', '012345678901234567890', '550e8400-e29b', '{"\\x":1}'])(
@@ -82,8 +104,21 @@ describe('numbers', () => {
 });
 
 describe('keys', () => {
-  test('a repeated key is refused at its position', () => {
-    expect(decode('{"a":1,"a":1}')).toEqual(malformed('The body repeats a key of one object at position 7.'));
+  test('a key that is repeated with another value is refused at its position', () => {
+    expect(decode('{"a":1,"a":2}')).toEqual(malformed('The body repeats a key with another value at position 7.'));
+  });
+
+  test.each([
+    '{"type":"placed","id":"a","type":"placed"}',
+    '{"a":"},","a" : "},"\n}',
+    '{"a":1,"a":1.0,"\\u0061":1e0}',
+    '[{"a":{"b":[1,{}],"c":"/"},"a":{"c":"\\/", "b":[1,{}],"c":"/"}}]',
+  ])('%s repeats a key with an equal value, and is read', (text) => expect(decode(text)).toEqual(JSON.parse(text)));
+
+  test('values that are spelt differently are compared only up to a limit', () => {
+    const pad = ' '.repeat(600_000);
+    expect(decode(`{"a":[${pad}],"a":[${pad}]}`)).toEqual({ a: [] });
+    expect(decode(`{"a":[${pad}],"a":[ ${pad}]}`).reason).toContain('over 1048576 characters');
   });
 
   test.each([
@@ -91,6 +126,11 @@ describe('keys', () => {
     '[{"a":1,"\\u0061":2}]',
     '{"\\n":1,"\\u000A":2}',
     '{"":1,"":2}',
+    '{"a":1,"a":1,"a":"1"}',
+    '{"a":[1,2],"a":[1,3]}',
+    '{"a":{"b":1,"b":2},"a":{"b":2}}',
+    '{"a":9007199254740993,"a":9007199254740992}',
+    '{"a":1.000000000000000001,"a":1.000000000000000002}',
     '{"/":1,"\\/":2}',
   ])('%s repeats a key', (text) =>
     expect(decode(text)).toMatchObject({ reason: expect.stringContaining('repeats a key') }),
@@ -131,7 +171,9 @@ describe('for any input', () => {
   test('a repeated key is found whatever lies between', () => {
     const property = fc.property(awkward, value, (key, json) => {
       const name = JSON.stringify(key);
-      expect(decode(`{${name}:${JSON.stringify(json)},${name}:0}`)).toBeInstanceOf(Refusal);
+      const [plain, spaced] = [JSON.stringify(json), JSON.stringify(json, null, 1)];
+      expect(decode(`{${name}:${plain},${name}:"other"}`)).toBeInstanceOf(Refusal);
+      expect(decode(`{${name}:${plain},${name}:${spaced}}`)).toEqual({ [key]: JSON.parse(plain) });
     });
     fc.assert(property, { seed: 2, numRuns: 300 });
   });

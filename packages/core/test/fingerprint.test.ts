@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { decodeJson } from '../src/decode/json.ts';
+import { decodeJson } from '../src/decode/json/read.ts';
 import { type FingerprintOptions, resolveFingerprint } from '../src/handler/fingerprint-options.ts';
 import { fingerprintOf, shortHash } from '../src/identify/fingerprint.ts';
 

@@ -4,12 +4,15 @@ import { type EnvelopeName, resolveEnvelopes } from '../decode/envelopes/unwrap.
 import { type Handler, isHandler, sharesCommits } from '../handler/handler.ts';
 import { type HandlerOption, handlersIn, isRoute, type Route } from '../handler/handler-option.ts';
 import { type Middleware, resolveMiddleware } from '../handler/middleware.ts';
+import { skipper } from '../handler/skipper.ts';
 import type { BufferLimits } from '../intake/buffer.ts';
 import { type BreakerOptions, type RateLimitOptions, resolveThrottle, type ThrottleConfig } from '../limits/options.ts';
 import { checkChoice, checkCount, checkFlag, checkKeys, firstRepeated, invalidOption } from '../options/check.ts';
 import type { Source } from '../ports/broker/source.ts';
 import type { Contract } from '../ports/ledger/contract.ts';
 import { storable } from '../privacy/text.ts';
+
+const S3_TEST = 'It is the test that S3 sends when notifications are set up.';
 
 /** One source, and what is done with its messages. */
 export interface ConsumerOptions {
@@ -21,7 +24,7 @@ export interface ConsumerOptions {
   readonly handler: HandlerOption;
   /** Wraps each call of its handlers' functions. The first is outermost. */
   readonly middleware?: readonly Middleware[] | undefined;
-  /** How a body becomes a payload. Default: `json`. */
+  /** How a body becomes a payload. Default: `json`, which is `jsonCodec()`. */
   readonly codec?: CodecOption | undefined;
   /** What the payload comes wrapped in. A list goes from the outside in. Nothing is ever unwrapped unasked. */
   readonly envelope?: EnvelopeName | readonly EnvelopeName[] | undefined;
@@ -55,6 +58,8 @@ export interface ConsumerConfig {
   /** All that it can run: in order, unless it has a route. */
   readonly handlers: readonly Handler[];
   readonly route: Route | undefined;
+  /** What records a sender's test, where its envelopes have one. It is not among `handlers`, whose settings count. */
+  readonly testHandlers: readonly Handler[];
   /** The worker's, and then its own. */
   readonly middleware: readonly Middleware[];
   readonly codec: CodecConfig;
@@ -133,7 +138,8 @@ export function resolveConsumer(
   const envelopes = resolveEnvelopes(`${where}.envelope`, options.envelope);
   const route = isRoute(options.handler) ? options.handler : undefined;
   const contract = {
-    codec: typeof codec === 'string' ? codec : 'own',
+    codec: codec.kind,
+    ...(codec.dialect && Object.keys(codec.dialect).length > 0 && { dialect: codec.dialect }),
     envelopes,
     consumer: name,
     deadLetter: typeof deadLetter === 'string' ? deadLetter : 'publisher',
@@ -147,6 +153,7 @@ export function resolveConsumer(
     source,
     handlers,
     route,
+    testHandlers: envelopes.includes('s3') ? [skipper('s3-test-event', S3_TEST, handlers)] : [],
     middleware: [...outer, ...resolveMiddleware(`${where}.middleware`, options.middleware)],
     codec,
     envelopes,

@@ -5,8 +5,8 @@ import { quoted } from '../privacy/printable.ts';
 import type { ConsumerConfig } from './consumer.ts';
 
 /** The operations that a consumer's code can take up. */
-export function servedBy({ handlers }: ConsumerConfig): Served[] {
-  return handlers.map(({ kind, policy }) => ({
+export function servedBy({ handlers, testHandlers }: ConsumerConfig): Served[] {
+  return [...handlers, ...testHandlers].map(({ kind, policy }) => ({
     workflow: policy.workflow,
     tenant: policy.fixedTenant ?? true,
     versions: [...policy.fingerprint.picks.keys()],

@@ -10,12 +10,14 @@ import type { Runtime } from '../ports/runtime.ts';
 import { withDeadline } from '../time/waiting.ts';
 import { InFlight, type Origin } from './in-flight.ts';
 import { type ReadParts, readPayload } from './read-payload.ts';
-import { routeMessage } from './route.ts';
+import { stepsFor } from './route.ts';
+import type { Step } from './step.ts';
 
 type Reader = ReadParts['config'] &
   Pick<Origin, 'envelopes' | 'redact'> & {
     readonly name: string;
     readonly handlers: readonly Handler[];
+    readonly testHandlers: readonly Handler[];
     formerNamesOf(handler: Handler): readonly FormerName[];
     readonly route: Route | undefined;
   };
@@ -25,19 +27,19 @@ type Reader = ReadParts['config'] &
  * recording anything. A handler that would refuse the message has none. It rejects where a later try might read more.
  */
 export async function foresee(delivery: Delivery, config: Reader, runtime: Runtime): Promise<Foreseen[]> {
-  const { name, envelopes, redact, route, handlers } = config;
-  const origin = { consumer: name, scopeHash: '', countsDeliveries: false, envelopes, attributes: {}, redact };
+  const { name, envelopes, codec, redact, handlers, testHandlers } = config;
+  const origin = { consumer: name, scopeHash: '', countsDeliveries: false, envelopes, codec, attributes: {}, redact };
   const inFlight = new InFlight(delivery, undefined, { ...origin, via: 'custody' }, { runtime, tracing: undefined });
-  const steps = handlers.map((handler) => ({
+  const stepOf = (handler: Handler): Step => ({
     handler,
     contract: '',
     formerNames: config.formerNamesOf(handler),
     throttle: undefined,
-  }));
-  const parts = { config, runtime, steps };
+  });
+  const parts = { config, runtime, steps: handlers.map(stepOf), testSteps: testHandlers.map(stepOf) };
 
   const found: Foreseen[] = [];
-  const routed = route ? unlessRefused(await routeMessage(route, inFlight, parts)) : steps;
+  const routed = unlessRefused(await stepsFor(inFlight, parts));
   for (const { handler, formerNames } of routed ?? []) {
     const { policy } = handler;
     const decoded = policy.ignoresBody ? { value: undefined } : unlessRefused(await readPayload(inFlight, parts));

@@ -1,9 +1,11 @@
 import type { Attributes } from '@opentelemetry/api';
+import type { CodecConfig } from '../decode/codec.ts';
+import { type Content, grownSize } from '../decode/content.ts';
 import { deliveryInfo, sizeOf } from '../decode/delivery-info.ts';
-import type { Content } from '../decode/envelopes/envelope.ts';
+import type { Unwrapped } from '../decode/envelopes/envelope.ts';
 import { type EnvelopeName, unwrap } from '../decode/envelopes/unwrap.ts';
-import type { Refusal } from '../decode/refusal.ts';
-import { inflatedSize } from '../decode/text.ts';
+import { type Dialect, PLAIN } from '../decode/json/dialect.ts';
+import { Refusal } from '../decode/refusal.ts';
 import type { Services } from '../ledger/services.ts';
 import type { Traced } from '../observe/tracing.ts';
 import type { Delivery } from '../ports/broker/delivery.ts';
@@ -23,6 +25,7 @@ export interface Origin {
   /** Whether the consumer's broker counts every delivery of a message. */
   readonly countsDeliveries: boolean;
   readonly envelopes: readonly EnvelopeName[];
+  readonly codec: CodecConfig;
   readonly attributes: Attributes;
   /** Every handler's `redact`. */
   readonly redact: (reason: string) => string;
@@ -39,6 +42,7 @@ export class InFlight {
   readonly info: DeliveryInfo;
   /** What is inside its envelopes, or why they cannot be opened. */
   readonly content: Content | Refusal;
+  readonly declared: Unwrapped['declared'];
   readonly arrival: Arrival;
   /** Whether its broker is known never to have delivered the message before. */
   readonly isFirst: boolean;
@@ -48,6 +52,7 @@ export class InFlight {
   /** The latest write of its arrival under an operation. Once that has ended, `operations` has its result. */
   admission: Promise<unknown> | undefined;
   readonly #redact: Origin['redact'];
+  readonly #dialect: Dialect;
   #redactor: Redactor | undefined;
   #operations: AdmittedOperation[] = [];
   #bound: readonly BoundOperation[];
@@ -65,7 +70,7 @@ export class InFlight {
   constructor(
     delivery: Delivery,
     row: ClaimedRow | undefined,
-    { consumer, via, scopeHash, countsDeliveries, envelopes, attributes, redact }: Origin,
+    { consumer, via, scopeHash, countsDeliveries, envelopes, codec, attributes, redact }: Origin,
     { runtime, tracing }: Pick<Services, 'runtime' | 'tracing'>,
   ) {
     this.delivery = delivery;
@@ -73,12 +78,16 @@ export class InFlight {
     this.isFirst = countsDeliveries && delivery.receiveCount === 1;
     this.#bound = row?.bound ?? [];
     this.#redact = redact;
+    this.#dialect = codec.dialect ?? PLAIN;
     this.receivedAt = runtime.now();
     const outside = deliveryInfo(delivery);
-    const { content, info } = unwrap(envelopes, delivery.body, outside);
+    const { content, info, declared } = unwrap(envelopes, delivery.body, outside, this.#dialect);
     this.content = content;
+    this.declared = declared;
     this.info = info;
-    this.bytes = sizeOf(delivery) + (inflatedSize(delivery.body) || inflatedSize(content));
+    this.bytes = sizeOf(delivery);
+    if (content !== delivery.body) this.bytes += grownSize(delivery.body, PLAIN, delivery.headers);
+    if (!(content instanceof Refusal)) this.bytes += grownSize(content, this.#dialect, info.rawHeaders);
     const messageId = outside.id === '' ? undefined : storable(outside.id);
     this.arrival = {
       id: runtime.uuid(),
@@ -118,7 +127,7 @@ export class InFlight {
 
   /** Made on first use: most messages never need a reason. */
   get redactor(): Redactor {
-    this.#redactor ??= new Redactor(this, this.#redact);
+    this.#redactor ??= new Redactor(this, this.#dialect, this.#redact);
     return this.#redactor;
   }
 

@@ -1,15 +1,16 @@
 import { hash } from 'node:crypto';
-import { bytesOf, type Content } from '../decode/envelopes/envelope.ts';
+import { bytesOf, type Content } from '../decode/content.ts';
 import { Refusal } from '../decode/refusal.ts';
 import { messageOf } from '../errors.ts';
 import { knownFingerprints } from '../identify/fingerprint.ts';
 import { type Identified, identify } from '../identify/identify.ts';
 import type { Services } from '../ledger/services.ts';
 import { type Fingerprint, type Identity, isSameOperation } from '../ports/ledger/operation.ts';
+import { storable } from '../privacy/text.ts';
 import { withDeadline } from '../time/waiting.ts';
 import type { InFlight } from './in-flight.ts';
 import type { Operation } from './operation.ts';
-import { type ReadParts, readPayload } from './read-payload.ts';
+import { hintFor, type ReadParts, readPayload } from './read-payload.ts';
 import type { Step } from './step.ts';
 
 /**
@@ -56,7 +57,9 @@ export async function readOperation(
     };
   }
   const reason = `${policy.workflow}: ${identified.reason}`;
-  return new Refusal(identified.cause, inFlight.redactor.reason(reason, { decoded, redact: policy.redact }));
+  const safe = inFlight.redactor.reason(reason, { decoded, redact: policy.redact });
+  const hint = hintFor(decoded, parts);
+  return new Refusal(identified.cause, hint ? storable(`${hint} ${safe}`) : safe);
 }
 
 /**

@@ -1,13 +1,15 @@
 import { once } from 'node:events';
+import { checkBody } from '../decode/body.ts';
 import type { CodecConfig, OwnCodec } from '../decode/codec.ts';
-import { bytesOf } from '../decode/envelopes/envelope.ts';
-import { decodeJson } from '../decode/json.ts';
+import { bytesOf, isParsed, jsonOf } from '../decode/content.ts';
+import { nestingHint } from '../decode/json/nested.ts';
 import { Refusal } from '../decode/refusal.ts';
-import { checkBody, decodeText } from '../decode/text.ts';
+import { decodeText } from '../decode/text.ts';
 import { isPermanent, messageOf } from '../errors.ts';
 import type { Runtime } from '../ports/runtime.ts';
 import { withDeadline } from '../time/waiting.ts';
 import type { InFlight } from './in-flight.ts';
+import type { RoundingWarning } from './rounding-warning.ts';
 
 /** What it takes to read a message. */
 export interface ReadParts {
@@ -16,6 +18,8 @@ export interface ReadParts {
     readonly codec: CodecConfig;
     readonly tombstones: 'dead-letter' | 'handle';
   };
+  /** Absent where nothing will be run. */
+  readonly rounding?: RoundingWarning;
 }
 
 /** Boxed, because a payload can have a field named `then`. */
@@ -27,18 +31,28 @@ const RETRY_MS = { least: 1_000, most: 300_000 };
 
 /** A copy of the payload that nobody else has. A refusal's reason is fit to store. Never throws or rejects. */
 export function readPayload(inFlight: InFlight, parts: ReadParts): Decoded | Refusal | Promise<Decoded | Refusal> {
-  const { content } = inFlight;
+  const { content, info, declared } = inFlight;
   const { codec, tombstones } = parts.config;
   if (content instanceof Refusal) return content;
-  if (content === null && tombstones === 'handle') return { value: undefined };
-  if (content !== null && 'value' in content && (codec === 'json' || content.value === undefined))
-    return structuredClone(content);
+  const isAbsent = isParsed(content) ? content.value === undefined : content === null && tombstones === 'handle';
+  if (isAbsent) return { value: undefined };
+  if (codec.kind === 'json') {
+    const parsed = jsonOf(content, codec.dialect, info.rawHeaders, declared === 'text');
+    if (!(parsed instanceof Refusal) && parsed.rounded) parts.rounding?.note(inFlight);
+    return parsed;
+  }
 
+  if (isParsed(content) && content.rounded) parts.rounding?.note(inFlight);
   const body = checkBody(bytesOf(content));
   if (body instanceof Refusal) return body;
-  if (typeof codec === 'object') return decodeWith(codec, Buffer.from(body), inFlight, parts);
-  const value = codec === 'json' ? decodeJson(body) : codec === 'text' ? decodeText(body) : Buffer.from(body);
+  if (codec.kind === 'own') return decodeWith(codec, Buffer.from(body), inFlight, parts);
+  const value = codec.kind === 'text' ? decodeText(body, info.rawHeaders) : Buffer.from(body);
   return value instanceof Refusal ? value : { value };
+}
+
+/** A sentence that names the option which a payload seems to need, for when a field is not found in it. */
+export function hintFor(decoded: unknown, { config: { codec } }: ReadParts): string | undefined {
+  return codec.kind === 'json' && !codec.dialect.nested ? nestingHint(decoded) : undefined;
 }
 
 async function decodeWith(

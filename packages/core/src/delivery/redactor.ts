@@ -1,8 +1,8 @@
-import type { Content } from '../decode/envelopes/envelope.ts';
-import { decodeJson } from '../decode/json.ts';
+import { type Content, isParsed, jsonOf } from '../decode/content.ts';
+import type { Dialect } from '../decode/json/dialect.ts';
 import { Refusal } from '../decode/refusal.ts';
 import { decodeText } from '../decode/text.ts';
-import type { Delivery } from '../ports/broker/delivery.ts';
+import type { Delivery, Header } from '../ports/broker/delivery.ts';
 import type { DeliveryInfo } from '../ports/delivery-info.ts';
 import { type Values, valuesOf } from '../privacy/message-values.ts';
 import { type ReasonOrigin, safeReason } from '../privacy/reason.ts';
@@ -20,13 +20,15 @@ interface Sent {
  */
 export class Redactor {
   readonly #sent: Sent;
+  readonly #dialect: Dialect;
   readonly #redact: (reason: string) => string;
   #values: Values[] | undefined;
   #fromCodec: Values[] = [];
 
   /** `redact` applies where a reason belongs to no one handler. */
-  constructor(sent: Sent, redact: (reason: string) => string) {
+  constructor(sent: Sent, dialect: Dialect, redact: (reason: string) => string) {
     this.#sent = sent;
+    this.#dialect = dialect;
     this.#redact = redact;
   }
 
@@ -42,15 +44,25 @@ export class Redactor {
   }
 
   #read(): Values[] {
-    const { delivery, content, info } = this.#sent;
-    const layers = content instanceof Refusal || content === delivery.body ? [delivery.body] : [delivery.body, content];
-    this.#values ??= layers.map((layer) => valuesOf(plainOf(layer), info));
+    this.#values ??= this.#layers().map((layer) => valuesOf(layer, this.#sent.info));
     return [...this.#values, ...this.#fromCodec];
+  }
+
+  /** Its payload, and its outermost envelope. */
+  #layers(): unknown[] {
+    const { delivery, content, info } = this.#sent;
+    const { nonFinite, decimals } = this.#dialect;
+    const layers = content instanceof Refusal ? [] : [plainOf(content, this.#dialect, info.rawHeaders)];
+    if (content !== delivery.body) layers.push(plainOf(delivery.body, { nonFinite, decimals }, delivery.headers));
+    return layers;
   }
 }
 
 /** The content as JSON, or else as text, or else as the bytes that it is. */
-function plainOf(content: Content): unknown {
-  if (content === null || 'value' in content) return content?.value;
-  return [decodeJson(content), decodeText(content), content].find((read) => !(read instanceof Refusal));
+function plainOf(content: Content, dialect: Dialect, headers: readonly Header[]): unknown {
+  const parsed = jsonOf(content, dialect, headers, false);
+  if (!(parsed instanceof Refusal)) return parsed.value;
+  if (isParsed(content)) return content.value;
+  const text = decodeText(content, headers);
+  return text instanceof Refusal ? content : text;
 }

@@ -1,10 +1,8 @@
-import { hash } from 'node:crypto';
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { checkKeys, checkSyncFunction, checkText, invalidOption } from '../options/check.ts';
 import { type Handler, isHandler } from './handler.ts';
 import type { By, Handlers, Route } from './handler-option.ts';
-import { skipped } from './skipped.ts';
-import { transactional } from './transactional.ts';
+import { skipper } from './skipper.ts';
 
 interface Fallback {
   /**
@@ -61,7 +59,10 @@ export function route(options: Fallback & { by: string | By; to: object; schema?
     );
   }
   const to = new Map(entries);
-  const fallback = otherwise === 'skip' ? skipper([...to.values()].flat()) : otherwise;
+  const fallback =
+    otherwise === 'skip'
+      ? skipper('unrouted', 'Its route has no handler for its type.', [...to.values()].flat())
+      : otherwise;
   return {
     '~route': {
       by: checkBy(options.by),
@@ -87,18 +88,4 @@ function checkBy(by: string | By): By {
   return 'header' in given
     ? { header: checkText('route(): by.header', given.header) }
     : { field: checkText('route(): by.field', given.field) };
-}
-
-/** Nothing is acknowledged without evidence, so a message that is passed over is an operation too. */
-function skipper(others: readonly Handler[]): Handler {
-  const handler = transactional({
-    workflow: 'unrouted',
-    // Those with no id share a day's operation. One key for ever would be pruned, and then meet its own tombstone.
-    key: (_, { id }) =>
-      id.length > 500 ? hash('sha256', id) : id.trim() || `no id, ${new Date().toISOString().slice(0, 10)}`,
-    fingerprint: { pick: () => null },
-    retention: Math.max(86_400_000, ...others.map(({ policy }) => policy.retentionMs)),
-    writes: () => skipped('Its route has no handler for its type.'),
-  });
-  return { ...handler, policy: { ...handler.policy, ignoresBody: true } };
 }

@@ -1,6 +1,6 @@
 import { Buffer } from 'node:buffer';
 import { ID_HEADER } from '../decode/delivery-info.ts';
-import { decodeJson } from '../decode/json.ts';
+import { decodeJson } from '../decode/json/read.ts';
 import { Refusal } from '../decode/refusal.ts';
 import { messageOf } from '../errors.ts';
 import type { Tracing } from '../observe/tracing.ts';

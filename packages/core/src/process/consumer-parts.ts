@@ -1,5 +1,6 @@
 import type { ConsumerConfig } from '../config/consumer.ts';
 import type { CustodySubscription } from '../custody/custody-subscription.ts';
+import type { RoundingWarning } from '../delivery/rounding-warning.ts';
 import type { Step } from '../delivery/step.ts';
 import type { PrefetchBuffer } from '../intake/buffer.ts';
 import type { ReservationRenewer } from '../lease/reservation-renewer.ts';
@@ -16,6 +17,8 @@ export interface ConsumerParts extends Services, Outgoing {
   readonly config: ConsumerConfig;
   /** In the order they run. */
   readonly steps: readonly Step[];
+  /** What runs in their place for a sender's test. */
+  readonly testSteps: readonly Step[];
   /** Its broker's, also for a message that comes from custody. */
   readonly scope: ScopeLabel;
   readonly buffer: PrefetchBuffer;
@@ -26,4 +29,5 @@ export interface ConsumerParts extends Services, Outgoing {
   readonly recorder: Recorder;
   readonly wroteNothing: Set<string>;
   readonly replays: Replays;
+  readonly rounding: RoundingWarning;
 }

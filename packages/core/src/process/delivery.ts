@@ -1,7 +1,7 @@
 import { unservedTerms } from '../custody/binding.ts';
 import { Refusal } from '../decode/refusal.ts';
 import type { InFlight } from '../delivery/in-flight.ts';
-import { routeMessage } from '../delivery/route.ts';
+import { isRouted, stepsFor } from '../delivery/route.ts';
 import type { Step } from '../delivery/step.ts';
 import { hasCode, messageOf, StaleView } from '../errors.ts';
 import { inReadingSlot } from '../intake/acquire-slot.ts';
@@ -82,7 +82,7 @@ async function processSteps(inFlight: InFlight, feed: Feed, parts: ConsumerParts
   // Before anything is decoded, since that may be what has kept it coming back.
   if (!inFlight.cancelled && !canRunAtBroker(feed.subscription.scope, inFlight.delivery, 0)) return NEAR_LIMIT;
   const steps =
-    config.route || inFlight.bound.length > 0
+    isRouted(inFlight, parts) || inFlight.bound.length > 0
       ? await inReadingSlot(inFlight, parts, () => chooseSteps(inFlight, parts))
       : parts.steps;
   if (!steps) return RELEASE_NOW;
@@ -107,8 +107,7 @@ async function processSteps(inFlight: InFlight, feed: Feed, parts: ConsumerParts
 
 /** The message's handlers, unless its route refuses it or they would not come to its own operations. */
 async function chooseSteps(inFlight: InFlight, parts: ConsumerParts): Promise<readonly Step[] | Outcome> {
-  const { route } = parts.config;
-  const steps = route ? await routeMessage(route, inFlight, parts) : parts.steps;
+  const steps = await stepsFor(inFlight, parts);
   if (steps instanceof Refusal && steps.cause !== 'unrouted') return refused(steps, inFlight);
   const found = steps instanceof Refusal ? [] : steps;
   const unserved = inFlight.bound.length > 0 && (await termsIfUnserved(inFlight, found, parts));

@@ -1,7 +1,7 @@
 import { Refusal } from '../decode/refusal.ts';
 import type { InFlight } from '../delivery/in-flight.ts';
 import { readOperation } from '../delivery/read-operation.ts';
-import { routeMessage } from '../delivery/route.ts';
+import { stepsFor } from '../delivery/route.ts';
 import { inReadingSlot } from '../intake/acquire-slot.ts';
 import type { FreeSlot } from '../limits/share.ts';
 import { isNearLimit } from '../ports/broker/scope.ts';
@@ -81,8 +81,7 @@ async function readInCompany(
 
 /** Runs all the code that comes before a reservation. What it refuses is found again when the message is processed. */
 async function readSteps(inFlight: InFlight, parts: ConsumerParts): Promise<void> {
-  const { route } = parts.config;
-  const steps = route ? await routeMessage(route, inFlight, parts) : parts.steps;
+  const steps = await stepsFor(inFlight, parts);
   if (steps instanceof Refusal) return;
   for (const step of steps) await readOperation(inFlight, step, parts);
 }

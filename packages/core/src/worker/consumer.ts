@@ -5,7 +5,10 @@ import { formerNamesOf } from '../config/former-names.ts';
 import { servedBy } from '../config/open-work.ts';
 import { CustodySubscription } from '../custody/custody-subscription.ts';
 import { InFlight } from '../delivery/in-flight.ts';
+import { RoundingWarning } from '../delivery/rounding-warning.ts';
+import type { Step } from '../delivery/step.ts';
 import { QuittanceError } from '../errors.ts';
+import type { Handler } from '../handler/handler.ts';
 import { shortHash } from '../identify/fingerprint.ts';
 import { PrefetchBuffer } from '../intake/buffer.ts';
 import { Intake } from '../intake/intake.ts';
@@ -72,6 +75,12 @@ export class Consumer {
       leaseMs,
       freeBytes: (): number => buffer.wantedBytes,
     });
+    const stepOf = (handler: Handler): Step => ({
+      handler,
+      contract: enter(this.contracts, { ...handler.policy.contract, ...config.contract }),
+      formerNames: formerNamesOf(handler, config.handlers, pastContracts),
+      throttle: undefined,
+    });
 
     this.name = config.name;
     this.serves = servedBy(config);
@@ -90,13 +99,13 @@ export class Consumer {
       commitQueues: new CommitQueues(runtime),
       slots: slots.share(config.limits.concurrency),
       reservations: new ReservationRenewer(ledger.store, runtime, leases),
+      rounding: new RoundingWarning(services.log),
       steps: config.handlers.map((handler) => {
-        const terms = { ...handler.policy.contract, ...config.contract };
         const { rate, breaker } = config.throttle;
         const throttle = (rate || breaker) && new Throttle(config.throttle, runtime, () => this.monitor.breakerMoved());
-        const formerNames = formerNamesOf(handler, config.handlers, pastContracts);
-        return { handler, contract: enter(this.contracts, terms), formerNames, throttle };
+        return { ...stepOf(handler), throttle };
       }),
+      testSteps: config.testHandlers.map(stepOf),
     };
     const feed = (via: Feed['via'], source: Subscription): Feed => ({
       via,
@@ -104,6 +113,7 @@ export class Consumer {
       // A broker whose lease is a connection may count only failures: not a release, nor what it sent before a crash.
       countsDeliveries: subscription.scope.lease.kind === 'message',
       envelopes: config.envelopes,
+      codec: config.codec,
       redact: config.redact,
       attributes: this.attributes,
       order: new KeyOrder(),

@@ -1,14 +1,9 @@
 import { gzipSync } from 'node:zlib';
-import { transactional } from 'quittance';
-import { memoryBroker } from 'quittance/testing';
 import { expect, it } from 'vitest';
-import { resolveConsumer } from '../../src/config/consumer.ts';
 import { foresee } from '../../src/delivery/foresee.ts';
 import { shortHash } from '../../src/identify/fingerprint.ts';
 import { systemRuntime } from '../../src/ports/runtime.ts';
-
-const handler = transactional({ workflow: 'record', key: () => 'a', run: () => {} });
-const consumerWith = (options) => resolveConsumer({ source: memoryBroker().source('q'), handler, ...options }, 'it');
+import { consumerWith } from './read.ts';
 
 const NUMBERS = '{"a":1.000000000000000001, "b":9007199254740993.0, "c":1e21, "d":1e-999, "e":10.50, "f":-0}';
 const time = '2025-03-01T12:00:00Z';

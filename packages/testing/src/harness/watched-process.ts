@@ -1,4 +1,4 @@
-import type { Admission, Admitted, Ledger } from '@quittance/core';
+import { type Admission, type Admitted, dialectOf, type Ledger } from '@quittance/core';
 import type { Codec, Handler, Middleware } from 'quittance';
 import type { CallName } from '../crash/call-name.ts';
 import { FaultyProcess, type Surroundings } from '../simulation/faulty-process.ts';
@@ -57,6 +57,8 @@ export class WatchedProcess extends FaultyProcess {
   }
 
   watchCodec(codec: Codec): Codec {
+    // The built-in reader takes no time, and a worker must know it for what it is.
+    if (dialectOf(codec)) return codec;
     const called = { workflow: 'the codec', name: 'decode' };
     const { timeout, retryFor } = codec;
     return {

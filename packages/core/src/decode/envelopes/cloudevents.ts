@@ -1,59 +1,84 @@
+import { Buffer } from 'node:buffer';
 import type { Header } from '../../ports/broker/delivery.ts';
+import { type Content, isParsed } from '../content.ts';
 import { textOf } from '../delivery-info.ts';
-import { type Content, type Envelope, Fields } from './envelope.ts';
+import { type Envelope, Fields, jsonIn, type Wrapped } from './envelope.ts';
 
 const KIND = 'a CloudEvent';
 const STRUCTURED = /^application\/cloudevents/i;
+const JSON_TYPE = /^[^;]*[/+]json\s*(;|$)/i;
+const TEXT_TYPE = /^text\/|^[^;]*[/+]xml\s*(;|$)/i;
 
 /** Every way in which the specification's bindings name an attribute. */
 const ATTRIBUTE = /^(?:ce[-_]|cloudevents[:_])([a-z\d]+)$/;
+const CONTENT_TYPE = /^content-type$/i;
+/** Where the content type is a property of the message, its adapter makes a header with a prefix. */
+const CONTENT_TYPE_PROPERTY = /^[a-z]+-content-type$/;
+
+interface Event {
+  readonly attributes: Fields;
+  readonly content: Content;
+  readonly isText: boolean;
+}
 
 /** In both modes each attribute becomes a header such as `ce-type`, and the id is the source and the id together. */
-export const cloudevents: Envelope = (content, headers) => {
-  const inHeaders = attributesIn(headers);
+export const cloudevents: Envelope = (message) => {
+  const inHeaders = attributesIn(message.headers);
   // A structured event may repeat its attributes in headers.
-  const saysStructured = headers.some(
-    ([name, value]) => /^content-type$/i.test(name) && STRUCTURED.test(textOf(value)),
+  const saysStructured = message.headers.some(
+    ([name, value]) => CONTENT_TYPE.test(name) && STRUCTURED.test(textOf(value)),
   );
-  const binary = !saysStructured && 'specversion' in inHeaders.all;
-  const event = binary ? inHeaders : Fields.in(KIND, content);
-  if (event.text('specversion') !== '1.0') throw event.refusal('its specversion is not 1.0');
-  event.text('type');
-  const attributes = Object.entries(event.all).filter(
-    ([name, value]) => name !== 'data' && name !== 'data_base64' && value !== null,
-  );
+  const isBinary = !saysStructured && 'specversion' in inHeaders;
+  const { attributes, content, isText } = isBinary ? binary(message, inHeaders) : structured(message);
+  if (attributes.text('specversion') !== '1.0') throw attributes.refusal('its specversion is not 1.0');
+  attributes.text('type');
   return {
-    content: binary ? bodyOrNothing(content) : dataOf(event),
-    headers: attributes.map(([name, value]): Header => [`ce-${name}`, String(value)]),
+    content,
+    headers: attributes.headers('ce-', ['data', 'data_base64']),
     // A source is a URI, and so has no space in it.
-    id: `${event.text('source')} ${event.text('id')}`,
-    occurredAt: event.optional('time') === undefined ? undefined : event.time('time'),
+    id: `${attributes.text('source')} ${attributes.text('id')}`,
+    occurredAt: attributes.optional('time') === undefined ? undefined : attributes.time('time'),
+    declared: isText ? 'text' : undefined,
   };
 };
 
-function attributesIn(headers: readonly Header[]): Fields {
+function attributesIn(headers: readonly Header[]): Record<string, string> {
   const found: Record<string, string> = Object.create(null);
-  const attributes = new Fields(KIND, found);
   for (const [header, value] of headers) {
     const [, name] = ATTRIBUTE.exec(header.toLowerCase()) ?? [];
     if (name === undefined) continue;
     if ((found[name] ?? textOf(value)) !== textOf(value))
-      throw attributes.refusal('its headers give one attribute two values');
+      throw new Fields(KIND, found).refusal('its headers give one attribute two values');
     found[name] = textOf(value);
   }
-  return attributes;
+  return found;
 }
 
-function bodyOrNothing(content: Content): Content {
-  return content === null || (!('value' in content) && content.length === 0) ? { value: undefined } : content;
+/** The bindings carry `datacontenttype` as the message's own content type. */
+function binary({ content, headers }: Wrapped, inHeaders: Record<string, string>): Event {
+  const named = (pattern: RegExp): Header | undefined => headers.findLast(([name]) => pattern.test(name));
+  const header = named(CONTENT_TYPE) ?? named(CONTENT_TYPE_PROPERTY);
+  const attributes = new Fields(KIND, { ...(header && { datacontenttype: textOf(header[1]) }), ...inHeaders });
+  const isEmpty = content === null || (!isParsed(content) && content.length === 0);
+  return { attributes, content: isEmpty ? { value: undefined } : content, isText: isTextual(attributes) };
 }
 
-function dataOf(event: Fields): Content {
-  const { data, data_base64: encoded } = event.all;
+function structured(message: Wrapped): Event {
+  const { value, rounded } = jsonIn(message);
+  if (Array.isArray(value))
+    throw new Fields(KIND, {}).refusal('it is a batch. Have its producer send each event as a message of its own');
+  const attributes = new Fields(KIND, value);
+  const { data, data_base64: encoded } = attributes.all;
   if (encoded !== undefined && encoded !== null) {
-    if (data !== undefined && data !== null) throw event.refusal('it has both data and data_base64');
-    return event.base64('data_base64');
+    if (data !== undefined && data !== null) throw attributes.refusal('it has both data and data_base64');
+    return { attributes, content: attributes.base64('data_base64'), isText: isTextual(attributes) };
   }
-  const isJson = /^[^;]*[/+]json\s*(;|$)/i.test(event.optional('datacontenttype') ?? 'application/json');
-  return typeof data === 'string' && !isJson ? Buffer.from(data) : { value: data };
+  const isText =
+    typeof data === 'string' && !JSON_TYPE.test(attributes.optional('datacontenttype') ?? 'application/json');
+  return { attributes, content: isText ? Buffer.from(data) : { value: data, rounded }, isText };
+}
+
+function isTextual(attributes: Fields): boolean {
+  const type = attributes.optional('datacontenttype') ?? '';
+  return TEXT_TYPE.test(type) && !JSON_TYPE.test(type);
 }

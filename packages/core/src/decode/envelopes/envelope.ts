@@ -1,10 +1,20 @@
+import { Buffer } from 'node:buffer';
 import type { Header } from '../../ports/broker/delivery.ts';
-import { decodeJson } from '../json.ts';
+import { fromBase64 } from '../base64.ts';
+import { type Content, isParsed } from '../content.ts';
+import type { Dialect } from '../json/dialect.ts';
+import { type Parsed, parseJson } from '../json/parse.ts';
 import { Refusal } from '../refusal.ts';
+import { decodeText } from '../text.ts';
 import { parseTime } from '../time.ts';
 
-/** A payload before its codec: bytes, no body, or JSON that was read along with its envelope. */
-export type Content = Uint8Array | null | { readonly value: unknown };
+/** A message that is meant to be in an envelope. */
+export interface Wrapped {
+  readonly content: Content;
+  readonly headers: readonly Header[];
+  /** Says how to read numbers, since a payload that is a part of its envelope's JSON is read along with it. */
+  readonly dialect: Dialect;
+}
 
 /** What was in an envelope. */
 export interface Unwrapped {
@@ -13,15 +23,20 @@ export interface Unwrapped {
   readonly headers: readonly Header[];
   readonly id: string;
   readonly occurredAt: Date | undefined;
+  /** Set where the envelope says that its content is text, or that it is its sender's test and has none. */
+  readonly declared?: 'text' | 'test' | undefined;
 }
 
 /** It throws a `Refusal`, whose reason quotes nothing of the message, for what is not that kind of envelope. */
-export type Envelope = (content: Content, headers: readonly Header[]) => Unwrapped;
+export type Envelope = (message: Wrapped) => Unwrapped;
 
-export function bytesOf(content: Content): Uint8Array | null {
-  if (content === null || !('value' in content)) return content;
-  const { value } = content;
-  return value === undefined ? null : Buffer.from(typeof value === 'string' ? value : JSON.stringify(value));
+/** The JSON of an envelope. Throws a `Refusal`. */
+export function jsonIn({ content, headers, dialect }: Wrapped): Parsed {
+  if (isParsed(content)) return content;
+  const text = content?.length === 0 ? new Refusal('malformed', 'The body is empty.') : decodeText(content, headers);
+  const parsed = text instanceof Refusal ? text : parseJson(text, dialect);
+  if (parsed instanceof Refusal) throw parsed;
+  return parsed;
 }
 
 /** The fields of a JSON object that is meant to be one kind of envelope. */
@@ -34,12 +49,6 @@ export class Fields {
     if (typeof value !== 'object' || value === null || Array.isArray(value))
       throw this.refusal('a JSON object was expected');
     this.all = value as Record<string, unknown>;
-  }
-
-  static in(kind: string, content: Content): Fields {
-    const value = content !== null && 'value' in content ? content.value : decodeJson(content);
-    if (value instanceof Refusal) throw value;
-    return new Fields(kind, value);
   }
 
   object(name: string): Fields {
@@ -62,11 +71,28 @@ export class Fields {
     return time;
   }
 
-  /** Node would skip over what is not base64. */
+  /** The UTF-8 of a field that is text. */
+  bytes(name: string): Uint8Array {
+    const text = this.text(name);
+    if (/\p{Cs}/u.test(text)) throw this.refusal(`its ${name} is not valid Unicode`);
+    return Buffer.from(text);
+  }
+
   base64(name: string): Uint8Array {
     const text = this.all[name];
-    if (typeof text === 'string' && !/[^\w+/=\s-]/.test(text)) return Buffer.from(text, 'base64');
-    throw this.refusal(`its ${name} is not base64`);
+    const bytes = typeof text === 'string' && fromBase64(text);
+    if (!bytes) throw this.refusal(`its ${name} is not base64`);
+    return bytes;
+  }
+
+  /**
+   * Each field as a header, with JSON for what is not text. The prefix keeps a field such as `version` or `id` from
+   * taking the place of a header that a key or a route reads.
+   */
+  headers(prefix: string, except: readonly string[]): Header[] {
+    return Object.entries(this.all)
+      .filter(([name, value]) => value !== null && !except.includes(name))
+      .map(([name, value]) => [prefix + name, typeof value === 'string' ? value : JSON.stringify(value)]);
   }
 
   refusal(flaw: string): Refusal {

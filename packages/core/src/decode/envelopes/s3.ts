@@ -1,15 +1,17 @@
 import { hash } from 'node:crypto';
-import { type Envelope, Fields } from './envelope.ts';
+import { type Envelope, Fields, jsonIn } from './envelope.ts';
 
 /**
  * S3 gives an event no id, so one is made from what tells its events apart. Keys rest on it, so it may never change.
  */
-export const s3: Envelope = (content) => {
+export const s3: Envelope = (message) => {
   const kind = 'an S3 notification';
-  const notification = Fields.in(kind, content);
+  const notification = new Fields(kind, jsonIn(message).value);
   const { Records: records, Event: test } = notification.all;
-  if (test === 's3:TestEvent')
-    throw notification.refusal('it is the test that S3 sends when notifications are set up. Discard it');
+  if (test === 's3:TestEvent') {
+    const id = notification.optional('RequestId') ?? '';
+    return { content: { value: undefined }, headers: [], id, occurredAt: undefined, declared: 'test' };
+  }
   if (!Array.isArray(records) || records.length !== 1)
     throw notification.refusal('it must have exactly one of Records');
   const record = new Fields(kind, records[0]);
@@ -26,7 +28,8 @@ export const s3: Envelope = (content) => {
   };
   const { eventName, bucket, key, versionId, sequencer = occurredAt.toISOString() } = value;
   const id = hash('sha256', JSON.stringify([eventName, bucket, key, versionId, sequencer]));
-  return { content: { value }, headers: [['eventName', eventName]], id, occurredAt };
+  const fields = [notification, record, record.object('s3')].flatMap((each) => each.headers('s3-', ['Records', 's3']));
+  return { content: { value }, headers: [...fields, ['eventName', eventName]], id, occurredAt };
 };
 
 /** S3 writes a key as a form's field, with + for a space. */

@@ -1,8 +1,8 @@
 import type { Header } from '../../ports/broker/delivery.ts';
-import { type Envelope, Fields } from './envelope.ts';
+import { type Envelope, Fields, jsonIn } from './envelope.ts';
 
-export const sns: Envelope = (content) => {
-  const notification = Fields.in('an SNS notification', content);
+export const sns: Envelope = (message) => {
+  const notification = new Fields('an SNS notification', jsonIn(message).value);
   if (notification.all.Type !== 'Notification') {
     throw notification.refusal('its Type is not Notification. With raw message delivery, leave envelope out');
   }
@@ -11,11 +11,9 @@ export const sns: Envelope = (content) => {
     const attribute = new Fields('an SNS notification', attributes?.all[name]);
     return [name, attribute.text('Type').startsWith('Binary') ? attribute.base64('Value') : attribute.text('Value')];
   });
-  const message = notification.text('Message');
-  if (/\p{Cs}/u.test(message)) throw notification.refusal('its Message is not valid Unicode');
   return {
-    content: Buffer.from(message),
-    headers,
+    content: notification.bytes('Message'),
+    headers: [...notification.headers('sns-', ['Message']), ...headers],
     id: notification.text('MessageId'),
     occurredAt: notification.time('Timestamp'),
   };
