@@ -81,6 +81,15 @@ services:
       <<: *probing
       test: bash -c '</dev/tcp/127.0.0.1/61616'
 
+  apicurio:
+    image: apicurio/apicurio-registry-mem:2.3.1.Final
+    environment:
+      ENABLE_SENTRY: "false"
+    ports: ["127.0.0.1:${APICURIO_PORT:-8080}:8080"]
+    healthcheck:
+      <<: *probing
+      test: bash -c '</dev/tcp/127.0.0.1/8080'
+
   # The image's own launcher cannot make a certificate or add a SCRAM user.
   kafka:
     image: apache/kafka:4.2.1
