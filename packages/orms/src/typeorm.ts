@@ -7,11 +7,9 @@ import {
   QuittanceError,
 } from '@quittance/core';
 import type { DataSource, EntityManager, QueryRunner } from 'typeorm';
+import { Nesting } from './typeorm-nesting.ts';
 
 const drivers = new WeakMap<DataSource, Driver<EntityManager>>();
-
-/** Takes what TypeORM sends to begin a transaction. The worker has begun it, at the handler's own isolation level. */
-const BEGUN: Pick<DriverClient, 'query'> = { query: async () => ({ rows: [], rowCount: 0 }) };
 
 /**
  * Makes `tx` an `EntityManager` of `dataSource`, which must be for the ledger's database. Under `ambientTransaction()`,
@@ -27,38 +25,54 @@ export function typeormDriver(dataSource: DataSource): Driver<EntityManager> {
 
 function driverOf(dataSource: DataSource): Driver<EntityManager> {
   const createRunner = dataSource.createQueryRunner.bind(dataSource);
-  const lent = new WeakMap<object, QueryRunner>();
+  /** For each handler's `tx`, what gives a new runner in the same transaction. */
+  const lent = new WeakMap<object, () => QueryRunner>();
   let entitiesRead: Promise<void> | undefined;
 
   // Every repository, manager and query builder that has no runner of its own asks for one here.
   dataSource.createQueryRunner = (mode): QueryRunner => {
     const tx = currentTransaction<object>();
-    return tx === undefined ? createRunner(mode) : (lent.get(tx) ?? refuse());
+    return tx === undefined ? createRunner(mode) : (lent.get(tx) ?? refuse())();
   };
 
   return defineDriver({
     name: 'typeorm',
-    async lend(client, work): Promise<unknown> {
+    async lend(client, work): Promise<void> {
       if (!dataSource.isInitialized) {
         entitiesRead ??= readEntities(dataSource);
         await entitiesRead;
       }
-      const runner = Object.assign(createRunner(), { connect: async (): Promise<unknown> => BEGUN, release });
-      await runner.startTransaction();
-      runner.connect = async (): Promise<DriverClient> => client;
-      lent.set(runner.manager, runner);
-      return work(runner.manager).catch(throwCause);
+      const nesting = new Nesting();
+      const borrow = (): QueryRunner => join(createRunner(), client, nesting);
+      const { manager } = borrow();
+      manager.transaction = (...args: unknown[]): Promise<unknown> => transactOn(borrow(), args);
+      lent.set(manager, borrow);
+      await work(manager).catch(throwCause);
+      nesting.check();
     },
   });
 }
 
-/** Whoever borrows the runner releases it, and the handler goes on. */
-async function release(): Promise<void> {}
+/** Puts a runner in the transaction that the worker has begun, so that one of its own is a savepoint. The depth is protected. */
+function join(runner: QueryRunner, client: DriverClient, nesting: Nesting): QueryRunner {
+  const query: DriverClient['query'] = (statement, values) => {
+    if (nesting.note(runner, String(statement))) Object.assign(runner, { isTransactionActive: false });
+    return client.query(statement, values);
+  };
+  const connect = async (): Promise<unknown> => ({ query });
+  return Object.assign(runner, { connect, isTransactionActive: true, transactionDepth: 1 });
+}
 
-/**
- * Lets a DataSource that has no server work as `tx`, as in the harness. This protected method is the only use of TypeORM
- * beyond its public API.
- */
+/** The release refuses whatever the transaction's code still sends after its end. */
+async function transactOn(runner: QueryRunner, args: readonly unknown[]): Promise<unknown> {
+  try {
+    return await Reflect.apply(runner.manager.transaction, runner.manager, args);
+  } finally {
+    await runner.release();
+  }
+}
+
+/** Lets a DataSource that has no server work as `tx`, as in the harness. The method is protected. */
 function readEntities(dataSource: DataSource): Promise<void> {
   return Reflect.get(dataSource, 'buildMetadatas').call(dataSource);
 }
