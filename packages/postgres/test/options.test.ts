@@ -11,7 +11,7 @@ it.each([
   [{ connectionString: 'host=db password=hunter2' }, /connectionString is not a Postgres URL/],
   [{ connectionString: 'postgres://user:hunter2#@127.0.0.1/db' }, /percent-encode/],
   [{ connectionString: `${connectionString}?sslrootcert=missing.pem` }, /cannot be read \(missing.pem\)/],
-  [{ connectionString: `${connectionString}?sslmode=disable`, ssl: { ca: 'ca' } }, /ssl asks for TLS/],
+
   [{ connectionString: `${connectionString}?uselibpqcompat=true&sslmode=verify-ca` }, /verify-ca and no CA/],
   [{ connectionString: 'postgres://u:hunter2@a,b/db?target_session_attrs=standby' }, /Set it to read-write/],
   [{ connectionString: 'postgres://u:hunter2@a,b:99999/db' }, /host 2 .* port is not valid/],
@@ -84,6 +84,7 @@ describe('a URL', () => {
     ['sslmode=no-verify', { ca }, { ca, rejectUnauthorized: true }, undefined],
     ['sslmode=no-verify', undefined, unchecked, undefined],
     ['sslmode=disable', undefined, false, undefined],
+    ['sslmode=disable', { ca }, false, /ssl has no effect/],
     [
       'uselibpqcompat=true&sslmode=verify-ca',
       { ca },

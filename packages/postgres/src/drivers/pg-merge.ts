@@ -2,7 +2,7 @@
 
 import type { ConnectionOptions } from 'node:tls';
 import type { PoolConfig } from 'pg';
-import { invalidLedgerOption } from '../database/failures.ts';
+
 import type { Url } from './pg-url.ts';
 
 /** Safeguards of libpq's that pg does not have. */
@@ -49,13 +49,11 @@ function differing(fromUrl: Url['config'], options: PoolConfig): string[] {
   );
 }
 
-/** Never gives less than `ssl` asks for, nor less than the URL's `sslmode` means to libpq. */
+/** Never gives less than the URL's `sslmode` means to libpq, nor less than `ssl` asks for unless the URL turns TLS off. */
 function mergeTls(url: Url, option: PoolConfig['ssl']): { ssl: PoolConfig['ssl']; overruled?: string } {
   if (url.ssl === undefined) return { ssl: option };
   if (!option) return { ssl: url.ssl, ...(url.ssl && option === false && { overruled: 'ssl: false' }) };
-  if (!url.ssl) {
-    throw invalidLedgerOption('ssl asks for TLS, and connectionString turns it off. Remove ssl, or sslmode=disable.');
-  }
+  if (!url.ssl) return { ssl: false, overruled: 'ssl' };
   const [fromUrl, given] = [tlsOptionsOf(url.ssl), tlsOptionsOf(option)];
   const ssl = { ...fromUrl, ...given };
   if (given.rejectUnauthorized === false) {
