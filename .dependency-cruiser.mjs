@@ -92,7 +92,7 @@ export default {
     {
       name: 'sql-clients-stay-in-the-ledger',
       from: { path: SOURCE, pathNot: '^packages/postgres/' },
-      to: { path: installed('pg', '@types/pg', '@electric-sql/pglite') },
+      to: { path: installed('pg', 'pg-connection-string', '@types/pg', '@electric-sql/pglite') },
     },
     {
       name: 'command-names-no-broker',
@@ -106,6 +106,8 @@ export default {
     },
   ].map((rule) => ({ ...rule, severity: 'error' })),
   options: {
+    // It is installed on its own, so its imports do not resolve from here.
+    exclude: { path: '^examples/nestjs/' },
     doNotFollow: { path: 'node_modules' },
     tsConfig: { fileName: 'tsconfig.json' },
     tsPreCompilationDeps: true,

@@ -2,13 +2,16 @@
 
 export type { ConsumerOptions } from './config/consumer.ts';
 export type { WorkerOptions } from './config/worker.ts';
+export { CAUSE_HEADER } from './custody/dead-letter.ts';
 export { deliveryInfo, headersWithId, ID_HEADER, idOf, sizeOf } from './decode/delivery-info.ts';
-export { decodeJson } from './decode/json.ts';
+export { dialectOf } from './decode/json/codec.ts';
+export { decodeJson } from './decode/json/read.ts';
 export { Refusal } from './decode/refusal.ts';
 export type { Diagnosis } from './doctor/diagnose.ts';
 export * from './errors.ts';
 export { ADVICE } from './explain/advice.ts';
 export { explain } from './explain/explain.ts';
+export { openCall } from './explain/responsibility.ts';
 export { statementOf } from './explain/statement.ts';
 export { type Holder, momentsOf } from './explain/timeline.ts';
 export { ago, nameOf } from './explain/words.ts';
@@ -61,5 +64,6 @@ export { printable, quoted } from './privacy/printable.ts';
 export { safeReason } from './privacy/reason.ts';
 export { storable, textFlaw } from './privacy/text.ts';
 export { pruneAll } from './retention/prune-all.ts';
-export { waitAtMost } from './time/waiting.ts';
+export { tryAgain } from './time/try-again.ts';
+export { sleep, waitAtMost } from './time/waiting.ts';
 export { createWorker, type Worker } from './worker/worker.ts';
