@@ -66,7 +66,9 @@ test.for(Object.keys(ways))('a login by %s works over TLS with only Read and Wri
   await allow(topic, Resource.TOPIC, Operation.READ);
   await allow(topic, Resource.GROUP, Operation.READ);
 
-  const sent = await publisherOn(topic, access).publish([{ id: '1', destination: topic.name, body: null, headers: [] }]);
+  const sent = await publisherOn(topic, access).publish([
+    { id: '1', destination: topic.name, body: null, headers: [] },
+  ]);
   expect(sent).toMatchObject([{ status: 'confirmed' }]);
   const subscription = await open(topic, access);
 
@@ -117,11 +119,13 @@ test('what librdkafka or the broker will not take is an invalid option', async (
 
   expect(() => sourceOn(topic, unknown)).toThrow(/fetch\.wiat\.max\.ms/);
   expect(() => publisherOn(topic, unknown)).toThrow(/fetch\.wiat\.max\.ms/);
-  expect(() => sourceOn(topic, { sessionTimeout: '9s', librdkafka: { 'group.protocol': 'consumer' } })).toThrow(/^sessionTimeout/);
+  expect(() => sourceOn(topic, { sessionTimeout: '9s', librdkafka: { 'group.protocol': 'consumer' } })).toThrow(
+    /^sessionTimeout/,
+  );
   await expect(open(topic, { librdkafka: { 'max.poll.interval.ms': 5 } })).rejects.toMatchObject(
     failure('INVALID_OPTION', /max\.poll\.interval\.ms/),
   );
-  await expect(open(topic, { sessionTimeout: 500 }).then((subscription) => receive(subscription, 1))).rejects.toMatchObject(
-    failure('INVALID_OPTION', /sessionTimeout/),
-  );
+  await expect(
+    open(topic, { sessionTimeout: 500 }).then((subscription) => receive(subscription, 1)),
+  ).rejects.toMatchObject(failure('INVALID_OPTION', /sessionTimeout/));
 });

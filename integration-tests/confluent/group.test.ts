@@ -39,7 +39,11 @@ test.for(protocols)(
       }
       const handler = recordOrder({ run, retry: { attempts: 20, delay: 50 }, lease: { stallAfter: '5m', cap: '10m' } });
       const source = sourceOn(topic, { librdkafka: { 'group.protocol': protocol } });
-      return scene.start({ ledger: scene.anotherLedger(), consumers: [{ source, handler, concurrency: 12 }], shutdownGrace: 200 });
+      return scene.start({
+        ledger: scene.anotherLedger(),
+        consumers: [{ source, handler, concurrency: 12 }],
+        shutdownGrace: 200,
+      });
     };
     const workers = new Map();
     /** Waits until every partition has a running handler and the workers have equal shares. */
@@ -76,28 +80,36 @@ test.for(protocols)(
   },
 );
 
-test.for(protocols)('under the %s protocol, a partition that moved is never committed by its former owner', async (protocol) => {
-  const topic = await Topic.create(2);
-  await topic.send(inEach(2, numbered(3)));
-  const options = { librdkafka: { 'group.protocol': protocol } };
-  const first = await open(topic, options);
-  const held = await receive(first, 6);
-  await ack(first, held.filter(({ id }) => id.endsWith(':0')));
-  const behindTheGap = held.filter(({ id }) => id.endsWith(':2')).map((delivery) => [delivery, ack(first, [delivery])]);
+test.for(protocols)(
+  'under the %s protocol, a partition that moved is never committed by its former owner',
+  async (protocol) => {
+    const topic = await Topic.create(2);
+    await topic.send(inEach(2, numbered(3)));
+    const options = { librdkafka: { 'group.protocol': protocol } };
+    const first = await open(topic, options);
+    const held = await receive(first, 6);
+    await ack(
+      first,
+      held.filter(({ id }) => id.endsWith(':0')),
+    );
+    const behindTheGap = held
+      .filter(({ id }) => id.endsWith(':2'))
+      .map((delivery) => [delivery, ack(first, [delivery])]);
 
-  const second = await open(topic, options);
-  const takenOver = await receive(second, 2);
-  const moved = partitionOf(takenOver[0]);
-  const gaps = held.filter(({ id }) => id.endsWith(':1')).sort((a) => (partitionOf(a) === moved ? -1 : 1));
+    const second = await open(topic, options);
+    const takenOver = await receive(second, 2);
+    const moved = partitionOf(takenOver[0]);
+    const gaps = held.filter(({ id }) => id.endsWith(':1')).sort((a) => (partitionOf(a) === moved ? -1 : 1));
 
-  expect(bodiesOf(takenOver)).toEqual(['1', '2']);
-  expect(gaps.map(({ lost }) => lost.aborted)).toEqual([true, false]);
-  expect(await ack(first, gaps)).toEqual(['refused', 'accepted']);
-  for (const [delivery, result] of behindTheGap) {
-    expect(await result).toEqual([partitionOf(delivery) === moved ? 'refused' : 'accepted']);
-  }
-  expect(await topic.committed()).toEqual(moved === 0 ? [1, 3] : [3, 1]);
-});
+    expect(bodiesOf(takenOver)).toEqual(['1', '2']);
+    expect(gaps.map(({ lost }) => lost.aborted)).toEqual([true, false]);
+    expect(await ack(first, gaps)).toEqual(['refused', 'accepted']);
+    for (const [delivery, result] of behindTheGap) {
+      expect(await result).toEqual([partitionOf(delivery) === moved ? 'refused' : 'accepted']);
+    }
+    expect(await topic.committed()).toEqual(moved === 0 ? [1, 3] : [3, 1]);
+  },
+);
 
 test('an eager strategy gives up every partition, and loses nothing', async () => {
   const topic = await Topic.create(2);

@@ -4,7 +4,13 @@ import { kafkaRelay } from '../faults/kafka-relay.ts';
 import { bodiesOf, numbered, receive, receiveRest, Topic } from '../kafka/topic.ts';
 import { publisherOn } from './driver.ts';
 
-const message = (destination, body, orderingKey?) => ({ id: 'id', destination, body: Buffer.from(body), headers: [], orderingKey });
+const message = (destination, body, orderingKey?) => ({
+  id: 'id',
+  destination,
+  body: Buffer.from(body),
+  headers: [],
+  orderingKey,
+});
 const statuses = (results) => results.map(({ status, permanent }) => (permanent ? 'permanent' : status));
 
 async function stored(topic, count) {
@@ -26,7 +32,9 @@ test('a record that the topic refuses does not condemn its batch, and its key st
 test("a record above librdkafka's default limit goes to a topic that takes it", async () => {
   const topic = await Topic.create(1, { 'max.message.bytes': '5000000' });
 
-  expect(statuses(await publisherOn(topic).publish([message(topic.name, Buffer.alloc(3_000_000))]))).toEqual(['confirmed']);
+  expect(statuses(await publisherOn(topic).publish([message(topic.name, Buffer.alloc(3_000_000))]))).toEqual([
+    'confirmed',
+  ]);
 });
 
 test('a send whose reply was lost is confirmed, and written once', async () => {

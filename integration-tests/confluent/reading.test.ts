@@ -3,7 +3,8 @@ import { createTopic } from '../brokers/kafka.ts';
 import { ack, bodiesOf, never, numbered, receive, receiveRest, Topic } from '../kafka/topic.ts';
 import { open, sourceOn } from './driver.ts';
 
-const inBoth = (value, timestamp?) => [0, 1].map((partition) => ({ value: `${value} ${partition}`, partition, timestamp }));
+const inBoth = (value, timestamp?) =>
+  [0, 1].map((partition) => ({ value: `${value} ${partition}`, partition, timestamp }));
 const all = async (subscription, count) =>
   bodiesOf([...(await receive(subscription, count)), ...(await receiveRest(subscription))]).sort();
 /** A topic that has just been made or deleted can give an error at first. */
@@ -33,7 +34,11 @@ test('only the finished prefix is committed, with the epoch of its leader', asyn
 
   expect([await last, await behindTheGap, third.lost.aborted]).toEqual([['accepted'], ['refused'], true]);
   const { KafkaConsumer } = (await import('@confluentinc/kafka-javascript')).default;
-  const reader = new KafkaConsumer({ 'bootstrap.servers': topic.server.url, 'group.id': topic.name, 'enable.metrics.push': false });
+  const reader = new KafkaConsumer({
+    'bootstrap.servers': topic.server.url,
+    'group.id': topic.name,
+    'enable.metrics.push': false,
+  });
   await new Promise((resolve) => reader.connect({}, resolve));
   onTestFinished(() => new Promise((resolve) => reader.disconnect(resolve)));
   const stored = await new Promise((resolve) =>
@@ -124,10 +129,15 @@ test('a pattern takes up topics as they are created, from none, and goes on when
   const topic = await Topic.create();
   await topic.send(['not matched']);
   // librdkafka's own patterns have no flags and no lookahead.
-  const subscription = await open(topic, { topics: [new RegExp(`^${topic.name}-(?!z)[A-Z]`, 'i')], sessionTimeout: '3s' });
+  const subscription = await open(topic, {
+    topics: [new RegExp(`^${topic.name}-(?!z)[A-Z]`, 'i')],
+    sessionTimeout: '3s',
+  });
 
   const first = await createBeside(topic, 'a', 'first');
-  expect(await eventually(subscription, 1)).toMatchObject([{ id: `${first.name}:0:0`, orderingKey: `${first.name}:k` }]);
+  expect(await eventually(subscription, 1)).toMatchObject([
+    { id: `${first.name}:0:0`, orderingKey: `${first.name}:k` },
+  ]);
   await first.remove();
   const second = await createBeside(topic, 'b', 'second');
 

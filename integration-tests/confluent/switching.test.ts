@@ -30,7 +30,9 @@ test.for(['classic', 'consumer'])(
         await insert(tx, id);
       };
       await topic.send(ids.map((id, partition) => ({ value: JSON.stringify({ id }), partition })));
-      const worker = await scene.start({ consumers: [{ source: sources[driver](topic), handler: recordOrder({ run }) }] });
+      const worker = await scene.start({
+        consumers: [{ source: sources[driver](topic), handler: recordOrder({ run }) }],
+      });
       if (round > 0) await scene.ledger.redrive({ workflow, key: sent.at(-1) }, { by: 'test', reason: 'Mended.' });
       sent.push(...ids);
 
@@ -74,11 +76,14 @@ test('both drivers make the same delivery of a record', async () => {
   ]);
   const keys = [null, '', 'plain', 'base64:x', Buffer.from([0, 255])];
   await topic.send(keys.map((key, index) => ({ key, value: [null, '', 'body'][index % 3], headers })));
-  const read = async (opening) => (await receive(await opening, keys.length)).map(({ lost: _, ...delivery }) => delivery);
+  const read = async (opening) =>
+    (await receive(await opening, keys.length)).map(({ lost: _, ...delivery }) => delivery);
 
   for (const topics of [[topic.name], [second.name, topic.name]]) {
     const groupId = `${topic.name}-${topics.length}`;
-    expect(await read(open(topic, { topics, groupId }))).toEqual(await read(topic.open({ topics, groupId: `${groupId}-b` })));
+    expect(await read(open(topic, { topics, groupId }))).toEqual(
+      await read(topic.open({ topics, groupId: `${groupId}-b` })),
+    );
     expect(sourceOn(topic, { topics }).name).toBe(kafkaSource({ ...topic.options, topics }).name);
   }
 });
@@ -90,8 +95,15 @@ test('both publishers put a key on the same partition', async () => {
     // A dead letter that is returned has its key as bytes.
     ...numbered(200).map((length) => ({ orderingKey: length, key: randomBytes(Number(length)) })),
   ];
-  const messages = keys.map((key, index) => ({ id: `${index}`, destination: topic.name, body: null, headers: [], ...key }));
-  const partitions = async (publisher) => (await publisher.publish(messages)).map(({ brokerId }) => brokerId.split(':')[1]);
+  const messages = keys.map((key, index) => ({
+    id: `${index}`,
+    destination: topic.name,
+    body: null,
+    headers: [],
+    ...key,
+  }));
+  const partitions = async (publisher) =>
+    (await publisher.publish(messages)).map(({ brokerId }) => brokerId.split(':')[1]);
 
   const expected = await partitions(topic.publisher());
 

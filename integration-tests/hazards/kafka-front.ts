@@ -1,5 +1,6 @@
 import { once } from 'node:events';
-import { connect, createServer, type Socket } from 'node:net';
+import { connect, createServer } from 'node:net';
+import { passFrames } from '../faults/kafka-relay.ts';
 import { loopback } from '../servers/definition.ts';
 import { freePort } from '../servers/free-port.ts';
 import { type Address, server } from '../servers/index.ts';
@@ -17,30 +18,15 @@ export async function kafkaFront(
   const listener = createServer({ noDelay: true }, (client) => {
     const broker = connect({ host, port: brokerPort, noDelay: true });
     const correlationIds = new Set<number>();
-    relay(
+    passFrames(
       client,
       broker,
       (request) => request.readInt16BE(4) === API_KEY[api] && correlationIds.add(request.readInt32BE(8)),
     );
-    relay(broker, client, (reply) => correlationIds.delete(reply.readInt32BE(4)) && edit(reply));
+    passFrames(broker, client, (reply) => correlationIds.delete(reply.readInt32BE(4)) && edit(reply));
   });
   const port = await freePort();
   await once(listener.listen(port, loopback), 'listening');
   scene.atEnd(() => listener.close());
   return { host: loopback, port, url: `${loopback}:${port}` };
-}
-
-function relay(from: Socket, to: Socket, onFrame: (frame: Buffer) => unknown): void {
-  let pending = Buffer.alloc(0);
-  from.on('data', (chunk: Buffer) => {
-    pending = Buffer.concat([pending, chunk]);
-    while (pending.length >= 4 && pending.length >= 4 + pending.readInt32BE()) {
-      const frame = pending.subarray(0, 4 + pending.readInt32BE());
-      pending = pending.subarray(frame.length);
-      onFrame(frame);
-      to.write(frame);
-    }
-  });
-  from.on('error', () => from.destroy());
-  from.on('close', () => to.destroy());
 }

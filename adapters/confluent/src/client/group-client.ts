@@ -149,7 +149,8 @@ export class GroupClient {
       const [error, records = []] = await this.connection.call<[LibrdKafkaError | null, Message[] | undefined]>(
         (done) => this.#consumer.consume(POLL_RECORDS, (...outcome) => done(null, outcome)),
       );
-      if (error && !this.#closed) this.#listener.onFailure?.(this.connection.explain(error), error.code === ERRORS.ERR__FATAL);
+      if (error && !this.#closed)
+        this.#listener.onFailure?.(this.connection.explain(error), error.code === ERRORS.ERR__FATAL);
       const rebalance = this.#unreported;
       this.#unreported = undefined;
       try {
