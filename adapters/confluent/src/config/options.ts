@@ -1,5 +1,5 @@
-import { checkKeys, invalidOption } from '@quittance/core';
-import { checkConnection } from '@quittance/kafka';
+import { checkKeys, checkText, invalidOption } from '@quittance/core';
+import { checkList } from '@quittance/kafka';
 import { checkPassThrough, type Properties } from './pass-through.ts';
 import { type ConfluentSasl, type ConfluentTls, securityOf } from './security.ts';
 
@@ -30,6 +30,14 @@ const KAFKAJS_ONLY = {
   maxBatchBytes: 'librdkafka decompresses batches by itself',
 };
 
+/** The message does not quote what was given, since a misplaced URL can hold a password. */
+function checkBroker(value: unknown, index: number): string {
+  const broker = checkText(`brokers[${index}]`, value).trim();
+  const port = Number(/^(?:\[[\da-f:.]+\]|[\w.-]+):(\d{1,5})$/i.exec(broker)?.[1]);
+  if (port >= 1 && port <= 65_535) return broker;
+  throw invalidOption(`brokers[${index}] must be one host:port, such as 'localhost:9092', with no scheme or login.`);
+}
+
 /** `ownKeys` are the options that `factory` takes beside those of the connection. */
 export function checkAccess(factory: string, options: ConfluentConnectionOptions, ownKeys: readonly string[]): Access {
   for (const [option, reason] of Object.entries(KAFKAJS_ONLY)) {
@@ -37,7 +45,8 @@ export function checkAccess(factory: string, options: ConfluentConnectionOptions
     throw invalidOption(`${factory} cannot take ${option}, since ${reason}. Leave it out, or use quittance/kafka.`);
   }
   checkKeys(factory, options, [...CONNECTION_KEYS, ...ownKeys]);
-  const { brokers, clientId = 'quittance' } = checkConnection({ brokers: options.brokers, clientId: options.clientId });
+  const brokers = checkList('brokers', options.brokers, 'localhost:9092').map(checkBroker);
+  const clientId = checkText('clientId', options.clientId ?? 'quittance', { maxBytes: 255 });
   const security = securityOf(options.ssl, options.sasl);
   const passed = checkPassThrough(options.librdkafka ?? {});
   const twice = Object.keys(security).find((name) => name in passed);
