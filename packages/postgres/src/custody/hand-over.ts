@@ -7,6 +7,9 @@ import { dueAt, handoverLock } from '../rules/custody-due.ts';
 import { idsLiteral, serialOf, serialsOf } from '../rules/operation-id.ts';
 
 import { subjectHashes } from '../rules/tombstones.ts';
+import { updateFormerRows } from './former-rows.ts';
+
+type StoredRow = { id: string; stamp: string };
 
 export async function handOver(
   db: LedgerDb,
@@ -58,7 +61,9 @@ async function store(
     values: names,
   };
   const insert = insertRows(db, names, handovers, stored);
-  const [, , , rows] = await db.transact([handoverLock(s), lockConsumers, lockExisting, insert], { hot: true });
+  const former = handovers.some(({ message }) => message.formerly) ? [updateFormerRows(db, handovers, stored)] : [];
+  const results = await db.transact([handoverLock(s), lockConsumers, lockExisting, ...former, insert], { hot: true });
+  const rows = results.at(-1) as StoredRow[];
   return rows.map(({ id, stamp }, index) =>
     issueReceipt({ custodyId: id, stamp, deliveryId: (handovers[index] as Handover).deliveryId }),
   );
@@ -69,7 +74,7 @@ function insertRows(
   names: unknown[][],
   handovers: readonly Handover[],
   stored: readonly StoredMessage[],
-): Query<{ id: string; stamp: string }> {
+): Query<StoredRow> {
   const s = db.schema.sql;
   const due = dueAt(s, { cause: 'handover.cause', dueInMs: 'soonest_ms', operationId: 'handover.operation_id' });
   // Bodies go as one binary value and are cut apart by the server: in an array they would travel as hex.

@@ -11,6 +11,7 @@ interface Envelope {
   readonly id: string | undefined;
   readonly headers: readonly StoredHeader[];
   readonly headersVary?: true | undefined;
+  readonly varyingHeaders?: readonly string[] | undefined;
   readonly orderingKey: string | undefined;
   readonly receiveCount: number | undefined;
   readonly enqueuedAt: number | null | undefined;
@@ -37,11 +38,13 @@ export async function fromStored(
   return unseal(await bodies.fromStored(envelope, encrypted), body && (await bodies.fromStored(body, encrypted)));
 }
 
-export function seal({ id, headers, headersVary, orderingKey, receiveCount, enqueuedAt }: CustodyMessage): Buffer {
+export function seal(message: CustodyMessage): Buffer {
+  const { id, headers, headersVary, varyingHeaders, orderingKey, receiveCount, enqueuedAt } = message;
   const envelope: Envelope = {
     id,
     headers: headers.map(storeHeader),
     headersVary: headersVary || undefined,
+    varyingHeaders,
     orderingKey,
     receiveCount,
     enqueuedAt: enqueuedAt?.getTime(),
@@ -50,12 +53,14 @@ export function seal({ id, headers, headersVary, orderingKey, receiveCount, enqu
 }
 
 export function unseal(sealed: Buffer, body: Buffer | null): CustodyMessage {
-  const { id, headers, headersVary, orderingKey, receiveCount, enqueuedAt }: Envelope = JSON.parse(sealed.toString());
+  const envelope: Envelope = JSON.parse(sealed.toString());
+  const { id, headers, headersVary, varyingHeaders, orderingKey, receiveCount, enqueuedAt } = envelope;
   return {
     id,
     body: body && new Uint8Array(body),
     headers: headers.map(restoreHeader),
     ...(headersVary && { headersVary }),
+    ...(varyingHeaders && { varyingHeaders }),
     orderingKey,
     receiveCount,
     enqueuedAt: typeof enqueuedAt === 'number' ? new Date(enqueuedAt) : undefined,
@@ -66,13 +71,22 @@ export function unseal(sealed: Buffer, body: Buffer | null): CustodyMessage {
  * The same for every delivery of one message, in whatever order the broker lists headers of different names. Where
  * there is no id, only the time tells two equal messages apart, and a handler's key may rest on it.
  */
-export function contentHash({ id, headers, headersVary, orderingKey, body, enqueuedAt }: CustodyMessage): Buffer {
-  const sorted = (headersVary && id ? [] : headers).map(storeHeader).sort(([a], [b]) => Number(a > b) - Number(a < b));
+export function contentHash(message: CustodyMessage): Buffer {
+  const { id, headers, headersVary, varyingHeaders, orderingKey, body, enqueuedAt } = message;
+  const steady = headersVary && id ? [] : headers.filter(([name]) => !varyingHeaders?.includes(name));
+  const sorted = steady.map(storeHeader).sort(([a], [b]) => Number(a > b) - Number(a < b));
   const time = id || enqueuedAt === undefined ? [] : [enqueuedAt.getTime()];
+  // Without this mark, a message's hash could be the former hash of another that has more headers.
+  const mark = varyingHeaders ? ['steady'] : [];
   return createHash('sha256')
-    .update(JSON.stringify([id, sorted, orderingKey, body === null, ...time]))
+    .update(JSON.stringify([id, sorted, orderingKey, body === null, ...time, ...mark]))
     .update(body ?? '')
     .digest();
+}
+
+/** The hash under which the last release stored this message, where its adapter read it differently. */
+export function formerHash({ id, body, formerly }: CustodyMessage): Buffer | undefined {
+  return formerly && contentHash({ id, body, ...formerly });
 }
 
 /** An ordering key can be any string of any length, so the index holds its hash. */

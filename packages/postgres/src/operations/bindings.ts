@@ -1,7 +1,7 @@
 import type { BoundOperation, ConsumedMessage } from '@quittance/core';
 import { columns, orFirst, steadyColumns } from '../database/columns.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
-import { contentHash } from '../database/stored-message.ts';
+import { contentHash, formerHash } from '../database/stored-message.ts';
 import { boundJson, reachedBy, storedCopyIds } from '../rules/binding.ts';
 
 export async function bindings(db: LedgerDb, messages: readonly ConsumedMessage[]): Promise<BoundOperation[][]> {
@@ -10,14 +10,16 @@ export async function bindings(db: LedgerDb, messages: readonly ConsumedMessage[
   const query: Query<{ index: number; bound: BoundOperation[] }> = {
     text: `
       with reached as materialized (
-        select n, ${reachedBy(s, 'm.consumer', hash)} || ${storedCopyIds(s, 'm.consumer', hash)} as ids
-        from (select hash, n, ${orFirst('consumer', '$2::text[]')}
-              from unnest($1::text[], $2::text[]) with ordinality as given (hash, consumer, n)) m
+        select n, ${reachedBy(s, 'm.consumer', hash)} || ${storedCopyIds(s, 'm.consumer', hash)}
+                  || case when m.former is not null then ${storedCopyIds(s, 'm.consumer', `decode(m.former, 'hex')`)} end as ids
+        from (select hash, former, n, ${orFirst('consumer', '$2::text[]')}
+              from unnest($1::text[], $2::text[], $3::text[]) with ordinality as given (hash, consumer, former, n)) m
       )
       select n::int - 1 as index, ${boundJson(s, 'reached.ids')} as bound from reached where ids <> '{}'`,
     values: [
       ...columns(messages, ({ message }) => contentHash(message).toString('hex')),
       ...steadyColumns(messages, ({ consumer }) => consumer),
+      ...columns(messages, ({ message }) => formerHash(message)?.toString('hex')),
     ],
   };
   const [rows] = await db.transact([query], { hot: true });

@@ -16,6 +16,10 @@ export interface Delivery extends Message {
   readonly id?: string | undefined;
   /** Set where a redelivery can have other headers, as a request that is signed afresh. It needs an `id`. */
   readonly headersVary?: boolean | undefined;
+  /** The names of the headers that the broker rewrites between deliveries. All the others tell one message from another. */
+  readonly varyingHeaders?: readonly string[] | undefined;
+  /** What the last release's adapter read of this message, if that differs. Custody may hold it in that form. */
+  readonly formerly?: Pick<Message, 'headers' | 'orderingKey'> | undefined;
   /** 1 on the first delivery. Absent where the broker does not count. */
   readonly receiveCount?: number | undefined;
   readonly enqueuedAt?: Date | undefined;
