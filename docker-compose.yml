@@ -81,6 +81,17 @@ services:
       <<: *probing
       test: bash -c '</dev/tcp/127.0.0.1/61616'
 
+  activemq:
+    image: apache/activemq-classic:5.19.0
+    configs:
+      - source: activemq
+        target: /opt/apache-activemq/conf/tests.xml
+    command: activemq console xbean:file:/opt/apache-activemq/conf/tests.xml
+    ports: ["127.0.0.1:${ACTIVEMQ_PORT:-5673}:5672"]
+    healthcheck:
+      <<: *probing
+      test: bash -c '</dev/tcp/127.0.0.1/5672'
+
   # The image's own launcher cannot make a certificate or add a SCRAM user.
   kafka:
     image: apache/kafka:4.2.1
@@ -114,6 +125,24 @@ configs:
       heartbeat = 6
       cluster_name = metrics-${RABBITMQ_PORT_2:-15692}
       collect_statistics_interval = 250
+
+  activemq:
+    content: |
+      <beans xmlns="http://www.springframework.org/schema/beans" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
+          xsi:schemaLocation="http://www.springframework.org/schema/beans http://www.springframework.org/schema/beans/spring-beans.xsd
+            http://activemq.apache.org/schema/core http://activemq.apache.org/schema/core/activemq-core.xsd">
+        <broker xmlns="http://activemq.apache.org/schema/core" dataDirectory="/opt/apache-activemq/data" useJmx="false">
+          <plugins>
+            <statisticsBrokerPlugin/>
+            <simpleAuthenticationPlugin>
+              <users><authenticationUser username="test" password="test" groups="users"/></users>
+            </simpleAuthenticationPlugin>
+          </plugins>
+          <transportConnectors>
+            <transportConnector uri="amqp://0.0.0.0:5672?wireFormat.idleTimeout=6000"/>
+          </transportConnectors>
+        </broker>
+      </beans>
 
   kafka:
     content: |
