@@ -13,24 +13,27 @@ function publisherFor(options) {
   return publisher;
 }
 
-test.for(brokers)('%s: 5,000 messages in one call are all confirmed', async (broker) => {
+test.for(['rabbitmq', 'artemis'])('%s: 5,000 messages in one call are all confirmed', async (broker) => {
   const queue = await freshQueue(broker);
   const messages = Array.from({ length: 5_000 }, (_, index) => outgoing(String(index), 'ignored'));
   expect(new Set(statuses(await publisherFor(queue.options).publish(messages)))).toEqual(new Set(['confirmed']));
   await expect.poll(queue.backlog).toBe(5_000);
 });
 
-test.for(brokers)('%s: a missing queue fails only its own messages, until it is created', async (broker) => {
-  const { options } = await freshQueue(broker);
-  const late = `${options.address}-late`;
-  const publisher = publisherFor({ url: options.url });
-  expect(await publisher.publish([outgoing('a', late), outgoing('b', options.address)])).toMatchObject([
-    { status: 'refused', permanent: false, reason: expect.stringContaining(late) },
-    { status: 'confirmed' },
-  ]);
-  await freshQueue(broker, { name: late });
-  expect(await publisher.publish([outgoing('a', late)])).toEqual([{ status: 'confirmed' }]);
-});
+test.for(['rabbitmq', 'artemis'])(
+  '%s: a missing queue fails only its own messages, until it is created',
+  async (broker) => {
+    const { options } = await freshQueue(broker);
+    const late = `${options.address}-late`;
+    const publisher = publisherFor({ url: options.url });
+    expect(await publisher.publish([outgoing('a', late), outgoing('b', options.address)])).toMatchObject([
+      { status: 'refused', permanent: false, reason: expect.stringContaining(late) },
+      { status: 'confirmed' },
+    ]);
+    await freshQueue(broker, { name: late });
+    expect(await publisher.publish([outgoing('a', late)])).toEqual([{ status: 'confirmed' }]);
+  },
+);
 
 test.for(brokers)('%s: the id, the key and the standard properties come back', async (broker) => {
   const queue = await freshQueue(broker);
@@ -40,7 +43,7 @@ test.for(brokers)('%s: the id, the key and the standard properties come back', a
     ['amqp-subject', 'größe'],
   ];
   await publisherFor(queue.options).publish([outgoing('one', '', { headers, orderingKey: 'customer' })]);
-  const [delivery] = await take(await queue.open(), 1);
+  const [delivery] = await take(await queue.open({ orderByGroup: true }), 1);
   expect(delivery).toMatchObject({ id: 'one', orderingKey: 'customer', headers: expect.arrayContaining(headers) });
 });
 

@@ -3,12 +3,12 @@ import type { Delivery, Settlement, Subscription } from '@quittance/core';
 import { type AmqpSourceOptions, amqpSource } from 'quittance/amqp';
 import type { Message } from 'rhea';
 import { onTestFinished } from 'vitest';
-import { artemisAdmin, rabbitmqAdmin } from '../brokers/amqp-admin.ts';
+import { activemqAdmin, artemisAdmin, rabbitmqAdmin } from '../brokers/amqp-admin.ts';
 import { type Address, server } from '../servers/index.ts';
 
-const admins = { rabbitmq: rabbitmqAdmin, artemis: artemisAdmin };
+const admins = { rabbitmq: rabbitmqAdmin, artemis: artemisAdmin, activemq: activemqAdmin };
 
-export const brokers = ['rabbitmq', 'artemis'] as const;
+export const brokers = ['rabbitmq', 'artemis', 'activemq'] as const;
 export const never: AbortSignal = new AbortController().signal;
 
 export interface TestQueue {

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { amqpSource } from 'quittance/amqp';
 import rhea from 'rhea';
 import { describe, expect, test } from 'vitest';
+import { artemisCall } from '../brokers/amqp-admin.ts';
 import { freePort } from '../servers/free-port.ts';
 import { ack, brokers, freshQueue, never, numbered, take, textOf } from './queues.ts';
 
@@ -11,11 +12,13 @@ const ulong = (hex) => rhea.types.wrap_ulong(Buffer.from(hex, 'hex'));
 const uuid = '00112233-4455-6677-8899-aabbccddeeff';
 
 describe.for(brokers)('%s', (broker) => {
+  const canReject = broker !== 'activemq';
+
   test('each of 300 mixed outcomes reaches its own message, in one call or in calls side by side', async () => {
     const queue = await freshQueue(broker);
     await queue.send(numbered(300));
     const subscription = await queue.open();
-    const actions = ['ack', 'release', 'reject', 'release', 'ack', 'reject'];
+    const actions = ['ack', 'release', canReject ? 'reject' : 'ack', 'release', 'ack', canReject ? 'reject' : 'ack'];
     const settlements = (await take(subscription, 300)).map((delivery, index) => ({
       delivery,
       action: actions[index % actions.length],
@@ -27,7 +30,7 @@ describe.for(brokers)('%s', (broker) => {
 
     const released = settlements.filter(({ action }) => action === 'release').map(({ delivery }) => textOf(delivery));
     expect((await take(subscription, 100)).map(textOf).sort()).toEqual(released.sort());
-    await expect.poll(queue.deadLetters).toBe(100);
+    if (canReject) await expect.poll(queue.deadLetters).toBe(100);
     await subscription.close();
     await expect.poll(queue.backlog).toBe(100);
   });
@@ -69,17 +72,6 @@ describe.for(brokers)('%s', (broker) => {
     expect(await take(await queue.open(), 20)).toHaveLength(20);
   });
 
-  test('a released message is not overtaken by those of its key that had already arrived', async () => {
-    const queue = await freshQueue(broker);
-    const subscription = await queue.open();
-    const [head, ...followers] = numbered(6).map((message) => ({ ...message, group_id: 'customer' }));
-    await queue.send([head]);
-    const [delivery] = await subscription.receive(10, never);
-    await queue.send(followers);
-    await subscription.settle([{ action: 'release', delivery, delayMs: 0 }]);
-    expect((await take(subscription, 6)).map(textOf)).toEqual(['0', '1', '2', '3', '4', '5']);
-  });
-
   test('every kind of body becomes bytes', async () => {
     const everyByte = Buffer.from(Array.from({ length: 256 }, (_, byte) => byte));
     const large = Buffer.alloc(1_000_000, everyByte);
@@ -113,7 +105,7 @@ describe.for(brokers)('%s', (broker) => {
     await queue.send([...ids.map((message_id) => ({ message_id, ...rest })), rest]);
     const deliveries = await take(await queue.open(), 5);
     expect(deliveries.map(({ id }) => id)).toEqual(['one', '9007199254740993', uuid, '/w==', undefined]);
-    expect(Object.fromEntries(deliveries[0].headers)).toEqual({
+    expect(Object.fromEntries(deliveries[0].headers)).toMatchObject({
       big: '9007199254740993',
       yes: 'true',
       'amqp-subject': 'placed',
@@ -131,6 +123,20 @@ describe.for(brokers)('%s', (broker) => {
     ]);
     await subscription.close();
     await expect.poll(queue.backlog).toBe(1);
+  });
+});
+
+// ActiveMQ Classic keeps no order, tells nothing of a queue, and creates one that is missing.
+describe.for(['rabbitmq', 'artemis'])('%s', (broker) => {
+  test('a released message is not overtaken by those of its key that had already arrived', async () => {
+    const queue = await freshQueue(broker);
+    const subscription = await queue.open();
+    const [head, ...followers] = numbered(6).map((message) => ({ ...message, group_id: 'customer' }));
+    await queue.send([head]);
+    const [delivery] = await subscription.receive(10, never);
+    await queue.send(followers);
+    await subscription.settle([{ action: 'release', delivery, delayMs: 0 }]);
+    expect((await take(subscription, 6)).map(textOf)).toEqual(['0', '1', '2', '3', '4', '5']);
   });
 
   test('describe reads the backlog and the delivery limit', async () => {
@@ -203,5 +209,36 @@ describe('rabbitmq', () => {
     await subscription.settle([{ action: 'release', delivery, delayMs: 0 }]);
     const [again] = await take(subscription, 1);
     expect([delivery.receiveCount, again.receiveCount]).toEqual([1, count]);
+  });
+});
+
+describe('activemq', () => {
+  test('a wrong password is named', async () => {
+    const queue = await freshQueue('activemq');
+    await expect(queue.open({ password: 'wrong' })).rejects.toMatchObject({ code: 'SOURCE_DENIED' });
+  });
+
+  test('the flow goes on after many releases', async () => {
+    const queue = await freshQueue('activemq');
+    await queue.send(numbered(50));
+    const subscription = await queue.open();
+    for (let round = 0; round < 10; round++) {
+      const held = await take(subscription, 5);
+      await subscription.settle(held.map((delivery) => ({ action: 'release', delivery, delayMs: 0 })));
+    }
+    expect(new Set((await take(subscription, 50)).map(textOf)).size).toBe(50);
+  });
+});
+
+test.for([
+  ['activemq', (name) => ({ address: `topic://${name}` })],
+  ['artemis', (name) => ({ address: name, capabilities: ['topic'] })],
+])('%s: a topic, which would skip what arrives between connections, is refused', async ([broker, options]) => {
+  const queue = await freshQueue(broker);
+  const topic = `${queue.options.address}-topic`;
+  if (broker === 'artemis') await artemisCall(queue.server, 'broker', 'createAddress', topic, 'MULTICAST');
+  await expect(queue.open(options(topic))).rejects.toMatchObject({
+    code: 'INVALID_OPTION',
+    message: expect.stringContaining('is a topic'),
   });
 });

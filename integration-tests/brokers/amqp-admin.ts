@@ -1,6 +1,7 @@
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import rhea, { type Message } from 'rhea';
-import { openManagement as manageArtemis } from '../../adapters/amqp/src/brokers/artemis.ts';
+import { type Management, openManagement as manageArtemis } from '../../adapters/amqp/src/brokers/artemis.ts';
 import { openManagement as manageRabbitmq } from '../../adapters/amqp/src/brokers/rabbitmq.ts';
 import { parseEndpoint } from '../../adapters/amqp/src/endpoint.ts';
 import { Connection } from '../../adapters/amqp/src/wire/connection.ts';
@@ -88,9 +89,12 @@ export function rabbitmqAdmin(server: Address, queueArguments: object = {}): Adm
   };
 }
 
+export function artemisCall<Result>(server: Address, ...request: Parameters<Management>): Promise<Result> {
+  return connected(server, async (connection) => (await manageArtemis(connection))<Result>(...request));
+}
+
 export function artemisAdmin(server: Address, addressSettings: object = {}): Admin {
-  const call = <Result>(resource: string, operation: string, ...values: unknown[]): Promise<Result> =>
-    connected(server, async (connection) => (await manageArtemis(connection))<Result>(resource, operation, ...values));
+  const call: Management = (...request) => artemisCall(server, ...request);
   const declare = (name: string): Promise<unknown> => {
     const queue = { name, address: name, 'routing-type': 'ANYCAST', durable: true, 'auto-create-address': true };
     return call('broker', 'createQueue', JSON.stringify(queue));
@@ -104,6 +108,25 @@ export function artemisAdmin(server: Address, addressSettings: object = {}): Adm
     },
     count: (queue) => call(`queue.${queue}`, 'getMessageCount'),
     remove: (queue) => call('broker', 'destroyQueue', queue, true, true),
+    send: (queue, messages) => send(server, queue, messages),
+  };
+}
+
+/** ActiveMQ Classic creates a queue at its first use, and has no way to delete one over AMQP. */
+export function activemqAdmin(server: Address): Admin {
+  return {
+    create: (queue) => send(server, queue, []),
+    count: (queue) =>
+      connected(server, async (connection) => {
+        const session = new Session(connection);
+        const sender = await session.sender({ target: `ActiveMQ.Statistics.Destination.${queue}` });
+        const receiver = await session.receiver({ source: { address: '', dynamic: true } });
+        const reply = once(receiver, 'message', { signal: session.life.signal });
+        receiver.add_credit(1);
+        sender.send({ reply_to: receiver.source.address, body: null });
+        return (await reply)[0].message.body.size;
+      }),
+    remove: () => Promise.resolve(),
     send: (queue, messages) => send(server, queue, messages),
   };
 }

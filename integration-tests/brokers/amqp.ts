@@ -1,7 +1,7 @@
 import type { Message } from '@quittance/core';
 import rhea, { type Message as AmqpMessage } from 'rhea';
 import type { Address } from '../servers/definition.ts';
-import { type Admin, artemisAdmin, rabbitmqAdmin } from './amqp-admin.ts';
+import { type Admin, activemqAdmin, artemisAdmin, rabbitmqAdmin } from './amqp-admin.ts';
 import type { BrokerFixture, Queue, Specs } from './fixture.ts';
 
 const idleMs = 3_000;
@@ -64,5 +64,13 @@ export default [
     createQueue: (server: Address, name: string): Promise<Queue> => createQueue(artemisAdmin(server), server, name),
     abilities: { ...abilities, ackProves: 'sent' },
     orderedAcrossWorkers: true,
+  },
+  {
+    ...shared,
+    name: 'ActiveMQ Classic',
+    server: 'activemq',
+    createQueue: (server: Address, name: string): Promise<Queue> => createQueue(activemqAdmin(server), server, name),
+    abilities: { ...abilities, ackProves: 'sent', ordered: false, canReject: false },
+    orderedAcrossWorkers: false,
   },
 ] satisfies BrokerFixture[];

@@ -1,7 +1,8 @@
 import type { ConnectionOptions as TlsOptions } from 'node:tls';
-import { checkCount, checkKeys, checkText, invalidOption } from '@quittance/core';
+import { checkCount, checkKeys, invalidOption } from '@quittance/core';
+import { type BrokerUrl, parseUrls } from './url.ts';
 
-const BROKERS = ['rabbitmq', 'artemis', 'service-bus', 'generic'] as const;
+const BROKERS = ['rabbitmq', 'artemis', 'activemq-classic', 'service-bus', 'generic'] as const;
 export type BrokerKind = (typeof BROKERS)[number];
 
 const TLS_KEYS = [
@@ -50,53 +51,64 @@ const CLIENT_KEYS = [
 
 /** How to reach a broker. The TLS options are those of Node's `tls.connect`, and need an `amqps://` URL. */
 export interface AmqpConnectionOptions extends ClientOptions, Pick<TlsOptions, (typeof TLS_KEYS)[number]> {
-  /** `amqp://user:password@host:5672`, or `amqps://` for TLS. A path names a RabbitMQ virtual host. */
-  readonly url: string;
+  /**
+   * `amqp://user:password@host:5672`, or `amqps://` for TLS. A path names a RabbitMQ virtual host. A list gives several
+   * hosts of one broker, and the first that answers is used.
+   */
+  readonly url: string | readonly string[];
   /** Which broker it is, where neither its greeting nor its host name tells. */
   readonly broker?: BrokerKind | undefined;
   /** What the link asks of its address. Default: `['queue']` on Artemis, and nothing elsewhere. */
   readonly capabilities?: readonly string[] | undefined;
 }
 
-export interface Endpoint {
+/** One way to reach the broker. */
+export interface Host {
   readonly host: string;
   readonly port: number;
   /** The host, an unusual port and the virtual host. It holds no credential and survives a move to TLS. */
   readonly label: string;
   readonly tls: TlsOptions | undefined;
   readonly client: ClientOptions & { readonly idle_time_out: number };
+}
+
+export interface Endpoint {
+  /** In the order in which they are tried. */
+  readonly hosts: readonly Host[];
+  /** The hosts' labels, sorted and joined by commas. */
+  readonly label: string;
   readonly broker: BrokerKind | undefined;
   readonly capabilities: readonly string[] | undefined;
 }
 
-const PORTS: Readonly<Record<string, number>> = { 'amqp:': 5672, 'amqps:': 5671 };
+const USUAL_PORTS = [5671, 5672];
 
 /** `ownKeys` are the options that the caller reads for itself. */
 export function parseEndpoint(where: string, options: AmqpConnectionOptions, ownKeys: readonly string[]): Endpoint {
   checkKeys(where, options, ['url', ...ownKeys, 'broker', 'capabilities', ...CLIENT_KEYS, ...TLS_KEYS]);
-  const { url, username, password, path } = parseUrl(checkText('url', options.url));
-  const named = /^vhost:(.*)/.exec(options.hostname ?? '')?.[1] ?? path;
-  const vhost = named === '/' ? '' : named;
-  const { broker, capabilities, idle_time_out = 10_000 } = options;
+  const hosts = parseUrls(options.url).map((url) => hostOf(url, options));
+  const { broker, capabilities } = options;
   if (broker !== undefined && !BROKERS.includes(broker)) {
     throw invalidOption(`broker must be one of ${BROKERS.join(', ')}. Leave it out to have it detected.`);
   }
   if (capabilities !== undefined && !(Array.isArray(capabilities) && capabilities.every(isText))) {
     throw invalidOption(`capabilities must be a list of strings, such as ['topic'].`);
   }
+  return { hosts, label: [...new Set(hosts.map(({ label }) => label))].sort().join(), broker, capabilities };
+}
 
+function hostOf({ secure, host, port, username, password, path }: BrokerUrl, options: AmqpConnectionOptions): Host {
+  const named = /^vhost:(.*)/.exec(options.hostname ?? '')?.[1] ?? path;
+  const vhost = named === '/' ? '' : named;
   const tls = given(options, TLS_KEYS);
-  const secure = url.protocol === 'amqps:';
   const [stray] = secure ? [] : Object.keys(tls);
   if (stray) throw invalidOption(`${stray} is a TLS option, but url begins with amqp://. Use amqps://.`);
 
-  const host = url.hostname.toLowerCase();
-  const port = Number(url.port || PORTS[url.protocol]);
-  const usual = Object.values(PORTS).includes(port);
+  const { idle_time_out = 10_000 } = options;
   return {
     host: host.replace(/^\[|\]$/g, ''),
     port,
-    label: `${host}${usual ? '' : `:${port}`}${vhost && `/${encodeURIComponent(vhost)}`}`,
+    label: `${host}${USUAL_PORTS.includes(port) ? '' : `:${port}`}${vhost && `/${encodeURIComponent(vhost)}`}`,
     tls: secure ? tls : undefined,
     client: {
       // With no user name rhea skips SASL, which brokers refuse even where they let anyone in.
@@ -106,8 +118,6 @@ export function parseEndpoint(where: string, options: AmqpConnectionOptions, own
       ...given(options, CLIENT_KEYS),
       idle_time_out: checkCount('idle_time_out', idle_time_out, { min: 1_000, max: 3_600_000 }),
     },
-    broker,
-    capabilities,
   };
 }
 
@@ -118,22 +128,4 @@ function isText(value: unknown): boolean {
 function given<Options, Key extends keyof Options>(options: Options, keys: readonly Key[]): Pick<Options, Key> {
   const entries = keys.flatMap((key) => (options[key] === undefined ? [] : [[key, options[key]]]));
   return Object.fromEntries(entries);
-}
-
-function parseUrl(text: string): { url: URL; username: string; password: string; path: string } {
-  try {
-    const url = new URL(text);
-    // An `@` after the host is the end of a password that held a `/`, and the host would be the user's name.
-    if (url.protocol in PORTS && url.hostname && !url.search && !url.hash && !url.pathname.includes('@')) {
-      const path = decodeURIComponent(url.pathname.slice(1));
-      const [username, password] = [decodeURIComponent(url.username), decodeURIComponent(url.password)];
-      return { url, username, password, path };
-    }
-  } catch {
-    // The parser's own error would quote the password.
-  }
-  throw invalidOption(
-    'url must look like amqp://user:password@host:5672/vhost, or amqps:// for TLS, with no query. ' +
-      'Percent-encode the password, or give username and password as options.',
-  );
 }

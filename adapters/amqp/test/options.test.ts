@@ -19,6 +19,12 @@ test.for([
   [{ url: 'amqp://app:12/s3cret@broker.test' }, /Percent-encode/],
   [{ url: 'amqp://app:s3cret%@broker.test' }, /Percent-encode/],
   [{ url: 'amqp://broker.test?password=s3cret' }, /no query/],
+  [{ url: [] }, /empty list/],
+  [{ url: ['amqps://a.test', 'amqp://app:s3cret@b.test'] }, /same scheme/],
+  [{ url: ['amqp://a.test/shop', 'amqp://app:s3cret@b.test'] }, /virtual host/],
+  [{ url: 'failover:(amqp://app:s3cret@a.test,amqp://b.test)' }, /Give a list/],
+  [{ url: 'amqp://app:s3cret@a.test,amqp://b.test' }, /Give a list/],
+  [{ url: 'amqp://app:s3cret@a.test:5672,b.test:5672' }, /Give a list/],
   [{ address: '' }, /address/],
   [{ adress: 'orders' }, /Did you mean 'address'/],
   [{ reconnect: true }, /no option 'reconnect'/],
@@ -35,13 +41,17 @@ test.for([
   }
 });
 
-test.for([{ lockDuration: '6m' }, { deliveryLimit: 0 }, { name: '' }])('a source refuses %j', (options) => {
-  expect(() => nameOf(options)).toThrow(Object.keys(options)[0]);
-});
+test.for([{ lockDuration: '6m' }, { deliveryLimit: 0 }, { name: '' }, { orderByGroup: 'yes' }])(
+  'a source refuses %j',
+  (options) => {
+    expect(() => nameOf(options)).toThrow(Object.keys(options)[0]);
+  },
+);
 
 test('the name has no credential, and survives a new password, TLS and another spelling', () => {
   const variants = [
     {},
+    { url: ['amqp+ssl://app:pa,ss@broker.test'] },
     { url: 'amqps://other:pass@BROKER.test:5671/' },
     { url: 'amqp://broker.test:5672/%2F', address: '/queues/orders' },
   ];
@@ -57,4 +67,15 @@ test('different queues have different names', () => {
     { address: 'shop/orders' },
   ];
   expect(new Set(variants.map(nameOf)).size).toBe(variants.length);
+});
+
+test('several hosts have one name in any order, and take over the custody of any of them', () => {
+  const url = ['amqp://b.test', 'amqp://a.test'];
+  expect([url, url.toReversed()].map((each) => nameOf({ url: each }))).toEqual(
+    Array(2).fill('amqp:a.test,b.test orders'),
+  );
+  const { wasNamed } = amqpSource({ ...valid, url });
+  const earlier = ['amqp:b.test orders', 'amqp:a.test,c.test orders'];
+  const others = ['amqp:c.test orders', 'amqp:a.test refunds', 'amqp:a.test/shop orders', 'orders'];
+  expect([...earlier, ...others].filter(wasNamed)).toEqual(earlier);
 });

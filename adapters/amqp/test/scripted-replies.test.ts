@@ -15,6 +15,29 @@ test('an unknown broker that refuses settle mode second is asked for first', asy
   expect((await peer.open()).scope).toMatchObject({ ackProves: 'sent', canReject: false });
 });
 
+test('an unknown broker claims no order, and a group is an ordering key only on request', async () => {
+  const peer = await scriptedPeer();
+  for (const [orderByGroup, orderingKey] of [
+    [undefined, undefined],
+    [true, 'customer'],
+  ]) {
+    const subscription = await peer.open({ orderByGroup });
+    const { delivery } = await peer.deliver(subscription, { body: 'one', group_id: 'customer' });
+    expect(subscription.scope.ordered).toBe(false);
+    expect(delivery).toMatchObject({ orderingKey, headers: [['amqp-group-id', 'customer']] });
+  }
+});
+
+test('a broker that does not tell its delivery limit is taken to have its default', async () => {
+  const peer = await scriptedPeer();
+  peer.onAttach = (link) => {
+    if (link.target.address !== 'activemq.management') return;
+    link.set_target({});
+    link.close({ condition: 'amqp:unauthorized-access' });
+  };
+  expect((await peer.open({ broker: 'artemis' })).scope).toMatchObject({ deliveryLimit: 10, canReject: false });
+});
+
 test('a broker that would settle each message as it sends it is refused', async () => {
   const peer = await scriptedPeer();
   peer.onAttach = (link) => {
@@ -130,6 +153,7 @@ test.for([
   ['modified', {}, { status: 'refused', permanent: false }],
   ['modified', { delivery_failed: true }, { status: 'unknown' }],
   ['rejected', { error: { condition: 'amqp:resource-limit-exceeded' } }, { status: 'refused', permanent: false }],
+  ['rejected', { error: { condition: 'com.microsoft:timeout' } }, { status: 'unknown' }],
   ['rejected', { error: { condition: 'amqp:decode-error' } }, { status: 'refused', permanent: true }],
 ])('a publication answered with %s %j is %j', async ([name, fields, result]) => {
   const peer = await scriptedPeer();

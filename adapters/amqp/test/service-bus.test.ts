@@ -1,7 +1,7 @@
 // Service Bus itself never ran here. The peer follows its documentation and the requests that Microsoft's client makes.
 
-import { expect, test } from 'vitest';
-import { ack, outcome, scriptedPeer } from './scripted-peer.ts';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { ack, never, outcome, scriptedPeer } from './scripted-peer.ts';
 
 const tag = Buffer.from('000102030405060708090a0b0c0d0e0f', 'hex');
 const token = '030201000504070608090a0b0c0d0e0f';
@@ -30,6 +30,8 @@ test('its label has a lease per message, confirmed acks and a dead-letter queue'
     lease: { kind: 'message', minMs: 60_000, maxMs: 60_000 },
     ackProves: 'confirmed',
     canReject: true,
+    ordered: false,
+    deliveryLimit: 10,
   });
 });
 
@@ -107,4 +109,84 @@ test("a delivery has the broker's count and time", async () => {
   const enqueuedAt = new Date('2026-01-02T03:04:05Z');
   const message = { body: 'one', delivery_count: 2, message_annotations: { 'x-opt-enqueued-time': enqueuedAt } };
   expect((await peer.deliver(subscription, message)).delivery).toMatchObject({ receiveCount: 3, enqueuedAt });
+});
+
+test('the end of a lock is a header that does not identify the message, and its token is none', async () => {
+  const { peer, subscription } = await serviceBus();
+  const message_annotations = { 'x-opt-locked-until': new Date(0), 'x-opt-sequence-number': 7 };
+  const message = {
+    body: 'one',
+    message_annotations,
+    footer: { 'x-sum': 9 },
+    delivery_annotations: { 'x-opt-lock-token': token },
+  };
+  expect((await peer.deliver(subscription, message)).delivery).toMatchObject({
+    headers: [
+      ['x-sum', '9'],
+      ['x-opt-locked-until', '1970-01-01T00:00:00.000Z'],
+      ['x-opt-sequence-number', '7'],
+    ],
+    varyingHeaders: ['x-opt-locked-until'],
+  });
+});
+
+test.for([
+  [
+    'It is not possible for an entity that requires sessions to create a non-sessionful message receiver.',
+    /requires sessions/,
+  ],
+  ['Cannot create a message receiver on an entity with auto-forwarding enabled.', /does not allow this use/],
+])('a link that is refused with "%s" does not blame a permission', async ([description, message]) => {
+  const peer = await scriptedPeer();
+  peer.onAttach = (link) => {
+    link.set_source({});
+    link.close({ condition: 'amqp:not-allowed', description });
+  };
+  await expect(peer.open({ broker: 'service-bus' })).rejects.toThrow(message);
+});
+
+test('a publication that lacks a session is told what it needs', async () => {
+  const peer = await scriptedPeer();
+  const error = { condition: 'amqp:not-allowed', description: 'The SessionId was not set on a message.' };
+  peer.container.on('message', ({ delivery }) => delivery.update(true, outcome('rejected', { error })));
+  const results = await peer.publisher().publish([{ id: 'a', destination: 'orders', body: null, headers: [] }]);
+  expect(results).toMatchObject([{ status: 'refused', reason: expect.stringContaining('orderingKey') }]);
+});
+
+/** Two messages arrive on credit that a receive left over, and wait in the adapter. The lock of `lost` is gone. */
+async function withTwoWaiting() {
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval', 'performance'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const bus = await serviceBus((each) => (each === token ? 410 : 200));
+  const [link] = bus.peer.senders;
+  link.on('sender_draining', () => link.set_drained(true));
+  link.on('modified', ({ delivery }) => delivery.update(true, outcome('accepted')));
+  link.send({ body: 'first' });
+  const [first] = await bus.subscription.receive(3, never);
+  link.send({ body: 'lost' }, tag);
+  const kept = link.send({ body: 'kept' }, Buffer.alloc(16, 1));
+  const renewal = async () => {
+    // The reply comes behind all that the peer has sent so far.
+    await bus.subscription.extend([first], 60_000);
+    const before = bus.requests.length;
+    vi.advanceTimersByTime(15_000);
+    await bus.subscription.extend([first], 60_000);
+    return bus.requests.slice(before, -1).map(({ body }) => body['lock-tokens'][0].toString('hex'));
+  };
+  return { ...bus, kept, renewal };
+}
+
+test('locks are renewed while messages wait in the adapter, and one that is lost is not handed on', async () => {
+  const { subscription, renewal } = await withTwoWaiting();
+  expect(await renewal()).toEqual([token, '01'.repeat(16)]);
+  expect(await renewal()).toEqual(['01'.repeat(16)]);
+  expect(await subscription.receive(3, never)).toMatchObject([{ body: Buffer.from('kept') }]);
+  expect(await renewal()).toEqual([]);
+});
+
+test('a message that has waited in the adapter for five minutes goes back to the queue', async () => {
+  const { kept, renewal } = await withTwoWaiting();
+  for (let quarter = 0; quarter < 20; quarter++) expect(await renewal()).toContain('01'.repeat(16));
+  expect(await renewal()).toEqual([]);
+  await vi.waitUntil(() => kept.remote_state?.undeliverable_here === false, { timeout: 30_000 });
 });

@@ -2,7 +2,7 @@ import type { Connection } from '../wire/connection.ts';
 import { Failure, NOT_FOUND } from '../wire/failure.ts';
 import { Requests } from '../wire/requests.ts';
 import { Session } from '../wire/session.ts';
-import { type Dialect, generic, type QueueFacts, settingsOf } from './dialect.ts';
+import { type Dialect, generic, type QueueFacts, settingsOf, TOPIC, unknownFacts } from './dialect.ts';
 
 /** Calls an operation of a management resource, such as `broker` or `queue.NAME`. */
 export type Management = <Result>(resource: string, operation: string, ...values: unknown[]) => Promise<Result>;
@@ -34,8 +34,11 @@ async function queuesOf(call: Management, address: string): Promise<string[]> {
 }
 
 async function readFacts(connection: Connection, given: string): Promise<QueueFacts> {
-  const call = await openManagement(connection);
   const [address = given, named] = given.split('::');
+  if (named === undefined && connection.endpoint.capabilities?.includes('topic')) {
+    return { ...unknownFacts('it is not a queue'), unfit: TOPIC };
+  }
+  const call = await openManagement(connection);
   const queues = await queuesOf(call, address);
   const queue = named ?? (queues.includes(address) ? address : queues[0]);
   if (queue === undefined) throw new Failure(NOT_FOUND);
@@ -68,5 +71,7 @@ export const artemis: Dialect = {
   name: 'ActiveMQ Artemis',
   system: 'activemq',
   capabilities: ['queue'],
+  ordered: true,
+  usualDeliveryLimit: 10,
   readFacts,
 };

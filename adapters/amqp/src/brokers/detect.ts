@@ -1,18 +1,26 @@
 import type { BrokerKind } from '../endpoint.ts';
 import type { Connection } from '../wire/connection.ts';
+import { activemqClassic } from './activemq-classic.ts';
 import { artemis } from './artemis.ts';
 import { type Dialect, generic } from './dialect.ts';
 import { rabbitmq } from './rabbitmq.ts';
 import { serviceBus } from './service-bus.ts';
 
-const DIALECTS: Readonly<Record<BrokerKind, Dialect>> = { rabbitmq, artemis, 'service-bus': serviceBus, generic };
+const DIALECTS: Readonly<Record<BrokerKind, Dialect>> = {
+  rabbitmq,
+  artemis,
+  'activemq-classic': activemqClassic,
+  'service-bus': serviceBus,
+  generic,
+};
 const SERVICE_BUS_HOST = /\.servicebus\.(windows\.net|usgovcloudapi\.net|chinacloudapi\.cn)$/;
 
-export function dialectOf({ endpoint, greeting }: Connection): Dialect {
+export function dialectOf({ endpoint, host, greeting }: Connection): Dialect {
   if (endpoint.broker) return DIALECTS[endpoint.broker];
   if (/rabbitmq/i.test(greeting.product)) return rabbitmq;
   if (/artemis/i.test(greeting.product)) return artemis;
-  return SERVICE_BUS_HOST.test(endpoint.host) ? serviceBus : generic;
+  if (/^activemq$/i.test(greeting.product)) return activemqClassic;
+  return SERVICE_BUS_HOST.test(host.host) ? serviceBus : generic;
 }
 
 /** A link's source or target. Throws for an address that must not be used. */

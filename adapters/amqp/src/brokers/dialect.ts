@@ -5,8 +5,10 @@ import type { Connection } from '../wire/connection.ts';
 export interface QueueFacts extends BrokerFacts {
   /** Whether, as far as can be read, a rejected message is kept somewhere. */
   readonly keepsRejected: boolean;
-  /** The broker's default, where the limit cannot be read and a message that passes it may be discarded. */
+  /** The broker's default, where the limit cannot be read. */
   readonly presumedDeliveryLimit?: number | undefined;
+  /** Set where this queue reorders, on a broker that otherwise does not. */
+  readonly reorders?: boolean | undefined;
   /** Why consuming it would lose messages, as a phrase: "is a stream". */
   readonly unfit?: string | undefined;
 }
@@ -19,6 +21,12 @@ export interface Dialect {
   readonly capabilities: readonly string[];
   /** It refuses settle mode second, yet answers an outcome that is sent unsettled. */
   readonly repliesInModeFirst: boolean;
+  /** Tests on the real broker show that a group's messages keep their order, also when some are returned. */
+  readonly ordered: boolean;
+  /** Its default delivery limit, which is presumed when a queue's settings cannot be read. */
+  readonly usualDeliveryLimit?: number | undefined;
+  /** Credit beyond this can go unused while messages wait. */
+  readonly mostCredit: number;
   /** Each delivery has a lock that expires, and that the entity's management node renews. */
   readonly locks: boolean;
   /** The outcome that hands a message back to be delivered again. */
@@ -36,6 +44,8 @@ export function unknownFacts(why: string): QueueFacts {
   return { keepsRejected: false, settings: {}, unknown: fields.map((name) => `${name}: ${why}`) };
 }
 
+export const TOPIC = 'is a topic, which keeps nothing for a consumer that is not connected';
+
 /** The entries that can be shown as they are. */
 export function settingsOf(read: Readonly<Record<string, unknown>>): BrokerFacts['settings'] {
   const plain = Object.entries(read).filter((entry): entry is [string, string | number | boolean] =>
@@ -50,6 +60,8 @@ export const generic: Dialect = {
   system: 'amqp',
   capabilities: [],
   repliesInModeFirst: false,
+  ordered: false,
+  mostCredit: Number.POSITIVE_INFINITY,
   locks: false,
   release: 'released',
   rejection: (description) => ({ condition: 'quittance:dead-letter', description }),

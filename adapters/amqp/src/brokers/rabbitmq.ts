@@ -47,6 +47,7 @@ async function readFacts(connection: Connection, given: string): Promise<QueueFa
     'x-dead-letter-exchange': exchange,
     'x-dead-letter-routing-key': routingKey,
     'x-message-ttl': ttl,
+    'x-max-priority': priorities,
   } = body.arguments ?? {};
   const read = {
     retentionMs: typeof ttl === 'number' ? ttl : undefined,
@@ -68,6 +69,7 @@ async function readFacts(connection: Connection, given: string): Promise<QueueFa
     backlog: consumed ? undefined : body.message_count,
     keepsRejected: read.deadLetterTarget !== undefined && !leadsNowhere,
     presumedDeliveryLimit: body.type === 'quorum' && returns === undefined ? QUORUM_DELIVERY_LIMIT : undefined,
+    reorders: priorities > 0,
     unfit: body.type === 'stream' ? 'is a stream, which keeps no acks and starts each link at its end' : undefined,
     settings: settingsOf({ ...body.arguments, ...body, durable: Boolean(body.durable) }),
     unknown,
@@ -79,6 +81,10 @@ export const rabbitmq: Dialect = {
   name: 'RabbitMQ',
   system: 'rabbitmq',
   repliesInModeFirst: true,
+  ordered: true,
+  // A quorum queue with no delivery limit would put a `released` message behind all that wait.
+  release: 'modified',
+  usualDeliveryLimit: QUORUM_DELIVERY_LIMIT,
   address,
   readFacts,
 };

@@ -12,6 +12,7 @@ const UUID_TYPE = 0x98;
 const TOKEN_BYTES = [3, 2, 1, 0, 5, 4, 7, 6, 8, 9, 10, 11, 12, 13, 14, 15];
 /** With the wait for a reply, it stays under the ten seconds that `extend` has. */
 const ATTACH_DEADLINE_MS = 4_000;
+const DEFAULT_MAX_DELIVERY_COUNT = 10;
 
 export const serviceBus: Dialect = {
   ...generic,
@@ -29,6 +30,7 @@ export const serviceBus: Dialect = {
     const keepsRejected = !/\/\$(Transfer)?DeadLetterQueue$/i.test(address);
     return {
       keepsRejected,
+      presumedDeliveryLimit: keepsRejected ? DEFAULT_MAX_DELIVERY_COUNT : undefined,
       deadLetterTarget: keepsRejected ? `${address}/$DeadLetterQueue` : null,
       settings,
       unknown: unknown.filter((line) => !line.startsWith('deadLetterTarget')),

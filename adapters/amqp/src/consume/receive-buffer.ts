@@ -9,6 +9,8 @@ const SLACK = 8;
 export interface Arrival {
   readonly transfer: Transfer;
   readonly payload: Buffer;
+  /** By `performance.now()`. */
+  readonly at: number;
 }
 
 /** A link's credit, and what has arrived on it. Together they stay near the capacity that was last asked for. */
@@ -23,14 +25,25 @@ export class ReceiveBuffer {
     this.#receiver = receiver;
     this.#life = life;
     receiver.on('message', ({ delivery, message }: EventContext) => {
-      if (delivery)
-        this.#arrived.push({ transfer: delivery, payload: Buffer.isBuffer(message) ? message : Buffer.of() });
+      const payload = Buffer.isBuffer(message) ? message : Buffer.of();
+      if (delivery) this.#arrived.push({ transfer: delivery, payload, at: performance.now() });
       life.changed();
     });
     receiver.on('receiver_drained', () => {
       this.#drained = true;
       life.changed();
     });
+  }
+
+  /** What has arrived and was not taken. */
+  get waiting(): readonly Arrival[] {
+    return this.#arrived;
+  }
+
+  /** Keeps an arrival from being taken, if it still waits. */
+  drop(arrival: Arrival): void {
+    const index = this.#arrived.indexOf(arrival);
+    if (index >= 0) this.#arrived.splice(index, 1);
   }
 
   /** Waits up to `ms` for a first arrival. Rejects once the link is lost, as the broker has taken its messages back. */

@@ -30,11 +30,20 @@ export interface AmqpSourceOptions extends AmqpConnectionOptions {
   readonly name?: string | undefined;
   /** The delivery after which the broker gives up on a message, where that cannot be read from the broker. */
   readonly deliveryLimit?: number | undefined;
+  /**
+   * Whether `group_id` is the ordering key, so that a group's messages are handled one at a time as they arrive.
+   * Default: only where the broker is known to keep their order.
+   */
+  readonly orderByGroup?: boolean | undefined;
   /** Service Bus only: the entity's lock duration, or anything shorter. Default: `'30s'`. */
   readonly lockDuration?: Duration | undefined;
 }
 
 const LOCK_RANGE = { minMs: 1_000, maxMs: 300_000 };
+
+function presumedFacts(connection: Connection, why: string): QueueFacts {
+  return { ...unknownFacts(why), presumedDeliveryLimit: dialectOf(connection).usualDeliveryLimit };
+}
 
 /** On a connection of its own, since a broker may end the one on which it refuses a request. */
 async function readFacts(endpoint: Endpoint, address: string, signal?: AbortSignal): Promise<QueueFacts> {
@@ -44,8 +53,8 @@ async function readFacts(endpoint: Endpoint, address: string, signal?: AbortSign
   try {
     return await dialectOf(connection).readFacts(connection, address);
   } catch (error) {
-    if (!(error instanceof Failure) || error.message === NOT_FOUND) throw explain(error, endpoint, address);
-    return unknownFacts(`the broker did not tell (${error.message})`);
+    if (!(error instanceof Failure) || error.message === NOT_FOUND) throw explain(error, connection.host, address);
+    return presumedFacts(connection, `the broker did not tell (${error.message})`);
   } finally {
     signal?.removeEventListener('abort', cancel);
     await connection.close();
@@ -56,7 +65,7 @@ function scopeOf(
   { dialect, connection, outcomes }: Link,
   facts: QueueFacts,
   queue: string,
-  lockMs: number,
+  { lockMs, orderByGroup }: { lockMs: number; orderByGroup: boolean },
 ): ScopeLabel {
   const confirmed = outcomes.proves === 'confirmed';
   return {
@@ -71,7 +80,7 @@ function scopeOf(
       ? 'a producer that sends it again'
       : 'a failure of the broker or the connection before the ack was stored',
     redeliveryHorizonMs: facts.retentionMs,
-    ordered: true,
+    ordered: orderByGroup && dialect.ordered && !facts.reorders,
     maxReleaseDelayMs: 0,
     canReject: facts.keepsRejected,
     deliveryLimit: facts.deliveryLimit ?? facts.presumedDeliveryLimit,
@@ -87,39 +96,70 @@ function queueName(address: string): string {
   }
 }
 
+/** Whether `name` was made for this queue when hosts were added to the list, or taken from it. */
+function sharesHost(name: string, { hosts }: Endpoint, queue: string): boolean {
+  const [, labels = '', oldQueue] = /^amqp:(\S+) (.*)$/s.exec(name) ?? [];
+  return oldQueue === queue && hosts.some(({ label }) => labels.split(',').includes(label));
+}
+
 /** A queue on an AMQP 1.0 broker, as a consumer's `source`. It connects when the worker starts. */
 export function amqpSource(options: AmqpSourceOptions): Source {
-  const endpoint = parseEndpoint('amqpSource', options, ['address', 'name', 'deliveryLimit', 'lockDuration']);
+  const endpoint = parseEndpoint('amqpSource', options, [
+    'address',
+    'name',
+    'deliveryLimit',
+    'lockDuration',
+    'orderByGroup',
+  ]);
   const address = checkText('address', options.address);
   const { name = `amqp:${endpoint.label} ${queueName(address)}`, deliveryLimit, lockDuration = '30s' } = options;
   if (deliveryLimit !== undefined) checkCount('deliveryLimit', deliveryLimit);
+  if (![true, false, undefined].includes(options.orderByGroup))
+    throw invalidOption('orderByGroup must be true or false.');
   const lockMs = parseDuration('lockDuration', lockDuration, LOCK_RANGE);
 
   return {
     name: checkText('name', name),
+    ...(options.name === undefined && { wasNamed: (old: string) => sharesHost(old, endpoint, queueName(address)) }),
     async describe(): Promise<BrokerFacts> {
       const found = await readFacts(endpoint, address);
       const read = { ...found, deliveryLimit: deliveryLimit ?? found.deliveryLimit };
-      const { keepsRejected: _keeps, presumedDeliveryLimit: _presumed, unfit: _unfit, ...facts } = read;
+      const {
+        keepsRejected: _keeps,
+        presumedDeliveryLimit: _presumed,
+        unfit: _unfit,
+        reorders: _reorders,
+        ...facts
+      } = read;
       return { ...facts, weakLinks: [...judge(read)] };
     },
     async inlet(): Promise<{ publisher: Publisher; destinations: string[] }> {
-      const { address: _address, name: _name, deliveryLimit: _limit, lockDuration: _lock, ...access } = options;
+      const {
+        address: _address,
+        name: _name,
+        deliveryLimit: _limit,
+        lockDuration: _lock,
+        orderByGroup: _order,
+        ...access
+      } = options;
       return { publisher: amqpPublisher(access), destinations: [address] };
     },
     async open(signal): Promise<Subscription> {
-      const link = await Link.open(endpoint, address, signal);
-      const facts = await readFacts(endpoint, address, signal).catch((error) => unknownFacts(messageOf(error)));
+      const link = await Link.open({ endpoint, address, lockMs }, signal);
+      const facts = await readFacts(endpoint, address, signal).catch((error) =>
+        presumedFacts(link.connection, messageOf(error)),
+      );
       if (signal.aborted || facts.unfit) await link.close();
       signal.throwIfAborted();
       if (facts.unfit) throw invalidOption(`address (${address}) ${facts.unfit}. Give a queue.`);
+      const { orderByGroup = link.dialect.ordered } = options;
       const scope = scopeOf(
         link,
         { ...facts, deliveryLimit: deliveryLimit ?? facts.deliveryLimit },
         queueName(address),
-        lockMs,
+        { lockMs, orderByGroup },
       );
-      return new AmqpSubscription(link, address, scope);
+      return new AmqpSubscription(link, scope, orderByGroup);
     },
   };
 }

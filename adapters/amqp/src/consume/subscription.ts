@@ -11,15 +11,15 @@ const NOT_OURS = 'The delivery did not come from this subscription.';
 /** A succession of links to one queue. A delivery can be settled only on the link that brought it. */
 export class AmqpSubscription implements Subscription {
   readonly scope: ScopeLabel;
-  readonly #address: string;
+  readonly #orderByGroup: boolean;
   readonly #origins = new WeakMap<Delivery, { readonly link: Link; readonly transfer: Transfer }>();
   readonly #closed = new AbortController();
   #link: Link;
   #reopening: Promise<void> | undefined;
 
-  constructor(link: Link, address: string, scope: ScopeLabel) {
+  constructor(link: Link, scope: ScopeLabel, orderByGroup: boolean) {
     this.#link = link;
-    this.#address = address;
+    this.#orderByGroup = orderByGroup;
     this.scope = scope;
   }
 
@@ -28,15 +28,15 @@ export class AmqpSubscription implements Subscription {
     try {
       if (this.#link.life.failure) await this.#reopen(signal);
       const link = this.#link;
-      const arrivals = await link.buffer.take(capacity, WAIT_MS, signal);
+      const arrivals = await link.buffer.take(Math.min(capacity, link.dialect.mostCredit), WAIT_MS, signal);
       return arrivals.map(({ transfer, payload }) => {
-        const delivery = decode(payload, link.life.signal);
+        const delivery = decode(payload, link.life.signal, this.#orderByGroup);
         this.#origins.set(delivery, { link, transfer });
         return delivery;
       });
     } catch (error) {
       if (stopped()) return [];
-      throw explain(error, this.#link.connection.endpoint, this.#address);
+      throw explain(error, this.#link.connection.host, this.#link.settings.address);
     }
   }
 
@@ -84,7 +84,7 @@ export class AmqpSubscription implements Subscription {
     if (this.#reopening) return this.#reopening;
     // Node 20's `AbortSignal.any` leaks on a signal that lives as long as these do.
     for (const cause of causes) cause.addEventListener('abort', abort);
-    this.#reopening = Link.open(this.#link.connection.endpoint, this.#address, either.signal)
+    this.#reopening = Link.open(this.#link.settings, either.signal)
       .then((link) => {
         this.#link = link;
       })

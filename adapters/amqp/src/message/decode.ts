@@ -1,61 +1,41 @@
 import { Buffer } from 'node:buffer';
-import type { Delivery, Header } from '@quittance/core';
-import { readValues, type Value } from '../wire/rhea-internals.ts';
-import { PROPERTY_HEADERS } from './properties.ts';
+import type { Delivery } from '@quittance/core';
+import type { Value } from '../wire/rhea-internals.ts';
+import { allHeaders, applicationHeaders, varyingAmong } from './headers.ts';
+import { type Sections, sectionsOf } from './sections.ts';
 import { dateOf, entriesOf, isBinary, itemsOf, jsonListOf, textOf } from './values.ts';
-
-/** A section is marked with a number or with a name. */
-const SECTIONS = {
-  header: [0x70, 'amqp:header:list'],
-  annotations: [0x72, 'amqp:message-annotations:map'],
-  properties: [0x73, 'amqp:properties:list'],
-  applicationProperties: [0x74, 'amqp:application-properties:map'],
-  data: [0x75, 'amqp:data:binary'],
-  sequence: [0x76, 'amqp:amqp-sequence:list'],
-  value: [0x77, 'amqp:amqp-value:*'],
-} as const;
 
 const HEADER = { firstAcquirer: 3, deliveryCount: 4 };
 const PROPERTIES = { messageId: 0, groupId: 10 };
 
-type Sections = (kind: keyof typeof SECTIONS) => Value[];
-
 /** Never throws. A message that cannot be read is handed over whole as its body, so that custody can keep it. */
-export function decode(payload: Buffer, lost: AbortSignal): Delivery {
+export function decode(payload: Buffer, lost: AbortSignal, orderByGroup: boolean): Delivery {
   try {
-    const values = readValues(payload);
-    const sections: Sections = (kind) => {
-      const [code, name] = SECTIONS[kind];
-      return values.filter(({ descriptor }) => descriptor?.value === name || Number(descriptor?.value) === code);
-    };
-    return { ...deliveryOf(sections), lost };
+    return { ...deliveryOf(sectionsOf(payload), orderByGroup), lost };
   } catch {
     return { body: Buffer.from(payload), headers: [], lost };
   }
 }
 
-function deliveryOf(sections: Sections): Delivery {
+function deliveryOf(sections: Sections, orderByGroup: boolean): Delivery {
   const properties = itemsOf(sections('properties')[0]).map((field) => (field.value === null ? undefined : field));
   const annotations = new Map(entriesOf(sections('annotations')[0]));
   const id = properties[PROPERTIES.messageId];
-  const group = properties[PROPERTIES.groupId];
+  const groupId = properties[PROPERTIES.groupId];
+  const group = (groupId && textOf(groupId)) || undefined;
+  const application = applicationHeaders(sections);
+  const headers = allHeaders(sections, application);
   return {
     body: bodyOf(sections),
-    headers: [
-      ...entriesOf(sections('applicationProperties')[0]).flatMap(([name, value]) => headerOf(name, value)),
-      ...PROPERTY_HEADERS.flatMap(({ header, position }) => headerOf(header, properties[position])),
-    ],
+    headers,
+    varyingHeaders: varyingAmong(headers),
+    formerly: { headers: application, orderingKey: group },
     id: id && textOf(id),
-    orderingKey: (group && textOf(group)) || undefined,
+    orderingKey: orderByGroup ? group : undefined,
     receiveCount: receiveCountOf(itemsOf(sections('header')[0]), annotations),
     // `creation_time` is left out: it is the producer's clock.
     enqueuedAt: dateOf(annotations.get('x-opt-enqueued-time')),
   };
-}
-
-function headerOf(name: string, value: Value | undefined): Header[] {
-  if (!value || value.value === null) return [];
-  return [[name, isBinary(value) ? Buffer.from(value.value) : textOf(value)]];
 }
 
 /** Always a copy, since a slice would keep the socket's whole read alive. */

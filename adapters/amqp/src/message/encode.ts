@@ -1,7 +1,7 @@
 import { Buffer } from 'node:buffer';
 import { ID_HEADER, type OutgoingMessage } from '@quittance/core';
 import rhea from 'rhea';
-import { PROPERTY_HEADERS } from './properties.ts';
+import { GROUP_HEADER, PROPERTY_HEADERS, TYPE_HEADER } from './properties.ts';
 
 const PRINTABLE_ASCII = /^[ -~]*$/;
 
@@ -20,13 +20,19 @@ export function encode({ id, body, headers, orderingKey }: OutgoingMessage): Buf
     byName.delete(header);
   }
 
+  const carriedGroup = byName.get(GROUP_HEADER);
+  const group = orderingKey ?? (typeof carriedGroup === 'string' ? carriedGroup : undefined);
+  byName.delete(GROUP_HEADER);
+  const type = byName.get(TYPE_HEADER);
+
   const applicationProperties = Object.create(null);
   for (const [name, value] of byName) applicationProperties[name] = typeof value === 'string' ? value : bufferOf(value);
   return rhea.message.encode({
     ...properties,
     durable: true,
     message_id: id,
-    group_id: orderingKey,
+    group_id: group,
+    message_annotations: typeof type === 'string' ? { [TYPE_HEADER]: type } : undefined,
     application_properties: applicationProperties,
     body: body && rhea.message.data_section(bufferOf(body)),
   });

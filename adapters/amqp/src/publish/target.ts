@@ -6,6 +6,8 @@ import type { Session } from '../wire/session.ts';
 
 const STANDARD_FORMAT = 0;
 const FAULTS_OF_THE_MESSAGE = /message-size-exceeded|decode-error|invalid-field|argument-(error|out-of-range)/;
+/** The broker's own failure, which can come after it has stored the message. `failed` is ActiveMQ Classic's. */
+const FAULTS_OF_THE_BROKER = /internal-error|timeout|^failed$/;
 
 interface Send {
   readonly payload: Buffer;
@@ -21,6 +23,7 @@ function verdictOf(transfer: Transfer): PublishResult {
   if (outcome === 'accepted') return { status: 'confirmed' };
   if (outcome === 'rejected') {
     const reason = conditionOf(transfer.remote_state?.error, 'The broker rejected it. The queue may be full.');
+    if (FAULTS_OF_THE_BROKER.test(reason)) return { status: 'unknown', reason };
     return { status: 'refused', reason, permanent: FAULTS_OF_THE_MESSAGE.test(reason) };
   }
   if (outcome === 'released' || (outcome === 'modified' && !transfer.remote_state?.delivery_failed)) {

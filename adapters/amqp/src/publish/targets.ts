@@ -7,7 +7,6 @@ import { Target } from './target.ts';
 
 /** One connection, and a link on it for each address in use. A link that ends is attached again when next needed. */
 export class Targets {
-  readonly #endpoint: Endpoint;
   readonly #connecting: Promise<Connection>;
   readonly #byAddress = new Map<string, Promise<Target>>();
   #ended = false;
@@ -16,7 +15,6 @@ export class Targets {
     const end = (): void => {
       this.#ended = true;
     };
-    this.#endpoint = endpoint;
     this.#connecting = Connection.open(endpoint);
     this.#connecting.then((connection) => {
       connection.unref();
@@ -49,7 +47,7 @@ export class Targets {
     try {
       return new Target(session, await session.sender({ target, snd_settle_mode: 0 }));
     } catch (error) {
-      throw explain(error, this.#endpoint, address);
+      throw explain(error, connection.host, address);
     }
   }
 }

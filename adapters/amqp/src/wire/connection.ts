@@ -2,8 +2,9 @@ import net from 'node:net';
 import tls from 'node:tls';
 import { invalidOption } from '@quittance/core';
 import type { EventContext, Connection as RheaConnection } from 'rhea';
-import type { Endpoint } from '../endpoint.ts';
-import { conditionOf, explain } from './failure.ts';
+import type { Endpoint, Host } from '../endpoint.ts';
+import { firstToSucceed } from './failover.ts';
+import { conditionOf, explain, explainAll } from './failure.ts';
 import { Lifetime } from './lifetime.ts';
 import { checkRheaVersion, connectionOver } from './rhea-internals.ts';
 
@@ -16,26 +17,38 @@ const CLOSE_DEADLINE_MS = 2_000;
 export class Connection {
   readonly life: Lifetime = new Lifetime();
   readonly endpoint: Endpoint;
+  /** The one that answered. */
+  readonly host: Host;
   readonly rhea: RheaConnection;
   readonly #socket: net.Socket;
 
-  /** Rejects with an error that names the setting at fault. */
+  /** Connects to the first host that lets it in. Rejects with an error that names the setting at fault. */
   static async open(endpoint: Endpoint, signal?: AbortSignal): Promise<Connection> {
     signal?.throwIfAborted();
     checkRheaVersion();
-    const connection = new Connection(endpoint);
+    const attempts = endpoint.hosts.map((host) => (stop: AbortSignal) => Connection.#openAt(endpoint, host, stop));
+    try {
+      return await firstToSucceed(attempts, (spare) => void spare.close(), signal);
+    } catch (error) {
+      signal?.throwIfAborted();
+      throw explainAll((error as AggregateError).errors);
+    }
+  }
+
+  static async #openAt(endpoint: Endpoint, host: Host, signal: AbortSignal): Promise<Connection> {
+    const connection = new Connection(endpoint, host);
     const { life } = connection;
     const opened = await life.until(() => connection.rhea.is_open(), OPEN_DEADLINE_MS, signal);
     if (opened && !life.failure) return connection;
     life.end(`no answer in ${OPEN_DEADLINE_MS} ms`);
-    signal?.throwIfAborted();
-    throw explain(life.failure, endpoint);
+    throw explain(life.failure, host);
   }
 
-  private constructor(endpoint: Endpoint) {
+  private constructor(endpoint: Endpoint, host: Host) {
     this.endpoint = endpoint;
-    this.#socket = dial(endpoint);
-    this.rhea = connectionOver(this.#socket, endpoint);
+    this.host = host;
+    this.#socket = dial(host);
+    this.rhea = connectionOver(this.#socket, host);
     this.#watch();
     this.rhea.connect();
   }
@@ -74,7 +87,7 @@ export class Connection {
     this.#socket.on('error', fail).on('close', fail);
 
     // rhea's own idle timer is off while half a frame is waiting for the rest.
-    const silenceMs = 2 * this.endpoint.client.idle_time_out;
+    const silenceMs = 2 * this.host.client.idle_time_out;
     const silence = setTimeout(() => life.end(`the broker was silent for ${silenceMs} ms`), silenceMs).unref();
     this.#socket.on('data', () => silence.refresh());
 
@@ -86,7 +99,7 @@ export class Connection {
   }
 }
 
-function dial({ host, port, tls: secure }: Endpoint): net.Socket {
+function dial({ host, port, tls: secure }: Host): net.Socket {
   if (!secure) return net.connect({ host, port, noDelay: true });
   try {
     return tls.connect({ host, port, servername: net.isIP(host) ? undefined : host, ...secure }).setNoDelay();

@@ -12,7 +12,7 @@ import rhea, {
   type Session,
 } from 'rhea';
 import installed from 'rhea/package.json' with { type: 'json' };
-import type { Endpoint } from '../endpoint.ts';
+import type { Host } from '../endpoint.ts';
 
 /** The peer range in package.json. Any release may move the internals, so it has only what the tests have run on. */
 const SUPPORTED_VERSION = '3.0.5';
@@ -32,7 +32,7 @@ export function checkRheaVersion(): void {
 }
 
 /** A connection of rhea's over a socket of ours. Nothing is sent until its `connect` is called. */
-export function connectionOver(socket: Socket, { host, port, client, tls }: Endpoint): Connection {
+export function connectionOver(socket: Socket, { host, port, client, tls }: Host): Connection {
   const connect = (_port: number, _host: string, _options: unknown, connected: () => void): Socket =>
     socket.once(tls ? 'secureConnect' : 'connect', connected);
   // rhea offers SASL EXTERNAL only if its own options have a `cert`.
