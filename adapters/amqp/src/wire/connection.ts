@@ -26,7 +26,11 @@ export class Connection {
   static async open(endpoint: Endpoint, signal?: AbortSignal): Promise<Connection> {
     signal?.throwIfAborted();
     checkRheaVersion();
-    const attempts = endpoint.hosts.map((host) => (stop: AbortSignal) => Connection.#openAt(endpoint, host, stop));
+    const attempts = endpoint.hosts.map(
+      (host) =>
+        (stop: AbortSignal): Promise<Connection> =>
+          Connection.#openAt(endpoint, host, stop),
+    );
     try {
       return await firstToSucceed(attempts, (spare) => void spare.close(), signal);
     } catch (error) {

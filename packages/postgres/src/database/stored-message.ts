@@ -10,7 +10,6 @@ type StoredHeader = readonly [name: string, value: string | { readonly base64: s
 interface Envelope {
   readonly id: string | undefined;
   readonly headers: readonly StoredHeader[];
-  readonly headersVary?: true | undefined;
   readonly varyingHeaders?: readonly string[] | undefined;
   readonly orderingKey: string | undefined;
   readonly receiveCount: number | undefined;
@@ -38,12 +37,10 @@ export async function fromStored(
   return unseal(await bodies.fromStored(envelope, encrypted), body && (await bodies.fromStored(body, encrypted)));
 }
 
-export function seal(message: CustodyMessage): Buffer {
-  const { id, headers, headersVary, varyingHeaders, orderingKey, receiveCount, enqueuedAt } = message;
+export function seal({ id, headers, varyingHeaders, orderingKey, receiveCount, enqueuedAt }: CustodyMessage): Buffer {
   const envelope: Envelope = {
     id,
     headers: headers.map(storeHeader),
-    headersVary: headersVary || undefined,
     varyingHeaders,
     orderingKey,
     receiveCount,
@@ -53,13 +50,13 @@ export function seal(message: CustodyMessage): Buffer {
 }
 
 export function unseal(sealed: Buffer, body: Buffer | null): CustodyMessage {
-  const envelope: Envelope = JSON.parse(sealed.toString());
-  const { id, headers, headersVary, varyingHeaders, orderingKey, receiveCount, enqueuedAt } = envelope;
+  const { id, headers, varyingHeaders, orderingKey, receiveCount, enqueuedAt }: Envelope = JSON.parse(
+    sealed.toString(),
+  );
   return {
     id,
     body: body && new Uint8Array(body),
     headers: headers.map(restoreHeader),
-    ...(headersVary && { headersVary }),
     ...(varyingHeaders && { varyingHeaders }),
     orderingKey,
     receiveCount,
@@ -71,10 +68,11 @@ export function unseal(sealed: Buffer, body: Buffer | null): CustodyMessage {
  * The same for every delivery of one message, in whatever order the broker lists headers of different names. Where
  * there is no id, only the time tells two equal messages apart, and a handler's key may rest on it.
  */
-export function contentHash(message: CustodyMessage): Buffer {
-  const { id, headers, headersVary, varyingHeaders, orderingKey, body, enqueuedAt } = message;
-  const steady = headersVary && id ? [] : headers.filter(([name]) => !varyingHeaders?.includes(name));
-  const sorted = steady.map(storeHeader).sort(([a], [b]) => Number(a > b) - Number(a < b));
+export function contentHash({ id, headers, varyingHeaders, orderingKey, body, enqueuedAt }: CustodyMessage): Buffer {
+  const sorted = headers
+    .filter(([name]) => !varyingHeaders?.includes(name))
+    .map(storeHeader)
+    .sort(([a], [b]) => Number(a > b) - Number(a < b));
   const time = id || enqueuedAt === undefined ? [] : [enqueuedAt.getTime()];
   // Without this mark, a message's hash could be the former hash of another that has more headers.
   const mark = varyingHeaders ? ['steady'] : [];

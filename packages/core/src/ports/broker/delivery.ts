@@ -14,11 +14,12 @@ export interface Message {
 export interface Delivery extends Message {
   /** The broker's id for the message, the same on every redelivery. Absent where the message has none. */
   readonly id?: string | undefined;
-  /** Set where a redelivery can have other headers, as a request that is signed afresh. It needs an `id`. */
-  readonly headersVary?: boolean | undefined;
-  /** The names of the headers that the broker rewrites between deliveries. All the others tell one message from another. */
+  /** The names of those headers that a redelivery may change, add or lack, such as a signature that is made afresh. */
   readonly varyingHeaders?: readonly string[] | undefined;
-  /** What the last release's adapter read of this message, if that differs. Custody may hold it in that form. */
+  /**
+   * What the last release's adapter read of this message, where that differs: custody may hold it in that form. It needs
+   * `varyingHeaders`, if only an empty list.
+   */
   readonly formerly?: Pick<Message, 'headers' | 'orderingKey'> | undefined;
   /** 1 on the first delivery. Absent where the broker does not count. */
   readonly receiveCount?: number | undefined;
