@@ -41,7 +41,6 @@ const shared = {
   carries: ['binary-body', 'empty-body', 'no-body', 'binary-header'],
   leaseMs: idleMs,
   restart: 'keeps-messages',
-  faultRun: 'steady',
   // The servers are set to give up a silent connection after about six seconds, and not the usual sixty.
   freezeMs: 12_000,
 } as const;
@@ -54,6 +53,7 @@ export default [
     server: 'rabbitmq',
     createQueue: (server: Address, name: string): Promise<Queue> => createQueue(rabbitmqAdmin(server), server, name),
     abilities: { ...abilities, ackProves: 'accepted' },
+    faultRun: 'steady',
     oversizeBytes: 16 * 1024 * 1024 + 1,
     orderedAcrossWorkers: false,
   },
@@ -63,6 +63,7 @@ export default [
     server: 'artemis',
     createQueue: (server: Address, name: string): Promise<Queue> => createQueue(artemisAdmin(server), server, name),
     abilities: { ...abilities, ackProves: 'sent' },
+    faultRun: 'steady',
     orderedAcrossWorkers: true,
   },
   {
