@@ -134,6 +134,7 @@ test('a dead-letter policy gives a count of deliveries and a limit', async () =>
   expect(await take(1)).toMatchObject([{ receiveCount: 2, enqueuedAt: expect.any(Date) }]);
   expect(await dead.take(1)).toMatchObject([{ receiveCount: undefined }]);
   expect(opened.scope).toMatchObject({ deliveryLimit: 7, redeliveryHorizonMs: 7 * 86_400_000 });
+  expect(opened.scope.subscription).toBe(source.name.split(':').at(-1));
   expect(await source.describe()).toMatchObject({ deadLetterTarget: dead.queue.topic, settings: { delivery: 'pull' } });
   expect(await dead.source.describe()).toMatchObject({ deadLetterTarget: null, deliveryLimit: undefined });
 });
