@@ -5,7 +5,10 @@ import { formerNamesOf } from '../config/former-names.ts';
 import { servedBy } from '../config/open-work.ts';
 import { CustodySubscription } from '../custody/custody-subscription.ts';
 import { InFlight } from '../delivery/in-flight.ts';
+import { RoundingWarning } from '../delivery/rounding-warning.ts';
+import type { Step } from '../delivery/step.ts';
 import { QuittanceError } from '../errors.ts';
+import type { Handler } from '../handler/handler.ts';
 import { shortHash } from '../identify/fingerprint.ts';
 import { PrefetchBuffer } from '../intake/buffer.ts';
 import { Intake } from '../intake/intake.ts';
@@ -16,6 +19,7 @@ import type { Services } from '../ledger/services.ts';
 import type { Slots } from '../limits/slots.ts';
 import { Throttle } from '../limits/throttle.ts';
 import { consumerAttributes } from '../observe/attributes.ts';
+import { LagMeter } from '../observe/lag.ts';
 import { ReceiveHealth } from '../observe/receive-health.ts';
 import type { Outgoing } from '../outbox/lazy-outbox.ts';
 import type { Delivery } from '../ports/broker/delivery.ts';
@@ -46,6 +50,8 @@ export class Consumer {
   readonly scope: StoredScope;
   readonly monitor: HealthMonitor;
   readonly attributes: Attributes;
+  /** Absent where its source reports none. */
+  readonly lag: LagMeter | undefined;
   readonly name: string;
   readonly workflows: readonly string[];
   readonly serves: readonly Served[];
@@ -72,12 +78,19 @@ export class Consumer {
       leaseMs,
       freeBytes: (): number => buffer.wantedBytes,
     });
+    const stepOf = (handler: Handler): Step => ({
+      handler,
+      contract: enter(this.contracts, { ...handler.policy.contract, ...config.contract }),
+      formerNames: formerNamesOf(handler, config.handlers, pastContracts),
+      throttle: undefined,
+    });
 
     this.name = config.name;
     this.serves = servedBy(config);
     this.workflows = config.handlers.map(({ policy }) => policy.workflow);
     this.scope = { ...subscription.scope, ledger: durability };
     this.attributes = consumerAttributes(config.name, this.scope);
+    this.lag = subscription.lag && new LagMeter(subscription, runtime);
     this.#parts = {
       ...services,
       config,
@@ -90,13 +103,13 @@ export class Consumer {
       commitQueues: new CommitQueues(runtime),
       slots: slots.share(config.limits.concurrency),
       reservations: new ReservationRenewer(ledger.store, runtime, leases),
+      rounding: new RoundingWarning(services.log),
       steps: config.handlers.map((handler) => {
-        const terms = { ...handler.policy.contract, ...config.contract };
         const { rate, breaker } = config.throttle;
         const throttle = (rate || breaker) && new Throttle(config.throttle, runtime, () => this.monitor.breakerMoved());
-        const formerNames = formerNamesOf(handler, config.handlers, pastContracts);
-        return { handler, contract: enter(this.contracts, terms), formerNames, throttle };
+        return { ...stepOf(handler), throttle };
       }),
+      testSteps: config.testHandlers.map(stepOf),
     };
     const feed = (via: Feed['via'], source: Subscription): Feed => ({
       via,
@@ -104,6 +117,7 @@ export class Consumer {
       // A broker whose lease is a connection may count only failures: not a release, nor what it sent before a crash.
       countsDeliveries: subscription.scope.lease.kind === 'message',
       envelopes: config.envelopes,
+      codec: config.codec,
       redact: config.redact,
       attributes: this.attributes,
       order: new KeyOrder(),
@@ -126,6 +140,7 @@ export class Consumer {
   start(): void {
     const intakes = this.#feeds.map((feed) => new Intake(feed, this.#parts, (delivery) => this.#take(delivery, feed)));
     this.#intake = Promise.all(intakes.map((intake) => intake.run(this.#stopping.signal)));
+    void this.lag?.run(this.#stopping.signal);
   }
 
   /** Stops intake and releases what has not started. Resolves once the rest has run, been settled and been recorded. */
