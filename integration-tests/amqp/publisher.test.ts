@@ -43,7 +43,7 @@ test.for(brokers)('%s: the id, the key and the standard properties come back', a
     ['amqp-subject', 'größe'],
   ];
   await publisherFor(queue.options).publish([outgoing('one', '', { headers, orderingKey: 'customer' })]);
-  const [delivery] = await take(await queue.open({ orderByGroup: true }), 1);
+  const [delivery] = await take(await queue.open(), 1);
   expect(delivery).toMatchObject({ id: 'one', orderingKey: 'customer', headers: expect.arrayContaining(headers) });
 });
 

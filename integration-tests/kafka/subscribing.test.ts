@@ -1,6 +1,8 @@
 import { kafkaSource } from 'quittance/kafka';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { createTopic } from '../brokers/kafka.ts';
+import { recordOrder } from '../hazards/orders.ts';
+import { Scene } from '../hazards/scene.ts';
 import { ack, bodiesOf, numbered, receive, receiveRest, Topic } from './topic.ts';
 
 const inBoth = (value, timestamp?) =>
@@ -101,6 +103,17 @@ test("'latest' is refused where it cannot be recorded", async () => {
 
   await expect(topic.open({ startFrom: 'latest' })).rejects.toThrow(/startFrom.*no members/);
   await expect(topic.open({ topics: [/^no-such-topic$/], startFrom: 'latest' })).rejects.toThrow(/matches no topic/);
+});
+
+test("'latest' is refused once a consumer's offsets are gone, since it would skip what came meanwhile", async (context) => {
+  const [scene, topic] = [await Scene.open(context), await Topic.create()];
+  const source = kafkaSource({ ...topic.options, startFrom: 'latest' });
+  const start = () => scene.start({ consumers: [{ source, handler: recordOrder() }] });
+  for (let starts = 0; starts < 2; starts++) await (await start()).stop();
+
+  await topic.admin((admin) => admin.deleteGroups([topic.options.groupId]));
+
+  await expect(start()).rejects.toThrow('has run before');
 });
 
 test('a date starts each partition at its first record from then on, and gives way to a commit', async () => {

@@ -15,11 +15,11 @@ test('an unknown broker that refuses settle mode second is asked for first', asy
   expect((await peer.open()).scope).toMatchObject({ ackProves: 'sent', canReject: false });
 });
 
-test('an unknown broker claims no order, and a group is an ordering key only on request', async () => {
+test('an unknown broker claims no order, and a group is an ordering key unless that is turned off', async () => {
   const peer = await scriptedPeer();
   for (const [orderByGroup, orderingKey] of [
-    [undefined, undefined],
-    [true, 'customer'],
+    [false, undefined],
+    [undefined, 'customer'],
   ]) {
     const subscription = await peer.open({ orderByGroup });
     const { delivery } = await peer.deliver(subscription, { body: 'one', group_id: 'customer' });

@@ -93,7 +93,7 @@ export function kafkaSource(options: KafkaSourceOptions): Source {
         );
       }),
 
-    async open(signal, { leaseMs }): Promise<Subscription> {
+    async open(signal, { leaseMs, hasRun }): Promise<Subscription> {
       signal.throwIfAborted();
       const sessionMs = group.sessionMsFor(leaseMs);
       const heartbeatMs = Math.min(sessionMs / 6, LONGEST_HEARTBEAT_MS);
@@ -106,7 +106,7 @@ export function kafkaSource(options: KafkaSourceOptions): Source {
       try {
         const layout = await cluster.layout(await subscribedTopics(cluster, topics));
         const scope = scopeOf(await readTopicFacts(cluster, layout), group);
-        if (startFrom === 'latest') await commitEnds(layout, offsetsOf(cluster, coordinator, layout));
+        if (startFrom === 'latest') await commitEnds(layout, offsetsOf(cluster, coordinator, layout), hasRun);
         // From here on it may be a member, and has to leave before it disconnects.
         signal.removeEventListener('abort', cancel);
         subscription = new KafkaSubscription({ cluster, coordinator, settings, scope, explain });

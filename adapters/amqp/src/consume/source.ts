@@ -1,6 +1,7 @@
 import {
   type BrokerFacts,
   checkCount,
+  checkFlag,
   checkText,
   type Duration,
   invalidOption,
@@ -32,7 +33,7 @@ export interface AmqpSourceOptions extends AmqpConnectionOptions {
   readonly deliveryLimit?: number | undefined;
   /**
    * Whether `group_id` is the ordering key, so that a group's messages are handled one at a time as they arrive.
-   * Default: only where the broker is known to keep their order.
+   * Default: true.
    */
   readonly orderByGroup?: boolean | undefined;
   /** Service Bus only: the entity's lock duration, or anything shorter. Default: `'30s'`. */
@@ -114,8 +115,7 @@ export function amqpSource(options: AmqpSourceOptions): Source {
   const address = checkText('address', options.address);
   const { name = `amqp:${endpoint.label} ${queueName(address)}`, deliveryLimit, lockDuration = '30s' } = options;
   if (deliveryLimit !== undefined) checkCount('deliveryLimit', deliveryLimit);
-  if (![true, false, undefined].includes(options.orderByGroup))
-    throw invalidOption('orderByGroup must be true or false.');
+  const orderByGroup = checkFlag('orderByGroup', options.orderByGroup ?? true);
   const lockMs = parseDuration('lockDuration', lockDuration, LOCK_RANGE);
 
   return {
@@ -152,7 +152,7 @@ export function amqpSource(options: AmqpSourceOptions): Source {
       if (signal.aborted || facts.unfit) await link.close();
       signal.throwIfAborted();
       if (facts.unfit) throw invalidOption(`address (${address}) ${facts.unfit}. Give a queue.`);
-      const { orderByGroup = link.dialect.ordered } = options;
+
       const scope = scopeOf(
         link,
         { ...facts, deliveryLimit: deliveryLimit ?? facts.deliveryLimit },

@@ -40,7 +40,11 @@ export interface GroupOffsets {
  * Commits the end of each of a source's partitions, if the group has an offset in none of them. Workers that start
  * together can all do so, but only until the first has joined, so no offset moves once a worker is consuming.
  */
-export async function commitEnds(partitions: readonly TopicPartition[], offsets: GroupOffsets): Promise<void> {
+export async function commitEnds(
+  partitions: readonly TopicPartition[],
+  offsets: GroupOffsets,
+  hasRun: boolean | undefined,
+): Promise<void> {
   if (partitions.length === 0) {
     throw new QuittanceError(
       'SOURCE_NOT_FOUND',
@@ -50,6 +54,13 @@ export async function commitEnds(partitions: readonly TopicPartition[], offsets:
   }
   const hasStarted = async (): Promise<boolean> => (await offsets.committed(partitions)).length > 0;
   if (await hasStarted()) return;
+  if (hasRun) {
+    throw new QuittanceError(
+      'SOURCE_NOT_FOUND',
+      "This consumer has run before, and its group has no offsets now, as after they expire. startFrom: 'latest' would " +
+        'skip what came meanwhile. Give it a Date from before the consumer stopped.',
+    );
+  }
   const ends = await offsets.ends(partitions);
   try {
     await offsets.commit(ends);

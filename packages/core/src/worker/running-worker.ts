@@ -105,15 +105,19 @@ export class RunningWorker {
     try {
       const named = await withKnownNames(config.consumers, store.operating);
       for (const options of named) {
+        let pastContracts = await store.operating.contractsOf(options.name);
         const subscription = await options.source.open(signal, {
+          hasRun: pastContracts.length > 0,
           leaseMs: leaseMsOf(options),
           bufferBytes: options.limits.bytes,
         });
         opened.push(subscription);
         const own = { ...services, destinations, relay, ...logsWith({ consumer: options.name }) };
         checkFit(options, subscription.scope, own.log);
-        if (options.name !== options.source.name) await store.operating.linkConsumer(options.name, options.source.name);
-        const pastContracts = await store.operating.contractsOf(options.name);
+        if (options.name !== options.source.name) {
+          await store.operating.linkConsumer(options.name, options.source.name);
+          pastContracts = await store.operating.contractsOf(options.name);
+        }
         const consumer = new Consumer(options, subscription, own, slots, { durability, pastContracts });
         await store.register(consumer.contracts, consumer.scopes);
         consumers.push(consumer);

@@ -11,6 +11,9 @@ interface Envelope {
   readonly id: string | undefined;
   readonly headers: readonly StoredHeader[];
   readonly varyingHeaders?: readonly string[] | undefined;
+  readonly formerly?:
+    | { readonly headers: readonly StoredHeader[]; readonly orderingKey?: string | undefined }
+    | undefined;
   readonly orderingKey: string | undefined;
   readonly receiveCount: number | undefined;
   readonly enqueuedAt: number | null | undefined;
@@ -37,11 +40,13 @@ export async function fromStored(
   return unseal(await bodies.fromStored(envelope, encrypted), body && (await bodies.fromStored(body, encrypted)));
 }
 
-export function seal({ id, headers, varyingHeaders, orderingKey, receiveCount, enqueuedAt }: CustodyMessage): Buffer {
+export function seal(message: CustodyMessage): Buffer {
+  const { id, headers, varyingHeaders, formerly, orderingKey, receiveCount, enqueuedAt } = message;
   const envelope: Envelope = {
     id,
     headers: headers.map(storeHeader),
     varyingHeaders,
+    formerly: formerly && { ...formerly, headers: formerly.headers.map(storeHeader) },
     orderingKey,
     receiveCount,
     enqueuedAt: enqueuedAt?.getTime(),
@@ -50,7 +55,7 @@ export function seal({ id, headers, varyingHeaders, orderingKey, receiveCount, e
 }
 
 export function unseal(sealed: Buffer, body: Buffer | null): CustodyMessage {
-  const { id, headers, varyingHeaders, orderingKey, receiveCount, enqueuedAt }: Envelope = JSON.parse(
+  const { id, headers, varyingHeaders, formerly, orderingKey, receiveCount, enqueuedAt }: Envelope = JSON.parse(
     sealed.toString(),
   );
   return {
@@ -58,6 +63,7 @@ export function unseal(sealed: Buffer, body: Buffer | null): CustodyMessage {
     body: body && new Uint8Array(body),
     headers: headers.map(restoreHeader),
     ...(varyingHeaders && { varyingHeaders }),
+    ...(formerly && { formerly: { ...formerly, headers: formerly.headers.map(restoreHeader) } }),
     orderingKey,
     receiveCount,
     enqueuedAt: typeof enqueuedAt === 'number' ? new Date(enqueuedAt) : undefined,
@@ -68,14 +74,15 @@ export function unseal(sealed: Buffer, body: Buffer | null): CustodyMessage {
  * The same for every delivery of one message, in whatever order the broker lists headers of different names. Where
  * there is no id, only the time tells two equal messages apart, and a handler's key may rest on it.
  */
-export function contentHash({ id, headers, varyingHeaders, orderingKey, body, enqueuedAt }: CustodyMessage): Buffer {
+export function contentHash(message: CustodyMessage): Buffer {
+  const { id, headers, varyingHeaders, formerly, orderingKey, body, enqueuedAt } = message;
   const sorted = headers
     .filter(([name]) => !varyingHeaders?.includes(name))
     .map(storeHeader)
     .sort(([a], [b]) => Number(a > b) - Number(a < b));
   const time = id || enqueuedAt === undefined ? [] : [enqueuedAt.getTime()];
   // Without this mark, a message's hash could be the former hash of another that has more headers.
-  const mark = varyingHeaders ? ['steady'] : [];
+  const mark = formerly ? ['steady'] : [];
   return createHash('sha256')
     .update(JSON.stringify([id, sorted, orderingKey, body === null, ...time, ...mark]))
     .update(body ?? '')

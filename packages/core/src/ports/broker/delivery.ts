@@ -6,7 +6,7 @@ export interface Message {
   /** `null` is a record with no body, such as a tombstone. An empty body is zero bytes. */
   readonly body: Uint8Array | null;
   readonly headers: readonly Header[];
-  /** Messages that share it are handled one after another. Set it only where the broker keeps their order. */
+  /** Messages that share it are handled one after another. Whether they arrive in order is for the scope to say. */
   readonly orderingKey?: string | undefined;
 }
 
@@ -16,10 +16,7 @@ export interface Delivery extends Message {
   readonly id?: string | undefined;
   /** The names of those headers that a redelivery may change, add or lack, such as a signature that is made afresh. */
   readonly varyingHeaders?: readonly string[] | undefined;
-  /**
-   * What the last release's adapter read of this message, where that differs: custody may hold it in that form. It needs
-   * `varyingHeaders`, if only an empty list.
-   */
+  /** What the last release's adapter read of this message, where that differs: custody may hold it in that form. */
   readonly formerly?: Pick<Message, 'headers' | 'orderingKey'> | undefined;
   /** 1 on the first delivery. Absent where the broker does not count. */
   readonly receiveCount?: number | undefined;

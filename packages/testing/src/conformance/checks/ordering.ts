@@ -1,5 +1,4 @@
-import { deepEqual } from 'node:assert/strict';
-import { type Check, check, need, order } from '../check.ts';
+import { type Check, check, order } from '../check.ts';
 import { release } from '../consumer.ts';
 import { assertSameOrderPerKey, keyed } from '../messages.ts';
 
@@ -27,13 +26,4 @@ export const ordering: readonly Check[] = [
     await first.close();
     assertSameOrderPerKey(await trial.drain(await trial.open(), messages), messages);
   }),
-
-  check(
-    'a broker that keeps no order gives no ordering key',
-    [need(({ abilities }) => !abilities.ordered, 'the broker keeps order')],
-    async (trial) => {
-      await trial.queue.send(keyed(1));
-      deepEqual((await (await trial.open()).takeOne()).orderingKey, undefined);
-    },
-  ),
 ];
