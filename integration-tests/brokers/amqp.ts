@@ -1,7 +1,7 @@
 import type { Message } from '@quittance/core';
 import rhea, { type Message as AmqpMessage } from 'rhea';
 import type { Address } from '../servers/definition.ts';
-import { type Admin, artemisAdmin, rabbitmqAdmin } from './amqp-admin.ts';
+import { type Admin, activemqAdmin, artemisAdmin, rabbitmqAdmin } from './amqp-admin.ts';
 import type { BrokerFixture, Queue, Specs } from './fixture.ts';
 
 const idleMs = 3_000;
@@ -41,7 +41,6 @@ const shared = {
   carries: ['binary-body', 'empty-body', 'no-body', 'binary-header'],
   leaseMs: idleMs,
   restart: 'keeps-messages',
-  faultRun: 'steady',
   // The servers are set to give up a silent connection after about six seconds, and not the usual sixty.
   freezeMs: 12_000,
 } as const;
@@ -54,6 +53,7 @@ export default [
     server: 'rabbitmq',
     createQueue: (server: Address, name: string): Promise<Queue> => createQueue(rabbitmqAdmin(server), server, name),
     abilities: { ...abilities, ackProves: 'accepted' },
+    faultRun: 'steady',
     oversizeBytes: 16 * 1024 * 1024 + 1,
     orderedAcrossWorkers: false,
   },
@@ -63,6 +63,15 @@ export default [
     server: 'artemis',
     createQueue: (server: Address, name: string): Promise<Queue> => createQueue(artemisAdmin(server), server, name),
     abilities: { ...abilities, ackProves: 'sent' },
+    faultRun: 'steady',
     orderedAcrossWorkers: true,
+  },
+  {
+    ...shared,
+    name: 'ActiveMQ Classic',
+    server: 'activemq',
+    createQueue: (server: Address, name: string): Promise<Queue> => createQueue(activemqAdmin(server), server, name),
+    abilities: { ...abilities, ackProves: 'sent', ordered: false, canReject: false },
+    orderedAcrossWorkers: false,
   },
 ] satisfies BrokerFixture[];
