@@ -157,6 +157,12 @@ test("'latest' skips what was there, and nothing that comes later, even in a new
   expect(await all(await open(topic, { startFrom: 'latest' }), 2)).toEqual(['new 0', 'new 1']);
 });
 
+test("'latest' is refused for a consumer that has run and whose offsets are gone", async () => {
+  const source = sourceOn(await Topic.create(), { startFrom: 'latest' });
+
+  await expect(source.open(never, { leaseMs: 30_000, hasRun: true })).rejects.toThrow(/has run before/);
+});
+
 test.for(['latest', new Date(2_000)])('a start of %s does not skip a transaction that is open', async (startFrom) => {
   const topic = await Topic.create();
   await topic.send([{ value: 'old', timestamp: '1000' }]);

@@ -13,6 +13,7 @@ import {
   commitEnds,
   GROUP_KEYS,
   type GroupConfig,
+  type GroupOffsets,
   type GroupOptions,
   namingOf,
   originOf,
@@ -60,12 +61,13 @@ function errorOf(error: unknown, { brokers }: Access): QuittanceError {
   );
 }
 
-async function commitLatest(client: GroupClient, { topics }: GroupConfig): Promise<void> {
-  await commitEnds(partitionsOf(await readTopics(client.connection, topics)), {
+async function commitLatest(client: GroupClient, { topics }: GroupConfig, hasRun: boolean | undefined): Promise<void> {
+  const offsets: GroupOffsets = {
     committed: (partitions) => client.offsets.committed(partitions),
     ends: (partitions) => client.offsets.ends(partitions),
     commit: (positions) => client.commit(positions.map((each) => ({ ...each, offset: Number(each.offset) }))),
-  });
+  };
+  await commitEnds(partitionsOf(await readTopics(client.connection, topics)), offsets, hasRun);
 }
 
 /** Rejects as soon as `signal` fires. A call into librdkafka cannot be cancelled, and ends by itself. */
@@ -91,11 +93,11 @@ export function confluentSource(options: ConfluentSourceOptions): Source {
   newConsumer(memberConfig(access, group.groupId, group.sessionMsFor(0)));
   const explain = (error: unknown): Error => errorOf(error, access);
 
-  async function observe<Result>(use: (client: GroupClient, config: GroupConfig) => Promise<Result>): Promise<Result> {
+  async function observe<Result>(use: (client: GroupClient) => Promise<Result>): Promise<Result> {
     const client = new GroupClient(observerConfig(access, group.groupId));
     try {
       await client.connect();
-      return await use(client, group);
+      return await use(client);
     } catch (error) {
       throw explain(error);
     } finally {
@@ -118,11 +120,16 @@ export function confluentSource(options: ConfluentSourceOptions): Source {
       };
     },
 
-    describe: (): Promise<BrokerFacts> => observe(readFacts),
+    describe: (): Promise<BrokerFacts> => observe((client) => readFacts(client, group)),
 
-    async open(signal, { leaseMs }): Promise<Subscription> {
+    async open(signal, { leaseMs, hasRun }): Promise<Subscription> {
       signal.throwIfAborted();
-      if (group.startFrom === 'latest') await cancellable(signal, observe(commitLatest));
+      if (group.startFrom === 'latest') {
+        await cancellable(
+          signal,
+          observe((client) => commitLatest(client, group, hasRun)),
+        );
+      }
       const sessionMs = group.sessionMsFor(leaseMs);
       const properties = memberConfig(access, group.groupId, sessionMs);
       const settings = { group, properties, lookupMs: Math.min(sessionMs, LONGEST_LOOKUP_MS) };
