@@ -160,7 +160,7 @@ test("'latest' skips what was there, and nothing that comes later, even in a new
 test("'latest' is refused for a consumer that has run and whose offsets are gone", async () => {
   const source = sourceOn(await Topic.create(), { startFrom: 'latest' });
 
-  await expect(source.open(never, { leaseMs: 30_000, hasRun: true })).rejects.toThrow(/has run before/);
+  await expect(source.open(never, { leaseMs: 30_000, knownAs: source.name })).rejects.toThrow(/has run before/);
 });
 
 test.for(['latest', new Date(2_000)])('a start of %s does not skip a transaction that is open', async (startFrom) => {

@@ -110,3 +110,22 @@ test('both publishers put a key on the same partition', async () => {
   expect(await partitions(publisherOn(topic))).toEqual(expected);
   expect(new Set(expected).size).toBe(7);
 });
+
+test.for([
+  ['kafkajs', undefined],
+  ['confluent', 'billing'],
+])('%s, as the consumer %s, gives the same keys whatever its topics become', async ([driver, name], context) => {
+  const [scene, topic] = [await Scene.open(context), await Topic.create()];
+  const keys = [];
+  const handler = recordOrder({
+    run: ({ id }, { tx, delivery }) => keys.push(delivery.orderingKey) && insert(tx, id),
+  });
+  for (const [round, topics] of [[topic.name], [new RegExp(`^${topic.name}$`)], [new RegExp(topic.name)]].entries()) {
+    const source = driver === 'kafkajs' ? kafkaSource({ ...topic.options, topics }) : sourceOn(topic, { topics });
+    await topic.send([{ key: 'customer', value: JSON.stringify({ id: `order-${round}` }) }]);
+    const worker = await scene.start({ consumers: [{ name, source, handler }] });
+    await expect.poll(() => scene.rows()).toHaveLength(round + 1);
+    await worker.stop();
+  }
+  expect(new Set(keys)).toEqual(new Set(['customer']));
+});

@@ -89,7 +89,7 @@ test.for([
   const { url } = await serve(scene, { id });
   // No handler can read it, so it stays in custody, which has one row for each message.
   for (const signature of ['first', 'second']) {
-    expect((await post(url, '{"id":"e-1","id":"e-1"}', { 'webhook-id': 'e-1', signature })).status).toBe(200);
+    expect((await post(url, '{"id":"e-1","n":1,"n":2}', { 'webhook-id': 'e-1', signature })).status).toBe(200);
   }
   expect(await scene.ledger.custody()).toHaveLength(rows);
 });

@@ -108,12 +108,12 @@ test("'latest' is refused where it cannot be recorded", async () => {
 test("'latest' is refused once a consumer's offsets are gone, since it would skip what came meanwhile", async (context) => {
   const [scene, topic] = [await Scene.open(context), await Topic.create()];
   const source = kafkaSource({ ...topic.options, startFrom: 'latest' });
-  const start = () => scene.start({ consumers: [{ source, handler: recordOrder() }] });
+  const start = (name?) => scene.start({ consumers: [{ name, source, handler: recordOrder() }] });
   for (let starts = 0; starts < 2; starts++) await (await start()).stop();
 
   await topic.admin((admin) => admin.deleteGroups([topic.options.groupId]));
 
-  await expect(start()).rejects.toThrow('has run before');
+  for (const name of [undefined, 'newly-named']) await expect(start(name)).rejects.toThrow('has run before');
 });
 
 test('a date starts each partition at its first record from then on, and gives way to a commit', async () => {

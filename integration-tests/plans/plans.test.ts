@@ -69,6 +69,7 @@ async function look(ledger: Ledger): Promise<void> {
   const { operating, bindings, custody } = ledger['~store'];
   await operating.attention();
   await operating.consumersOf(['record']);
+  await operating.namesOf('orders');
   await operating.incidentsOf({ workflow: 'record', key: 'waits-2100', tenant: 'hot' });
   await bindings([{ consumer: 'orders', message: { body: null, headers: [] } }]);
   await ledger.incidents();

@@ -17,6 +17,7 @@ import {
   type GroupOptions,
   namingOf,
   originOf,
+  ownTopicOf,
   sourceError,
   typeOf,
 } from '@quittance/kafka';
@@ -61,7 +62,7 @@ function errorOf(error: unknown, { brokers }: Access): QuittanceError {
   );
 }
 
-async function commitLatest(client: GroupClient, { topics }: GroupConfig, hasRun: boolean | undefined): Promise<void> {
+async function commitLatest(client: GroupClient, { topics }: GroupConfig, hasRun: boolean): Promise<void> {
   const offsets: GroupOffsets = {
     committed: (partitions) => client.offsets.committed(partitions),
     ends: (partitions) => client.offsets.ends(partitions),
@@ -108,7 +109,7 @@ export function confluentSource(options: ConfluentSourceOptions): Source {
   return {
     ...namingOf(group),
 
-    async inlet(): Promise<Inlet> {
+    async inlet({ knownAs } = {}): Promise<Inlet> {
       const { topics } = group;
       const matched =
         topics.patterns.length > 0 ? await observe(({ connection }) => readTopics(connection, topics)) : [];
@@ -116,23 +117,28 @@ export function confluentSource(options: ConfluentSourceOptions): Source {
         publisher: publisherFor(access, undefined),
         destinations: topics.among(matched.map(({ name }) => name)),
         shared: true,
-        asReceived: (copy, original) => ({ ...copy, ...originOf(original, topics.several) }),
+        asReceived: (copy, original) => ({ ...copy, ...originOf(original, ownTopicOf(group, knownAs)) }),
       };
     },
 
     describe: (): Promise<BrokerFacts> => observe((client) => readFacts(client, group)),
 
-    async open(signal, { leaseMs, hasRun }): Promise<Subscription> {
+    async open(signal, { leaseMs, knownAs }): Promise<Subscription> {
       signal.throwIfAborted();
       if (group.startFrom === 'latest') {
         await cancellable(
           signal,
-          observe((client) => commitLatest(client, group, hasRun)),
+          observe((client) => commitLatest(client, group, knownAs !== undefined)),
         );
       }
       const sessionMs = group.sessionMsFor(leaseMs);
       const properties = memberConfig(access, group.groupId, sessionMs);
-      const settings = { group, properties, lookupMs: Math.min(sessionMs, LONGEST_LOOKUP_MS) };
+      const settings = {
+        group,
+        ownTopic: ownTopicOf(group, knownAs),
+        properties,
+        lookupMs: Math.min(sessionMs, LONGEST_LOOKUP_MS),
+      };
       const subscription = new ConfluentSubscription(settings, scopeOf(access, group), explain);
       try {
         await cancellable(signal, subscription.start());

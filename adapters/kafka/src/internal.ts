@@ -2,7 +2,14 @@
 // import that, even for a type.
 export { Committer } from './consume/committer.ts';
 export { deliveryOf, originOf } from './consume/delivery.ts';
-export { checkGroup, GROUP_KEYS, type GroupConfig, type GroupOptions, namingOf } from './consume/options.ts';
+export {
+  checkGroup,
+  GROUP_KEYS,
+  type GroupConfig,
+  type GroupOptions,
+  namingOf,
+  ownTopicOf,
+} from './consume/options.ts';
 export { commitEnds, type GroupOffsets } from './consume/start.ts';
 export type { Topics } from './consume/topics.ts';
 export { type Entry, type RunAhead, Window } from './consume/window.ts';

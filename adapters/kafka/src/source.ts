@@ -9,7 +9,14 @@ import {
   type Subscription,
 } from '@quittance/core';
 import { originOf } from './consume/delivery.ts';
-import { checkGroup, GROUP_KEYS, type GroupConfig, type GroupOptions, namingOf } from './consume/options.ts';
+import {
+  checkGroup,
+  GROUP_KEYS,
+  type GroupConfig,
+  type GroupOptions,
+  namingOf,
+  ownTopicOf,
+} from './consume/options.ts';
 import { commitEnds } from './consume/start.ts';
 import { KafkaSubscription } from './consume/subscription.ts';
 import { readBacklog, readTopicFacts } from './facts.ts';
@@ -75,12 +82,12 @@ export function kafkaSource(options: KafkaSourceOptions): Source {
   return {
     ...namingOf(group),
 
-    inlet: (): Promise<Inlet> =>
+    inlet: ({ knownAs } = {}): Promise<Inlet> =>
       withCluster(async (cluster) => ({
         destinations: await subscribedTopics(cluster, topics),
         publisher: kafkaPublisher(connection),
         shared: true,
-        asReceived: (copy, original) => ({ ...copy, ...originOf(original, topics.several) }),
+        asReceived: (copy, original) => ({ ...copy, ...originOf(original, ownTopicOf(group, knownAs)) }),
       })),
 
     describe: (): Promise<BrokerFacts> =>
@@ -93,11 +100,19 @@ export function kafkaSource(options: KafkaSourceOptions): Source {
         );
       }),
 
-    async open(signal, { leaseMs, hasRun }): Promise<Subscription> {
+    async open(signal, { leaseMs, knownAs }): Promise<Subscription> {
       signal.throwIfAborted();
       const sessionMs = group.sessionMsFor(leaseMs);
       const heartbeatMs = Math.min(sessionMs / 6, LONGEST_HEARTBEAT_MS);
-      const settings = { topics, since, runAhead, maxBatchBytes, sessionMs, heartbeatMs };
+      const settings = {
+        topics,
+        ownTopic: ownTopicOf(group, knownAs),
+        since,
+        runAhead,
+        maxBatchBytes,
+        sessionMs,
+        heartbeatMs,
+      };
       const cluster = new Cluster(connection);
       const coordinator = new Coordinator(cluster, groupId);
       const cancel = (): void => cluster.close();
@@ -106,7 +121,8 @@ export function kafkaSource(options: KafkaSourceOptions): Source {
       try {
         const layout = await cluster.layout(await subscribedTopics(cluster, topics));
         const scope = scopeOf(await readTopicFacts(cluster, layout), group);
-        if (startFrom === 'latest') await commitEnds(layout, offsetsOf(cluster, coordinator, layout), hasRun);
+        if (startFrom === 'latest')
+          await commitEnds(layout, offsetsOf(cluster, coordinator, layout), knownAs !== undefined);
         // From here on it may be a member, and has to leave before it disconnects.
         signal.removeEventListener('abort', cancel);
         subscription = new KafkaSubscription({ cluster, coordinator, settings, scope, explain });

@@ -80,7 +80,7 @@ export function consumerOf(worker: Worker, wanted: string | undefined): Consumer
   );
 }
 
-export function inletOf(source: Source): Promise<Inlet> {
-  if (source.inlet) return source.inlet();
+export function inletOf(source: Source, knownAs?: string): Promise<Inlet> {
+  if (source.inlet) return source.inlet({ knownAs });
   throw new CommandError(EXIT.failed, `The adapter of ${quoted(source.name)} cannot send to it.`);
 }

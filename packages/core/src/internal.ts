@@ -1,6 +1,7 @@
 // What the other packages of this workspace may import. `index.ts` is what users see.
 
 export type { ConsumerOptions } from './config/consumer.ts';
+export { namesInLedger } from './config/known-names.ts';
 export type { WorkerOptions } from './config/worker.ts';
 export { CAUSE_HEADER } from './custody/dead-letter.ts';
 export { deliveryInfo, headersWithId, ID_HEADER, idOf, sizeOf } from './decode/delivery-info.ts';

@@ -12,11 +12,13 @@ export class Assignment {
   /** What may be committed. The committer keeps this list, so it is changed in place. */
   readonly windows: Window[] = [];
   readonly #group: GroupConfig;
+  readonly #ownTopic: string | undefined;
   readonly #partitions = new Map<string, HeldPartition>();
   readonly #handedOut = new WeakMap<Delivery, { readonly partition: HeldPartition; readonly entry: Entry }>();
   #lastIndex = 0;
 
-  constructor(group: GroupConfig) {
+  constructor(group: GroupConfig, ownTopic: string | undefined) {
+    this.#ownTopic = ownTopic;
     this.#group = group;
   }
 
@@ -61,7 +63,7 @@ export class Assignment {
   /** Takes from the partitions round-robin, so that a long backlog in one does not starve the rest. */
   take(capacity: number): Delivery[] {
     const { live } = this;
-    const severalTopics = this.#group.topics.several;
+    const ownTopic = this.#ownTopic;
     const deliveries: Delivery[] = [];
     for (let misses = 0; deliveries.length < capacity && misses < live.length; ) {
       this.#lastIndex = (this.#lastIndex + 1) % live.length;
@@ -69,7 +71,7 @@ export class Assignment {
       const entry = partition?.window.take();
       misses = entry ? 0 : misses + 1;
       if (!partition || !entry) continue;
-      const delivery = deliveryOf(entry.record, { from: partition.address, severalTopics, lost: partition.lost });
+      const delivery = deliveryOf(entry.record, { from: partition.address, ownTopic, lost: partition.lost });
       this.#handedOut.set(delivery, { partition, entry });
       deliveries.push(delivery);
     }

@@ -15,6 +15,7 @@ const ASSIGNMENT_CHECK_MS = 1_000;
 
 export interface MemberSettings {
   readonly group: GroupConfig;
+  readonly ownTopic: string | undefined;
   readonly properties: Properties;
   /** How often the topics are looked up again. */
   readonly lookupMs: number;
@@ -37,7 +38,7 @@ export class Member {
   constructor(settings: MemberSettings, reports: Reports) {
     this.#settings = settings;
     this.#reports = reports;
-    this.assignment = new Assignment(settings.group);
+    this.assignment = new Assignment(settings.group, settings.ownTopic);
     this.#client = new GroupClient(settings.properties, {
       onRecord: (record): void => this.#readerOf(record)?.append(record),
       onEnd: (end): void => this.#readerOf(end)?.reachEnd(end.offset),

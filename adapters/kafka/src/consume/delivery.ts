@@ -13,21 +13,20 @@ export function keyText(key: Buffer): string {
 
 export interface Origin {
   readonly from: TopicPartition;
-  /** With several topics a key has its topic before it, since the same key in two of them has no order. */
-  readonly severalTopics: boolean;
+  readonly ownTopic: string | undefined;
   readonly lost: AbortSignal;
 }
 
 export function deliveryOf(
   { offset, timestamp, key, body, headers }: LogRecord,
-  { from, severalTopics, lost }: Origin,
+  { from, ownTopic, lost }: Origin,
 ): Delivery {
   const enqueuedAt = new Date(timestamp);
   return {
     id: `${nameOf(from)}:${offset}`,
     body,
     headers,
-    orderingKey: key === null ? undefined : (severalTopics ? `${from.topic}:` : '') + keyText(key),
+    orderingKey: key === null ? undefined : (from.topic === ownTopic ? '' : `${from.topic}:`) + keyText(key),
     // A producer chooses the timestamp, and may give none (-1) or one that no date can hold.
     enqueuedAt: enqueuedAt.getTime() >= 0 ? enqueuedAt : undefined,
     lost,
@@ -37,11 +36,12 @@ export function deliveryOf(
 /** The topic and the key of the record that a delivery was made from. A topic's name has no colon in it. */
 export function originOf(
   { id = '', orderingKey }: Delivery,
-  severalTopics: boolean,
+  ownTopic: string | undefined,
 ): { destination: string; key?: Buffer } {
   const [topic = ''] = id.split(':');
   if (orderingKey === undefined) return { destination: topic };
-  const text = severalTopics && orderingKey.startsWith(`${topic}:`) ? orderingKey.slice(topic.length + 1) : orderingKey;
+  const text =
+    topic !== ownTopic && orderingKey.startsWith(`${topic}:`) ? orderingKey.slice(topic.length + 1) : orderingKey;
   const key = text.startsWith(ENCODED) ? Buffer.from(text.slice(ENCODED.length), 'base64') : Buffer.from(text);
   return { destination: topic, key };
 }

@@ -14,6 +14,7 @@ import { type Entry, type RunAhead, Window } from './window.ts';
 export interface ConsumeSettings extends GroupSettings, FetchSettings {
   /** `records` is per partition. `bytes` is shared out among the partitions. */
   readonly runAhead: RunAhead;
+  readonly ownTopic: string | undefined;
 }
 
 export interface GenerationContext {
@@ -72,14 +73,14 @@ export class Generation {
     const deliveries: Delivery[] = [];
     if (!this.session.isLive()) return deliveries;
     this.#fetcher.unpack();
-    const severalTopics = this.#context.settings.topics.several;
+    const { ownTopic } = this.#context.settings;
     for (let misses = 0; deliveries.length < capacity && misses < this.#windows.length; ) {
       this.#lastIndex = (this.#lastIndex + 1) % this.#windows.length;
       const window = this.#windows[this.#lastIndex];
       const entry = window?.take();
       misses = entry ? 0 : misses + 1;
       if (!window || !entry) continue;
-      const delivery = deliveryOf(entry.record, { from: window, severalTopics, lost: this.session.lost });
+      const delivery = deliveryOf(entry.record, { from: window, ownTopic, lost: this.session.lost });
       this.#held.set(delivery, { window, entry });
       deliveries.push(delivery);
     }

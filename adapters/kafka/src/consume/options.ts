@@ -1,4 +1,5 @@
 import { checkCount, checkKeys, checkText, type Duration, parseDuration, type Source } from '@quittance/core';
+import { isTopicName } from '../names.ts';
 import { checkStart, type StartPosition } from './start.ts';
 import { Topics } from './topics.ts';
 import type { RunAhead } from './window.ts';
@@ -49,6 +50,15 @@ export function checkGroup(options: GroupOptions): GroupConfig {
     },
     sessionMsFor: (leaseMs) => chosenMs ?? Math.min(Math.max(leaseMs, SESSION_MS.shortest), SESSION_MS.longest),
   };
+}
+
+/**
+ * The topic whose keys are ordering keys as they are. Any other has its name before them, since the same key in two topics
+ * has no order. It is that of a source which began with only one, whatever it reads now, so that no deploy changes a key.
+ */
+export function ownTopicOf({ topics }: GroupConfig, knownAs: string | undefined): string | undefined {
+  const label = knownAs?.slice(knownAs.lastIndexOf(':') + 1) ?? topics.label;
+  return isTopicName(label) ? label : undefined;
 }
 
 /** Brokers come and go, and custody must outlast them, so they are no part of a source's name. */

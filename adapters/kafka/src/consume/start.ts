@@ -43,7 +43,7 @@ export interface GroupOffsets {
 export async function commitEnds(
   partitions: readonly TopicPartition[],
   offsets: GroupOffsets,
-  hasRun: boolean | undefined,
+  hasRun: boolean,
 ): Promise<void> {
   if (partitions.length === 0) {
     throw new QuittanceError(

@@ -29,11 +29,6 @@ export class Topics {
     return [...this.names, ...new Set(patterns.sort())].join(',');
   }
 
-  /** Whether there can be more than one. It must not depend on what exists, since ordering keys follow from it. */
-  get several(): boolean {
-    return this.names.length > 1 || this.patterns.length > 0;
-  }
-
   /** Its names, and those of `existing` that a pattern matches, sorted. No pattern matches Kafka's own `__` topics. */
   among(existing: readonly string[]): string[] {
     const matched = existing.filter(

@@ -1,13 +1,12 @@
 import {
   type Bulk,
-  type ConsumerOptions,
   groupBy,
-  handlersIn,
   headersWithId,
   type Inlet,
   type Intervention,
   idOf,
   type KeptBecause,
+  namesInLedger,
   type OutgoingMessage,
   printable,
   quoted,
@@ -68,7 +67,11 @@ export function addReturn(program: Command, terminal: Terminal): void {
 async function giveBack(worker: Worker, options: Options, terminal: Terminal): Promise<ReturnResult> {
   const { destination, sharedTopic, allowRepeats = false, dryRun } = options;
   const consumer = consumerOf(worker, options.consumer);
-  const inlet = await inletOf(consumer.source);
+  const { ledger, consumers = [] } = worker['~options'];
+  const { operating } = ledger['~store'];
+  const taken = consumers.flatMap(({ name, source }) => [name ?? [], source.name].flat());
+  const { name, knownAs } = await namesInLedger(consumer, taken, operating);
+  const inlet = await inletOf(consumer.source, knownAs);
   try {
     if (inlet.shared && destination === undefined && !sharedTopic && !dryRun) {
       throw new CommandError(
@@ -77,8 +80,7 @@ async function giveBack(worker: Worker, options: Options, terminal: Terminal): P
           'Add --shared-topic if that is safe, or name a --destination that only this consumer reads.',
       );
     }
-    const name = await nameInLedger(worker, consumer);
-    return await worker['~options'].ledger['~store'].operating.returnCustody({
+    return await operating.returnCustody({
       ...interventionOf(options),
       consumer: name,
       to: destination ?? inlet.destinations.join(', '),
@@ -91,16 +93,6 @@ async function giveBack(worker: Worker, options: Options, terminal: Terminal): P
   } finally {
     await inlet.publisher.close();
   }
-}
-
-/** As a worker does, it keeps the name that the ledger has where only the source's settings have changed. */
-async function nameInLedger(worker: Worker, { name, source, handler }: ConsumerOptions): Promise<string> {
-  if (name !== undefined || !source.wasNamed) return name ?? source.name;
-  const { ledger, consumers = [] } = worker['~options'];
-  const known = await ledger['~store'].operating.consumersOf(handlersIn(handler).map(({ policy }) => policy.workflow));
-  if (known.includes(source.name)) return source.name;
-  const taken = consumers.map((other) => other.name ?? other.source.name);
-  return known.find((old) => !taken.includes(old) && source.wasNamed?.(old)) ?? source.name;
 }
 
 /** The copy carries the message's id, so that it is the same operation if a worker ever gets it. */

@@ -14,28 +14,6 @@ export function servedBy({ handlers, testHandlers }: ConsumerConfig): Served[] {
   }));
 }
 
-/** The consumers, each under the name that the ledger has for it where only its source's settings have changed. */
-export async function withKnownNames(
-  consumers: readonly ConsumerConfig[],
-  store: OperatingStore,
-): Promise<ConsumerConfig[]> {
-  const taken = new Set(consumers.map(({ name }) => name));
-  const result: ConsumerConfig[] = [];
-  for (const consumer of consumers) {
-    const { source, named, handlers } = consumer;
-    const known =
-      named || !source.wasNamed ? [] : await store.consumersOf(handlers.map(({ policy }) => policy.workflow));
-    const name = known.includes(consumer.name)
-      ? undefined
-      : known.find((old) => !taken.has(old) && source.wasNamed?.(old));
-    if (name !== undefined) taken.add(name);
-    result.push(
-      name === undefined ? consumer : { ...consumer, name, contract: { ...consumer.contract, consumer: name } },
-    );
-  }
-  return result;
-}
-
 /** Imported keys that no handler will meet, as after a misspelt name. Their messages would run again. */
 export async function unusedImports(consumers: readonly ConsumerConfig[], store: OperatingStore): Promise<WeakLink[]> {
   const served = consumers.flatMap(servedBy);

@@ -1,7 +1,8 @@
-import { isInString } from '../decode/json/nested.ts';
+import { PLAIN } from '../decode/json/dialect.ts';
+import { isInString, unnest } from '../decode/json/nested.ts';
 import { Refusal } from '../decode/refusal.ts';
 import { messageOf } from '../errors.ts';
-import type { Route } from '../handler/handler-option.ts';
+import type { By, Route } from '../handler/handler-option.ts';
 import { storable } from '../privacy/text.ts';
 import type { InFlight } from './in-flight.ts';
 import { hintFor, type ReadParts, readPayload } from './read-payload.ts';
@@ -42,12 +43,33 @@ async function routeMessage(
   } catch (error) {
     return refuse(inFlight.redactor.reason(`The route's by threw: ${messageOf(error)}`));
   }
-  const named = typeof type === 'string' || typeof type === 'number';
+  const named = isName(type);
   // A type that is only out of sight is no reason to drop a message for good. A function can see into a wrapper.
-  const isHidden = !named && hint !== undefined && (typeof by !== 'function' || isInString(decoded.value));
+  const isHidden =
+    !named &&
+    hint !== undefined &&
+    (typeof by !== 'function' || isInString(decoded.value) || findsTypeInside(by, decoded.value, inFlight));
   const mayNotSkip = isHidden && otherwise?.some(({ policy }) => policy.ignoresBody);
   const handlers = (named && to.get(String(type))) || (!mayNotSkip && otherwise);
   if (handlers) return handlers.flatMap((handler) => parts.steps.filter((step) => step.handler === handler));
   const found = named ? 'another type' : 'no type';
   return refuse(`The message has ${found}, and the route knows ${[...to.keys()].join(', ')}.`);
+}
+
+function isName(type: unknown): boolean {
+  return typeof type === 'string' || typeof type === 'number';
+}
+
+/** Whether a route's function was written for what is inside a wrapper. */
+function findsTypeInside(
+  by: Extract<By, (...args: never[]) => unknown>,
+  wrapper: unknown,
+  { info }: InFlight,
+): boolean {
+  const inside = unnest({ value: wrapper }, PLAIN);
+  try {
+    return !(inside instanceof Refusal) && isName(by(inside.value, info));
+  } catch {
+    return false;
+  }
 }

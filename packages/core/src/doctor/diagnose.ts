@@ -1,5 +1,6 @@
 import type { ConsumerConfig } from '../config/consumer.ts';
-import { unservedWork, unusedImports, withKnownNames } from '../config/open-work.ts';
+import { withKnownNames } from '../config/known-names.ts';
+import { unservedWork, unusedImports } from '../config/open-work.ts';
 import type { WorkerConfig } from '../config/worker.ts';
 import { messageOf } from '../errors.ts';
 import type { LedgerStore } from '../ports/ledger/store.ts';

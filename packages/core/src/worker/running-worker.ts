@@ -1,6 +1,7 @@
 import { hostname } from 'node:os';
 import { checkFit } from '../config/fit.ts';
-import { unservedWork, unusedImports, withKnownNames } from '../config/open-work.ts';
+import { withKnownNames } from '../config/known-names.ts';
+import { unservedWork, unusedImports } from '../config/open-work.ts';
 import type { WorkerConfig } from '../config/worker.ts';
 import { QuittanceError } from '../errors.ts';
 import { LedgerClient } from '../ledger/client.ts';
@@ -105,19 +106,17 @@ export class RunningWorker {
     try {
       const named = await withKnownNames(config.consumers, store.operating);
       for (const options of named) {
-        let pastContracts = await store.operating.contractsOf(options.name);
-        const subscription = await options.source.open(signal, {
-          hasRun: pastContracts.length > 0,
+        const { name, knownAs, source } = options;
+        const subscription = await source.open(signal, {
+          knownAs,
           leaseMs: leaseMsOf(options),
           bufferBytes: options.limits.bytes,
         });
         opened.push(subscription);
         const own = { ...services, destinations, relay, ...logsWith({ consumer: options.name }) };
         checkFit(options, subscription.scope, own.log);
-        if (options.name !== options.source.name) {
-          await store.operating.linkConsumer(options.name, options.source.name);
-          pastContracts = await store.operating.contractsOf(options.name);
-        }
+        if (name !== (knownAs ?? source.name)) await store.operating.linkConsumer(name, knownAs ?? source.name);
+        const pastContracts = await store.operating.contractsOf(name);
         const consumer = new Consumer(options, subscription, own, slots, { durability, pastContracts });
         await store.register(consumer.contracts, consumer.scopes);
         consumers.push(consumer);

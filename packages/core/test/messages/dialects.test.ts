@@ -134,7 +134,8 @@ describe('JSON inside a string', () => {
 
   it.each([
     ['a field', 'id', 3],
-    ['a function', key, 2],
+    ['a function', key, 3],
+    ['a function that looks into the wrapper', (body) => body.payload?.absent, 2],
   ])('is not skipped by a route that cannot find its type with %s', async (_, by, kept) => {
     const shop = await openShop();
     for (const body of bodies) shop.send(body);

@@ -25,6 +25,17 @@ export async function consumersOf(db: LedgerDb, workflows: readonly string[]): P
   return rows.map(({ name }) => name);
 }
 
+export async function namesOf(db: LedgerDb, consumer: string): Promise<string[]> {
+  const s = db.schema.sql;
+  const query: Query<{ name: string }> = {
+    text: `select former as name from ${s}.consumer_renames where consumer = $1
+           union select $1 from ${s}.contracts where terms ->> 'consumer' = $1 order by 1`,
+    values: [consumer],
+  };
+  const [rows] = await db.transact([query]);
+  return rows.map(({ name }) => name);
+}
+
 export async function contractsOf(db: LedgerDb, consumer: string): Promise<Contract[]> {
   const s = db.schema.sql;
   const query: Query<{ terms: Contract }> = {

@@ -7,7 +7,7 @@ import { arrivals } from './arrivals.ts';
 import { facts } from './facts.ts';
 import { traceOf, unusedImports } from './import.ts';
 import { incidentsOf } from './incidents.ts';
-import { consumersOf, contractsOf, countCustody, unserved } from './open-work.ts';
+import { consumersOf, contractsOf, countCustody, namesOf, unserved } from './open-work.ts';
 import { checkId } from './paging.ts';
 import { returnCustody } from './return.ts';
 import { attention } from './status.ts';
@@ -23,6 +23,7 @@ export function operatingStore(db: LedgerDb, continuity: Continuity): OperatingS
     },
     consumersOf: (workflows) => consumersOf(db, workflows),
     linkConsumer: async (consumer, source) => void (await db.transact([linkConsumer(db.schema.sql, consumer, source)])),
+    namesOf: (consumer) => namesOf(db, consumer),
     contractsOf: (consumer) => contractsOf(db, consumer),
     unserved: (consumers) => unserved(db, consumers),
     unusedImports: () => unusedImports(db),

@@ -15,20 +15,20 @@ export interface Source {
    * Resolves once the broker was reached and the queue found. Otherwise rejects with a `QuittanceError` that names the
    * setting at fault. `signal` cancels only the opening. `leaseMs` is the lease each delivery should arrive with, moved
    * into the broker's own range. `bufferBytes` is how much the consumer may hold, for a broker with flow control of its own.
-   * `hasRun` says that the ledger knows this consumer from an earlier start.
+   * `knownAs` is given to a source with `wasNamed` that has run before. It is the first name that it had.
    */
   open(
     signal: AbortSignal,
     options: {
       readonly leaseMs: number;
       readonly bufferBytes?: number | undefined;
-      readonly hasRun?: boolean | undefined;
+      readonly knownAs?: string | undefined;
     },
   ): Promise<Subscription>;
   /** Only reads, and needs no open subscription. */
   describe(): Promise<BrokerFacts>;
   /** The way into this source, for `quittance send` and `quittance return`. */
-  inlet?(): Promise<Inlet>;
+  inlet?(options?: { readonly knownAs?: string | undefined }): Promise<Inlet>;
 }
 
 /** A publisher that reaches a source, and the destinations that lead to it. */

@@ -52,6 +52,8 @@ export interface OperatingStore {
   consumersOf(workflows: readonly string[]): Promise<string[]>;
   /** Notes which source a consumer reads, so that it inherits the work of whatever name has read that before. */
   linkConsumer(consumer: string, source: string): Promise<void>;
+  /** A consumer's own name and those that it is linked to, or has been moved from. Empty if it has never run. */
+  namesOf(consumer: string): Promise<string[]>;
   /** Every contract that a handler of this consumer has had. */
   contractsOf(consumer: string): Promise<Contract[]>;
   /**
