@@ -28,7 +28,7 @@ function project(test: TestProjectInlineConfiguration['test']): TestProjectInlin
   };
 }
 
-const SLOW = /\/(conformance|explorer)\.test\.ts$/;
+const SLOW = /\/(deploys|redeploys)\.test\.ts$/;
 
 /** Without an earlier run's timings Vitest goes by a file's size, which leaves these to finish alone at the end. */
 class SlowFirst extends BaseSequencer {

@@ -48,7 +48,7 @@ const CASES = [
   ['a failed shipment', { stock: 0 }, REFUNDED],
   ['a failed shipment whose refund loses its reply', { stock: 0, script: ['succeed', 'lose-reply'] }, REFUNDED],
 ];
-const QUICK = ['a decline', 'a lost reply', 'a success whose event comes early', 'a failed shipment'];
+const QUICK = ['a lost reply', 'a failed shipment'];
 
 function shopFor({ script, stock = 5, onCreate, onList }) {
   // A harness has one queue, so it carries the webhook's events too.

@@ -56,8 +56,8 @@ test('with ordering off, attributes and the key reach the route and the handler,
   onTestFinished(() => void vi.unstubAllEnvs());
   const [queue, deadLetters] = await Promise.all([1, 2].map(() => new EmulatorQueue(address, randomUUID()).create({})));
   for (const each of [queue, deadLetters]) onTestFinished(() => each.remove());
-  // With the dead letter's two marks, these fill Pub/Sub's hundred.
-  const headers = Array.from({ length: 98 }, (_, index) => [`h${index}`, String(index)]);
+  // With the dead letter's four marks, these fill Pub/Sub's hundred.
+  const headers = Array.from({ length: 96 }, (_, index) => [`h${index}`, String(index)]);
   await queue.send([{ body: Buffer.from('{}'), headers, orderingKey: 'customer-1' }]);
 
   const seen = {};

@@ -1,9 +1,8 @@
 import { setTimeout as realDelay } from 'node:timers/promises';
 import { reproducible } from 'quittance';
 import { describe, expect, it } from 'vitest';
-import { calling, explore, INSERT, identity, lookup, running } from '../../packages/testing/test/exploring.ts';
+import { calling, explore, INSERT, identity, lookup, running } from './exploring.ts';
 
-// These need no server. They are here because each tries every fault, which is too slow for `test`.
 describe('a sound handler passes', () => {
   it('with an outbox, whose repeats share an id', async () => {
     const handler = running((_, { outbox }) => outbox.add('receipts', { body: 'paid' }));

@@ -1,6 +1,6 @@
 import { conformanceSuite } from 'quittance/testing';
 import { describe, expect, test } from 'vitest';
-import { byPosition, memorySubject } from './memory-subject.ts';
+import { byPosition, memorySubject } from '../../packages/testing/test/memory-subject.ts';
 
 const shapes = {
   'its defaults': memorySubject(),
