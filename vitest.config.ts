@@ -28,14 +28,10 @@ function project(test: TestProjectInlineConfiguration['test']): TestProjectInlin
   };
 }
 
-const SLOW = /\/(deploys|redeploys)\.test\.ts$/;
-
-/** Without an earlier run's timings Vitest goes by a file's size, which leaves these to finish alone at the end. */
-class SlowFirst extends BaseSequencer {
+/** A process is reused only by files of one project that follow each other. */
+class ByProject extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
-    const rank = ({ moduleId }: TestSpecification): number => (SLOW.test(moduleId) ? 0 : 1);
-    // A process is reused only by files of one project that follow each other.
-    return (await super.sort(files)).sort((a, b) => a.project.name.localeCompare(b.project.name) || rank(a) - rank(b));
+    return (await super.sort(files)).sort((a, b) => a.project.name.localeCompare(b.project.name));
   }
 }
 
@@ -46,7 +42,7 @@ export default defineConfig({
     globalSetup: 'packages/postgres/test/initdb-once.ts',
     // Most tests wait on timers, so the default of one fewer than the cores would leave a small machine half idle.
     maxWorkers: Math.max(3, availableParallelism()),
-    sequence: { sequencer: SlowFirst },
+    sequence: { sequencer: ByProject },
     projects: [
       // The brokers' clients remember what they found in the environment, so each of these files gets a new process.
       project({ name: 'apart', include: ['adapters/*/test/**/*.test.ts'] }),

@@ -2,7 +2,19 @@ import { randomUUID } from 'node:crypto';
 import { confirmed, skipped, transactional } from 'quittance';
 import { createHarness, ExplorationError, type ExploreOptions } from 'quittance/testing';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { calling, charge, charges, db, explore, INSERT, identity, lookup, rows, running, sound } from './exploring.ts';
+import {
+  calling,
+  charge,
+  charges,
+  db,
+  explore,
+  INSERT,
+  identity,
+  lookup,
+  rows,
+  running,
+  sound,
+} from '../../packages/testing/test/exploring.ts';
 
 async function failureOf(...args: Parameters<typeof explore>) {
   const error = await explore(...args).catch((thrown: unknown) => thrown);

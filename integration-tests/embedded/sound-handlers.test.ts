@@ -1,7 +1,7 @@
 import { setTimeout as realDelay } from 'node:timers/promises';
 import { reproducible } from 'quittance';
 import { describe, expect, it } from 'vitest';
-import { calling, explore, INSERT, identity, lookup, running } from './exploring.ts';
+import { calling, explore, INSERT, identity, lookup, running } from '../../packages/testing/test/exploring.ts';
 
 describe('a sound handler passes', () => {
   it('with an outbox, whose repeats share an id', async () => {

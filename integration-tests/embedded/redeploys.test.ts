@@ -1,6 +1,5 @@
 import { route } from 'quittance';
 import { expect, it } from 'vitest';
-import { scripted } from '../outbox/post.ts';
 import {
   A,
   BY,
@@ -14,7 +13,8 @@ import {
   openShop,
   provider,
   startWith,
-} from './scene.ts';
+} from '../../packages/core/test/change/scene.ts';
+import { scripted } from '../../packages/core/test/outbox/post.ts';
 
 const fail = () => Promise.reject(new Error('Not now.'));
 const routing = (shop, otherwise) =>

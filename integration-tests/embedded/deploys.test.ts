@@ -1,6 +1,5 @@
 import { confirmed, route, transactional } from 'quittance';
 import { describe, expect, it } from 'vitest';
-import { scripted } from '../outbox/post.ts';
 import {
   A,
   altered,
@@ -16,7 +15,8 @@ import {
   openShop,
   provider,
   startWith,
-} from './scene.ts';
+} from '../../packages/core/test/change/scene.ts';
+import { scripted } from '../../packages/core/test/outbox/post.ts';
 
 const HAPPENED = { outcome: 'happened', effectId: 'ch_1', ...BY };
 const CHANGES = [
