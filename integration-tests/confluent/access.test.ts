@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { connect } from 'node:tls';
 import kafkajs from 'kafkajs';
 import { expect, test } from 'vitest';
+import { allow } from '../kafka/acls.ts';
 import { ack, receive, Topic } from '../kafka/topic.ts';
 import { open, publisherOn, sourceOn } from './driver.ts';
 
@@ -18,22 +19,6 @@ async function secureListener(topic) {
   const ca = String(probe.getPeerX509Certificate());
   probe.destroy();
   return { brokers: [`${host}:${port}`], ca };
-}
-
-async function allow(topic, resourceType, operation) {
-  const rule = {
-    resourceType,
-    operation,
-    resourceName: topic.name,
-    resourcePatternType: kafkajs.ResourcePatternTypes.LITERAL,
-    principal: 'User:test',
-    host: '*',
-    permissionType: kafkajs.AclPermissionTypes.ALLOW,
-  };
-  await topic.admin(async (admin) => {
-    await admin.createAcls({ acl: [rule] });
-    await expect.poll(async () => (await admin.describeAcls(rule)).resources).toHaveLength(1);
-  });
 }
 
 /** The test server takes tokens with no signature. */

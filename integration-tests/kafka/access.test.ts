@@ -4,6 +4,7 @@ import kafkajs from 'kafkajs';
 import { kafkaSource } from 'quittance/kafka';
 import { expect, test } from 'vitest';
 import { freePort } from '../servers/free-port.ts';
+import { allow } from './acls.ts';
 import { ack, receive, Topic } from './topic.ts';
 
 const { AclOperationTypes: Operation, AclResourceTypes: Resource } = kafkajs;
@@ -18,22 +19,6 @@ async function secureAccess(topic, mechanism = 'plain') {
   const ca = String(probe.getPeerX509Certificate());
   probe.destroy();
   return { brokers: [`${host}:${port}`], ssl: { ca }, sasl: { mechanism, username: 'test', password: 'test' } };
-}
-
-async function allow(topic, resourceType, operation) {
-  const rule = {
-    resourceType,
-    operation,
-    resourceName: topic.name,
-    resourcePatternType: kafkajs.ResourcePatternTypes.LITERAL,
-    principal: 'User:test',
-    host: '*',
-    permissionType: kafkajs.AclPermissionTypes.ALLOW,
-  };
-  await topic.admin(async (admin) => {
-    await admin.createAcls({ acl: [rule] });
-    await expect.poll(async () => (await admin.describeAcls(rule)).resources).toHaveLength(1);
-  });
 }
 
 const failure = (code, text) => ({ code, message: expect.stringMatching(text) });

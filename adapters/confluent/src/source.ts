@@ -1,4 +1,3 @@
-import { addAbortListener } from 'node:events';
 import {
   type BrokerFacts,
   type Inlet,
@@ -7,6 +6,7 @@ import {
   type ScopeLabel,
   type Source,
   type Subscription,
+  unlessAborted,
 } from '@quittance/core';
 import {
   checkGroup,
@@ -71,14 +71,6 @@ async function commitLatest(client: GroupClient, { topics }: GroupConfig, hasRun
   await commitEnds(partitionsOf(await readTopics(client.connection, topics)), offsets, hasRun);
 }
 
-/** Rejects as soon as `signal` fires. A call into librdkafka cannot be cancelled, and ends by itself. */
-function cancellable(signal: AbortSignal, work: Promise<void>): Promise<void> {
-  return new Promise((resolve, reject) => {
-    const listener = addAbortListener(signal, () => reject(signal.reason));
-    work.then(resolve, reject).finally(() => listener[Symbol.dispose]());
-  });
-}
-
 /**
  * Kafka topics, read as one consumer group through Confluent's client, as a consumer's `source`. Its ids and its
  * name are those of `kafkaSource`. It connects when the worker starts.
@@ -126,7 +118,7 @@ export function confluentSource(options: ConfluentSourceOptions): Source {
     async open(signal, { leaseMs, knownAs }): Promise<Subscription> {
       signal.throwIfAborted();
       if (group.startFrom === 'latest') {
-        await cancellable(
+        await unlessAborted(
           signal,
           observe((client) => commitLatest(client, group, knownAs !== undefined)),
         );
@@ -141,7 +133,7 @@ export function confluentSource(options: ConfluentSourceOptions): Source {
       };
       const subscription = new ConfluentSubscription(settings, scopeOf(access, group), explain);
       try {
-        await cancellable(signal, subscription.start());
+        await unlessAborted(signal, subscription.start());
         return subscription;
       } catch (error) {
         await subscription.close();

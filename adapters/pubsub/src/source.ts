@@ -10,6 +10,7 @@ import {
   type Subscription,
   systemRuntime,
   tryAgain,
+  unlessAborted,
 } from '@quittance/core';
 import { type Subscriber, subscriberAt } from './connection.ts';
 import { ExactlyOnce } from './exactly-once.ts';
@@ -74,14 +75,6 @@ function checkPullable(subscription: string, settings: Settings | undefined): vo
       `subscription (${subscription}) is detached from its topic, which cannot be undone. Create another.`,
     );
   }
-}
-
-function unlessAborted<Result>(signal: AbortSignal, work: Promise<Result>): Promise<Result> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    signal.addEventListener('abort', abort);
-    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
-  });
 }
 
 /** A Google Pub/Sub pull subscription as a consumer's `source`. It connects when the worker starts. */

@@ -1,7 +1,7 @@
-import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Command, loopback, type ServerDefinition, type Site } from '../definition.ts';
-import { cached, program, run } from '../native/install.ts';
+import { program } from '../native/install.ts';
+import { installJars } from '../native/maven.ts';
 
 const version = '5.19.0';
 const artifacts = [
@@ -12,23 +12,7 @@ const launcher = join(import.meta.dirname, '../native/ServeActiveMq.java');
 const quickStart = ['-Xmx256m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1'];
 
 function install(): Promise<string> {
-  return cached(`activemq-${version}`, async (directory) => {
-    const file = program('mvn', 'It is needed to get ActiveMQ from Maven Central. Install Maven (Debian: maven).');
-    const dependencies = artifacts.map((artifact) => {
-      const [group, name, release] = artifact.split(':');
-      return `<dependency><groupId>${group}</groupId><artifactId>${name}</artifactId><version>${release}</version></dependency>`;
-    });
-    await mkdir(directory);
-    await writeFile(
-      join(directory, 'pom.xml'),
-      `<project><modelVersion>4.0.0</modelVersion><groupId>test</groupId><artifactId>activemq</artifactId>
-        <version>1</version><dependencies>${dependencies.join('')}</dependencies></project>`,
-    );
-    await run(
-      { file, args: ['-B', '-q', 'dependency:copy-dependencies', '-DoutputDirectory=libs', '-DincludeScope=runtime'] },
-      directory,
-    );
-  });
+  return installJars(`activemq-${version}`, artifacts);
 }
 
 /** ActiveMQ Classic. An instance whose `kahadb` folder is another's stands by until that one is gone. */

@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
-import { mkdir, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Command, loopback, type ServerDefinition, type Site } from '../definition.ts';
-import { cached, program, run } from '../native/install.ts';
+import { program, run } from '../native/install.ts';
+import { installJars } from '../native/maven.ts';
 
 export const version = '4.2.1';
 const artifacts = [`org.apache.kafka:kafka_2.13:${version}`, 'org.apache.logging.log4j:log4j-slf4j-impl:2.25.4'];
@@ -10,23 +11,7 @@ const needsJava = "Kafka needs Java 17 or later, such as Debian's default-jre-he
 const quickStart = ['-Xmx384m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1'];
 
 function install(): Promise<string> {
-  return cached(`kafka-${version}`, async (directory) => {
-    const file = program('mvn', "It is needed to get Kafka from Maven Central. Install Debian's maven package.");
-    const dependencies = artifacts.map((artifact) => {
-      const [group, name, release] = artifact.split(':');
-      return `<dependency><groupId>${group}</groupId><artifactId>${name}</artifactId><version>${release}</version></dependency>`;
-    });
-    await mkdir(directory);
-    await writeFile(
-      join(directory, 'pom.xml'),
-      `<project><modelVersion>4.0.0</modelVersion><groupId>test</groupId><artifactId>kafka</artifactId>
-        <version>1</version><dependencies>${dependencies.join('')}</dependencies></project>`,
-    );
-    await run(
-      { file, args: ['-B', '-q', 'dependency:copy-dependencies', '-DoutputDirectory=libs', '-DincludeScope=runtime'] },
-      directory,
-    );
-  });
+  return installJars(`kafka-${version}`, artifacts);
 }
 
 /** One node with two listeners: a plain one whose clients may do anything, and one with TLS, SASL and ACLs. */

@@ -1,3 +1,4 @@
+import { addAbortListener } from 'node:events';
 import { QuittanceError } from '../errors.ts';
 import type { Runtime } from '../ports/runtime.ts';
 
@@ -43,4 +44,12 @@ export function backoffDelay(failures: number, firstMs: number, mostMs: number, 
 /** `backoffDelay`, with the runtime's jitter. */
 export function backoff(runtime: Runtime, failures: number, firstMs: number, mostMs: number): number {
   return backoffDelay(failures, firstMs, mostMs, runtime.random());
+}
+
+/** Rejects as soon as `signal` fires. It does not stop the work. */
+export function unlessAborted<Result>(signal: AbortSignal, work: Promise<Result>): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    const listener = addAbortListener(signal, () => reject(signal.reason));
+    work.then(resolve, reject).finally(() => listener[Symbol.dispose]());
+  });
 }
