@@ -1,10 +1,7 @@
-import type { CustodyEntry, Intervention, Resolution } from '@quittance/core';
+import type { CustodyEntry, Resolution } from '@quittance/core';
 import { href } from './html.ts';
 import { Refusal } from './refusal.ts';
-import { operationIn, type Visit } from './visit.ts';
-
-/** Resolves to the page to show next. */
-type Action = (visit: Visit, form: URLSearchParams) => Promise<string>;
+import { interventionIn, operationIn, type Visit } from './visit.ts';
 
 /** What the next page says, by the `done` in its address. */
 export const NOTICES: ReadonlyMap<string, string> = new Map([
@@ -20,18 +17,7 @@ export const NOTICES: ReadonlyMap<string, string> = new Map([
 const GONE =
   'Nothing was changed: it is no longer as that page showed it. A worker or someone else may have dealt with it.';
 
-export const ACTIONS: ReadonlyMap<string, Action> = new Map<string, Action>([
-  ['/resolve', resolve],
-  ['/abandon', abandon],
-  ['/dismiss', dismiss],
-  ['/redrive', redrive],
-  ['/discard', discard],
-  ['/unblock', unblock],
-  ['/pause', (visit, form): Promise<string> => pause('pause', visit, form)],
-  ['/resume', (visit, form): Promise<string> => pause('resume', visit, form)],
-]);
-
-async function resolve(visit: Visit, form: URLSearchParams): Promise<string> {
+export async function resolve(visit: Visit, form: URLSearchParams): Promise<string> {
   const operation = operationIn(visit);
   const effectId = form.get('effectId')?.trim() ?? '';
   const outcome = form.get('outcome');
@@ -52,13 +38,13 @@ async function resolve(visit: Visit, form: URLSearchParams): Promise<string> {
   return href('/operation', { ...operation, done: resolution.outcome === 'abandoned' ? 'abandoned' : 'resolved' });
 }
 
-async function abandon(visit: Visit, form: URLSearchParams): Promise<string> {
+export async function abandon(visit: Visit, form: URLSearchParams): Promise<string> {
   const operation = operationIn(visit);
   await visit.ledger.resolve(operation, { outcome: 'abandoned', ...interventionIn(form) });
   return href('/operation', { ...operation, done: 'abandoned' });
 }
 
-async function dismiss({ ledger, asked }: Visit, form: URLSearchParams): Promise<string> {
+export async function dismiss({ ledger, asked }: Visit, form: URLSearchParams): Promise<string> {
   const decision = { ...interventionIn(form), nothingLost: asked('nothingLost') !== undefined };
   if (await ledger.dismiss({ id: asked('id') ?? '' }, decision)) return href('/waiting', { done: 'dismissed' });
   throw new Refusal(
@@ -67,7 +53,7 @@ async function dismiss({ ledger, asked }: Visit, form: URLSearchParams): Promise
   );
 }
 
-async function redrive(visit: Visit, form: URLSearchParams): Promise<string> {
+export async function redrive(visit: Visit, form: URLSearchParams): Promise<string> {
   const entry = await messageIn(visit);
   const due = await visit.ledger.redrive(entry, {
     ...interventionIn(form),
@@ -78,20 +64,28 @@ async function redrive(visit: Visit, form: URLSearchParams): Promise<string> {
   return after(entry, 'redriven');
 }
 
-async function discard(visit: Visit, form: URLSearchParams): Promise<string> {
+export async function discard(visit: Visit, form: URLSearchParams): Promise<string> {
   const entry = await messageIn(visit);
   if (!(await visit.ledger.discard(entry, interventionIn(form)))) throw new Refusal(409, GONE);
   return after(entry, 'discarded');
 }
 
-async function unblock({ ledger, asked }: Visit, form: URLSearchParams): Promise<string> {
+export async function unblock({ ledger, asked }: Visit, form: URLSearchParams): Promise<string> {
   const action = asked('action') === 'discard' ? 'discard' : 'redrive';
   if (!(await ledger.unblock({ id: asked('id') ?? '' }, { action, ...interventionIn(form) })))
     throw new Refusal(409, GONE);
   return href('/waiting', { done: action === 'discard' ? 'discarded' : 'redriven' });
 }
 
-async function pause(action: 'pause' | 'resume', { ledger, asked }: Visit, form: URLSearchParams): Promise<string> {
+export function pause(visit: Visit, form: URLSearchParams): Promise<string> {
+  return setPaused('pause', visit, form);
+}
+
+export function resume(visit: Visit, form: URLSearchParams): Promise<string> {
+  return setPaused('resume', visit, form);
+}
+
+async function setPaused(action: 'pause' | 'resume', { ledger, asked }: Visit, form: URLSearchParams): Promise<string> {
   const consumer = asked('consumer');
   await ledger[action](
     consumer === undefined ? { workflow: asked('workflow') ?? '' } : { consumer },
@@ -111,8 +105,4 @@ async function messageIn({ ledger, asked }: Visit): Promise<CustodyEntry> {
 
 function after({ operation }: CustodyEntry, done: string): string {
   return href(operation ? '/operation' : '/waiting', { ...operation, done });
-}
-
-function interventionIn(form: URLSearchParams): Intervention {
-  return { by: form.get('by') ?? '', reason: form.get('reason') ?? '' };
 }

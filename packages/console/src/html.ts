@@ -20,7 +20,12 @@ function write(content: Content): string {
   if (content instanceof Html) return content.text;
   if (Array.isArray(content)) return content.map(write).join('');
   if (content === false || content === undefined) return '';
-  return printable(String(content)).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
+  return verbatim(printable(String(content))).text;
+}
+
+/** Text for a field that must send it back as it is, with its line ends and its unseen characters. */
+export function verbatim(text: string): Html {
+  return new Html(text.replace(/[&<>"'\r\n]/g, (character) => `&#${character.charCodeAt(0)};`));
 }
 
 export function href(path: string, query: Readonly<Record<string, string | undefined>>): string {

@@ -2,8 +2,8 @@ import type { Ledger } from '@quittance/core';
 
 export interface ConsoleOptions {
   readonly ledger: Ledger;
-  /** The name that its forms offer for the record. */
-  readonly by: string;
+  /** The name that its forms offer for the record, until one has been typed in that browser. */
+  readonly by?: string | undefined;
   /** Default: any free one. */
   readonly port?: number | undefined;
   /** Default: loopback. */

@@ -31,7 +31,7 @@ pre { margin: 8px 0 0; padding: 12px; background: var(--wash); border-radius: 6p
 .skip:focus { top: 0; }
 header { display: flex; flex-wrap: wrap; gap: 8px 24px; align-items: center; padding: 10px 24px; background: var(--card); border-bottom: 1px solid var(--line); }
 header strong { font-size: 17px; }
-header form { margin-left: auto; }
+header form, header .find { margin-left: auto; }
 nav a { display: inline-block; padding: 5px 11px; border-radius: 6px; color: var(--text); text-decoration: none; }
 nav a:hover, nav a[aria-current] { background: var(--wash); }
 nav a[aria-current] { font-weight: 600; }
@@ -47,7 +47,10 @@ footer { padding-top: 0; font-size: 12px; }
 .tiles { grid-template-columns: repeat(auto-fit, minmax(190px, 1fr)); }
 .tiles .card { display: grid; color: inherit; text-decoration: none; }
 .tiles b { font-size: 28px; line-height: 1.2; }
-.notice { margin: 0; padding: 10px 16px; border-radius: 8px; background: var(--good-wash); }
+.notice { margin: 0; padding: 10px 16px; border-radius: 8px; background: var(--wash); }
+.notice.good { background: var(--good-wash); }
+.notice.warn { background: var(--warn-wash); }
+.notice.bad { background: var(--bad-wash); }
 .empty { margin: 0; padding: 24px; color: var(--soft); text-align: center; }
 .badge { padding: 2px 9px; border-radius: 12px; background: var(--wash); font: 500 12px system-ui, sans-serif; white-space: nowrap; vertical-align: middle; }
 .badge.good { background: var(--good-wash); color: var(--good); }
@@ -59,17 +62,28 @@ table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nu
 th, td { padding: 7px 16px 7px 3px; text-align: left; vertical-align: baseline; }
 th { font-size: 12px; font-weight: 500; white-space: nowrap; }
 td { min-width: 72px; max-width: 520px; border-top: 1px solid var(--line); overflow-wrap: break-word; }
+@media (max-width: 720px) {
+  header, main, footer { padding-inline: 12px; }
+  thead { display: none; }
+  table, tbody, tr { display: block; }
+  tr { padding: 8px 0; border-top: 1px solid var(--line); }
+  td { display: grid; grid-template-columns: 96px minmax(0, 1fr); gap: 10px; max-width: none; padding: 2px 3px; border: 0; overflow-wrap: anywhere; }
+  td::before { content: attr(data-title); color: var(--soft); font-size: 12px; line-height: 21px; }
+  td:has(> :empty) { display: none; }
+  td:has(details[open]) { display: block; }
+}
 dl { display: grid; grid-template-columns: max-content minmax(0, 1fr); gap: 4px 16px; margin: 0 0 10px; }
 dd { margin: 0; overflow-wrap: anywhere; }
 
-input, select, button, summary { padding: 6px 10px; border: 1px solid var(--soft); border-radius: 6px; background: var(--card); color: inherit; font: inherit; }
-button, summary { width: max-content; cursor: pointer; font-weight: 600; }
+input, select, textarea, button, summary, .button { padding: 6px 10px; border: 1px solid var(--soft); border-radius: 6px; background: var(--card); color: inherit; font: inherit; }
+button, summary, .button { width: max-content; cursor: pointer; font-weight: 600; }
 button { border-color: var(--link); background: var(--link); color: var(--card); }
 button.danger { border-color: var(--bad); background: var(--bad); }
-summary { padding: 3px 10px; list-style: none; }
+summary, .button { display: block; padding: 3px 10px; list-style: none; text-decoration: none; }
+[aria-invalid] { border-color: var(--bad); }
 label { display: grid; gap: 2px; }
 fieldset { display: grid; gap: 4px; margin: 0; padding: 0; border: 0; }
-fieldset label { display: block; }
+.choice { display: flex; gap: 6px; align-items: baseline; }
 legend { padding: 0 0 4px; font-weight: 600; }
 .fields { display: grid; gap: 10px; max-width: 480px; margin: 10px 0; }
 .fields p { margin: 0; }

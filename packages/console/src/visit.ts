@@ -1,11 +1,16 @@
-import type { OperationRef } from '@quittance/core';
+import type { Intervention, OperationRef } from '@quittance/core';
 import type { Content } from './html.ts';
 import type { ConsoleOptions } from './options.ts';
 import type { Recent } from './recent.ts';
+import { Refusal, type RefusedForm } from './refusal.ts';
 
 /** One request, as a page or an action sees it. */
 export interface Visit extends ConsoleOptions {
   readonly recent: Recent;
+  /** The path and the query. */
+  readonly address: string;
+  /** Set where the page is shown again because one of its forms was refused. */
+  readonly refused?: RefusedForm | undefined;
   /** A parameter of the address. An empty one counts as missing. */
   asked(name: string): string | undefined;
 }
@@ -13,9 +18,33 @@ export interface Visit extends ConsoleOptions {
 export interface View {
   readonly title: string;
   readonly body: Content;
+  /** Such a page must have nothing to type in, since each refresh would wipe it. */
   readonly refreshSeconds?: number | undefined;
+}
+
+export interface Download {
+  readonly filename: string;
+  /** Its media type. */
+  readonly type: string;
+  readonly content: string | Uint8Array | AsyncIterable<string | Uint8Array>;
+}
+
+export type Page = (visit: Visit) => Promise<View | Download>;
+
+export interface Action {
+  /** Resolves to the address to go to next, or to what to show where nothing was changed, such as a preview. */
+  run(visit: Visit, form: URLSearchParams): Promise<string | View | Download>;
+  /** Of the form, as the browser encodes it. Default: 64 KiB. */
+  readonly mostBytes?: number;
 }
 
 export function operationIn({ asked }: Visit): OperationRef {
   return { workflow: asked('workflow') ?? '', key: asked('key') ?? '', tenant: asked('tenant') };
+}
+
+export function interventionIn(form: URLSearchParams): Intervention {
+  const [by, reason] = [form.get('by')?.trim(), form.get('reason')?.trim()];
+  if (!reason) throw new Refusal(400, 'Give a reason. It is kept with the decision.', 'reason');
+  if (!by) throw new Refusal(400, 'Give your name. It is kept with the decision.', 'by');
+  return { by, reason };
 }

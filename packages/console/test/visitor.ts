@@ -1,5 +1,5 @@
 import { startConsole } from '@quittance/console';
-import { onTestFinished } from 'vitest';
+import { afterEach, onTestFinished } from 'vitest';
 
 export const DECISION = { by: 'ann', reason: 'looked into it' };
 
@@ -13,10 +13,18 @@ function only(found: string[], what: string): string {
   return unescaped(found[0]);
 }
 
+/** The hidden fields of the forms that have been shown, by where each goes. */
+const hidden = new Map<string, object>();
+afterEach(() => hidden.clear());
+
 async function pageOf(response: Response) {
   const html = await response.text();
   const links = [...html.matchAll(/<a [^>]*href="([^"]*)"[^>]*>(.*?)<\/a>/gs)];
   const forms = [...html.matchAll(/<form method="post" action="([^"]*)"[^>]*>.*?<button[^>]*>(.*?)<\/button>/gs)];
+  for (const [form, to] of forms) {
+    const fields = [...form.matchAll(/<input type="hidden" name="([^"]*)" value="([^"]*)"/g)];
+    hidden.set(unescaped(to), Object.fromEntries(fields.map(([, name, value]) => [name, unescaped(value)])));
+  }
   const addresses = (all: RegExpExecArray[], name: string) =>
     all.filter(([, , label]) => textOf(label) === name).map(([, address]) => address);
   return {
@@ -55,7 +63,7 @@ export async function visit(ledger, options = {}) {
     ask,
     open,
     async submit(path: string, fields = {}) {
-      const answer = await ask(path, { cookie, origin }, { ...DECISION, ...fields });
+      const answer = await ask(path, { cookie, origin }, { ...hidden.get(path), ...DECISION, ...fields });
       return answer.status === 303 ? open(answer.headers.get('location')) : answer;
     },
   };

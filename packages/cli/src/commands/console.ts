@@ -1,6 +1,6 @@
 import { type ConsoleOptions, startConsole } from '@quittance/console';
-import { type Command, Option } from 'commander';
-import { collect, whoAmI, wholeNumber } from '../arguments.ts';
+import type { Command } from 'commander';
+import { collect, wholeNumber } from '../arguments.ts';
 import { untilInterrupted } from '../interruption.ts';
 import { addLedgerOptions, type LedgerOptions, withLedger } from '../ledger-options.ts';
 import type { Printing } from '../output.ts';
@@ -17,7 +17,7 @@ export function addConsole(program: Command, terminal: Terminal): void {
     .option('--allow-host <name>', 'a further name that browsers reach it by; may be repeated', collect)
     .option('--read-only', 'refuse every change')
     .option('--show-bodies', 'show the bodies and headers of messages in custody')
-    .addOption(new Option('--by <name>', 'the name that its forms offer').default(whoAmI(), 'your user name'))
+    .option('--by <name>', 'the name that its forms offer, until one is typed')
     .action((options: Options): Promise<void> => {
       const { port, host, readOnly, showBodies, by, allowHost: allowedHosts } = options;
       const token = process.env.QUITTANCE_CONSOLE_TOKEN || undefined;

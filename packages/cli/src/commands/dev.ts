@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { ago, nameOf, printable } from '@quittance/core';
 import { type Command, Option } from 'commander';
 import type { Worker } from 'quittance';
-import { duration, whoAmI } from '../arguments.ts';
+import { duration } from '../arguments.ts';
 import { CommandError, EXIT } from '../exit.ts';
 import { addInput, type InputOptions, readMessages } from '../messages.ts';
 import { type Printing, print } from '../output.ts';
@@ -38,7 +38,7 @@ export function addDev(program: Command, terminal: Terminal): void {
         print(terminal, options, { finished, workflows, needsPerson, custody }, () =>
           statusLines(status).slice(0, options.console ? undefined : -2),
         );
-        if (options.console) await serveConsole(terminal, { ledger, by: whoAmI(), showBodies: true }, {});
+        if (options.console) await serveConsole(terminal, { ledger, showBodies: true }, {});
         else if (!finished)
           throw new CommandError(
             EXIT.unfinished,

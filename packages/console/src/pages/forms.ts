@@ -8,32 +8,7 @@ import {
 } from '@quittance/core';
 import { type Content, href, html } from '../html.ts';
 import type { Visit } from '../visit.ts';
-
-interface Decision {
-  /** Where the form goes. */
-  readonly to: string;
-  readonly button: string;
-  readonly warning: string;
-  readonly fields?: Content;
-  readonly destroys?: boolean;
-}
-
-/** A folded form that asks who and why. A read-only console shows none. */
-export function decision({ readOnly, by }: Visit, { to, button, warning, fields, destroys }: Decision): Content {
-  return (
-    !readOnly &&
-    html`<details class="decision">
-      <summary>${button}…</summary>
-      <form method="post" action="${to}" class="fields" aria-label="${button}">
-        <p>${warning}</p>
-        ${fields}
-        <label>Reason <input name="reason" required maxlength="1000" autocomplete="off"></label>
-        <label>Your name <input name="by" required maxlength="1000" value="${by}"></label>
-        <button class="${destroys === true && 'danger'}">${button}</button>
-      </form>
-    </details>`
-  );
-}
+import { choice, type Decision, decision, textField } from './decision.ts';
 
 /** What can be decided about an operation's outside call. */
 export function callForm(visit: Visit, evidence: Evidence): Content {
@@ -52,19 +27,23 @@ export function callForm(visit: Visit, evidence: Evidence): Content {
   );
 }
 
+const OUTCOMES = {
+  happened: 'It happened. Record it, and do not call again',
+  'not-happened': 'It did not happen, and never will. Call again',
+  'new-key': 'The same, under a new key, since the provider replays its error',
+  abandoned: 'Give it up, with its outcome unknown',
+};
+
 function resolveForm(visit: Visit, { workflow, key, tenant, calls }: Evidence): Content {
   return decision(visit, {
     to: href('/resolve', { workflow, key, tenant, asOf: calls.at(-1)?.at.toISOString() }),
     button: 'Resolve',
     warning: 'Ask the provider first. A wrong answer here loses the effect or repeats it.',
-    fields: html`<fieldset>
+    fields: (form) => html`<fieldset>
       <legend>What became of the call?</legend>
-      <label><input type="radio" name="outcome" value="happened" required> It happened. Record it, and do not call again</label>
-      <label><input type="radio" name="outcome" value="not-happened"> It did not happen, and never will. Call again</label>
-      <label><input type="radio" name="outcome" value="new-key"> The same, under a new key, since the provider replays its error</label>
-      <label><input type="radio" name="outcome" value="abandoned"> Give it up, with its outcome unknown</label>
+      ${Object.entries(OUTCOMES).map(([value, label]) => choice(form, 'radio', { name: 'outcome', value, label, required: true }))}
     </fieldset>
-    <label>The provider's id, if it happened <input name="effectId" autocomplete="off"></label>`,
+    ${textField(form, { name: 'effectId', label: "The provider's id, if it happened" })}`,
   });
 }
 

@@ -1,17 +1,25 @@
 import { NOTICES } from '../actions.ts';
+import { parsed } from '../address.ts';
 import { type Html, html } from '../html.ts';
-import type { View } from '../visit.ts';
+import type { View, Visit } from '../visit.ts';
+import { REFUSAL_ID, refusalNotice } from './decision.ts';
 
-const SECTIONS = { '/': 'Overview', '/waiting': 'Needs a person', '/operations': 'Operations' };
+const SECTIONS = {
+  '/': 'Overview',
+  '/waiting': 'Needs a person',
+  '/operations': 'Operations',
+};
 
-interface Frame {
-  readonly path?: string;
-  readonly readOnly?: boolean | undefined;
-  readonly done?: string | undefined;
-}
+const SEARCH = html`<form role="search" action="/operations">
+  <input type="search" name="key" aria-label="Find an operation by its key" placeholder="Find by key" required>
+</form>`;
 
-export function layout({ title, body, refreshSeconds }: View, { path, readOnly, done = '' }: Frame): Html {
-  const notice = NOTICES.get(done);
+export function layout({ title, body, refreshSeconds }: View, { address, readOnly, refused, asked }: Visit): Html {
+  const notice = NOTICES.get(asked('done') ?? '');
+  const { pathname: path } = parsed(address);
+  const content = html`${body}`;
+  // The page may no longer have the form that was refused.
+  const unplaced = refused && !content.text.includes(`id="${REFUSAL_ID}"`) && refusalNotice(refused.refusal);
   const links = Object.entries(SECTIONS).map(
     ([to, name]) => html`<a href="${to}" ${to === path && html`aria-current="page"`}>${name}</a>`,
   );
@@ -31,13 +39,11 @@ export function layout({ title, body, refreshSeconds }: View, { path, readOnly, 
     <strong>Quittance</strong>
     <nav aria-label="Sections">${links}</nav>
     ${readOnly && html`<span class="badge">read-only</span>`}
-    <form role="search" action="/operations">
-      <input type="search" name="key" aria-label="Find an operation by its key" placeholder="Find by key" required>
-    </form>
+    ${refreshSeconds === undefined ? SEARCH : html`<a class="button find" href="/operations">Find…</a>`}
   </header>
   <main id="main" tabindex="-1">
     ${notice !== undefined && html`<p class="notice" role="status">${notice}</p>`}
-    ${body}
+    ${unplaced}${content}
   </main>
   <footer>Times are UTC, by the ledger's clock.</footer>
 </body>

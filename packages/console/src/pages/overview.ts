@@ -2,7 +2,7 @@ import { type Arrivals, ago, OPERATION_STATES, type Status } from '@quittance/co
 import { type Content, type Html, href, html } from '../html.ts';
 import type { View, Visit } from '../visit.ts';
 import { chart } from './chart.ts';
-import { decision } from './forms.ts';
+import { decision } from './decision.ts';
 import { badge, empty, number, operationLink, table, time } from './parts.ts';
 
 const SPANS = 60;

@@ -46,10 +46,16 @@ export function empty(text: string): Html {
   return html`<p class="empty">${text}</p>`;
 }
 
+/** What the ledger says now of something that was just done. It takes the focus, so that it is read out first. */
+export function banner(tone: 'good' | 'warn' | 'plain', content: Content): Html {
+  return html`<p class="notice ${tone}" role="status" tabindex="-1" autofocus>${content}</p>`;
+}
+
+/** On a narrow screen each row becomes a block, with each cell beside its column's title. */
 export function table(titles: readonly string[], rows: ReadonlyArray<readonly Content[]>): Html {
   return html`<div class="scroll"><table>
     <thead><tr>${titles.map((title) => html`<th scope="col">${title}</th>`)}</tr></thead>
-    <tbody>${rows.map((cells) => html`<tr>${cells.map((cell) => html`<td>${cell}</td>`)}</tr>`)}</tbody>
+    <tbody>${rows.map((cells) => html`<tr>${cells.map((cell, column) => html`<td data-title="${titles[column]}"><div>${cell}</div></td>`)}</tr>`)}</tbody>
   </table></div>`;
 }
 

@@ -1,0 +1,104 @@
+import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
+import { changed, parsed } from './address.ts';
+import type { Guard } from './guard.ts';
+import { nameCookie, nameIn } from './name.ts';
+import { layout } from './pages/layout.ts';
+import { signIn, trouble, unsent } from './pages/trouble.ts';
+import { Refusal, type RefusedForm, refusalOf } from './refusal.ts';
+import { ACTIONS, PAGES } from './routes.ts';
+import { STYLE } from './style.ts';
+import type { Action, Download, View, Visit } from './visit.ts';
+
+const MOST_FORM_BYTES = 64 * 1024;
+
+export type Site = Omit<Visit, 'address' | 'asked' | 'refused'>;
+
+export interface Answer {
+  readonly status: number;
+  readonly headers?: OutgoingHttpHeaders;
+  readonly content?: Download['content'];
+}
+
+/** Never rejects. */
+export async function answer(request: IncomingMessage, guard: Guard, site: Site): Promise<Answer> {
+  const visit = visitOf({ ...site, by: nameIn(request) ?? site.by }, request.url ?? '/');
+  const { pathname: path } = parsed(visit.address);
+  const posted = request.method === 'POST';
+  let next = posted ? request.headers.referer : visit.address;
+  try {
+    guard.checkSource(request);
+    if (path === '/style.css')
+      return { status: 200, headers: { 'content-type': 'text/css; charset=utf-8' }, content: STYLE };
+    let token = visit.asked('token');
+    if (posted && path === '/sign-in') {
+      const form = await formOf(request, MOST_FORM_BYTES);
+      [token, next] = [form.get('token')?.trim() ?? '', form.get('next') ?? '/'];
+    }
+    if (token !== undefined)
+      return { status: 303, headers: { location: ownPage(next) ?? '/', 'set-cookie': guard.signIn(token) } };
+    guard.checkSignedIn(request);
+
+    const action = posted ? ACTIONS.get(path) : undefined;
+    if (action) return await act(request, visit, action);
+    if (posted) throw new Refusal(404, 'There is no such form.');
+    return await show(visit);
+  } catch (error) {
+    const refusal = refusalOf(error);
+    const view = refusal.status === 401 ? signIn(refusal, ownPage(next) ?? '/') : trouble(refusal, !posted);
+    return shown(refusal.status, view, visit);
+  }
+}
+
+function visitOf(site: Site, address: string, refused?: RefusedForm): Visit {
+  const { searchParams } = parsed(address);
+  return { ...site, address: changed(address), refused, asked: (name) => searchParams.get(name) || undefined };
+}
+
+/** Whatever a request says, it leads only to one of the console's own pages. */
+function ownPage(address: string | null | undefined): string | undefined {
+  return address && PAGES.has(parsed(address).pathname) ? changed(address, { token: undefined }) : undefined;
+}
+
+async function show(visit: Visit): Promise<Answer> {
+  const page = PAGES.get(parsed(visit.address).pathname);
+  if (!page) throw new Refusal(404, 'There is no such page.');
+  return shown(visit.refused?.refusal.status ?? 200, await page(visit), visit);
+}
+
+async function act(
+  request: IncomingMessage,
+  visit: Visit,
+  { run, mostBytes = MOST_FORM_BYTES }: Action,
+): Promise<Answer> {
+  if (visit.readOnly) throw new Refusal(403, 'This console is read-only.');
+  const typed = await formOf(request, mostBytes);
+  const outcome = await run(visit, typed).catch(refusalOf);
+  visit.recent.forget();
+  if (outcome instanceof Refusal) return showRefused(visit, { to: visit.address, typed, refusal: outcome });
+  if (typeof outcome !== 'string') return shown(200, outcome, visit);
+  return { status: 303, headers: { location: outcome, 'set-cookie': nameCookie(typed.get('by')) } };
+}
+
+/** The page that the form was on. Where that cannot be shown, what was typed is still kept. */
+async function showRefused(visit: Visit, refused: RefusedForm): Promise<Answer> {
+  const { status } = refused.refusal;
+  const alone = shown(status, unsent(refused), visit);
+  const back = ownPage(refused.typed.get('back'));
+  return back === undefined || status >= 500 ? alone : show(visitOf(visit, back, refused)).catch(() => alone);
+}
+
+function shown(status: number, result: View | Download, visit: Visit): Answer {
+  if (!('filename' in result)) return { status, content: layout(result, visit).text };
+  const disposition = `attachment; filename="${result.filename.replace(/[^\w.-]/g, '_')}"`;
+  return {
+    status,
+    headers: { 'content-type': result.type, 'content-disposition': disposition },
+    content: result.content,
+  };
+}
+
+async function formOf(request: IncomingMessage, mostBytes: number): Promise<URLSearchParams> {
+  if (!(Number(request.headers['content-length']) <= mostBytes))
+    throw new Refusal(413, `The form is longer than ${Math.floor(mostBytes / 1024)} KiB. Nothing was changed.`);
+  return new URLSearchParams(Buffer.concat(await request.toArray()).toString());
+}
