@@ -16,6 +16,11 @@ export function orderAt(seed: string, position: number): Order {
   return { id: hash('md5', `${seed} ${position}`), customer: `customer-${position % 1000}`, total: position % 10_000 };
 }
 
+/** A provider that answers at once, so that only the bookkeeping around its call is measured. */
+export async function charge(idempotencyKey: string): Promise<string> {
+  return `ch_${idempotencyKey.slice(0, 24)}`;
+}
+
 export function bodyOf(order: Order): Buffer {
   return Buffer.from(JSON.stringify(order));
 }

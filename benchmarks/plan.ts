@@ -5,8 +5,11 @@ export type ContenderName =
   | 'unprotected'
   | 'hand-batched'
   | 'pg-transactional-outbox'
+  | 'intent row'
   | 'DBOS'
+  | 'runDefault'
   | 'run'
+  | 'external'
   | 'writes'
   | 'runBatch'
   | 'relay'
@@ -50,7 +53,7 @@ export type News =
 /** Every contender has this many connections for its business writes. */
 export const POOL_SIZE = 10;
 
-/** Well above the pool's size, so that reservations share their commits. */
+/** That of the row `run`. Every other row of Quittance's has the default options. */
 export const RUN_CONCURRENCY = 200;
 
 /** The kind of handler that a scenario runs. */

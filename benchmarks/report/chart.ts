@@ -1,6 +1,12 @@
 import type { Row } from '../suites/suite.ts';
 
-const OURS = ['run', 'writes', 'runBatch'];
+const LABELS: Readonly<Record<string, string>> = {
+  runDefault: 'Quittance run',
+  writes: 'Quittance writes',
+  runBatch: 'Quittance runBatch',
+  run: 'run, concurrency 200',
+  external: 'Quittance external',
+};
 const LABEL_WIDTH = 170;
 const BAR_WIDTH = 420;
 const LINE = 30;
@@ -9,11 +15,11 @@ const LINE = 30;
 export function chartOf(rows: readonly Row[]): string {
   const most = Math.max(...rows.map(({ perSecond }) => perSecond));
   const bars = rows.map(({ name, perSecond, ratio }, index) => {
-    const ours = OURS.includes(name);
+    const ours = name in LABELS;
     const top = 44 + index * LINE;
     const width = Math.round((BAR_WIDTH * perSecond) / most);
     const figure = `${Math.round(perSecond).toLocaleString('en-US')} (${ratio.toFixed(1)}×)`;
-    return `  <text x="${LABEL_WIDTH - 10}" y="${top + 15}" text-anchor="end">${ours ? `Quittance ${name}` : name}</text>
+    return `  <text x="${LABEL_WIDTH - 10}" y="${top + 15}" text-anchor="end">${LABELS[name] ?? name}</text>
   <rect x="${LABEL_WIDTH}" y="${top}" width="${width}" height="20" rx="2" fill="${ours ? '#1f6f5c' : '#a9b2ba'}"/>
   <text x="${LABEL_WIDTH + width + 8}" y="${top + 15}">${figure}</text>`;
   });

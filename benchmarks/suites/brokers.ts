@@ -20,7 +20,7 @@ export function through(adapter: Adapter): Suite {
     withBroker(bench, adapter, async (measure) => ({
       rows: await compare(
         bench,
-        entriesOf(['inbox', 'unprotected', 'run', 'writes'], (name) => measure(name, load)),
+        entriesOf(['inbox', 'unprotected', 'runDefault', 'writes'], (name) => measure(name, load)),
       ),
     }));
 }

@@ -4,21 +4,20 @@ import { atDistance } from '../trial/distance.ts';
 import { type Figures, runTrial } from '../trial/trial.ts';
 import { compare, entriesOf, flood, freshTrial, type Suite } from './suite.ts';
 
-const FORMS = ['run', 'writes', 'runBatch'] as const;
+const FORMS = ['runDefault', 'writes', 'runBatch'] as const;
 const ADDED_MS = 2;
 
-export const core: Suite = async (bench) => {
-  const names = ['inbox', 'unprotected', ...FORMS, 'hand-batched'] as const;
-  return {
-    rows: await compare(
-      bench,
-      entriesOf(names, (contender) => freshTrial(bench, { contender, load: flood(bench) })),
-    ),
-  };
-};
+const CORE = ['inbox', ...FORMS, 'run', 'external', 'intent row', 'unprotected', 'hand-batched'] as const;
+
+export const core: Suite = async (bench) => ({
+  rows: await compare(
+    bench,
+    entriesOf(CORE, (contender) => freshTrial(bench, { contender, load: flood(bench) })),
+  ),
+});
 
 export const libraries: Suite = async (bench) => {
-  const names = ['run', 'pg-transactional-outbox', 'DBOS'] as const;
+  const names = ['runDefault', 'pg-transactional-outbox', 'DBOS'] as const;
   return {
     rows: await compare(
       bench,

@@ -1,5 +1,5 @@
 import pg from 'pg';
-import { columnsOf, INSERT_ORDER, type Order, valuesOf } from '../../orders.ts';
+import { charge, columnsOf, INSERT_ORDER, type Order, valuesOf } from '../../orders.ts';
 import { type Plan, POOL_SIZE } from '../../plan.ts';
 import { feed } from '../clients/index.ts';
 import type { Contender } from '../contender.ts';
@@ -27,6 +27,24 @@ export const inbox: Contender = async (plan, meter) => {
       await client.query('begin');
       const { rowCount } = await client.query('insert into inbox (key) values ($1) on conflict do nothing', [order.id]);
       if (rowCount === 1) await client.query(INSERT_ORDER, valuesOf(order));
+      await client.query('commit');
+      client.release();
+    });
+};
+
+/** An outside call by hand: commit the intent, call, and then commit its result together with the row. */
+export const intentRow: Contender = async (plan, meter) => {
+  const pool = await connect(plan);
+  await pool.query('create table intents (key text primary key, at timestamptz not null default now(), effect text)');
+  return () =>
+    feed(plan, meter, async (order) => {
+      const { rowCount } = await pool.query('insert into intents (key) values ($1) on conflict do nothing', [order.id]);
+      if (rowCount === 0) return;
+      const effect = await charge(order.id);
+      const client = await pool.connect();
+      await client.query('begin');
+      await client.query('update intents set effect = $2 where key = $1', [order.id, effect]);
+      await client.query(INSERT_ORDER, valuesOf(order));
       await client.query('commit');
       client.release();
     });

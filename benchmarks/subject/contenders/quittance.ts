@@ -1,7 +1,7 @@
-import { createWorker, type Handler, transactional } from 'quittance';
+import { confirmed, createWorker, external, type Handler, transactional } from 'quittance';
 import { postgresLedger } from 'quittance/postgres';
 import { sourceOf } from '../../../integration-tests/brokers/spec.ts';
-import { columnsOf, INSERT_ORDER, INSERT_ORDERS, type Order, valuesOf } from '../../orders.ts';
+import { charge, columnsOf, INSERT_ORDER, INSERT_ORDERS, type Order, valuesOf } from '../../orders.ts';
 import { type ContenderName, POOL_SIZE, RUN_CONCURRENCY } from '../../plan.ts';
 import type { Contender } from '../contender.ts';
 import { meteredSource, suppliedSource } from '../sources.ts';
@@ -11,6 +11,14 @@ function handlerFor(form: ContenderName): Handler {
   const common = { workflow: 'record-order', key: (order: unknown): string => (order as Order).id };
   if (form === 'writes') {
     return transactional({ ...common, writes: (order) => ({ text: INSERT_ORDER, values: valuesOf(order as Order) }) });
+  }
+  if (form === 'external') {
+    return external({
+      ...common,
+      idempotencyWindow: '24h',
+      attempt: async (_, { idempotencyKey }) => confirmed(await charge(idempotencyKey)),
+      record: (order, _, { tx }) => tx.query(INSERT_ORDER, valuesOf(order as Order)),
+    });
   }
   if (form === 'runBatch') {
     return transactional({
