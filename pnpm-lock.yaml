@@ -32,6 +32,9 @@ importers:
       csv-stringify:
         specifier: ^6.9.0
         version: 6.9.0
+      diff:
+        specifier: ^8.0.4
+        version: 8.0.4
       fzstd:
         specifier: ^0.1.1
         version: 0.1.1
@@ -211,7 +214,7 @@ importers:
     devDependencies:
       '@kafkajs/confluent-schema-registry':
         specifier: 3.9.0
-        version: 3.9.0
+        version: 3.9.0(diff@8.0.4)
       '@prisma/client':
         specifier: 7.10.1
         version: 7.10.1(prisma@7.10.1(@types/node@20.19.43)(@types/react@19.3.4)(react-dom@19.3.1(react@19.3.1))(react@19.3.1)(typescript@5.9.3))(typescript@5.9.3)
@@ -2070,6 +2073,10 @@ packages:
   detect-libc@2.1.2:
     resolution: {integrity: sha512-Btj2BOOO83o3WyH59e8MgXsxEQVcarkUOpEYrubB0urwnN10yQ364rsiByU11nZlqWYZm05i/of7io4mzihBtQ==}
     engines: {node: '>=8'}
+
+  diff@8.0.4:
+    resolution: {integrity: sha512-DPi0FmjiSU5EvQV0++GFDOJ9ASQUVFh5kD+OzOnYdi7n3Wpm9hWWGfB/O2blfHcMVTL5WkQXSnRiK9makhrcnw==}
+    engines: {node: '>=0.3.1'}
 
   docker-compose@1.5.0:
     resolution: {integrity: sha512-O+eD6c63+BJORUWddXA7uAlI6H1KLDPd/aS14k73nXYpFliM48C3xrrKB3sXsR1Fp/rHUZQe7+fJ+QA7+jepyw==}
@@ -4714,11 +4721,11 @@ snapshots:
 
   '@js-sdsl/ordered-map@4.4.2': {}
 
-  '@kafkajs/confluent-schema-registry@3.9.0':
+  '@kafkajs/confluent-schema-registry@3.9.0(diff@8.0.4)':
     dependencies:
       ajv: 7.2.4
       avsc: 5.7.9
-      mappersmith: 2.47.1
+      mappersmith: 2.47.1(diff@8.0.4)
       protobufjs: 7.6.6
     transitivePeerDependencies:
       - diff
@@ -5991,6 +5998,8 @@ snapshots:
 
   detect-libc@2.1.2: {}
 
+  diff@8.0.4: {}
+
   docker-compose@1.5.0:
     dependencies:
       yaml: 2.9.1
@@ -6770,7 +6779,9 @@ snapshots:
     dependencies:
       '@jridgewell/sourcemap-codec': 1.6.0
 
-  mappersmith@2.47.1: {}
+  mappersmith@2.47.1(diff@8.0.4):
+    optionalDependencies:
+      diff: 8.0.4
 
   marked-terminal@7.3.1(marked@9.1.6):
     dependencies:
