@@ -180,4 +180,6 @@ export interface CustodyEntry {
   readonly attention?: 'unserved' | 'overdue' | undefined;
   /** Set while an outside effect of it exists or may exist, and is not recorded. It cannot be discarded until then. */
   readonly hasOpenEffect?: true | undefined;
+  /** Its latest redrive. A dead letter that has one has failed again since. */
+  readonly redriven?: { readonly by: string; readonly at: Date } | undefined;
 }

@@ -1,10 +1,10 @@
+import type { ActionFilter, ActionRecord } from './activity.ts';
 import type { Resolution } from './calls.ts';
 import type { CustodyEntry, Evidence } from './evidence.ts';
 import type { Bulk, BulkResult, CallRef, Intervention, OperationRef } from './intervention.ts';
 import type { KeyActions } from './keys.ts';
 import type { OutboxActions } from './outbox.ts';
 import type {
-  ActionRecord,
   CustodyFilter,
   Incident,
   OperationFilter,
@@ -88,8 +88,8 @@ export interface Ledger extends OutboxActions, KeyActions {
    * operations to another workflow, tenant or key. What is running, or whose new name is taken, is matched and stays.
    */
   move(from: MoveName, to: MoveName, decision: Move): Promise<BulkResult>;
-  /** What people have done to messages or to the workers, the newest first. */
-  actions(page?: Page): Promise<ActionRecord[]>;
+  /** Every decision that people have made, the newest first. */
+  actions(filter?: ActionFilter & Page): Promise<ActionRecord[]>;
   /**
    * Makes messages in custody due now: those that stopped at an operation, or the one with a custody id. An
    * operation that had failed for good gets a fresh set of attempts. One whose outcome is unknown is reconciled afresh,
@@ -133,7 +133,8 @@ export interface Ledger extends OutboxActions, KeyActions {
   prune(options?: { readonly workflow?: string | undefined } & Partial<Intervention> & Bulk): Promise<number>;
   /**
    * Stops intake on every worker, which hears of it within five seconds, and finishes what it holds or has asked for.
-   * Resolves to `false` if it was paused already. Rejects with `NOT_FOUND` if no worker has ever had that name.
+   * Resolves to `false` if it was paused already, and still records who asked. Rejects with `NOT_FOUND` if no worker has
+   * ever had that name.
    */
   pause(target: PauseTarget, intervention: Intervention): Promise<boolean>;
   /** Resolves to `false` if it was not paused. */

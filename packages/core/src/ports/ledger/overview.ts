@@ -181,38 +181,6 @@ export interface Pause {
   readonly by: string;
   readonly reason: string;
   readonly since: Date;
-}
-
-/** Something that a person did to messages, or to the workers. */
-export interface ActionRecord {
-  readonly id: string;
-  readonly at: Date;
-  readonly action:
-    | 'redrive'
-    | 'discard'
-    | 'resolve'
-    | 'prune'
-    | 'pause'
-    | 'resume'
-    | 'move'
-    | 'dismiss'
-    | 'return'
-    | 'declare-loss'
-    | 'import'
-    | 'erase'
-    | 'rebuild'
-    | 'finish-rebuild';
-  readonly by: string;
-  readonly reason: string;
-  /** The filter, the target or the decision that it was given. */
-  readonly terms: Readonly<Record<string, unknown>>;
-  /** How many things it changed. Absent while it runs, and for good if it was cut short. */
-  readonly done: number | undefined;
-  /** The first hundred messages that it took from custody or gave back to workers. */
-  readonly messages?: ReadonlyArray<{
-    readonly custodyId: string;
-    readonly consumer: string;
-    readonly messageId: string | undefined;
-    readonly cause: CustodyCause;
-  }>;
+  /** Whoever has paused it too since then. One `resume` ends the pause for all. */
+  readonly also?: ReadonlyArray<Pick<Pause, 'by' | 'reason' | 'since'>> | undefined;
 }

@@ -1,0 +1,98 @@
+import type { ActionFilter, ActionRecord } from '../ports/ledger/activity.ts';
+import type { Resolution } from '../ports/ledger/calls.ts';
+import type { Evidence } from '../ports/ledger/evidence.ts';
+import type { OperationRef } from '../ports/ledger/intervention.ts';
+import type { Ledger } from '../ports/ledger/ledger.ts';
+import type { PauseTarget } from '../ports/ledger/overview.ts';
+import { printable, quoted } from '../privacy/printable.ts';
+import { openCall } from './responsibility.ts';
+
+/** The one thing that a decision is about. */
+export type DecisionSubject =
+  | OperationRef
+  | PauseTarget
+  | { readonly custodyId: string }
+  | { readonly entry: string }
+  | { readonly incident: string };
+
+/** What somebody decides, or asks for. */
+export type Decided = Pick<ActionRecord, 'action'> & { readonly terms?: ActionRecord['terms'] | undefined };
+
+/** The terms in which two decisions of one kind can differ. */
+const CHOICES = ['outcome', 'effectId', 'newKey', 'separately', 'alreadyDone', 'nothingLost'];
+
+/** Enough to get past the requests that lost a race, and changed nothing. */
+const LOOKED_AT = 50;
+
+/** The latest decision that changed this thing. */
+export async function lastDecision(ledger: Ledger, about: DecisionSubject): Promise<ActionRecord | undefined> {
+  const filters: ActionFilter[] = isPauseTarget(about)
+    ? [
+        { ...about, action: 'pause' },
+        { ...about, action: 'resume' },
+      ]
+    : [about];
+  const lists = await Promise.all(filters.map((filter) => ledger.actions({ ...filter, limit: LOOKED_AT })));
+  return lists
+    .flat()
+    .filter(({ done, messages, terms }) => (done || messages) && !('key' in about && 'entry' in terms))
+    .sort((one, other) => other.at.getTime() - one.at.getTime())[0];
+}
+
+function isPauseTarget(about: DecisionSubject): about is PauseTarget {
+  return 'consumer' in about || ('workflow' in about && !('key' in about));
+}
+
+/** Whether an operation has a call that can be given this outcome. */
+export function canResolve(evidence: Evidence | undefined, { outcome }: Resolution): boolean {
+  const call = evidence && openCall(evidence);
+  if (call === 'unrecorded') return outcome === 'abandoned';
+  return call === 'pending' || evidence?.state === 'effect-indeterminate';
+}
+
+export function isRepeatOf(made: ActionRecord, { action, terms = {} }: Decided): boolean {
+  return made.action === action && CHOICES.every((name) => (made.terms[name] || false) === (terms[name] || false));
+}
+
+/** The answer to a request that changed nothing, because of a decision that came before it. */
+export function decidedBefore(made: ActionRecord, asked: Decided): string {
+  return isRepeatOf(made, asked)
+    ? `Already done ${attribution(made)}.`
+    : `Nothing was changed: it was ${verbOf(made)} ${attribution(made)}.`;
+}
+
+export function attribution({ by, at, reason }: Pick<ActionRecord, 'by' | 'at' | 'reason'>): string {
+  return `by ${printable(by)}, at ${at.toISOString().slice(0, 19).replace('T', ' ')} UTC, because ${quoted(reason)}`;
+}
+
+const VERBS: Readonly<Record<ActionRecord['action'], string>> = {
+  redrive: 'redriven',
+  discard: 'discarded',
+  resolve: 'resolved',
+  edit: 'edited',
+  replace: 'put in place of a failure',
+  dismiss: 'dismissed',
+  pause: 'paused',
+  resume: 'resumed',
+  move: 'moved',
+  return: 'returned to the broker',
+  'declare-loss': 'declared lost',
+  import: 'imported',
+  erase: 'erased',
+  prune: 'pruned',
+  rebuild: 'reset for a rebuild',
+  'finish-rebuild': 'declared rebuilt',
+};
+
+/** Words that follow "it was". */
+export function verbOf({ action, terms = {} }: Decided): string {
+  if (terms.outcome === 'abandoned') return 'abandoned';
+  if (terms.outcome === 'happened') return `resolved as happened (${printable(String(terms.effectId))})`;
+  if (terms.outcome === 'not-happened') return `resolved as not happened${terms.newKey ? ', with a new key' : ''}`;
+  if (terms.separately) return 'redriven separately';
+  if (terms.alreadyDone) return 'marked as done already';
+  if (terms.nothingLost) return 'dismissed with nothing lost';
+  if (action === 'redrive' && terms.entry) return 'sent again';
+  // A later release may have recorded it.
+  return VERBS[action] ?? printable(action);
+}
