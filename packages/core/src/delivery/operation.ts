@@ -10,7 +10,7 @@ export interface Operation extends Identified, Step {
 }
 
 /** What the ledger needs to record the delivery's arrival, and to create the operation for `owner` if it is new. */
-export function admissionOf(operation: Operation, owner: string): Admission {
+export function admissionOf(operation: Operation, owner: string, ahead = false): Admission {
   const { inFlight, identity, fingerprint, contract, occurredAt, messageVersion } = operation;
   const { lease, retentionMs, workflow } = operation.handler.policy;
   const { arrival, row, delivery } = inFlight;
@@ -21,6 +21,7 @@ export function admissionOf(operation: Operation, owner: string): Admission {
     fingerprint,
     arrival,
     request: { owner, leaseMs: lease.durationMs, contract, retentionMs },
+    ahead,
     // Custody hands out only the first row of a key, so what comes from there has nothing ahead of it.
     orderingKey: row ? undefined : delivery.orderingKey,
     occurredAt,

@@ -1,6 +1,7 @@
 import type { InFlight } from '../delivery/in-flight.ts';
 import { Notifier } from '../time/notifier.ts';
 import { DecodeBudget } from './decode-budget.ts';
+import type { Lookahead } from './lookahead.ts';
 
 export interface BufferLimits {
   readonly concurrency: number;
@@ -9,15 +10,16 @@ export interface BufferLimits {
 }
 
 /**
- * Counts what a consumer holds, and says how much more fits. It keeps one message ready for each that can run. Those
- * that only wait (behind their key, for a retry, for another owner) count against the buffer alone, so that they do
- * not starve other keys.
+ * Counts what a consumer holds, and says how much more fits. It keeps one message ready for each that can run, or as
+ * many as its lookahead asks for. Those that only wait (behind their key, for a retry, for another owner) count against
+ * the buffer alone, so that they do not starve other keys.
  */
 export class PrefetchBuffer {
   /** Notifies when more may fit. */
   readonly changes: Notifier = new Notifier();
   readonly limits: BufferLimits;
   readonly decoding: DecodeBudget;
+  readonly lookahead: Lookahead;
   readonly #members = new Set<InFlight>();
   /** Set while it is to take nothing more. */
   #paused = false;
@@ -27,8 +29,9 @@ export class PrefetchBuffer {
   /** It starts high, so that the first receive does not take a flood of large messages. */
   #typicalBytes = 256 * 1024;
 
-  constructor(limits: BufferLimits) {
+  constructor(limits: BufferLimits, lookahead: Lookahead) {
     this.limits = limits;
+    this.lookahead = lookahead;
     this.decoding = new DecodeBudget(limits.bytes);
   }
 
@@ -45,6 +48,16 @@ export class PrefetchBuffer {
     return this.#runnable > this.limits.concurrency;
   }
 
+  /** Whether it has more ready than it would take if its handlers were slow. */
+  get hasSurplus(): boolean {
+    return this.#runnable > 2 * this.limits.concurrency;
+  }
+
+  /** How many messages it keeps ready beside those that run. */
+  get ready(): number {
+    return Math.max(this.limits.concurrency, this.lookahead.size);
+  }
+
   get freeBytes(): number {
     return Math.max(0, this.limits.bytes - this.#bytes);
   }
@@ -58,7 +71,8 @@ export class PrefetchBuffer {
     if (this.#paused) return 0;
     // Sizes are known only after receipt, so the bytes that are left are counted in messages like the recent ones.
     const byBytes = Math.ceil(this.wantedBytes / Math.max(1, this.#typicalBytes));
-    return Math.min(2 * this.limits.concurrency - this.#runnable, this.limits.messages - this.#members.size, byBytes);
+    const byPace = this.limits.concurrency + this.ready - this.#runnable;
+    return Math.min(byPace, this.limits.messages - this.#members.size, byBytes);
   }
 
   setPaused(paused: boolean): void {

@@ -75,7 +75,7 @@ export class Intake {
     const free = this.#buffer.free - this.#asked;
     const most = this.#feed.subscription.scope.maxReceive ?? Number.POSITIVE_INFINITY;
     // A receive costs nearly the same for one message as for many, so it waits for more room while no slot is idle.
-    const worthwhile = Math.min(most, this.#buffer.limits.concurrency / 4);
+    const worthwhile = Math.min(most, this.#buffer.ready / 4);
     if (free < worthwhile && this.#buffer.hasBacklog) return 0;
     const freeBytes = this.#buffer.freeBytes - this.#askedBytes;
     const fitting = this.#mostBytes < freeBytes ? free : Math.ceil(freeBytes / UNSEEN_MESSAGE_BYTES);

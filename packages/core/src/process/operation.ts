@@ -5,6 +5,7 @@ import { awaitsPublication, type Step } from '../delivery/step.ts';
 import { type Acquired, acquireSlot, inReadingSlot } from '../intake/acquire-slot.ts';
 import type { CustodyTerms } from '../ports/ledger/custody.ts';
 import { hasOpenEffect } from '../ports/ledger/operation.ts';
+import type { Admitting } from '../reserve/admit.ts';
 import { type HandoverCause, handoverTerms } from '../reserve/custody-terms.ts';
 import { whereToWait } from '../reserve/where-to-wait.ts';
 import { type Outcome, RELEASE_NOW, refused } from '../settle/outcome.ts';
@@ -12,7 +13,8 @@ import { Proof } from '../settle/proof.ts';
 import { backoff, waitAtMost } from '../time/waiting.ts';
 import type { ConsumerParts } from './consumer-parts.ts';
 import type { Feed } from './feed.ts';
-import { type Tried, tryOnce } from './try-once.ts';
+import { acquireSlotAhead } from './reserve-ahead.ts';
+import { admitAsNewOwner, type Tried, tryOnce } from './try-once.ts';
 
 const BRIEF_WAIT_MS = 250;
 
@@ -29,8 +31,12 @@ export async function processOperation(
   /** Set while the operation has an outside effect that needs this message, which then may not go back to the broker. */
   let kept: Outcome | undefined;
   for (let tries = 1; !inFlight.cancelled; tries++) {
-    const tried = await readAndTry(inFlight, step, group, parts);
+    const tried = await readAndTry(inFlight, step, tries === 1, group, parts);
     if (!tried) break;
+    if (tried === 'slowed') {
+      if (parts.buffer.hasSurplus && isWorthReleasing(inFlight)) return RELEASE_NOW;
+      continue;
+    }
     if (tried instanceof Refusal) return (inFlight.cancelled && kept) || refused(tried, inFlight);
     if (tried === 'held-too-long') return { kind: 'hand-over', terms: throttledTerms(inFlight, step) };
 
@@ -87,10 +93,11 @@ export async function processOperation(
 async function readAndTry(
   inFlight: InFlight,
   step: Step,
+  isFirstTry: boolean,
   group: number | undefined,
   parts: ConsumerParts,
-): Promise<Tried | Refusal | 'held-too-long' | undefined> {
-  const { decoding } = parts.buffer;
+): Promise<Tried | Refusal | 'held-too-long' | 'slowed' | undefined> {
+  const { decoding, lookahead } = parts.buffer;
   const room = decoding.take(inFlight);
   if (room !== true) {
     // Behind slow handlers it must not keep intake from smaller messages, which could run.
@@ -101,12 +108,30 @@ async function readAndTry(
   try {
     const operation = await inReadingSlot(inFlight, parts, () => readOperation(inFlight, step, parts));
     if (!operation || operation instanceof Refusal) return operation;
-    freeSlot = await acquireSlot(inFlight, step, group, parts);
-    return typeof freeSlot === 'function' ? await tryOnce(operation, group, parts) : freeSlot;
+    let admitting: Admitting | undefined;
+    if (isFirstTry && !step.throttle && (lookahead.size > 0 || parts.buffer.hasSurplus)) {
+      const ready = await acquireSlotAhead(operation, parts);
+      if (typeof ready !== 'object') return ready;
+      ({ freeSlot, admitting } = ready);
+    } else {
+      freeSlot = await acquireSlot(inFlight, step, group, parts);
+      if (typeof freeSlot !== 'function') return freeSlot;
+    }
+    // What a throttle lets through in one moment says nothing of the next.
+    if (!step.throttle) lookahead.noteStart();
+    return await tryOnce(operation, admitting ?? admitAsNewOwner(operation, false, parts), group, parts);
   } finally {
     if (typeof freeSlot === 'function') freeSlot();
     decoding.giveBack(inFlight);
   }
+}
+
+/**
+ * Whether a message that was taken for quick handlers should go to another worker now that they are slow. That costs it
+ * one of its deliveries, so it happens once. An ordered message is never released.
+ */
+function isWorthReleasing({ delivery, row }: InFlight): boolean {
+  return row !== undefined || (delivery.orderingKey === undefined && (delivery.receiveCount ?? 1) === 1);
 }
 
 function throttledTerms(inFlight: InFlight, { handler }: Step): CustodyTerms {

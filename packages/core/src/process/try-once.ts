@@ -3,6 +3,7 @@ import { awaitsPublication } from '../delivery/step.ts';
 import { sharesCommits } from '../handler/handler.ts';
 import { REFUSAL_RETRY_MS } from '../ledger/availability.ts';
 import type { OperationSnapshot } from '../ports/ledger/operation.ts';
+import { type Admitting, admit } from '../reserve/admit.ts';
 import { mayCall } from '../reserve/crashes.ts';
 import { type Decision, decide, decideCommitted } from '../reserve/decide.ts';
 import { reserve } from '../reserve/reserve.ts';
@@ -22,20 +23,21 @@ export interface Tried {
   readonly snapshot: OperationSnapshot | undefined;
 }
 
-/** With a handler slot in hand: reads the evidence, reserves the operation if it is free, and makes one attempt. */
-export async function tryOnce(operation: Operation, group: number | undefined, parts: ConsumerParts): Promise<Tried> {
+export function admitAsNewOwner(operation: Operation, ahead: boolean, parts: ConsumerParts): Admitting {
   const owner = sharesCommits(operation.handler) ? parts.commitQueues.newOwner() : parts.runtime.uuid();
-  const askedAt = parts.runtime.now();
-  const reserved = await reserve(
-    operation,
-    {
-      owner,
-      group,
-      concurrency: parts.config.limits.concurrency,
-      awaitsPublication: awaitsPublication(operation, parts),
-    },
-    parts,
-  );
+  return admit(operation, owner, ahead, parts);
+}
+
+/** With a handler slot in hand: reads the evidence, reserves the operation if it is free, and makes one attempt. */
+export async function tryOnce(
+  operation: Operation,
+  admitting: Admitting,
+  group: number | undefined,
+  parts: ConsumerParts,
+): Promise<Tried> {
+  const { concurrency } = parts.config.limits;
+  const asker = { group, concurrency, awaitsPublication: awaitsPublication(operation, parts) };
+  const reserved = await reserve(operation, admitting, asker, parts);
   if ('refused' in reserved) return { operation, decision: REFUSED, snapshot: reserved.snapshot };
   if ('notCreated' in reserved)
     return { operation, decision: { next: 'hand-over', cause: reserved.notCreated }, snapshot: undefined };
@@ -45,7 +47,7 @@ export async function tryOnce(operation: Operation, group: number | undefined, p
   if (decision.next === 'reserve' || decision.next === 'exhaust') return { operation, decision: LOCKED, snapshot };
   if (decision.next !== 'run') return { operation, decision, snapshot };
 
-  const granted = { snapshot, owner, askedAt, mayCall: mayCall(snapshot, claimant) };
+  const granted = { snapshot, owner: claimant.owner, askedAt: admitting.askedAt, mayCall: mayCall(snapshot, claimant) };
   const ended = await runAttempt(new Attempt(operation, granted, parts));
   return 'state' in ended
     ? { operation, decision: decide(ended, claimant), snapshot: ended }

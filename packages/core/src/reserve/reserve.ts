@@ -1,11 +1,12 @@
 import { Refusal } from '../decode/refusal.ts';
-import { admissionOf, logFields, type Operation } from '../delivery/operation.ts';
+import { logFields, type Operation } from '../delivery/operation.ts';
 import { type ReadParts, readPayload } from '../delivery/read-payload.ts';
 import { operationGone, RefusedStatement } from '../errors.ts';
 import { fingerprintOf } from '../identify/fingerprint.ts';
 import type { Services } from '../ledger/services.ts';
 import type { Fingerprint, OperationSnapshot } from '../ports/ledger/operation.ts';
 import type { Gap } from '../ports/ledger/store.ts';
+import type { Admitting } from './admit.ts';
 import { isRefunded } from './crashes.ts';
 import { type Claimant, decide } from './decide.ts';
 import type { Replays } from './replays.ts';
@@ -19,27 +20,22 @@ export type Reserved =
   /** The database refuses the statement for this message. The snapshot is there if the operation could be read. */
   | { readonly refused: true; readonly snapshot: OperationSnapshot | undefined };
 
-/** Records the delivery's arrival, and reserves its operation for `owner` if the decision table allows that. */
+/** Waits for the delivery's arrival to be recorded, and reserves its operation if the decision table allows that. */
 export async function reserve(
   operation: Operation,
-  asker: Pick<Claimant, 'owner' | 'group' | 'concurrency' | 'awaitsPublication'>,
+  admitting: Admitting,
+  { group, concurrency, awaitsPublication }: Pick<Claimant, 'group' | 'concurrency' | 'awaitsPublication'>,
   parts: ReserveParts,
 ): Promise<Reserved> {
   const { ledger, log } = parts;
-  const { inFlight, identity, fingerprint, handler } = operation;
-  const { owner, group, concurrency, awaitsPublication } = asker;
-  const admission = admissionOf(operation, owner);
-  const { request } = admission;
-  const doneIn = admission.waivesGap ? undefined : inFlight.row?.doneIn;
-  if (operation.formerNames.some(({ workflow }) => doneIn?.includes(workflow))) return { notCreated: 'former-name' };
-  const admitting = ledger.admissions.add(admission);
-  inFlight.admission = admitting;
-  const admitted = await admitting;
+  const { identity, fingerprint, handler } = operation;
+  const { request } = admitting;
+  const { owner } = request;
+  const admitted = await admitting.admitted;
   if (admitted instanceof RefusedStatement) return { refused: true, snapshot: undefined };
   const { snapshot: seen, behindCustody, gap, afterAck } = admitted;
   if (!seen) return { notCreated: gap ?? 'follower' };
   if (afterAck && seen.receipt && handler.kind !== 'external') parts.replays.note(identity.workflow, afterAck);
-  inFlight.noteAdmission(seen.operationId, identity);
 
   const isComparable = seen.imported || seen.fingerprint.version === fingerprint.version;
   const comparable = isComparable ? fingerprint : await fingerprintAs(seen.fingerprint, operation, parts);

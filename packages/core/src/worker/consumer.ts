@@ -13,6 +13,7 @@ import { shortHash } from '../identify/fingerprint.ts';
 import { PrefetchBuffer } from '../intake/buffer.ts';
 import { Intake } from '../intake/intake.ts';
 import { KeyOrder } from '../intake/key-order.ts';
+import { Lookahead } from '../intake/lookahead.ts';
 import { DeliveryRenewer } from '../lease/delivery-renewer.ts';
 import { ReservationRenewer } from '../lease/reservation-renewer.ts';
 import type { Services } from '../ledger/services.ts';
@@ -72,7 +73,7 @@ export class Consumer {
     const leases = config.handlers.map(({ policy }) => policy.lease);
     const leaseMs = leaseMsOf(config);
     const capMs = Math.max(...leases.map((lease) => lease.capMs));
-    const buffer = new PrefetchBuffer(config.limits);
+    const buffer = new PrefetchBuffer(config.limits, new Lookahead(runtime, config.limits.concurrency, leaseMs));
     const custody = new CustodySubscription(ledger, runtime, {
       consumer: config.name,
       leaseMs,
@@ -162,6 +163,7 @@ export class Consumer {
 
   async close(): Promise<void> {
     this.#parts.reservations.close();
+    this.#parts.buffer.lookahead.close();
     for (const { throttle } of this.#parts.steps) throttle?.close();
     for (const { renewer } of this.#feeds) renewer.close();
     await Promise.all(this.#feeds.map(({ subscription }) => subscription.close()));

@@ -86,6 +86,7 @@ alter table ${s}.tombstones add kind text;`,
   },
   { name: 'custody_gap_for', sql: (s) => `alter table ${s}.custody add gap_for uuid[];` },
   { name: 'operations_rebuilt', sql: (s) => `alter table ${s}.operations add rebuilt boolean;` },
+  { name: 'operations_ahead', sql: (s) => `alter table ${s}.operations add ahead boolean;` },
   { name: 'rebuilds', sql: rebuildsTable },
   { name: 'actions_imports', index: (s) => `on ${s}.actions (at) where action = 'import'` },
 ];

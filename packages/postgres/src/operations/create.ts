@@ -22,7 +22,7 @@ export function createOperations(
     text: `
       with given as (
         select key, delivery_id, message_id, receive_count, hash, owner, ordering_hash, occurred_at, message_version, n,
-               content_hash, earlier_steps,
+               content_hash, earlier_steps, ahead,
                ${orFirst('workflow', '$10::text[]')}, ${orFirst('tenant', '$11::text[]')},
                ${orFirst('consumer', '$12::text[]')}, ${orFirst('via', '$13::text[]')},
                ${orFirst('scope', '$14::text[]')}, ${orFirst('version', '$15::int[]')},
@@ -30,9 +30,11 @@ export function createOperations(
                ${orFirst('retention_ms', '$18::float8[]')}
           from unnest($1::text[], $2::uuid[], $3::text[], $4::bigint[], $5::text[], $6::uuid[], $7::text[],
                       $8::timestamptz[], $9::text[], $10::text[], $11::text[], $12::text[], $13::text[], $14::text[],
-                      $15::int[], $16::text[], $17::float8[], $18::float8[], $19::text[], $20::text[]) with ordinality
+                      $15::int[], $16::text[], $17::float8[], $18::float8[], $19::text[], $20::text[],
+                      $21::boolean[]) with ordinality
             as a (key, delivery_id, message_id, receive_count, hash, owner, ordering_hash, occurred_at, message_version,
-                  workflow, tenant, consumer, via, scope, version, contract, lease_ms, retention_ms, content_hash, earlier_steps, n)
+                  workflow, tenant, consumer, via, scope, version, contract, lease_ms, retention_ms, content_hash, earlier_steps,
+                  ahead, n)
       ), admission as (
         select a.*, a.ordering_hash is not null
                     and ${headOf(s, 'a.consumer', `decode(a.ordering_hash, 'hex')`)} is not null as behind
@@ -41,11 +43,11 @@ export function createOperations(
         insert into ${s}.operations (workflow, key, tenant, delivery_id, consumer, via, message_id, receive_count, scope,
                                      fingerprint_version, fingerprint, state, owner, contract, retention_ms, occurred_at,
                                      message_version, created_at, lease_started_at, lease_expires_at, retained_until,
-                                     content_hash, earlier_steps)
+                                     ahead, content_hash, earlier_steps)
         select workflow, key, tenant, delivery_id, consumer, via, message_id, receive_count, scope,
                version, decode(hash, 'hex'), 'reserved', owner, contract, retention_ms, occurred_at,
                message_version, now(), now(), ${fromNow('lease_ms')}, ${fromNow(`retention_ms + ${RETENTION_SLACK_MS}`)},
-               decode(content_hash, 'hex'),
+               ahead, decode(content_hash, 'hex'),
                case when earlier_steps is not null then ${serialsOf(s, 'a.earlier_steps::text[]')} end
           from admission a
          where not behind and not exists (
@@ -85,6 +87,7 @@ export function createOperations(
         admissions,
         ({ follows }) => follows && contentHash(follows.message).toString('hex'),
         ({ follows }) => idsLiteral(follows?.operationIds),
+        ({ ahead }) => ahead || null,
       ),
     ],
   };

@@ -10,7 +10,16 @@ import { IS_OPEN } from '../rules/unfinished.ts';
 
 const LEASE_EXPIRED = dollarQuoted('The lease expired with no result: its worker died, froze or lost the ledger.');
 
-/** What a takeover does to an operation. Its values start at `$3`, and `n` is the operation's place in the list. */
+const NOT_STARTED = dollarQuoted(
+  'It was reserved ahead of a handler slot. The lease expired with no sign that its handler had started.',
+);
+
+/** SQL for whether reserved operation `o` may still have been waiting for a slot. Only a handler renews a lease. */
+function mayNotHaveStarted(s: string): string {
+  return `(o.ahead is true and o.fence = 1 and o.first_intent_at is null and ${extended(s, 'extensions')} is null)`;
+}
+
+/** What a takeover does to an operation. Its values start at `$3`, and it can read the columns of `locked`. */
 interface Change {
   readonly set: string;
   readonly values: readonly unknown[];
@@ -25,8 +34,8 @@ export async function reserve(
   const rows = await takeOver(db, seen, {
     set: `
       state = 'reserved', owner = ($3::uuid[])[n], contract = ($4::text[])[n], alone = ($5::boolean[])[n],
-      attempts = o.attempts + (not ($6::boolean[])[n])::int,
-      reason = case o.state when 'reserved' then ${LEASE_EXPIRED} else o.reason end,
+      attempts = o.attempts + (not ($6::boolean[])[n] and ending is distinct from 'interrupted')::int,
+      reason = case ending when 'lease-expired' then ${LEASE_EXPIRED} else o.reason end,
       lease_fence = o.fence + 1, lease_started_at = clock_timestamp(), lease_expires_at = ${fromNow('($7::float8[])[n]')},
       retention_ms = ${retentionMs}, retained_until = greatest(o.retained_until, ${fromNow(retentionMs)})`,
     values: columns(
@@ -83,21 +92,25 @@ async function takeOver(
   const update: Query = {
     text: `
       with locked as (
-        select o.id, o.state as was, ${place} as n from ${s}.operations o where ${free} for no key update skip locked
+        select o.id, ${place} as n,
+               case when o.state <> 'reserved' then null
+                    when ${mayNotHaveStarted(s)} then 'interrupted' else 'lease-expired' end as ending
+          from ${s}.operations o where ${free} for no key update skip locked
       ), taken as (
         update ${s}.operations o
            set fence = o.fence + 1, retry_at = null, ${change.set},
                checkpoint = case o.state when 'reserved' then coalesce(${extended(s, 'checkpoint')}, o.checkpoint)
                                          else o.checkpoint end
           from locked where o.id = any($1::bigint[]) and o.id = locked.id
-        returning o.id, o.fence, locked.was, case when o.owner is null then o.reason end as reason,
+        returning o.id, o.fence, locked.ending, case when o.owner is null then o.reason end as reason,
                   case when o.owner is not null then 'reserved' else ${GIVEN_UP_AS} end as kind
       )
       insert into ${s}.transitions (operation_id, fence, kind, reason)
       select taken.id, step.fence, step.kind, step.reason
-        from taken, lateral (values (taken.fence - 1, 'lease-expired', ${LEASE_EXPIRED}),
+        from taken, lateral (values (taken.fence - 1, taken.ending,
+                                     case taken.ending when 'interrupted' then ${NOT_STARTED} else ${LEASE_EXPIRED} end),
                                     (taken.fence, taken.kind, taken.reason)) step (fence, kind, reason)
-       where step.kind <> 'lease-expired' or taken.was = 'reserved'
+       where step.kind is not null
        order by step.fence`,
     values: [...asSeen, ...change.values],
   };

@@ -39,6 +39,11 @@ export interface Admission {
   readonly fingerprint: Fingerprint;
   readonly arrival: Arrival;
   readonly request: ReservationRequest;
+  /**
+   * Set where no handler slot is free for it yet. If that reservation runs out with no renewal and no call, nothing shows
+   * that its handler started, and it counts neither as an attempt nor as a crash.
+   */
+  readonly ahead?: boolean | undefined;
   /** Set when the delivery must not pass a message of this ordering key that waits in its consumer's custody. */
   readonly orderingKey: string | undefined;
   /** The message's own time, where its handler declares one. With it, pruning leaves a watermark and no tombstone. */
