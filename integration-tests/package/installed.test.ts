@@ -1,11 +1,12 @@
 import { existsSync } from 'node:fs';
-import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+import { cp, mkdir, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { constants, getPriority, setPriority, tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, describe, expect, inject, it } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
 import { fullSize } from '../size.ts';
-import { copyWithClient, createProject, outputOf } from './project.ts';
+import { copyWithClient, createProject, outputOf, root } from './project.ts';
 import { startIn, surroundings } from './test/surroundings.ts';
 
 const BIN = 'node_modules/.bin/quittance';
@@ -55,13 +56,30 @@ afterAll(() => rm(folder, { recursive: true }));
 
 const start = (args: string[], env: object) => startIn(project, args, env);
 
+/** Has V8 list every script that a process loads, in whatever way. */
+async function watchingScripts() {
+  const coverage = await mkdtemp(join(folder, 'scripts-'));
+  async function embeddedPostgres(): Promise<string[]> {
+    const reports = await Promise.all((await readdir(coverage)).map((name) => readFile(join(coverage, name), 'utf8')));
+    const urls: string[] = reports.flatMap((report) => JSON.parse(report).result.map(({ url }) => url));
+    const ours = urls.filter((url) => url.startsWith('file:') && url.includes('/node_modules/quittance/'));
+    expect(ours).not.toEqual([]);
+    const texts = await Promise.all(ours.map((url) => readFile(fileURLToPath(url), 'utf8')));
+    return [
+      ...urls.filter((url) => url.includes('/@electric-sql/')),
+      ...ours.filter((_, index) => texts[index]?.includes('@electric-sql/pglite')),
+    ];
+  }
+  return { env: { NODE_V8_COVERAGE: coverage }, embeddedPostgres };
+}
+
 describe('the installed package', () => {
   it.each([
     ['import', ['built/main.mjs']],
     ['require', [AS_COMMONJS, 'built/main.cjs']],
     ['quittance run, from ESM TypeScript', [BIN, 'run', 'worker.mts']],
     ['quittance run, from CommonJS', [BIN, 'run', 'built/worker.cjs']],
-  ])('records each order once through %s, and stops cleanly', async (_, args) => {
+  ])('records each order once through %s, loads no PGlite, and stops cleanly', async (_, args) => {
     const { database, queue, env } = await surroundings();
     await database.query(await readFile(new URL('../../examples/orders/schema.sql', import.meta.url), 'utf8'));
     await node([BIN, 'migrate'], env);
@@ -69,13 +87,31 @@ describe('the installed package', () => {
       ['a', 'a', 'b'].map((id) => ({ body: Buffer.from(JSON.stringify({ id, total: 5 })), headers: [] })),
     );
 
-    const { child, ended } = start(args, env);
+    const scripts = await watchingScripts();
+    const { child, ended } = start(args, { ...env, ...scripts.env });
     await expect.poll(async () => child.exitCode !== null || (await queue.backlog()) === 0).toBe(true);
     child.kill('SIGTERM');
 
     expect(await ended).toEqual({ code: 0, stderr: '' });
     expect(await database.query('select id from orders order by id')).toEqual([{ id: 'a' }, { id: 'b' }]);
     expect(await node([BIN, 'explain', 'record-order', 'a'], env)).toContain('The broker then accepted');
+    expect(await scripts.embeddedPostgres()).toEqual([]);
+  });
+
+  it("loads no PGlite for the example's worker", async () => {
+    await cp(join(root, 'examples/orders/src'), join(project, 'example'), { recursive: true });
+    const { database, env } = await surroundings();
+    const urls = { RECEIPTS_QUEUE_URL: env.QUEUE_URL, PROVIDER_URL: env.AWS_ENDPOINT_URL };
+    const scripts = await watchingScripts();
+    await node([BIN, 'migrate', '--worker', 'example/worker.ts'], { ...env, ...urls, ...scripts.env });
+    expect(await database.query('select from quittance.operations')).toEqual([]);
+    expect(await scripts.embeddedPostgres()).toEqual([]);
+  });
+
+  it('is seen to load PGlite from quittance/pglite', async () => {
+    const scripts = await watchingScripts();
+    await node(['--input-type=module', '-e', "await import('quittance/pglite')"], scripts.env);
+    expect(await scripts.embeddedPostgres()).not.toEqual([]);
   });
 
   it('refuses in one line to start on a database that was not migrated', async () => {
