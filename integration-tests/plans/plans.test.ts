@@ -73,6 +73,12 @@ async function look(ledger: Ledger): Promise<void> {
   await operating.incidentsOf({ workflow: 'record', key: 'waits-2100', tenant: 'hot' });
   await bindings([{ consumer: 'orders', message: { body: null, headers: [] } }]);
   await ledger.incidents();
+  await operating.progressOf('none');
+  const [largest] = (await ledger.failures()).groups;
+  expect(largest).toMatchObject({ cause: 'invalid', atLeast: true });
+  expect(await ledger.custody({ group: largest?.id })).toHaveLength(100);
+  const some = await ledger.preview({ group: largest?.id }, { action: 'discard', limit: 500 });
+  expect(some).toMatchObject({ matched: 500, limited: true });
   await custody.noteCrashes([
     { claim: { custodyId: '1', stamp: '0', token: '' }, crashes: { lapses: 0, loneReadings: 0 } },
   ]);

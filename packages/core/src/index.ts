@@ -56,6 +56,7 @@ export type {
 export type { DeliveryInfo } from './ports/delivery-info.ts';
 export type { Duration } from './ports/duration.ts';
 export type { CustodyEntry, Evidence } from './ports/ledger/evidence.ts';
+export type { FailureGroup, Failures, Preview } from './ports/ledger/failures.ts';
 export type { Ledger } from './ports/ledger/ledger.ts';
 export type { OperationState } from './ports/ledger/operation.ts';
 export type { Outbox, OutboxMessage } from './ports/ledger/outbox.ts';

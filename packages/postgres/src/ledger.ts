@@ -30,6 +30,7 @@ import { listCustody } from './admin/custody-list.ts';
 import { declareLoss } from './admin/declare-loss.ts';
 import { discard } from './admin/discard.ts';
 import { erase } from './admin/erase.ts';
+import { failures } from './admin/failures.ts';
 import { importKeys } from './admin/import.ts';
 import { dismiss, listIncidents } from './admin/incidents.ts';
 import { inspect } from './admin/inspect.ts';
@@ -39,6 +40,7 @@ import { move } from './admin/move.ts';
 import { outboxActions } from './admin/outbox.ts';
 import { checkId, PAGE_KEYS, pagingOf } from './admin/paging.ts';
 import { setPaused } from './admin/pauses.ts';
+import { preview } from './admin/preview.ts';
 import { finishRebuild, rebuild } from './admin/rebuild.ts';
 import { redrive } from './admin/redrive.ts';
 import { checkNewKey, notIndeterminate, resolve } from './admin/resolve.ts';
@@ -67,6 +69,8 @@ export function ledgerOn(db: LedgerDb): Ledger {
       await migrate(db, { finalize: checkFlag('migrate: finalize', options.finalize ?? false) });
     },
 
+    failures: (filter = {}, options = {}) => failures(db, filter, options),
+    preview: (filter, plan) => preview(db, filter, plan),
     move: (from, to, decision) => move(db, from, to, decision),
     import: (keys, decision) => importKeys(db, keys, decision),
     erase: (filter, decision) => erase(db, filter, decision),

@@ -4,6 +4,7 @@ import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
 import { epochMs } from '../database/time.ts';
 import { neededByEffect } from '../rules/binding.ts';
+import { FAILED_AT } from '../rules/failures.ts';
 import { attentionOf } from '../rules/holders.ts';
 import { ownerOf, type Selection } from './custody-filter.ts';
 import { withOperation } from './custody-rows.ts';
@@ -19,6 +20,7 @@ export function custodyEntryJson(s: string): string {
         json_build_object('workflow', o.workflow, 'key', o.key, 'tenant', nullif(o.tenant, '')) end,
       'owner', ${ownerOf(s)}, 'cause', c.cause, 'reason', c.reason, 'bytes', coalesce(octet_length(c.body), 0),
       'storedAt', ${epochMs('c.stored_at')}, 'dueAt', ${epochMs('c.due_at')},
+      'failedAt', case when c.due_at is null then ${epochMs(FAILED_AT)} end,
       'attention', ${attentionOf(s)}, 'hasOpenEffect', nullif(${neededByEffect(s)}, false))`;
 }
 

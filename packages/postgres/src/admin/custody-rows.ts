@@ -1,5 +1,6 @@
 import { rangeOf, valuesOf } from '../database/index-order.ts';
 import { isScheduled } from '../rules/custody-order.ts';
+import { errorOf } from '../rules/failures.ts';
 import { isListed, liveConsumers } from '../rules/holders.ts';
 
 // The ways in which people's questions reach custody rows. Each follows one index, under `IN_INDEX_ORDER`.
@@ -12,6 +13,11 @@ export function withOperation(s: string): string {
 /** SQL for a FROM item with each cause that a dead letter has, as `value`. */
 export function deadLetterCauses(s: string): string {
   return valuesOf(`${s}.custody`, 'cause', 'due_at is null');
+}
+
+/** The same, with each error. */
+export function deadLetterErrors(s: string): string {
+  return valuesOf(`${s}.custody c`, errorOf(s), 'due_at is null');
 }
 
 /** SQL for a FROM item with each consumer that has anything in custody, as `value`. */
@@ -27,6 +33,19 @@ export function consumersThatAre(s: string, live: boolean): string {
 /** A query for the dead letters of one cause, the oldest first. */
 export function deadLetters(s: string, cause: string, afterId?: string): string {
   return `select * from ${s}.custody c where c.due_at is null and ${rangeOf('cause', cause, afterId)}`;
+}
+
+/** A query for the dead letters of one error, the oldest first. */
+export function deadLettersOfError(s: string, error: string, afterId: string): string {
+  const indexed = errorOf(s);
+  return `select * from ${s}.custody c
+          where c.due_at is null and (${indexed}, c.id) > (${error}, ${afterId}) and ${indexed} <= ${error} order by ${indexed}, c.id`;
+}
+
+/** A query for the dead letters that have one value as their cause or their error, the newest first. */
+export function newestDeadLetters(s: string, indexed: string, value: string): string {
+  return `select * from ${s}.custody c where c.due_at is null and ${indexed} >= ${value} and ${indexed} <= ${value}
+          order by ${indexed} desc, c.id desc`;
 }
 
 /** A query for a consumer's rows that wait for a worker, the oldest first. */

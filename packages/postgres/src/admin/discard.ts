@@ -1,21 +1,21 @@
-import { onlyFilter } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { boundIds, inCustody, neededByEffect } from '../rules/binding.ts';
 import { lockRows } from '../rules/custody-due.ts';
 import { failForGood, isRunning } from '../rules/state.ts';
 import { IS_OPEN } from '../rules/unfinished.ts';
 import { type Actor, recordLetters } from './actions.ts';
+import { isAsChosen } from './bulk-choice.ts';
 
 /**
  * It spares a message that a worker is running, and one whose effect exists or may exist, since that could not be
  * recorded without it. An open operation whose last message it takes fails for good, or nobody would hold it.
- * `among` is SQL that a row `c` must still meet. Resolves to how many have gone.
+ * With `versions`, it also spares a row that has changed since it was chosen. Resolves to how many have gone.
  */
 export async function discard(
   db: LedgerDb,
   custodyIds: readonly string[],
   { by, reason, actionId }: Actor,
-  among = 'true',
+  versions?: readonly string[],
 ): Promise<number> {
   const s = db.schema.sql;
   const bound = `array(select unnest(${boundIds(s)}) from ${s}.custody c where c.id = any($1::bigint[]))`;
@@ -27,7 +27,7 @@ export async function discard(
     text: `
       with letter as (
         delete from ${s}.custody c
-        where c.id = any($4::bigint[]) and ${onlyFilter(among)}
+        where c.id = any($4::bigint[]) and ${versions ? isAsChosen(s, '$5', false) : 'true'}
           and (c.claimed_until > clock_timestamp()) is not true and not ${neededByEffect(s)}
         returning c.id, c.operation_id, c.consumer, c.message_id, c.cause, ${boundIds(s)} as bound
       ), ${recordLetters(s, 'discard')}, ended as (
@@ -40,7 +40,7 @@ export async function discard(
         from letter
       )
       select count(*)::int as count from letter`,
-    values: [by, reason, actionId ?? null, custodyIds],
+    values: [by, reason, actionId ?? null, custodyIds, ...(versions ? [versions] : [])],
   };
   const [, , [row]] = await db.transact([lock, lockRows(s, custodyIds), query]);
   return row?.count ?? 0;

@@ -1,4 +1,4 @@
-import { QuittanceError } from '@quittance/core';
+import { type CustodyFilter, QuittanceError } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { isStorable } from '../database/schema.ts';
 
@@ -16,4 +16,10 @@ export async function requireKnown(db: LedgerDb, kind: 'workflow' | 'consumer', 
     'NOT_FOUND',
     `No worker on this ledger has had the ${kind} ${JSON.stringify(name)}. Check its name.`,
   );
+}
+
+/** For a filter that has matched nothing. */
+export async function requireNames(db: LedgerDb, { workflow, consumer }: CustodyFilter): Promise<void> {
+  if (workflow !== undefined) await requireKnown(db, 'workflow', workflow);
+  if (consumer !== undefined) await requireKnown(db, 'consumer', consumer);
 }

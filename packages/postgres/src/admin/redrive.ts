@@ -4,22 +4,34 @@ import { refuseOlderWorkers } from '../migrations/version.ts';
 import { interventionLock } from '../rules/custody-due.ts';
 import { listAgain } from '../rules/unfinished.ts';
 import { type Actor, recordLetters } from './actions.ts';
+import { isAsChosen } from './bulk-choice.ts';
+
+interface SomeLetters {
+  readonly custodyIds: readonly string[];
+  /** From a bulk action's choice. A row that has changed since is left alone. */
+  readonly versions?: readonly string[];
+}
 
 export async function redrive(
   db: LedgerDb,
-  target: Identity | { readonly custodyIds: readonly string[] },
+  target: Identity | SomeLetters,
   { by, reason, separately = false, alreadyDone = false, compensated = false, actionId }: Redrive & Actor,
 ): Promise<number> {
   // They would find the same gap again, and give the message back to a person.
   if (alreadyDone) await refuseOlderWorkers(db, 'The step was not recorded as already done');
   const s = db.schema.sql;
-  const { letters, operations, values, lock } =
-    'custodyIds' in target ? someLetters(s, target.custodyIds) : oneOperation(s, target);
+  const {
+    letters,
+    among = 'true',
+    operations,
+    values,
+    lock,
+  } = 'custodyIds' in target ? someLetters(s, target) : oneOperation(s, target);
   const query: Query<{ due: number; refused: boolean }> = {
     text: `
       with letter as (
-        select id, operation_id, consumer, message_id, cause from ${s}.custody
-        where id = any(${letters}) and coalesce(due_at > clock_timestamp(), true)
+        select id, operation_id, consumer, message_id, cause from ${s}.custody c
+        where id = any(${letters}) and coalesce(due_at > clock_timestamp(), true) and ${among}
         order by id for no key update
       ), ${recordLetters(s, 'redrive')}, made_due as (
         update ${s}.custody c
@@ -51,7 +63,7 @@ export async function redrive(
     values: [by, reason, actionId ?? null, ...values],
   };
   const [, , [row]] = await db.transact([
-    { text: `select from ${s}.operations where ${lock} order by id for no key update`, values },
+    { text: `select from ${s}.operations where ${lock.text} order by id for no key update`, values: lock.values },
     { text: `select ${interventionLock(s)}` },
     query,
   ]);
@@ -66,13 +78,15 @@ export async function redrive(
 /** SQL for the ids of the dead letters, and of the operations to reopen. Its values start at `$4`. */
 interface Selection {
   readonly letters: string;
+  /** What else a row `c` must meet. */
+  readonly among?: string;
   readonly operations: string;
   /** Picks the operations to lock first. Its values start at `$1`. */
-  readonly lock: string;
+  readonly lock: { readonly text: string; readonly values: readonly unknown[] };
   readonly values: readonly unknown[];
 }
 
-function someLetters(s: string, custodyIds: readonly string[]): Selection {
+function someLetters(s: string, { custodyIds, versions }: SomeLetters): Selection {
   // Other messages that wait for the same review would be left waiting for one that is over.
   const inReview = `array(
     select (select o.id from ${s}.operations o where o.id = c.operation_id and o.review_since is not null)
@@ -81,8 +95,12 @@ function someLetters(s: string, custodyIds: readonly string[]): Selection {
     letters: `$4::bigint[] || array(select id from ${s}.custody where operation_id = any(${inReview}) and cause <> 'conflict')`,
     // A conflicting payload never alters the operation whose key it shares.
     operations: `array(select operation_id from letter where cause <> 'conflict')`,
-    lock: `id = any(array(select operation_id from ${s}.custody where id = any($1::bigint[])))`,
+    lock: {
+      text: `id = any(array(select operation_id from ${s}.custody where id = any($1::bigint[])))`,
+      values: [custodyIds],
+    },
     values: [custodyIds],
+    ...(versions && { among: isAsChosen(s, '$5', true), values: [custodyIds, versions] }),
   };
 }
 
@@ -91,7 +109,7 @@ function oneOperation(s: string, { workflow, key, tenant }: Identity): Selection
   return {
     letters: `array(select id from ${s}.custody where operation_id = any(${operations}))`,
     operations,
-    lock: 'workflow = $1 and key = $2 and tenant = $3',
+    lock: { text: 'workflow = $1 and key = $2 and tenant = $3', values: [workflow, key, tenant] },
     values: [workflow, key, tenant],
   };
 }

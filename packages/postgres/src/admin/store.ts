@@ -4,6 +4,7 @@ import { fromStored } from '../database/stored-message.ts';
 import { linkConsumer } from '../rules/consumer-names.ts';
 import type { Continuity } from '../rules/continuity.ts';
 import { arrivals } from './arrivals.ts';
+import { progressOf } from './bulk-progress.ts';
 import { facts } from './facts.ts';
 import { traceOf, unusedImports } from './import.ts';
 import { incidentsOf } from './incidents.ts';
@@ -34,6 +35,7 @@ export function operatingStore(db: LedgerDb, continuity: Continuity): OperatingS
     returnCustody: (request) => returnCustody(db, continuity, request),
     leave: (workerId) => leave(db, workerId),
     attention: () => attention(db),
+    progressOf: (token) => progressOf(db, token),
     facts: () => facts(db),
     arrivals: (spanMs, spans) => arrivals(db, spanMs, spans),
     message: (row) => message(db, row),

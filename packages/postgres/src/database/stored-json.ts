@@ -17,6 +17,9 @@ const TIMES = new Set([
   'until',
   'attemptedAt',
   'deliverAt',
+  'failedAt',
+  'firstAt',
+  'lastAt',
 ]);
 
 /** They travel as text, so that a field of theirs is never taken for a time. */

@@ -12,3 +12,8 @@ export function epochMs(timestamp: string): string {
 export function epochMicros(timestamp: string): string {
   return `(extract(epoch from ${timestamp}) * 1000000)::bigint`;
 }
+
+/** SQL for the timestamp that `epochMicros` gave as these digits. */
+export function fromMicros(digits: string): string {
+  return `('epoch'::timestamptz + '${digits} microseconds'::interval)`;
+}

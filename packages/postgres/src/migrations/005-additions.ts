@@ -1,4 +1,5 @@
 import { dollarQuoted } from '../database/schema.ts';
+import { actionsPreviews, custodyChanges, errorIdFunction } from './005-failures.ts';
 import { format5Functions } from './005-functions.ts';
 
 /**
@@ -89,6 +90,10 @@ alter table ${s}.tombstones add kind text;`,
   { name: 'operations_ahead', sql: (s) => `alter table ${s}.operations add ahead boolean;` },
   { name: 'rebuilds', sql: rebuildsTable },
   { name: 'actions_imports', index: (s) => `on ${s}.actions (at) where action = 'import'` },
+  { name: 'custody_changes', sql: custodyChanges },
+  { name: 'error_id', sql: errorIdFunction },
+  { name: 'custody_errors', index: (s) => `on ${s}.custody (${s}.error_id(cause, reason), id) where due_at is null` },
+  { name: 'actions_previews', sql: actionsPreviews },
 ];
 
 /** The step that the last release does not survive. Its workers cannot report once this holds, and so stop intake. */

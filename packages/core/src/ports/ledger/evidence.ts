@@ -174,6 +174,8 @@ export interface CustodyEntry {
   readonly reason: string;
   readonly bytes: number;
   readonly storedAt: Date;
+  /** When it last became a dead letter, if it is one. */
+  readonly failedAt?: Date | undefined;
   /** Absent for a dead letter, which waits for a person. */
   readonly dueAt: Date | undefined;
   /** Set where it waits for a worker in vain: no live worker's code serves it, or it has been due for too long. */

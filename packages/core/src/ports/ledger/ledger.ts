@@ -1,6 +1,7 @@
 import type { ActionFilter, ActionRecord } from './activity.ts';
 import type { Resolution } from './calls.ts';
 import type { CustodyEntry, Evidence } from './evidence.ts';
+import type { FailureActions, Previewed } from './failures.ts';
 import type { Bulk, BulkResult, CallRef, Intervention, OperationRef } from './intervention.ts';
 import type { KeyActions } from './keys.ts';
 import type { OutboxActions } from './outbox.ts';
@@ -54,7 +55,7 @@ export type Verdict = Resolution &
   };
 
 /** Where the evidence is kept. Make one with `postgresLedger` or `pgliteLedger`. */
-export interface Ledger extends OutboxActions, KeyActions {
+export interface Ledger extends OutboxActions, KeyActions, FailureActions {
   /**
    * Adds what this release needs to the schema, while workers of the last one go on. Safe to call from many processes
    * at once. `finalize` also takes the step that ends rollback, and rejects while such a worker is alive.
@@ -118,12 +119,12 @@ export interface Ledger extends OutboxActions, KeyActions {
    * Redrives each dead letter that matches. Retention gaps match only when the filter names their cause or their id,
    * abandoned operations only by their key or id, and conflicts only with `separately`.
    */
-  redriveAll(filter: CustodyFilter, decision: Omit<Redrive, 'compensated'> & Bulk): Promise<BulkResult>;
+  redriveAll(filter: CustodyFilter, decision: Omit<Redrive, 'compensated'> & Bulk & Previewed): Promise<BulkResult>;
   /**
    * Discards each dead letter that matches, but none whose outside effect is unresolved. Retention gaps and
    * abandoned operations match as for `redriveAll`.
    */
-  discardAll(filter: CustodyFilter, decision: Intervention & Bulk): Promise<BulkResult>;
+  discardAll(filter: CustodyFilter, decision: Intervention & Bulk & Previewed): Promise<BulkResult>;
   /** Decides each unknown outcome that matches and waits for a person, and whose last call is past `olderThan`. */
   resolveAll(
     filter: CustodyFilter,

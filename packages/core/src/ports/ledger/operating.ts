@@ -2,6 +2,7 @@ import type { Message } from '../broker/delivery.ts';
 import type { WeakLink } from '../weak-link.ts';
 import type { Contract } from './contract.ts';
 import type { CustodyRef } from './custody.ts';
+import type { BulkProgress } from './failures.ts';
 import type { OperationRef } from './intervention.ts';
 import type { Trace, UnusedImport } from './keys.ts';
 import type { Attention, Incident, Pause, Served, WorkerReport } from './overview.ts';
@@ -75,6 +76,8 @@ export interface OperatingStore {
   facts(): Promise<LedgerFacts>;
   /** The last `spans` spans, oldest first. The last one is still under way. */
   arrivals(spanMs: number, spans: number): Promise<Arrivals[]>;
+  /** How far the action that was started with a preview's token has come, or `undefined` if none was. */
+  progressOf(token: string): Promise<BulkProgress | undefined>;
   /** A message in custody, with its body. */
   message(row: CustodyRef): Promise<Message | undefined>;
 }

@@ -116,6 +116,8 @@ export interface OperationFilter {
 /** Picks messages in custody. One that has no operation matches every workflow of its consumer, and no key or owner. */
 export interface CustodyFilter {
   readonly custodyId?: string | undefined;
+  /** Up to 1,000, instead. */
+  readonly custodyIds?: readonly string[] | undefined;
   readonly consumer?: string | undefined;
   readonly workflow?: string | undefined;
   readonly key?: string | undefined;
@@ -126,6 +128,13 @@ export interface CustodyFilter {
   readonly olderThan?: Duration | undefined;
   /** Whether no worker will take it up again, as things are. */
   readonly needsPerson?: boolean | undefined;
+  /** The id of a group from `failures`. */
+  readonly group?: string | undefined;
+  /** Text that its reason contains, in any case. */
+  readonly error?: string | undefined;
+  /** Dead letters that last failed at this time or later. A duration counts back from now. */
+  readonly failedSince?: Date | Duration | undefined;
+  readonly failedBefore?: Date | Duration | undefined;
 }
 
 export interface Page {
