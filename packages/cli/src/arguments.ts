@@ -1,5 +1,6 @@
 import { userInfo } from 'node:os';
-import { CUSTODY_CAUSES, type CustodyFilter, type Intervention, parseDuration } from '@quittance/core';
+import { MOMENT_HINT, parseMoment } from '@quittance/console';
+import { CUSTODY_CAUSES, type CustodyFilter, type Duration, type Intervention, parseDuration } from '@quittance/core';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { CommandError, EXIT } from './exit.ts';
 
@@ -15,6 +16,12 @@ export function duration(text: string): number {
 export function utcTime(text: string): Date {
   if (/^\d{4}-\d\d-\d\dT[\d:.]+Z$/.test(text) && Number.isFinite(Date.parse(text))) return new Date(text);
   throw new InvalidArgumentError('Give a time such as 2030-01-31T03:15:00Z.');
+}
+
+function moment(text: string): Date | Duration {
+  const time = parseMoment(text);
+  if (time === undefined) throw new InvalidArgumentError(MOMENT_HINT);
+  return time;
 }
 
 export function wholeNumber(least: number, most: number): (text: string) => number {
@@ -53,7 +60,16 @@ export function interventionOf({ by, reason = 'A dry run.' }: Intervention): Int
   return { by, reason };
 }
 
-export type FilterOptions = Pick<CustodyFilter, 'tenant' | 'consumer' | 'owner' | 'cause' | 'olderThan'>;
+export type FilterOptions = Pick<
+  CustodyFilter,
+  'tenant' | 'consumer' | 'owner' | 'cause' | 'olderThan' | 'group' | 'error'
+> & {
+  readonly since?: Date | Duration;
+  readonly until?: Date | Duration;
+};
+
+/** The names under which `addFilters` leaves its options. */
+export const FILTERS = ['tenant', 'consumer', 'owner', 'cause', 'olderThan', 'group', 'error', 'since', 'until'];
 
 export function addFilters(command: Command, causes: readonly string[] = CUSTODY_CAUSES): Command {
   return command
@@ -61,9 +77,18 @@ export function addFilters(command: Command, causes: readonly string[] = CUSTODY
     .option('--consumer <name>', "only this consumer's")
     .option('--owner <name>', 'only those of handlers with this owner')
     .addOption(new Option('--cause <cause>', 'only those held for this cause').choices(causes))
-    .option('--older-than <duration>', 'only those held for this long, such as 2h', duration);
+    .option('--older-than <duration>', 'only those held for this long, such as 2h', duration)
+    .option('--group <id>', 'only the dead letters of this group, from `failures`')
+    .option('--error <text>', 'only those whose reason contains this, in any case')
+    .option(
+      '--since <time>',
+      'only dead letters that failed since this time in UTC, or this long ago, such as 2h',
+      moment,
+    )
+    .option('--until <time>', 'only dead letters that failed before this', moment);
 }
 
-export function filterOf({ tenant, consumer, owner, cause, olderThan }: FilterOptions): CustodyFilter {
-  return { tenant, consumer, owner, cause, olderThan };
+export function filterOf(options: FilterOptions): CustodyFilter {
+  const { tenant, consumer, owner, cause, olderThan, group, error, since, until } = options;
+  return { tenant, consumer, owner, cause, olderThan, group, error, failedSince: since, failedBefore: until };
 }

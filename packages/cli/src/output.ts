@@ -1,4 +1,5 @@
 import { type BulkResult, printable } from '@quittance/core';
+import { Option } from 'commander';
 import { printableJson, type Terminal } from './terminal.ts';
 
 const PROGRESS_EVERY_MS = 1_000;
@@ -10,6 +11,14 @@ export interface Printing {
 /** Prints a command's result: as JSON if that was asked for, and otherwise in words. */
 export function print(terminal: Terminal, { json }: Printing, result: unknown, words: () => readonly string[]): void {
   terminal.out(`${json ? printableJson(result) : words().join('\n')}\n`);
+}
+
+export function csvOption(): Option {
+  return new Option('--csv', 'print all of the list as CSV').conflicts(['json', 'limit']);
+}
+
+export async function printAll(terminal: Terminal, parts: AsyncIterable<string>): Promise<void> {
+  for await (const part of parts) terminal.out(part);
 }
 
 /** Lines of aligned columns. Every cell is made printable here. */

@@ -1,4 +1,9 @@
 import { abandon, discard, dismiss, pause, redrive, resolve, resume, unblock } from './actions.ts';
+import { startBulk } from './bulk.ts';
+import { download } from './downloads.ts';
+import { bulk } from './pages/bulk.ts';
+import { failedMessages } from './pages/failed-messages.ts';
+import { failures } from './pages/failures.ts';
 import { message } from './pages/message.ts';
 import { operation } from './pages/operation.ts';
 import { overview } from './pages/overview.ts';
@@ -10,6 +15,10 @@ import type { Action, Page } from './visit.ts';
 export const PAGES: ReadonlyMap<string, Page> = new Map<string, Page>([
   ['/', overview],
   ['/waiting', waiting],
+  ['/failures', failures],
+  ['/failures/messages', failedMessages],
+  ['/bulk', bulk],
+  ['/list.csv', download],
   ['/operations', search],
   ['/operation', operation],
   ['/message', message],
@@ -22,6 +31,7 @@ export const ACTIONS: ReadonlyMap<string, Action> = new Map<string, Action>([
   ['/dismiss', { run: dismiss }],
   ['/redrive', { run: redrive }],
   ['/discard', { run: discard }],
+  ['/bulk', { run: startBulk }],
   ['/unblock', { run: unblock }],
   ['/pause', { run: pause }],
   ['/resume', { run: resume }],

@@ -1,3 +1,5 @@
+import { FAILURES_STYLE } from './failures-style.ts';
+
 export const STYLE = `
 :root {
   color-scheme: light dark;
@@ -111,4 +113,4 @@ rect, circle { fill: var(--tone, var(--soft)); }
 .chain line { stroke: var(--soft); stroke-width: 2; stroke-linecap: square; }
 .chain .lane { stroke: var(--line); stroke-width: 1; }
 .chain circle { stroke: var(--card); stroke-width: 2; }
-`;
+${FAILURES_STYLE}`;

@@ -8,6 +8,7 @@ export { deliveryInfo, headersWithId, ID_HEADER, idOf, sizeOf } from './decode/d
 export { dialectOf } from './decode/json/codec.ts';
 export { decodeJson } from './decode/json/read.ts';
 export { Refusal } from './decode/refusal.ts';
+export { parseTime } from './decode/time.ts';
 export type { Diagnosis } from './doctor/diagnose.ts';
 export * from './errors.ts';
 export { ADVICE } from './explain/advice.ts';

@@ -7,6 +7,7 @@ import { REFUSAL_ID, refusalNotice } from './decision.ts';
 const SECTIONS = {
   '/': 'Overview',
   '/waiting': 'Needs a person',
+  '/failures': 'Failures',
   '/operations': 'Operations',
 };
 

@@ -1,0 +1,53 @@
+import { ADVICE, type CustodyEntry } from '@quittance/core';
+import { changed } from '../address.ts';
+import { PLANS } from '../bulk.ts';
+import { deadLettersIn, filterQuery } from '../custody-filter.ts';
+import { type Content, type Html, href, html } from '../html.ts';
+import type { View, Visit } from '../visit.ts';
+import { failuresIn, filters, groupCard, hidden } from './failures.ts';
+import { badge, empty, operationLink, table, time } from './parts.ts';
+
+const PAGE = 100;
+
+/** The dead letters of a group or a filter, of which some can be selected. */
+export async function failedMessages(visit: Visit): Promise<View> {
+  const query = filterQuery(visit);
+  const [group] = query.group === undefined ? [] : (await failuresIn(visit)).groups;
+  const entries = await visit.ledger.custody({ ...deadLettersIn(visit), after: visit.asked('after'), limit: PAGE });
+  const next = entries[PAGE - 1]?.custodyId;
+  const plans = (['redrive', 'separately', 'discard'] as const).filter(
+    (name) => name === 'discard' || entries.some(({ cause }) => (cause === 'conflict') === (name === 'separately')),
+  );
+  const ofSelection = plans.map(
+    (name) => html`<button name="do" value="${name}">${PLANS[name].verb} selected…</button>`,
+  );
+  const ofAll = plans.map(
+    (name) => html`<a class="button" href="${href('/bulk', { do: name, ...query })}">${PLANS[name].verb} all…</a>`,
+  );
+  const list = html`<form action="/bulk" aria-label="Messages">
+    ${hidden({ selected: 'yes' })}
+    ${messageTable(entries, !visit.readOnly)}
+    <div class="decisions">${!visit.readOnly && [ofSelection, !group && ofAll]}
+      <a class="button" href="${href('/list.csv', { of: 'failed', ...query })}">Export as CSV</a>
+      ${next && html`<a class="button" href="${changed(visit.address, { after: next })}">Next page</a>`}</div>
+  </form>`;
+  return {
+    title: 'Dead letters',
+    body: html`<div class="title"><h1>Dead letters</h1><a href="${href('/failures', { ...query, group: undefined })}">All groups</a></div>
+      ${filters(visit, '/failures/messages')}
+      ${group && [groupCard(visit, group, false), html`<p>${ADVICE[group.cause]}</p>`]}
+      <section class="card">${entries.length > 0 ? list : empty('No dead letter matches.')}</section>`,
+  };
+}
+
+export function messageTable(entries: readonly CustodyEntry[], selectable: boolean): Html {
+  const rows = entries.map(({ custodyId: id, operation, consumer, failedAt, cause, reason }): Content[] => [
+    html`${selectable && html`<input type="checkbox" name="id" value="${id}" aria-label="Select message ${id}">`}
+      <a href="${href('/message', { id })}">${id}</a>`,
+    operation ? html`${operation.workflow} ${operationLink(operation)}` : html`<bdi>${consumer}</bdi>`,
+    failedAt && time(failedAt),
+    badge(cause),
+    reason,
+  ]);
+  return table(['Message', 'Of', 'Failed', 'Cause', 'Reason'], rows);
+}
