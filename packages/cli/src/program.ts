@@ -2,6 +2,7 @@ import { hasCode, messageOf, printable, QuittanceError } from '@quittance/core';
 import { Command, CommanderError } from 'commander';
 import manifest from '../../../package.json' with { type: 'json' };
 import { inCommandWords } from './command-words.ts';
+import { addActivity } from './commands/activity.ts';
 import { addConsole } from './commands/console.ts';
 import { addDiscard, addRedrive } from './commands/dead-letters.ts';
 import { addDeclareLoss } from './commands/declare-loss.ts';
@@ -33,6 +34,7 @@ const COMMANDS = [
   addDoctor,
   addStatus,
   addList,
+  addActivity,
   addExplain,
   addResolve,
   addRedrive,

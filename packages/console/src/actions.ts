@@ -1,108 +1,144 @@
-import type { CustodyEntry, Resolution } from '@quittance/core';
+import {
+  attribution,
+  type CustodyEntry,
+  canResolve,
+  hasCode,
+  type Intervention,
+  type PauseTarget,
+  type Resolution,
+  type Verdict,
+} from '@quittance/core';
+import { decide } from './decide.ts';
 import { href } from './html.ts';
 import { Refusal } from './refusal.ts';
 import { interventionIn, operationIn, type Visit } from './visit.ts';
 
-/** What the next page says, by the `done` in its address. */
-export const NOTICES: ReadonlyMap<string, string> = new Map([
-  ['resolved', 'Resolved. It waits for a worker.'],
-  ['redriven', 'Redriven. It waits for a worker.'],
-  ['abandoned', 'Abandoned. It has failed for good.'],
-  ['dismissed', 'Dismissed.'],
-  ['discarded', 'Discarded.'],
-  ['paused', 'Paused. Workers hear of it within five seconds, and finish what they hold or have asked for.'],
-  ['resumed', 'Resumed.'],
-]);
-
-const GONE =
-  'Nothing was changed: it is no longer as that page showed it. A worker or someone else may have dealt with it.';
-
 export async function resolve(visit: Visit, form: URLSearchParams): Promise<string> {
-  const operation = operationIn(visit);
-  const effectId = form.get('effectId')?.trim() ?? '';
-  const outcome = form.get('outcome');
-  const resolution = (
-    outcome === 'new-key' ? { outcome: 'not-happened', newKey: true } : { outcome, effectId }
-  ) as Resolution;
-  if (resolution.outcome !== 'happened' && effectId !== '') {
-    throw new Refusal(
-      400,
-      "You gave the provider's id for the effect, but did not choose that it happened. Nothing was changed.",
-    );
-  }
-  await visit.ledger.resolve(operation, {
-    ...resolution,
-    ...interventionIn(form),
-    asOf: new Date(visit.asked('asOf') ?? ''),
-  });
-  return href('/operation', { ...operation, done: resolution.outcome === 'abandoned' ? 'abandoned' : 'resolved' });
+  const resolution = resolutionIn(form);
+  return giveVerdict(visit, resolution, { ...interventionIn(form), asOf: new Date(visit.asked('asOf') ?? '') });
 }
 
 export async function abandon(visit: Visit, form: URLSearchParams): Promise<string> {
-  const operation = operationIn(visit);
-  await visit.ledger.resolve(operation, { outcome: 'abandoned', ...interventionIn(form) });
-  return href('/operation', { ...operation, done: 'abandoned' });
+  return giveVerdict(visit, { outcome: 'abandoned' }, interventionIn(form));
 }
 
-export async function dismiss({ ledger, asked }: Visit, form: URLSearchParams): Promise<string> {
-  const decision = { ...interventionIn(form), nothingLost: asked('nothingLost') !== undefined };
-  if (await ledger.dismiss({ id: asked('id') ?? '' }, decision)) return href('/waiting', { done: 'dismissed' });
-  throw new Refusal(
-    409,
-    'Nothing was dismissed. It has been dealt with, or an outside effect of its operation must first be resolved or abandoned.',
+function resolutionIn(form: URLSearchParams): Resolution {
+  const [outcome, effectId] = [form.get('outcome'), form.get('effectId')?.trim()];
+  if (outcome === 'happened') {
+    if (effectId) return { outcome, effectId };
+    throw new Refusal(
+      400,
+      "You chose that it happened, so give the provider's id for it, such as the charge's id.",
+      'effectId',
+    );
+  }
+  if (effectId) throw new Refusal(400, "You gave the provider's id, but did not choose that it happened.", 'effectId');
+  if (outcome === 'new-key') return { outcome: 'not-happened', newKey: true };
+  if (outcome === 'not-happened' || outcome === 'abandoned') return { outcome };
+  throw new Refusal(400, 'Choose what became of the call.', 'outcome');
+}
+
+function giveVerdict(visit: Visit, terms: Resolution, rest: Intervention & Pick<Verdict, 'asOf'>): Promise<string> {
+  const { ledger } = visit;
+  const about = operationIn(visit);
+  return decide(visit, { action: 'resolve', terms, about, next: href('/operation', { ...about }) }, async () => {
+    try {
+      await ledger.resolve(about, { ...terms, ...rest });
+      return true;
+    } catch (error) {
+      // While there is still a call to decide, the ledger's own words say what is in the way.
+      if (hasCode(error, 'NOT_INDETERMINATE') && !canResolve(await ledger.inspect(about), terms)) return false;
+      throw error;
+    }
+  });
+}
+
+export async function dismiss(visit: Visit, form: URLSearchParams): Promise<string> {
+  const id = visit.asked('id') ?? '';
+  const terms = { nothingLost: visit.asked('nothingLost') !== undefined };
+  const decision = { ...interventionIn(form), ...terms };
+  const otherwise =
+    'Nothing was dismissed. It has been dealt with, or an outside effect of its operation must first be resolved or abandoned.';
+  return decide(visit, { action: 'dismiss', terms, about: { incident: id }, next: '/waiting', otherwise }, () =>
+    visit.ledger.dismiss({ id }, decision),
   );
 }
 
 export async function redrive(visit: Visit, form: URLSearchParams): Promise<string> {
-  const entry = await messageIn(visit);
-  const due = await visit.ledger.redrive(entry, {
-    ...interventionIn(form),
-    separately: entry.cause === 'conflict',
+  const intervention = interventionIn(form);
+  const { about, entry, next } = await messageIn(visit);
+  const terms = {
+    separately: (visit.asked('cause') ?? entry?.cause) === 'conflict',
     alreadyDone: visit.asked('alreadyDone') !== undefined,
-  });
-  if (due === 0) throw new Refusal(409, GONE);
-  return after(entry, 'redriven');
+  };
+  return decide(
+    visit,
+    { action: 'redrive', terms, about, next },
+    async () => entry !== undefined && (await visit.ledger.redrive(about, { ...intervention, ...terms })) > 0,
+  );
 }
 
 export async function discard(visit: Visit, form: URLSearchParams): Promise<string> {
-  const entry = await messageIn(visit);
-  if (!(await visit.ledger.discard(entry, interventionIn(form)))) throw new Refusal(409, GONE);
-  return after(entry, 'discarded');
-}
-
-export async function unblock({ ledger, asked }: Visit, form: URLSearchParams): Promise<string> {
-  const action = asked('action') === 'discard' ? 'discard' : 'redrive';
-  if (!(await ledger.unblock({ id: asked('id') ?? '' }, { action, ...interventionIn(form) })))
-    throw new Refusal(409, GONE);
-  return href('/waiting', { done: action === 'discard' ? 'discarded' : 'redriven' });
-}
-
-export function pause(visit: Visit, form: URLSearchParams): Promise<string> {
-  return setPaused('pause', visit, form);
-}
-
-export function resume(visit: Visit, form: URLSearchParams): Promise<string> {
-  return setPaused('resume', visit, form);
-}
-
-async function setPaused(action: 'pause' | 'resume', { ledger, asked }: Visit, form: URLSearchParams): Promise<string> {
-  const consumer = asked('consumer');
-  await ledger[action](
-    consumer === undefined ? { workflow: asked('workflow') ?? '' } : { consumer },
-    interventionIn(form),
+  const intervention = interventionIn(form);
+  const { about, entry, next } = await messageIn(visit);
+  return decide(
+    visit,
+    { action: 'discard', about, next },
+    async () => entry !== undefined && visit.ledger.discard(about, intervention),
   );
-  return href('/', { done: `${action}d` });
 }
 
-/** A decision is about the message as its form showed it. Held for another cause, it would mean something else. */
-async function messageIn({ ledger, asked }: Visit): Promise<CustodyEntry> {
-  const [entry] = await ledger.custody({ custodyId: asked('id') ?? '' });
-  const wasDue = asked('due') !== undefined;
-  if (!entry || entry.cause !== (asked('cause') ?? entry.cause) || wasDue !== (entry.dueAt !== undefined))
-    throw new Refusal(409, GONE);
-  return entry;
+interface Asked {
+  readonly about: { readonly custodyId: string };
+  /** Absent unless it is as its form showed it. Held for another cause, the decision would mean something else. */
+  readonly entry: CustodyEntry | undefined;
+  readonly next: string;
 }
 
-function after({ operation }: CustodyEntry, done: string): string {
-  return href(operation ? '/operation' : '/waiting', { ...operation, done });
+async function messageIn({ ledger, asked }: Visit): Promise<Asked> {
+  const about = { custodyId: asked('id') ?? '' };
+  const [held] = await ledger.custody(about);
+  const isAsShown =
+    held?.cause === (asked('cause') ?? held?.cause) && (asked('due') === undefined) === (held?.dueAt === undefined);
+  const operation = held ? held.operation : (await ledger.actions({ ...about, limit: 1 }))[0]?.operation;
+  return {
+    about,
+    entry: isAsShown ? held : undefined,
+    next: operation ? href('/operation', { ...operation }) : href('/message', { id: about.custodyId }),
+  };
+}
+
+export async function unblock(visit: Visit, form: URLSearchParams): Promise<string> {
+  const id = visit.asked('id') ?? '';
+  const action = visit.asked('action') === 'discard' ? 'discard' : 'redrive';
+  const intervention = interventionIn(form);
+  return decide(visit, { action, about: { entry: id }, next: '/waiting' }, () =>
+    visit.ledger.unblock({ id }, { action, ...intervention }),
+  );
+}
+
+export async function pause(visit: Visit, form: URLSearchParams): Promise<string> {
+  const [about, intervention] = [targetIn(visit), interventionIn(form)];
+  return decide(visit, { action: 'pause', about, next: '/' }, () => visit.ledger.pause(about, intervention));
+}
+
+export async function resume(visit: Visit, form: URLSearchParams): Promise<string> {
+  const { ledger, asked, seen = Number.POSITIVE_INFINITY } = visit;
+  const [about, intervention] = [targetIn(visit), interventionIn(form)];
+  return decide(visit, { action: 'resume', about, next: '/' }, async () => {
+    const [last] = await ledger.actions({ ...about, action: 'pause', limit: 1 });
+    if (last && last.at.getTime() > seen) {
+      const name = asked('consumer') ?? asked('workflow');
+      throw new Refusal(
+        409,
+        `Nothing was changed: ${name} was also paused ${attribution(last)}. To end that too, resume again.`,
+      );
+    }
+    return ledger.resume(about, intervention);
+  });
+}
+
+function targetIn({ asked }: Visit): PauseTarget {
+  const consumer = asked('consumer');
+  return consumer === undefined ? { workflow: asked('workflow') ?? '' } : { consumer };
 }

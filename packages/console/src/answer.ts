@@ -2,6 +2,7 @@ import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { changed, parsed } from './address.ts';
 import type { Guard } from './guard.ts';
 import { nameCookie, nameIn } from './name.ts';
+import { bannerOf } from './pages/banner.ts';
 import { layout } from './pages/layout.ts';
 import { signIn, trouble, unsent } from './pages/trouble.ts';
 import { Refusal, type RefusedForm, refusalOf } from './refusal.ts';
@@ -11,7 +12,7 @@ import type { Action, Download, View, Visit } from './visit.ts';
 
 const MOST_FORM_BYTES = 64 * 1024;
 
-export type Site = Omit<Visit, 'address' | 'asked' | 'refused'>;
+export type Site = Omit<Visit, 'address' | 'asked' | 'refused' | 'seen'>;
 
 export interface Answer {
   readonly status: number;
@@ -51,7 +52,8 @@ export async function answer(request: IncomingMessage, guard: Guard, site: Site)
 
 function visitOf(site: Site, address: string, refused?: RefusedForm): Visit {
   const { searchParams } = parsed(address);
-  return { ...site, address: changed(address), refused, asked: (name) => searchParams.get(name) || undefined };
+  const plain = changed(address, { decision: undefined, again: undefined });
+  return { ...site, address: plain, refused, asked: (name) => searchParams.get(name) || undefined };
 }
 
 /** Whatever a request says, it leads only to one of the console's own pages. */
@@ -62,7 +64,11 @@ function ownPage(address: string | null | undefined): string | undefined {
 async function show(visit: Visit): Promise<Answer> {
   const page = PAGES.get(parsed(visit.address).pathname);
   if (!page) throw new Refusal(404, 'There is no such page.');
-  return shown(visit.refused?.refusal.status ?? 200, await page(visit), visit);
+  const [latest] = await visit.ledger.actions({ limit: 1 });
+  const banner = await bannerOf(visit);
+  const result = await page({ ...visit, seen: latest?.at.getTime() ?? 0 });
+  const view = 'body' in result ? { ...result, body: [banner, result.body] } : result;
+  return shown(visit.refused?.refusal.status ?? 200, view, visit);
 }
 
 async function act(
@@ -72,7 +78,8 @@ async function act(
 ): Promise<Answer> {
   if (visit.readOnly) throw new Refusal(403, 'This console is read-only.');
   const typed = await formOf(request, mostBytes);
-  const outcome = await run(visit, typed).catch(refusalOf);
+  const seen = /^\d+$/.test(typed.get('seen') ?? '') ? Number(typed.get('seen')) : undefined;
+  const outcome = await run({ ...visit, seen }, typed).catch(refusalOf);
   visit.recent.forget();
   if (outcome instanceof Refusal) return showRefused(visit, { to: visit.address, typed, refusal: outcome });
   if (typeof outcome !== 'string') return shown(200, outcome, visit);

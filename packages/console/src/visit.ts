@@ -11,6 +11,11 @@ export interface Visit extends ConsoleOptions {
   readonly address: string;
   /** Set where the page is shown again because one of its forms was refused. */
   readonly refused?: RefusedForm | undefined;
+  /**
+   * The time of the ledger's latest decision when the page was read, in milliseconds. A form sends it back, so that an
+   * action can tell which decisions its sender has not seen.
+   */
+  readonly seen?: number | undefined;
   /** A parameter of the address. An empty one counts as missing. */
   asked(name: string): string | undefined;
 }

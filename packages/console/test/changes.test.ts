@@ -83,7 +83,7 @@ it('does not say that the broker has the message of an operation that has none, 
   expect(page.text).toMatch(/Who acts next A person, for operation-1 \(no-message\)/);
   await submit(page.form('Dismiss'));
   expect([await needs(shop), await shop.stateOf('a')]).toEqual([[], 'terminal-failure']);
-  expect((await submit(page.form('Dismiss'))).status).toBe(409);
+  expect((await submit(page.form('Dismiss'))).text).toMatch(/^Already done by ann/);
 });
 
 it.each([

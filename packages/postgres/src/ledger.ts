@@ -1,5 +1,4 @@
 import {
-  type ActionRecord,
   type CallRef,
   type CustodyEntry,
   type CustodyRef,
@@ -22,7 +21,7 @@ import {
   safeReason,
   type Verdict,
 } from '@quittance/core';
-import { listActions } from './admin/actions.ts';
+import { listActions } from './admin/activity.ts';
 import { BOUNDED, EXACT } from './admin/bounds.ts';
 import { bulkActions } from './admin/bulk.ts';
 import { FILTER_KEYS, selectionOf } from './admin/custody-filter.ts';
@@ -117,11 +116,7 @@ export function ledgerOn(db: LedgerDb): Ledger {
       return listCustody(db, selectionOf(db.schema.sql, 'custody', filter), pagingOf('custody', filter));
     },
 
-    async actions(page = {}): Promise<ActionRecord[]> {
-      checkKeys('actions', page, PAGE_KEYS);
-      await requireCurrentSchema(db);
-      return listActions(db, pagingOf('actions', page));
-    },
+    actions: (filter = {}) => listActions(db, filter),
 
     async redrive(target: OperationRef | CustodyRef, decision: Redrive): Promise<number> {
       checkIntervention('redrive', decision);

@@ -1,9 +1,19 @@
-import type { BulkResult, Ledger } from '@quittance/core';
+import { type BulkResult, type Ledger, lastDecision } from '@quittance/core';
 import { type Command, Option } from 'commander';
 import { interventionOf } from '../arguments.ts';
+import { earlierDecision } from '../earlier.ts';
 import { withLedger } from '../ledger-options.ts';
 import type { Terminal } from '../terminal.ts';
-import { addTargets, bulkOf, conclude, isNarrowed, type Target, type TargetOptions, targetOf } from './targets.ts';
+import {
+  addTargets,
+  bulkOf,
+  conclude,
+  isNarrowed,
+  type Target,
+  type TargetOptions,
+  targetOf,
+  whyUnchanged,
+} from './targets.ts';
 
 type Options = TargetOptions & {
   readonly entry?: string;
@@ -69,7 +79,9 @@ export function addRedrive(program: Command, terminal: Terminal): void {
         const words = reopened
           ? { thing: 'operation', done: 'reopened, to run when its message comes again', hint }
           : { thing: 'message', done: 'redriven', hint };
-        conclude(terminal, options, target.named, reopened || result, words);
+        const asked = { action: 'redrive', terms: { separately, alreadyDone } } as const;
+        const earlier = await whyUnchanged(ledger, target, reopened || result, asked);
+        conclude(terminal, options, target.named, reopened || result, { ...words, earlier });
       });
     });
 }
@@ -80,10 +92,13 @@ export function addDiscard(program: Command, terminal: Terminal): void {
     .addOption(entryOption())
     .action(async (workflow: string | undefined, key: string | undefined, options: Options): Promise<void> => {
       if (options.entry !== undefined) return unblock(terminal, 'discard', options.entry, options);
-      const { filter, named } = targetOf(workflow, key, options);
-      const result = await withLedger(options, (ledger) => ledger.discardAll(filter, bulkOf(terminal, options)));
-      const hint = 'A message whose outside effect may exist must be resolved first. See: quittance list custody';
-      conclude(terminal, options, named, result, { thing: 'message', done: 'discarded', hint });
+      const target = targetOf(workflow, key, options);
+      await withLedger(options, async (ledger) => {
+        const result = await ledger.discardAll(target.filter, bulkOf(terminal, options));
+        const earlier = await whyUnchanged(ledger, target, result, { action: 'discard' });
+        const hint = 'A message whose outside effect may exist must be resolved first. See: quittance list custody';
+        conclude(terminal, options, target.named, result, { thing: 'message', done: 'discarded', hint, earlier });
+      });
     });
 }
 
@@ -95,19 +110,27 @@ async function reopen(ledger: Ledger, target: Target, options: Options): Promise
   if (evidence?.state !== 'terminal-failure') return undefined;
   const { compensated, dryRun } = options;
   if (dryRun && evidence.onFailure?.handled !== undefined && !compensated) return undefined;
-  if (!dryRun) await ledger.redrive({ workflow, key, tenant }, { ...interventionOf(options), compensated });
-  return { matched: 1, done: options.dryRun ? 0 : 1 };
+  if (dryRun) return { matched: 1, done: 0 };
+  const { by, reason } = interventionOf(options);
+  await ledger.redrive({ workflow, key, tenant }, { by, reason, compensated });
+  // With no message to count, only the record says whether somebody else reopened it first.
+  const last = await lastDecision(ledger, { workflow, key, tenant });
+  return { matched: 1, done: Number(last?.by === by && last.reason === reason) };
 }
 
 async function unblock(terminal: Terminal, action: 'redrive' | 'discard', id: string, options: Options): Promise<void> {
-  const held = await withLedger(options, (ledger) =>
-    options.dryRun ? isHeld(ledger, id) : ledger.unblock({ id }, { action, ...interventionOf(options) }),
-  );
+  const { held, earlier } = await withLedger(options, async (ledger) => {
+    const held = await (options.dryRun
+      ? isHeld(ledger, id)
+      : ledger.unblock({ id }, { action, ...interventionOf(options) }));
+    return { held, earlier: held ? undefined : await earlierDecision(ledger, { entry: id }, { action }) };
+  });
   const result = { matched: Number(held), done: Number(held && !options.dryRun) };
   const done = action === 'redrive' ? 'redriven' : 'discarded';
   conclude(terminal, options, true, result, {
     thing: 'outbox message',
     done,
+    earlier,
     hint: 'Only a blocked entry can, or one that is not yet due. See: quittance list outbox',
   });
 }

@@ -1,6 +1,7 @@
 import { type Dismissal, quoted } from '@quittance/core';
 import type { Command } from 'commander';
 import { addIntervention, interventionOf } from '../arguments.ts';
+import { type Earlier, earlierDecision } from '../earlier.ts';
 import { CommandError, EXIT } from '../exit.ts';
 import { addLedgerOptions, type LedgerOptions, withLedger } from '../ledger-options.ts';
 import { print } from '../output.ts';
@@ -18,21 +19,30 @@ export function addDismiss(program: Command, terminal: Terminal): void {
   addLedgerOptions(addIntervention(command)).action(
     async (ids: readonly string[], options: LedgerOptions & Dismissal): Promise<void> => {
       const dismissed: string[] = [];
+      const earlier = new Map<string, Earlier | undefined>();
       await withLedger(options, async (ledger): Promise<void> => {
-        const decision = { ...interventionOf(options), nothingLost: options.nothingLost };
-        for (const id of ids) if (await ledger.dismiss({ id }, decision)) dismissed.push(id);
+        const terms = { nothingLost: options.nothingLost };
+        for (const id of new Set(ids)) {
+          if (await ledger.dismiss({ id }, { ...interventionOf(options), ...terms })) dismissed.push(id);
+          else earlier.set(id, await earlierDecision(ledger, { incident: id }, { action: 'dismiss', terms }));
+        }
       });
-      if (dismissed.length > 0)
-        print(terminal, options, { dismissed }, () => dismissed.map((id) => lineOf(id, options)));
-      const left = ids.filter((id) => !dismissed.includes(id));
-      if (left.length === 0) return;
-      throw new CommandError(
-        EXIT.notFound,
-        `${left.map(quoted).join(', ')} cannot be dismissed. An operation whose outside effect may exist must be ` +
-          'resolved first. See: quittance list incidents',
-      );
+      const before = [...earlier.values()].flatMap((each) => each?.json ?? []);
+      if (dismissed.length > 0 || (options.json && before.length > 0)) {
+        const report = { dismissed, ...(before.length > 0 && { earlier: before }) };
+        print(terminal, options, report, () => dismissed.map((id) => lineOf(id, options)));
+      }
+      if (earlier.size > 0) throw new CommandError(EXIT.notFound, refusalOf(earlier));
     },
   );
+}
+
+function refusalOf(left: ReadonlyMap<string, Earlier | undefined>): string {
+  const explained = [...left].flatMap(([id, earlier]) => (earlier ? `${quoted(id)}: ${earlier.sentence}` : []));
+  const others = [...left].flatMap(([id, earlier]) => (earlier ? [] : quoted(id)));
+  const why =
+    'cannot be dismissed. An operation whose outside effect may exist must be resolved first. See: quittance list incidents';
+  return [...explained, ...(others.length > 0 ? [`${others.join(', ')} ${why}`] : [])].join(' ');
 }
 
 function lineOf(id: string, { nothingLost }: Dismissal): string {

@@ -17,6 +17,7 @@ import { CommandError, EXIT } from '../exit.ts';
 import { addLedgerOptions, type LedgerOptions, withLedger } from '../ledger-options.ts';
 import { print, table } from '../output.ts';
 import type { Terminal } from '../terminal.ts';
+import { activityLines } from './activity.ts';
 
 type ListOptions = LedgerOptions &
   FilterOptions &
@@ -102,15 +103,17 @@ async function operations(
 async function held(ledger: Ledger, options: ListOptions, needsPerson: true | undefined): Promise<Listing> {
   const { workflow, key, after, limit } = options;
   const items = await ledger.custody({ ...filterOf(options), workflow, key, needsPerson, after, limit });
-  const rows = items.map(({ custodyId, storedAt, cause, attention, consumer, operation, owner, dueAt, reason }) => [
-    custodyId,
-    storedAt.toISOString(),
-    attention ? `${cause}, ${attention}` : cause,
-    consumer,
-    operation && nameOf(operation),
-    dueAt && !attention ? 'a worker' : (owner ?? 'a person'),
-    reason,
-  ]);
+  const rows = items.map(
+    ({ custodyId, storedAt, cause, attention, consumer, operation, owner, dueAt, reason, redriven }) => [
+      custodyId,
+      storedAt.toISOString(),
+      attention ? `${cause}, ${attention}` : cause,
+      consumer,
+      operation && nameOf(operation),
+      dueAt && !attention ? 'a worker' : (owner ?? 'a person'),
+      redriven && !dueAt ? `Again, after a redrive by ${redriven.by}: ${reason}` : reason,
+    ],
+  );
   const advice = adviceLines(items.flatMap(({ cause, attention, dueAt }) => attention ?? (dueAt ? [] : cause)));
   const lines = table(['id', 'held since', 'cause', 'consumer', 'operation', 'waits for', 'reason'], rows);
   return { items, last: items.at(-1)?.custodyId, lines: [...lines, ...advice] };
@@ -152,13 +155,5 @@ async function incidents(ledger: Ledger, { cause, after, limit }: ListOptions): 
 
 async function actions(ledger: Ledger, { after, limit }: ListOptions): Promise<Listing> {
   const items = await ledger.actions({ after, limit });
-  const rows = items.map((item) => [
-    item.at.toISOString(),
-    item.action,
-    item.by,
-    item.done ?? 'unfinished',
-    JSON.stringify(item.terms),
-    item.reason,
-  ]);
-  return { items, last: items.at(-1)?.id, lines: table(['at', 'action', 'by', 'done', 'terms', 'reason'], rows) };
+  return { items, last: items.at(-1)?.id, lines: activityLines(items) };
 }

@@ -1,6 +1,7 @@
 import { type Intervention, type PauseTarget, quoted } from '@quittance/core';
 import type { Command } from 'commander';
 import { addIntervention, interventionOf } from '../arguments.ts';
+import { earlierDecision } from '../earlier.ts';
 import { CommandError, EXIT } from '../exit.ts';
 import { addLedgerOptions, type LedgerOptions, withLedger } from '../ledger-options.ts';
 import { print } from '../output.ts';
@@ -10,7 +11,7 @@ const WORDS = {
   pause: {
     about: 'stop intake on every worker, until it is resumed',
     changed: 'is paused. Workers hear of it within five seconds, and finish what they hold or have asked for.',
-    unchanged: 'was paused already.',
+    unchanged: 'was paused already. Your name and reason are kept too, and one resume ends the pause for all.',
   },
   resume: { about: 'end a pause', changed: 'is no longer paused.', unchanged: 'was not paused.' },
 };
@@ -28,9 +29,15 @@ export function addPauseAndResume(program: Command, terminal: Terminal): void {
         options: LedgerOptions & Intervention & { readonly consumer?: string },
       ): Promise<void> => {
         const target = targetOf(workflow, options.consumer);
-        const changed = await withLedger(options, (ledger) => ledger[action](target, interventionOf(options)));
-        print(terminal, options, { changed }, () => [
+        const { changed, earlier } = await withLedger(options, async (ledger) => {
+          const changed = await ledger[action](target, interventionOf(options));
+          return { changed, earlier: changed ? undefined : await earlierDecision(ledger, target, { action }) };
+        });
+        const repeated = earlier?.json.alreadyDone ? earlier : undefined;
+        const isOwn = repeated?.json.decided.by === options.by && repeated.json.decided.reason === options.reason;
+        print(terminal, options, { changed, ...(!isOwn && repeated?.json) }, () => [
           `${quoted(workflow ?? options.consumer ?? '')} ${WORDS[action][changed ? 'changed' : 'unchanged']}`,
+          ...(repeated ? [repeated.sentence] : []),
         ]);
       },
     );

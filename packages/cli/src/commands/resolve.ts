@@ -1,10 +1,10 @@
-import { type BulkResult, type Evidence, openCall, type Resolution } from '@quittance/core';
+import { type BulkResult, canResolve, hasCode, type Ledger, type OperationRef, type Resolution } from '@quittance/core';
 import { type Command, Option } from 'commander';
 import { interventionOf, utcTime } from '../arguments.ts';
 import { CommandError, EXIT } from '../exit.ts';
 import { withLedger } from '../ledger-options.ts';
 import type { Terminal } from '../terminal.ts';
-import { addTargets, bulkOf, conclude, isNarrowed, type TargetOptions, targetOf } from './targets.ts';
+import { addTargets, bulkOf, conclude, isNarrowed, type TargetOptions, targetOf, whyUnchanged } from './targets.ts';
 
 type Options = TargetOptions & {
   readonly happened?: string;
@@ -13,6 +13,8 @@ type Options = TargetOptions & {
   readonly abandon?: boolean;
   readonly asOf?: Date;
 };
+
+type ForMany = Exclude<Resolution, { outcome: 'happened' }>;
 
 const WORDS = {
   thing: 'operation',
@@ -45,29 +47,42 @@ export function addResolve(program: Command, terminal: Terminal): void {
     .action(async (workflow: string | undefined, key: string | undefined, options: Options): Promise<void> => {
       const resolution = resolutionOf(options);
       const target = targetOf(workflow, key, options);
-      const result = await withLedger(options, async (ledger): Promise<BulkResult> => {
-        if (workflow !== undefined && key !== undefined && !isNarrowed(target)) {
-          const operation = { workflow, key, tenant: options.tenant };
-          const matched = Number(canResolve(await ledger.inspect(operation), resolution));
-          if (matched === 0 || options.dryRun) return { matched, done: 0 };
-          await ledger.resolve(operation, { ...resolution, ...interventionOf(options), asOf: options.asOf });
-          return { matched, done: 1 };
-        }
-        if (resolution.outcome !== 'happened' && !options.asOf)
-          return ledger.resolveAll(target.filter, { ...resolution, ...bulkOf(terminal, options) });
+      const operation = workflow !== undefined &&
+        key !== undefined &&
+        !isNarrowed(target) && { workflow, key, tenant: options.tenant };
+      if (!operation && (resolution.outcome === 'happened' || options.asOf)) {
         throw new CommandError(
           EXIT.usage,
           '--happened and --as-of are for one operation. Give its workflow and its key, and no filter.',
         );
+      }
+      await withLedger(options, async (ledger): Promise<void> => {
+        const result = operation
+          ? await resolveOne(ledger, operation, resolution, options)
+          : await ledger.resolveAll(target.filter, { ...(resolution as ForMany), ...bulkOf(terminal, options) });
+        const earlier = await whyUnchanged(ledger, target, result, { action: 'resolve', terms: resolution });
+        conclude(terminal, options, target.named, result, { ...WORDS, earlier });
       });
-      conclude(terminal, options, target.named, result, WORDS);
     });
 }
 
-function canResolve(evidence: Evidence | undefined, { outcome }: Resolution): boolean {
-  const call = evidence && openCall(evidence);
-  if (call === 'unrecorded') return outcome === 'abandoned';
-  return call === 'pending' || evidence?.state === 'effect-indeterminate';
+async function resolveOne(
+  ledger: Ledger,
+  operation: OperationRef,
+  resolution: Resolution,
+  options: Options,
+): Promise<BulkResult> {
+  const isOpen = async (): Promise<boolean> => canResolve(await ledger.inspect(operation), resolution);
+  if (!(await isOpen())) return { matched: 0, done: 0 };
+  if (options.dryRun) return { matched: 1, done: 0 };
+  try {
+    await ledger.resolve(operation, { ...resolution, ...interventionOf(options), asOf: options.asOf });
+    return { matched: 1, done: 1 };
+  } catch (error) {
+    // It was decided a moment ago, which is answered as if that had been earlier.
+    if (hasCode(error, 'NOT_INDETERMINATE') && !(await isOpen())) return { matched: 0, done: 0 };
+    throw error;
+  }
 }
 
 function resolutionOf({ happened, notHappened, newKey, abandon }: Options): Resolution {

@@ -105,7 +105,14 @@ export function statusLines({
     ],
     [
       ['paused', 'by', 'for', 'reason'],
-      pauses.map((pause) => [`${pause.kind} ${pause.name}`, pause.by, since(pause.since), pause.reason]),
+      pauses.flatMap((pause) =>
+        [pause, ...(pause.also ?? [])].map((each) => [
+          `${pause.kind} ${pause.name}`,
+          each.by,
+          since(each.since),
+          each.reason,
+        ]),
+      ),
     ],
     [
       ['being rebuilt, and not pruned', 'tenant', 'for', 'end it with'],

@@ -40,6 +40,7 @@ export function decisionForm(visit: Visit, { to, button, warning, fields, destro
   const form = stateOf(visit, to);
   return html`<form method="post" action="${to}" class="fields" aria-label="${button}">
     <input type="hidden" name="back" value="${changed(visit.address, { open: undefined })}">
+    <input type="hidden" name="seen" value="${visit.seen}">
     ${form.refusal ? refusalNotice(form.refusal) : html`<p>${warning}</p>`}
     ${fields?.(form)}
     ${textField(form, { name: 'reason', label: 'Reason', required: true })}

@@ -1,4 +1,3 @@
-import { NOTICES } from '../actions.ts';
 import { parsed } from '../address.ts';
 import { type Html, html } from '../html.ts';
 import type { View, Visit } from '../visit.ts';
@@ -15,8 +14,7 @@ const SEARCH = html`<form role="search" action="/operations">
   <input type="search" name="key" aria-label="Find an operation by its key" placeholder="Find by key" required>
 </form>`;
 
-export function layout({ title, body, refreshSeconds }: View, { address, readOnly, refused, asked }: Visit): Html {
-  const notice = NOTICES.get(asked('done') ?? '');
+export function layout({ title, body, refreshSeconds }: View, { address, readOnly, refused }: Visit): Html {
   const { pathname: path } = parsed(address);
   const content = html`${body}`;
   // The page may no longer have the form that was refused.
@@ -43,7 +41,6 @@ export function layout({ title, body, refreshSeconds }: View, { address, readOnl
     ${refreshSeconds === undefined ? SEARCH : html`<a class="button find" href="/operations">Find…</a>`}
   </header>
   <main id="main" tabindex="-1">
-    ${notice !== undefined && html`<p class="notice" role="status">${notice}</p>`}
     ${unplaced}${content}
   </main>
   <footer>Times are UTC, by the ledger's clock.</footer>

@@ -96,3 +96,9 @@ export function verbOf({ action, terms = {} }: Decided): string {
   // A later release may have recorded it.
   return VERBS[action] ?? printable(action);
 }
+
+/** The terms that `verbOf` leaves unsaid, such as a filter, and that are not among `shown`. */
+export function termsOf({ terms }: ActionRecord, shown: readonly string[]): string {
+  const unsaid = Object.entries(terms).filter(([name]) => ![...CHOICES, 'preview', ...shown].includes(name));
+  return unsaid.map(([name, value]) => `${name} ${JSON.stringify(value)}`).join(', ');
+}

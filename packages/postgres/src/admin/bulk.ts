@@ -21,7 +21,7 @@ import { requireCurrentSchema } from '../migrations/version.ts';
 import { countPrunable, retentionStore } from '../retention/store.ts';
 import { inDoubt, needsMessage } from '../rules/calls.ts';
 import { IS_OPEN } from '../rules/unfinished.ts';
-import { recorded } from './actions.ts';
+import { type Actor, recorded } from './actions.ts';
 import { checkPlan, choiceOf, choiceWhere, namesMessages } from './bulk-choice.ts';
 import { FILTER_KEYS } from './custody-filter.ts';
 import { discard } from './discard.ts';
@@ -68,9 +68,9 @@ export function bulkActions(db: LedgerDb): Pick<Ledger, 'redriveAll' | 'discardA
         action: 'resolve',
         choice: choiceWhere(s, 'resolveAll', filter, isUndecided),
         terms: { outcome: decision.outcome, ...('newKey' in decision && { newKey: decision.newKey }) },
-        act({ custodyIds, chosenAt }): Promise<number> {
+        act({ custodyIds, actionId, chosenAt }): Promise<number> {
           const asOf = new Date(chosenAt.getTime() - parseDuration('olderThan', filter.olderThan ?? 0));
-          return resolveEach(db, custodyIds, { ...decision, asOf });
+          return resolveEach(db, custodyIds, { ...decision, asOf, actionId });
         },
       });
     },
@@ -94,7 +94,7 @@ export function bulkActions(db: LedgerDb): Pick<Ledger, 'redriveAll' | 'discardA
 }
 
 /** A verdict is checked against each operation's own calls, so each has a transaction to itself. */
-async function resolveEach(db: LedgerDb, custodyIds: readonly string[], verdict: Verdict): Promise<number> {
+async function resolveEach(db: LedgerDb, custodyIds: readonly string[], verdict: Verdict & Actor): Promise<number> {
   const s = db.schema.sql;
   const named: Query<Identity> = {
     text: `select workflow, key, tenant from ${s}.operations

@@ -6,6 +6,7 @@ import { epochMs } from '../database/time.ts';
 import { neededByEffect } from '../rules/binding.ts';
 import { FAILED_AT } from '../rules/failures.ts';
 import { attentionOf } from '../rules/holders.ts';
+import { lastRedrive } from './actions.ts';
 import { ownerOf, type Selection } from './custody-filter.ts';
 import { withOperation } from './custody-rows.ts';
 import { SCAN_DEADLINE_MS } from './list.ts';
@@ -21,7 +22,8 @@ export function custodyEntryJson(s: string): string {
       'owner', ${ownerOf(s)}, 'cause', c.cause, 'reason', c.reason, 'bytes', coalesce(octet_length(c.body), 0),
       'storedAt', ${epochMs('c.stored_at')}, 'dueAt', ${epochMs('c.due_at')},
       'failedAt', case when c.due_at is null then ${epochMs(FAILED_AT)} end,
-      'attention', ${attentionOf(s)}, 'hasOpenEffect', nullif(${neededByEffect(s)}, false))`;
+      'attention', ${attentionOf(s)}, 'hasOpenEffect', nullif(${neededByEffect(s)}, false),
+      'redriven', ${lastRedrive(s)})`;
 }
 
 export async function listCustody(db: LedgerDb, selection: Selection, paging: Paging): Promise<CustodyEntry[]> {

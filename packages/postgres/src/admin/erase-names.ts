@@ -40,11 +40,20 @@ class ErasedNames {
     if (typeof terms !== 'object' || terms === null || Array.isArray(terms)) return terms;
     const { key, tenant = '' } = terms as { key?: string; tenant?: string };
     const isWhole = this.#subject.keys === undefined && tenant === this.#subject.tenant;
-    const hasKey =
-      key !== undefined && (isWhole || (this.#names.has(key) && [this.#subject.tenant, ''].includes(tenant)));
+    const hasKey = key !== undefined && (isWhole || (this.#hasKey(key) && [this.#subject.tenant, ''].includes(tenant)));
     const parts = Object.fromEntries(Object.entries(terms).map(([name, part]) => [name, this.outOfTerms(part)]));
-    return { ...parts, ...(hasKey && { key: ERASED }), ...(isWhole && { tenant: ERASED }) };
+    return { ...(hasKey ? withoutKey(parts) : parts), ...(isWhole && { tenant: ERASED }) };
   }
+
+  /** A conflicting payload that was run separately has its key with a hash behind it. */
+  #hasKey(key: string): boolean {
+    return this.#names.has(key) || this.#names.has(key.replace(/#[0-9a-f]{16}$/, ''));
+  }
+}
+
+/** An effect's id would lead back to the key. */
+function withoutKey(terms: object): object {
+  return { ...terms, key: ERASED, ...('effectId' in terms && { effectId: ERASED }) };
 }
 
 /** The names of a subject whose operations have the keys `found`, with every key that was moved to one of them. */
@@ -67,23 +76,37 @@ export async function erasedNames(db: LedgerDb, subject: Subject, found: readonl
 
 export async function eraseFromPauses(db: LedgerDb, names: ErasedNames): Promise<void> {
   const s = db.schema.sql;
-  const read: Query<{ reason: string }> = { text: `select distinct reason from ${s}.pauses`, values: [] };
+  const read: Query<{ reason: string }> = {
+    text: `select reason from ${s}.pauses union select jsonb_array_elements(also) ->> 'reason' from ${s}.pauses`,
+    values: [],
+  };
   const [rows] = await db.transact([read]);
-  const text = `update ${s}.pauses set reason = $2 where reason = $1 and reason <> $2`;
+  const text = `
+    update ${s}.pauses set reason = case reason when $1::text then $2::text else reason end, also = (
+      select jsonb_agg(case each ->> 'reason' when $1 then each || jsonb_build_object('reason', $2) else each end)
+      from jsonb_array_elements(also) each)
+    where $1 <> $2`;
   for (const { reason } of rows) await db.transact([{ text, values: [reason, names.outOf(reason)] }]);
 }
 
 /** Actions are never pruned. One that was aimed at the subject also loses its reason, which was about the subject. */
-export async function eraseFromActions(db: LedgerDb, names: ErasedNames): Promise<void> {
+export async function eraseFromActions(
+  db: LedgerDb,
+  names: ErasedNames,
+  operationIds: ReadonlySet<string>,
+): Promise<void> {
   const s = db.schema.sql;
   for (let after: string | undefined = '0'; after !== undefined; ) {
-    const page: Query<{ id: string; reason: string; terms: string }> = {
-      text: `select a.id::text as id, reason, terms::text from ${s}.actions a where a.id > $1 order by a.id limit ${PAGE}`,
+    const page: Query<{ id: string; reason: string; terms: string; operation_id: string }> = {
+      text: `select a.id::text as id, reason, terms::text, operation_id::text from ${s}.actions a
+             where a.id > $1 order by a.id limit ${PAGE}`,
       values: [after],
     };
     const [rows] = await db.transact([page]);
-    const changed = rows.flatMap(({ id, reason: given, terms: stored }) => {
-      const terms = JSON.stringify(names.outOfTerms(JSON.parse(stored)));
+    const changed = rows.flatMap(({ id, reason: given, terms: stored, operation_id }) => {
+      const kept = names.outOfTerms(JSON.parse(stored)) as object;
+      // The terms have the name that the operation had then, which a move may have changed.
+      const terms = JSON.stringify(operationIds.has(operation_id) ? withoutKey(kept) : kept);
       const isAimed = terms !== JSON.stringify(JSON.parse(stored));
       const reason = isAimed ? ERASED : names.outOf(given);
       return isAimed || reason !== given ? { id, reason, terms } : [];

@@ -50,7 +50,7 @@ export async function erase(db: LedgerDb, filter: EraseFilter, decision: Interve
   const terms = { workflow, ...(keys ? { keys: keys.length } : { tenantHash: subjectHash(tenant) }) };
   const action = { action: 'erase', terms, by: decision.by, reason: names.outOf(decision.reason) } as const;
   const done = await recorded(db, action, async () => {
-    await eraseFromActions(db, names);
+    await eraseFromActions(db, names, new Set(operations.map(({ id }) => id)));
     await eraseFromPauses(db, names);
     await eraseTraces(db, subject);
     await eraseGaps(db, subject);

@@ -15,6 +15,7 @@ import { withoutMessage } from '../rules/holders.ts';
 import { NEEDS_PERSON } from '../rules/prunable.ts';
 import { failForGood } from '../rules/state.ts';
 import { likelyWithoutMessage, openAmong } from '../rules/unfinished.ts';
+import { operationName, recordAction } from './actions.ts';
 import { BOUNDED } from './bounds.ts';
 import { SCAN_DEADLINE_MS } from './list.ts';
 import type { Paging } from './paging.ts';
@@ -50,8 +51,7 @@ export function listed(s: string, incidents: string): string {
   return `
     select json_build_object(
       'id', i.id, 'cause', i.cause, 'reason', i.reason, 'since', ${epochMs('i.since')}, 'until', ${epochMs('i.until')},
-      'operation', (select json_build_object('workflow', workflow, 'key', key, 'tenant', nullif(tenant, ''))
-                    from ${s}.operations where id = i.operation_id)) as incident
+      'operation', ${operationName(s, 'i.operation_id')}) as incident
     from (${incidents}) i order by i.since, i.id`;
 }
 
@@ -94,27 +94,32 @@ export async function dismiss(
   const change = {
     loss: `dismissed as (
       update ${s}.losses set dismissed_at = coalesce(dismissed_at, clock_timestamp()), nothing_lost = ${nothingLost}
-      where id = $1 and (dismissed_at is null or ${nothingLost} and not nothing_lost) returning id)`,
+      where id = $1 and (dismissed_at is null or ${nothingLost} and not nothing_lost) returning null::bigint as operation_id)`,
     anomaly: `dismissed as (
-      update ${s}.anomalies a set dismissed_at = clock_timestamp() where a.id = $1 and ${NEEDS_PERSON} returning id)`,
+      update ${s}.anomalies a set dismissed_at = clock_timestamp() where a.id = $1 and ${NEEDS_PERSON} returning operation_id)`,
     operation: `dismissed as (
       update ${s}.operations o set ${failForGood('A person dismissed it, since it had no message.')}
       where o.id = $1 and o.id in (select id from (${withoutMessage(s, openAmong(s, 'array[$1]'))}) lone)
         and not ${effectUnsettled(s)}
-      returning o.id, o.fence
+      returning o.id as operation_id, o.fence
     ), noted as (
       insert into ${s}.transitions (operation_id, fence, kind, actor, reason)
-      select id, fence, 'terminal', $2::text, $3::text from dismissed)`,
+      select operation_id, fence, 'terminal', $2::text, $3::text from dismissed)`,
   }[kind];
   const lock: Query = {
     text: `select from ${s}.operations where id = $1 and ${kind === 'operation'} for no key update`,
     values: [serial],
   };
+  const noted = recordAction(s, {
+    action: `'dismiss'`,
+    by: '$2',
+    reason: '$3',
+    terms: '$4::text::jsonb',
+    operationId: 'operation_id',
+    from: 'dismissed',
+  });
   const query: Query = {
-    text: `
-      with ${change}
-      insert into ${s}.actions (action, actor, reason, terms, done)
-      select 'dismiss', $2::text, $3::text, $4::text::json, 1 from dismissed returning id`,
+    text: `with ${change} ${noted}`,
     values: [serial, by, reason, JSON.stringify({ incident: id, ...(nothingLost && { nothingLost }) })],
   };
   const [, rows] = await db.transact([lock, query]);

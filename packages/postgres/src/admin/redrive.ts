@@ -3,7 +3,7 @@ import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { refuseOlderWorkers } from '../migrations/version.ts';
 import { interventionLock } from '../rules/custody-due.ts';
 import { listAgain } from '../rules/unfinished.ts';
-import { type Actor, recordLetters } from './actions.ts';
+import { type Actor, recordAction, recordLetters } from './actions.ts';
 import { isAsChosen } from './bulk-choice.ts';
 
 interface SomeLetters {
@@ -27,13 +27,23 @@ export async function redrive(
     values,
     lock,
   } = 'custodyIds' in target ? someLetters(s, target) : oneOperation(s, target);
+  const terms = `jsonb_build_object('separately', nullif(${separately}, false), 'alreadyDone', nullif(${alreadyDone}, false),
+                                    'compensated', nullif(${compensated}, false))`;
+  const reopening = recordAction(s, {
+    action: `'redrive'`,
+    by: '$1',
+    reason: '$2',
+    terms,
+    operationId: 'id',
+    from: 'reopened where not exists (select from letter)',
+  });
   const query: Query<{ due: number; refused: boolean }> = {
     text: `
       with letter as (
         select id, operation_id, consumer, message_id, cause from ${s}.custody c
         where id = any(${letters}) and coalesce(due_at > clock_timestamp(), true) and ${among}
         order by id for no key update
-      ), ${recordLetters(s, 'redrive')}, made_due as (
+      ), ${recordLetters(s, 'redrive', terms)}, made_due as (
         update ${s}.custody c
         set due_at = statement_timestamp(), cause_since = statement_timestamp(),
             waived_in = waived_in || array(select gap_in where cause = 'retention-gap' and not ${alreadyDone}),
@@ -48,6 +58,7 @@ export async function redrive(
         where id = any(${operations}) and (state = 'terminal-failure' or review_since is not null)
           and (handled is null or ${compensated})
         returning id
+      ), reopened_alone as (${reopening}
       ), hurried as (
         update ${s}.operations set retry_at = null
         where id = any(${operations}) and state = 'received' and review_since is null and exists (select from letter)

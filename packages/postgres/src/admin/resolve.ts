@@ -6,9 +6,14 @@ import { hasOpenCall, inDoubt, knownEffect, mayStillLand, needsMessage } from '.
 import { interventionLock, wakeMessages } from '../rules/custody-due.ts';
 import { callInFlight, isRunning, publicState } from '../rules/state.ts';
 import { listAgain } from '../rules/unfinished.ts';
+import { type Actor, recordAction, recordTouched } from './actions.ts';
 
 /** Raises the fence, so that a reconciler who is at work can no longer act on what it finds. */
-export async function resolve(db: LedgerDb, { workflow, key, tenant }: Identity, decision: Verdict): Promise<void> {
+export async function resolve(
+  db: LedgerDb,
+  { workflow, key, tenant }: Identity,
+  decision: Verdict & Actor,
+): Promise<void> {
   const newKey = decision.outcome === 'not-happened' && decision.newKey;
   if (newKey) await requireFinalized(db, 'A new provider key');
   const s = db.schema.sql;
@@ -16,6 +21,15 @@ export async function resolve(db: LedgerDb, { workflow, key, tenant }: Identity,
   const identity = [workflow, key, tenant];
   const awaited = `${needsMessage(s)} and not ${callInFlight(s)}`;
   const lock: Query = { text: `select from ${s}.operations o where ${named} for no key update`, values: identity };
+  const ownAction = recordAction(s, {
+    action: `'resolve'`,
+    by: '$6',
+    reason: '$7',
+    terms: `jsonb_build_object('outcome', $4::text, 'effectId', $5::text, 'newKey', $9::boolean)`,
+    operationId: 'id',
+    from: 'resolved where $10::bigint is null',
+  });
+  const letters = `${s}.custody where operation_id = (select id from resolved) and cause <> 'conflict'`;
   const decide: Query<{ state: string; resolved: boolean; awaited: boolean; in_flight_until: number | null }> = {
     text: `
       with resolved as (
@@ -39,6 +53,8 @@ export async function resolve(db: LedgerDb, { workflow, key, tenant }: Identity,
       ), recorded as (
         insert into ${s}.transitions (operation_id, fence, kind, actor, reason)
         select id, fence, 'resolved', $6, $4 || ': ' || $7 from resolved
+      ), own_action as (${ownAction}
+      ), touched as (${recordTouched(s, 'coalesce($10, (select id from own_action))', letters)}
       ), listed as (${listAgain(s, 'resolved')}), woken as (${wakeMessages(s, '(select id from resolved)')})
       select ${publicState(s)} as state, exists (select from resolved) as resolved,
              ${awaited} as awaited,
@@ -53,6 +69,7 @@ export async function resolve(db: LedgerDb, { workflow, key, tenant }: Identity,
       decision.reason,
       decision.asOf?.toISOString() ?? null,
       newKey || null,
+      decision.actionId ?? null,
     ],
   };
   const [, , [found]] = await db.transact([lock, { text: `select ${interventionLock(s)}` }, decide]);

@@ -2,6 +2,7 @@ import type { Unblocking } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { RETAINED_UNTIL } from '../outbox/settle.ts';
 import { lockDestination, unpublished } from '../rules/outbox-order.ts';
+import { recordAction } from './actions.ts';
 
 const ACTIONS = {
   redrive: {
@@ -15,7 +16,7 @@ const ACTIONS = {
   },
 } as const;
 
-/** The decision is kept on the entry, and in the history of its operation if it has one. */
+/** The decision is also kept on the entry, and in the history of its operation if it has one. */
 export async function unblock(db: LedgerDb, id: string, { action, by, reason }: Unblocking): Promise<boolean> {
   const s = db.schema.sql;
   const find: Query<{ destination: string }> = {
@@ -26,6 +27,14 @@ export async function unblock(db: LedgerDb, id: string, { action, by, reason }: 
   if (entry === undefined) return false;
 
   const { kind, change } = ACTIONS[action];
+  const ownAction = recordAction(s, {
+    action: '$2::text',
+    by: '$3',
+    reason: '$4',
+    terms: `jsonb_build_object('entry', id, 'destination', destination)`,
+    operationId: 'operation_id',
+    from: 'decided',
+  });
   const decide: Query = {
     text: `
       with decided as (
@@ -33,7 +42,8 @@ export async function unblock(db: LedgerDb, id: string, { action, by, reason }: 
            set ${change}, interventions = coalesce(interventions, '[]') || jsonb_build_object(
                  'action', $2::text, 'by', $3::text, 'reason', $4::text, 'at', clock_timestamp())
          where id = $1 and (state = 'blocked' or state = 'pending' and added_at > clock_timestamp())
-        returning id, state, position, operation_id, ordering_hash
+        returning id, state, position, operation_id, ordering_hash, destination
+      ), own_action as (${ownAction}
       ), recorded as (
         insert into ${s}.transitions (operation_id, fence, kind, actor, reason)
         select o.id, o.fence, $5::text, $3::text, 'outbox entry ' || decided.id || ': ' || $4::text

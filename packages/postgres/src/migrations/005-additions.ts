@@ -1,4 +1,5 @@
 import { dollarQuoted } from '../database/schema.ts';
+import { ACTIVITY } from './005-activity.ts';
 import { actionsPreviews, custodyChanges, errorIdFunction } from './005-failures.ts';
 import { format5Functions } from './005-functions.ts';
 
@@ -94,6 +95,7 @@ alter table ${s}.tombstones add kind text;`,
   { name: 'error_id', sql: errorIdFunction },
   { name: 'custody_errors', index: (s) => `on ${s}.custody (${s}.error_id(cause, reason), id) where due_at is null` },
   { name: 'actions_previews', sql: actionsPreviews },
+  ...ACTIVITY,
 ];
 
 /** The step that the last release does not survive. Its workers cannot report once this holds, and so stop intake. */
