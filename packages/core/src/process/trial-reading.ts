@@ -76,7 +76,11 @@ async function readInCompany(
 ): Promise<boolean | undefined> {
   const { decoding } = parts.buffer;
   if (!(await decoding.take(inFlight))) return undefined;
-  return inReadingSlot(inFlight, parts, read).finally(() => decoding.giveBack(inFlight));
+  try {
+    return await inReadingSlot(inFlight, parts, read);
+  } finally {
+    decoding.giveBack(inFlight);
+  }
 }
 
 /** Runs all the code that comes before a reservation. What it refuses is found again when the message is processed. */
