@@ -1,6 +1,6 @@
 /** The ledger's calls that commands make. Their errors begin with the call and the argument at fault. */
 const ARGUMENT =
-  /^(?:move|import|erase|rebuild|dismiss|declareLoss|unblock|prune|pause|resume|return|list|custody|failures|preview|outbox|actions|incidents|(?:redrive|discard|resolve)(?:All)?): ([\w.]+)(?= must| is | \()/;
+  /^(?:move|edit|replace|import|erase|rebuild|dismiss|declareLoss|unblock|prune|pause|resume|return|list|custody|failures|preview|outbox|actions|incidents|(?:redrive|discard|resolve)(?:All)?): ([\w.]+)(?= must| is | \()/;
 
 /** The arguments that are not a flag of the same name. */
 const NAMES: Readonly<Record<string, string>> = {

@@ -1,5 +1,6 @@
 import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import { changed, parsed } from './address.ts';
+import { formOf } from './form.ts';
 import type { Guard } from './guard.ts';
 import { nameCookie, nameIn } from './name.ts';
 import { bannerOf } from './pages/banner.ts';
@@ -32,7 +33,7 @@ export async function answer(request: IncomingMessage, guard: Guard, site: Site)
       return { status: 200, headers: { 'content-type': 'text/css; charset=utf-8' }, content: STYLE };
     let token = visit.asked('token');
     if (posted && path === '/sign-in') {
-      const form = await formOf(request, MOST_FORM_BYTES);
+      const { typed: form } = await formOf(request, MOST_FORM_BYTES);
       [token, next] = [form.get('token')?.trim() ?? '', form.get('next') ?? '/'];
     }
     if (token !== undefined)
@@ -77,9 +78,9 @@ async function act(
   { run, mostBytes = MOST_FORM_BYTES }: Action,
 ): Promise<Answer> {
   if (visit.readOnly) throw new Refusal(403, 'This console is read-only.');
-  const typed = await formOf(request, mostBytes);
+  const { typed, files } = await formOf(request, mostBytes);
   const seen = /^\d+$/.test(typed.get('seen') ?? '') ? Number(typed.get('seen')) : undefined;
-  const outcome = await run({ ...visit, seen }, typed).catch(refusalOf);
+  const outcome = await run({ ...visit, seen }, typed, files).catch(refusalOf);
   visit.recent.forget();
   if (outcome instanceof Refusal) return showRefused(visit, { to: visit.address, typed, refusal: outcome });
   if (typeof outcome !== 'string') return shown(200, outcome, visit);
@@ -102,10 +103,4 @@ function shown(status: number, result: View | Download, visit: Visit): Answer {
     headers: { 'content-type': result.type, 'content-disposition': disposition },
     content: result.content,
   };
-}
-
-async function formOf(request: IncomingMessage, mostBytes: number): Promise<URLSearchParams> {
-  if (!(Number(request.headers['content-length']) <= mostBytes))
-    throw new Refusal(413, `The form is longer than ${Math.floor(mostBytes / 1024)} KiB. Nothing was changed.`);
-  return new URLSearchParams(Buffer.concat(await request.toArray()).toString());
 }

@@ -27,6 +27,7 @@ const STATUSES: Partial<Record<ErrorCode, number>> = {
   NOT_FOUND: 404,
   NOT_INDETERMINATE: 409,
   COMPENSATED: 409,
+  NOT_CORRECTABLE: 409,
   OPEN_WORK: 409,
   WORKER_STATE: 409,
 };

@@ -78,6 +78,12 @@ dl { display: grid; grid-template-columns: max-content minmax(0, 1fr); gap: 4px 
 dd { margin: 0; overflow-wrap: anywhere; }
 
 input, select, textarea, button, summary, .button { padding: 6px 10px; border: 1px solid var(--soft); border-radius: 6px; background: var(--card); color: inherit; font: inherit; }
+textarea { width: 100%; font-family: ui-monospace, monospace; resize: vertical; }
+input[type="file"] { width: 100%; }
+.fields:has(textarea) { max-width: none; }
+.difference del, .difference ins { text-decoration: none; }
+.difference del { background: var(--bad-wash); color: var(--bad); }
+.difference ins { background: var(--good-wash); color: var(--good); }
 button, summary, .button { width: max-content; cursor: pointer; font-weight: 600; }
 button { border-color: var(--link); background: var(--link); color: var(--card); }
 button.danger { border-color: var(--bad); background: var(--bad); }

@@ -36,9 +36,12 @@ export interface Download {
 
 export type Page = (visit: Visit) => Promise<View | Download>;
 
+/** The bytes of a form's files, by the names of their fields. */
+export type Files = ReadonlyMap<string, Uint8Array>;
+
 export interface Action {
   /** Resolves to the address to go to next, or to what to show where nothing was changed, such as a preview. */
-  run(visit: Visit, form: URLSearchParams): Promise<string | View | Download>;
+  run(visit: Visit, form: URLSearchParams, files: Files): Promise<string | View | Download>;
   /** Of the form, as the browser encodes it. Default: 64 KiB. */
   readonly mostBytes?: number;
 }

@@ -60,7 +60,8 @@ function subjectOf({ action, terms, operation, messages = [] }: ActionRecord): D
 async function outcomeOf(ledger: Ledger, made: ActionRecord, about: DecisionSubject): Promise<Outcome> {
   const { action, terms, operation } = made;
   if (action === 'pause') return ofPause(ledger, about);
-  if (!['redrive', 'resolve', 'replace'].includes(action) || terms.outcome === 'abandoned') return { tone: 'good' };
+  if (!['redrive', 'resolve', 'edit', 'replace'].includes(action) || terms.outcome === 'abandoned')
+    return { tone: 'good' };
   if ('entry' in about) {
     const again = (await ledger.outbox({ state: 'blocked', limit: 1_000 })).find(({ id }) => id === about.entry);
     return again ? { tone: 'warn', text: `It is blocked again: ${again.reason}` } : { tone: 'good' };

@@ -17,6 +17,7 @@ export interface Decision {
   readonly warning: Content;
   readonly fields?: (form: FormState) => Content;
   readonly destroys?: boolean;
+  readonly hasFile?: boolean;
 }
 
 /** Marks the place where a page shows why its form was refused. */
@@ -35,10 +36,10 @@ export function decision(visit: Visit, what: Decision): Content {
 }
 
 /** The same form, unfolded. */
-export function decisionForm(visit: Visit, { to, button, warning, fields, destroys }: Decision): Content {
+export function decisionForm(visit: Visit, { to, button, warning, fields, destroys, hasFile }: Decision): Content {
   if (visit.readOnly) return false;
   const form = stateOf(visit, to);
-  return html`<form method="post" action="${to}" class="fields" aria-label="${button}">
+  return html`<form method="post" action="${to}" class="fields" aria-label="${button}" ${hasFile === true && html`enctype="multipart/form-data"`}>
     <input type="hidden" name="back" value="${changed(visit.address, { open: undefined })}">
     <input type="hidden" name="seen" value="${visit.seen}">
     ${form.refusal ? refusalNotice(form.refusal) : html`<p>${warning}</p>`}

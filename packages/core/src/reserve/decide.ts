@@ -10,6 +10,8 @@ export interface Claimant {
   readonly owner: string;
   /** Its payload against the operation's, under the version of the fingerprint that the ledger stored. */
   readonly payload: 'same' | 'different' | 'newer-version' | 'retired-version';
+  /** The hash that it was compared with. A person can give a failed operation another payload at any moment after. */
+  readonly comparedWith?: string | undefined;
   /** Whether an earlier message of its ordering key waits in custody. */
   readonly behindCustody: boolean;
   /** Set where its slot is one for crash suspects: how many such run at once. With 1 it has the worker to itself. */
@@ -73,7 +75,8 @@ export type Decision =
  * To run an operation whose outcome is unknown is to reconcile it: `decideReconciliation` says when that may repeat the call.
  */
 export function decide(snapshot: OperationSnapshot, claimant: Claimant): Decision {
-  if (claimant.payload === 'different') return { next: 'hand-over', cause: 'conflict' };
+  const isReplaced = claimant.comparedWith !== undefined && claimant.comparedWith !== snapshot.fingerprint.hash;
+  if (claimant.payload === 'different' || isReplaced) return { next: 'hand-over', cause: 'conflict' };
   if (claimant.payload !== 'same') return { next: 'hand-over', cause: claimant.payload };
   if (snapshot.receipt) return decideCommitted(snapshot.receipt, claimant);
   if (snapshot.state === 'terminal-failure') return { next: 'hand-over', cause: 'terminal-failure' };

@@ -43,6 +43,7 @@ export async function reserve(
   const claimant: Claimant = {
     owner,
     payload,
+    comparedWith: seen.fingerprint.hash,
     behindCustody,
     group,
     concurrency,

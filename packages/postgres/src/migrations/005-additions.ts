@@ -96,6 +96,14 @@ alter table ${s}.tombstones add kind text;`,
   { name: 'custody_errors', index: (s) => `on ${s}.custody (${s}.error_id(cause, reason), id) where due_at is null` },
   { name: 'actions_previews', sql: actionsPreviews },
   ...ACTIVITY,
+  {
+    name: 'custody_drafts',
+    sql: (s) => `
+-- A person's correction, until a worker has read it. See rules/drafts.ts.
+alter table ${s}.custody add draft jsonb, add draft_at timestamptz, add draft_hash bytea, add draft_envelope bytea,
+  add draft_body bytea, add draft_encrypted boolean;`,
+  },
+  { name: 'transitions_fingerprints', sql: (s) => `alter table ${s}.transitions add fingerprints jsonb;` },
 ];
 
 /** The step that the last release does not survive. Its workers cannot report once this holds, and so stop intake. */
