@@ -57,7 +57,7 @@ export class PgDatabase implements Database {
   async connectHandler({ cancelToken, onQueued }: HandlerRequest): Promise<Connection> {
     await this.#semaphore.acquire({ cancelToken, onQueued });
     try {
-      await this.ready();
+      if (this.#closed) throw ledgerClosed();
       const client = await raceTimeout(
         'the pool gave a handler no connection',
         this.#checkOut(this.#pools.handlers, cancelToken),

@@ -89,7 +89,7 @@ export class Session {
   async #use<Result>(work: (connection: Connection) => Promise<Result>): Promise<Result> {
     const abandoned = this.#abandoned;
     this.#opened ??= this.#open();
-    const connection = await this.#opened;
+    const connection = this.#connection ?? (await this.#opened);
     abandoned.throwIfCancelled();
     this.#inFlight = true;
     try {
