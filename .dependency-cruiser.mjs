@@ -21,7 +21,7 @@ const FLOORS = {
   ],
   postgres: [
     ['index.ts', 'pglite.ts'],
-    ['embedded-ledger.ts'],
+    ['embedded-ledger.ts', 'sharded'],
     ['ledger.ts'],
     ['store.ts'],
     ['admin', 'transaction'],

@@ -34,8 +34,10 @@ export {
   checkFlag,
   checkFunction,
   checkKeys,
+  checkSyncFunction,
   checkText,
   invalidOption,
+  kindOf,
 } from './options/check.ts';
 export { formatDuration, parseDuration } from './options/duration.ts';
 export * from './ports/broker/delivery.ts';
@@ -61,6 +63,7 @@ export * from './ports/ledger/outbox.ts';
 export * from './ports/ledger/overview.ts';
 export * from './ports/ledger/retention.ts';
 export * from './ports/ledger/returning.ts';
+export * from './ports/ledger/sharding.ts';
 export * from './ports/ledger/store.ts';
 export * from './ports/ledger/transaction.ts';
 export * from './ports/logger.ts';

@@ -6,6 +6,8 @@ import { type PostgresLedgerOptions, pgSettings } from './drivers/pg-options.ts'
 import { ledgerOn } from './ledger.ts';
 
 export type { Encryption } from './database/bodies.ts';
+export { type ShardedLedger, shardedLedger } from './sharded/ledger.ts';
+export type { ShardedLedgerOptions } from './sharded/options.ts';
 export type { PostgresLedgerOptions };
 
 /**

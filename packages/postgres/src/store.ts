@@ -9,7 +9,7 @@ import { handOver } from './custody/hand-over.ts';
 import { recordHandoverSettlements } from './custody/handover-evidence.ts';
 import { extend, noteCrashes, remove } from './custody/held-rows.ts';
 import { describeDurability } from './database/durability.ts';
-import type { LedgerDb } from './database/ledger-db.ts';
+import type { LedgerDb, Query } from './database/ledger-db.ts';
 import { migrate } from './migrations/migrate.ts';
 import { awaitsFinalize, requireCurrentSchema } from './migrations/version.ts';
 import { admit } from './operations/admit.ts';
@@ -25,14 +25,26 @@ import { retentionStore } from './retention/store.ts';
 import { Continuity } from './rules/continuity.ts';
 import { HandlerTransaction } from './transaction/handler-transaction.ts';
 
+/** How a sharded ledger reaches the tables of each of its shards. */
+export const DB: unique symbol = Symbol.for('quittance.LedgerDb');
+
+export interface PostgresStore extends LedgerStore {
+  readonly [DB]: LedgerDb;
+}
+
 /** The ledger as a worker uses it. */
-export function storeOn(db: LedgerDb): LedgerStore {
+export function storeOn(db: LedgerDb): PostgresStore {
   const continuity = new Continuity(db);
   return {
-    async open(options: { readonly migrate: boolean }): Promise<{ readonly durability: string }> {
+    [DB]: db,
+    async open(options): ReturnType<LedgerStore['open']> {
       const durability = await describeDurability(db);
       await (options.migrate ? migrate(db) : requireCurrentSchema(db));
-      return { durability };
+      const asShard: Query<{ shard: string }> = {
+        text: `select name as shard from ${db.schema.sql}.shard where jsonb_array_length(members) > 1`,
+      };
+      const [[member]] = await db.transact([asShard]);
+      return { durability, ...member };
     },
     awaitsFinalize: (feature) => awaitsFinalize(db, feature),
     register: (contracts, scopes) => register(db, contracts, scopes),

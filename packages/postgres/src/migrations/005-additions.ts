@@ -2,6 +2,7 @@ import { dollarQuoted } from '../database/schema.ts';
 import { ACTIVITY } from './005-activity.ts';
 import { actionsPreviews, custodyChanges, errorIdFunction } from './005-failures.ts';
 import { format5Functions } from './005-functions.ts';
+import { shardTables } from './005-shards.ts';
 
 /**
  * One step that leaves the last release working. It locks at most one table that workers use, so it cannot be part of a
@@ -104,6 +105,11 @@ alter table ${s}.custody add draft jsonb, add draft_at timestamptz, add draft_ha
   add draft_body bytea, add draft_encrypted boolean;`,
   },
   { name: 'transitions_fingerprints', sql: (s) => `alter table ${s}.transitions add fingerprints jsonb;` },
+  { name: 'shards', sql: (s) => `${shardTables(s)}\n\n${grantLikeOperations(s, ['shard', 'placements'])}` },
+  {
+    name: 'custody_of_shards',
+    index: (s) => `on ${s}.custody (cause, id) where cause in ('shard-down', 'wrong-shard')`,
+  },
 ];
 
 /** The step that the last release does not survive. Its workers cannot report once this holds, and so stop intake. */

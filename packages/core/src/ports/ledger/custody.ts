@@ -25,6 +25,8 @@ export const CUSTODY_CAUSES = [
   'near-limit',
   'follower',
   'pending',
+  'shard-down',
+  'wrong-shard',
 ] as const;
 
 /** Why the ledger holds a message. */

@@ -16,6 +16,7 @@ import type {
 } from './operation.ts';
 import type { OutboxStore } from './outbox.ts';
 import type { RetentionStore } from './retention.ts';
+import type { Sharding } from './sharding.ts';
 import type { OwnedTransaction, Transaction, TransactionOptions } from './transaction.ts';
 
 /** A takeover ends the transaction of any owner whose token begins like the expired one's, for this many characters. */
@@ -150,9 +151,10 @@ export interface Renewal {
 export interface LedgerStore {
   /**
    * Checks the connection and the schema's version, or rejects with a `QuittanceError` that names the setting.
-   * `durability` is a sentence for the scope label: what a commit here survives.
+   * `durability` is a sentence for the scope label: what a commit here survives. `shard` is this database's name, where
+   * it is one of several in a sharded ledger.
    */
-  open(options: { readonly migrate: boolean }): Promise<{ readonly durability: string }>;
+  open(options: { readonly migrate: boolean }): Promise<{ readonly durability: string; readonly shard?: string }>;
   /** Says why a feature cannot be used yet, unless the ledger has taken the step that ends rollback. */
   awaitsFinalize(feature: string): Promise<string | undefined>;
   /** Keeps contracts and scope labels, by the hashes that records refer to. */
@@ -214,4 +216,6 @@ export interface LedgerStore {
   readonly outbox: OutboxStore;
   readonly retention: RetentionStore;
   readonly operating: OperatingStore;
+  /** Set for a sharded ledger, whose work goes to each shard's own store. */
+  readonly sharding?: Sharding | undefined;
 }

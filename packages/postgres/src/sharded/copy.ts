@@ -1,0 +1,56 @@
+import type { Query } from '../database/ledger-db.ts';
+import type { Shard } from './options.ts';
+import { PLACEMENT_COLUMNS, type PlacementRow, writePlacements } from './placements.ts';
+
+/** How many rows one statement reads or writes. */
+const PAGE = 5_000;
+
+export interface Tombstone {
+  readonly hash: string;
+  readonly kind: string | null;
+  readonly ended_list: boolean | null;
+}
+
+/** Reads a whole table by its unique `key`, a page at a time. `columns` are of its row `o`. */
+export async function* pagesOf<Row>(
+  { db }: Shard,
+  table: string,
+  key: { readonly name: string; readonly type: 'uuid' | 'bigint' },
+  columns: string,
+): AsyncGenerator<Row[]> {
+  for (let after: string | undefined; ; ) {
+    const query: Query<Row & { cursor: string }> = {
+      text: `select o.${key.name}::text as cursor, ${columns} from ${db.schema.sql}.${table} o
+             ${after === undefined ? '' : `where o.${key.name} > $1::${key.type}`} order by o.${key.name} limit ${PAGE}`,
+      values: after === undefined ? [] : [after],
+    };
+    const [rows] = await db.transact([query]);
+    if (rows.length > 0) yield rows;
+    if (rows.length < PAGE) return;
+    after = rows.at(-1)?.cursor;
+  }
+}
+
+export function placementsOn(shard: Shard): AsyncGenerator<PlacementRow[]> {
+  return pagesOf<PlacementRow>(shard, 'placements', { name: 'tenant', type: 'uuid' }, PLACEMENT_COLUMNS);
+}
+
+export async function writeEverywhere(shards: readonly Shard[], rows: readonly PlacementRow[]): Promise<void> {
+  if (rows.length > 0) await Promise.all(shards.map(({ db }) => db.transact([writePlacements(db.schema.sql, rows)])));
+}
+
+/** A tombstone is a hash that does not show its tenant, so whoever needs some of a shard's must have them all. */
+export async function copyTombstones(from: Shard, to: readonly Shard[]): Promise<void> {
+  const pages = pagesOf<Tombstone>(from, 'tombstones', { name: 'hash', type: 'uuid' }, 'hash::text, kind, ended_list');
+  for await (const rows of pages) await Promise.all(to.map((shard) => writeTombstones(shard, rows)));
+}
+
+export async function writeTombstones({ db }: Shard, rows: readonly Tombstone[]): Promise<void> {
+  if (rows.length === 0) return;
+  const text = `
+    insert into ${db.schema.sql}.tombstones as kept (hash, kind, ended_list)
+    select * from unnest($1::uuid[], $2::text[], $3::boolean[]) order by 1
+    on conflict (hash) do update set kind = 'erased' where excluded.kind = 'erased' and kept.kind is distinct from 'erased'`;
+  const values = [rows.map(({ hash }) => hash), rows.map(({ kind }) => kind), rows.map((row) => row.ended_list)];
+  await db.transact([{ text, values }]);
+}

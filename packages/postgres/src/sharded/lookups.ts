@@ -1,0 +1,80 @@
+import type { ConsumedMessage, CustodyCause, Renamed } from '@quittance/core';
+import { columns } from '../database/columns.ts';
+import type { Query } from '../database/ledger-db.ts';
+import { orderingHash } from '../database/stored-message.ts';
+import { headOf } from '../rules/custody-order.ts';
+import { gapOf } from '../rules/tombstones.ts';
+import type { Shard } from './options.ts';
+
+// What a worker asks of the shards other than a message's own.
+
+const WAKE_AT_ONCE = 1_000;
+
+export async function holdsKeys({ db }: Shard, messages: readonly ConsumedMessage[]): Promise<boolean[]> {
+  const query: Query<{ held: boolean }> = {
+    text: `select ${headOf(db.schema.sql, 'm.consumer', `decode(m.hash, 'hex')`)} is not null as held
+           from unnest($1::text[], $2::text[]) with ordinality as m (consumer, hash, n) order by n`,
+    values: columns(
+      messages,
+      ({ consumer }) => consumer,
+      ({ message }) => orderingHash(message.orderingKey)?.toString('hex'),
+    ),
+  };
+  const [rows] = await db.transact([query], { hot: true });
+  return rows.map(({ held }) => held);
+}
+
+/** As `undoOverFormerNames` asks of an operation's own shard. */
+export async function hasFormer({ db }: Shard, operations: readonly Renamed[]): Promise<boolean[]> {
+  const s = db.schema.sql;
+  const asked = operations.flatMap((operation, index) =>
+    operation.formerNames.map((former) => ({ ...operation, former, index })),
+  );
+  const hasTwin = (tenant: string): string => `
+    exists (select from ${s}.operations o
+            where o.key = a.key and o.workflow = a.workflow and ${tenant}
+              and (o.fingerprint = decode(a.hash, 'hex') or o.fingerprint_version <> a.version) offset 0)`;
+  const query: Query<{ index: number }> = {
+    text: `
+      select index
+      from (select *, null::timestamptz as occurred_at
+            from unnest($1::int[], $2::text[], $3::text[], $4::text[], $5::text[], $6::int[])
+              as given (index, key, workflow, tenant, hash, version)) a
+      where case when a.tenant is null then ${hasTwin('true')}
+                 else ${hasTwin('o.tenant = a.tenant')} or ${gapOf(s, 'a')} = 'imported' end`,
+    values: columns(
+      asked,
+      ({ index }) => index,
+      ({ identity }) => identity.key,
+      ({ former }) => former.workflow,
+      ({ former: { tenant }, identity }) =>
+        tenant === 'any' ? null : tenant === 'same' ? identity.tenant : tenant.fixed,
+      ({ fingerprint }) => fingerprint.hash,
+      ({ fingerprint }) => fingerprint.version,
+    ),
+  };
+  const [rows] = await db.transact([query], { hot: true });
+  const found = new Set(rows.map(({ index }) => index));
+  return operations.map((_, index) => found.has(index));
+}
+
+/** Has workers look again at the messages that wait because of their shard. */
+export async function wake({ db }: Shard, cause: Extract<CustodyCause, 'shard-down' | 'wrong-shard'>): Promise<void> {
+  const s = db.schema.sql;
+  const text = `
+    with next as materialized (
+      select id from ${s}.custody where cause in ('shard-down', 'wrong-shard') and cause = $1 and id > $2::bigint
+      order by cause, id limit ${WAKE_AT_ONCE}
+    ), woken as (
+      update ${s}.custody set due_at = clock_timestamp()
+      where id = any(array(select id from ${s}.custody
+                           where id = any(array(select id from next)) and coalesce(due_at > clock_timestamp(), true)
+                           for no key update skip locked))
+    )
+    select case when count(*) = ${WAKE_AT_ONCE} then max(id)::text end as last from next`;
+  for (let after: string | null | undefined = '0'; after; ) {
+    const query: Query<{ last: string | null }> = { text, values: [cause, after] };
+    const [[row]] = await db.transact([query]);
+    after = row?.last;
+  }
+}
