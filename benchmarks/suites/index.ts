@@ -3,6 +3,7 @@ import { growth } from './growth.ts';
 import { core, distance, latency, libraries, relay, workers } from './no-broker.ts';
 import { operating } from './operating.ts';
 import { crash, deadLetters, followers, handoff, idleConsumers, largeBodies } from './scenarios.ts';
+import { searchCost } from './search-cost.ts';
 import type { Suite } from './suite.ts';
 
 export const SUITES: Readonly<Record<string, Suite>> = {
@@ -20,6 +21,7 @@ export const SUITES: Readonly<Record<string, Suite>> = {
   idle,
   growth,
   operating,
+  'search-cost': searchCost,
   followers,
   'dead-letters': deadLetters,
   handoff,

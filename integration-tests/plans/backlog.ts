@@ -24,7 +24,7 @@ export async function addBacklog(database: Database): Promise<void> {
      from (select * from operations where workflow = 'record' and tenant = 'hot' limit 1) model, generate_series(1, ${MANY}) n`,
     `insert into unfinished (operation_id, delivery_id) select id, delivery_id from operations where state = 'received'
      on conflict do nothing`,
-    'update unfinished_cursor set added_to = (select max(id) from operations), checked_to = 1',
+    'update unfinished_cursor set (added_to, indexed_to) = (select max(id), max(id) from operations), checked_to = 1',
     `insert into transitions (operation_id, kind) select id, 'failed' from operations`,
     `insert into calls (operation_id, fence, deadline, provider_key, result, consumer, content_hash)
      select id, 0, now(), '', 'not-applied', consumer, key::bytea from operations where key like 'waits-%'`,

@@ -29,7 +29,6 @@ const UNCHECKED = [
   'operating.rowsOf',
   'operating.returnCustody',
   'operating.facts',
-  'operating.arrivals',
   'operating.message',
 ];
 
@@ -73,6 +72,10 @@ async function look(ledger: Ledger): Promise<void> {
   await operating.incidentsOf({ workflow: 'record', key: 'waits-2100', tenant: 'hot' });
   await bindings([{ consumer: 'orders', message: { body: null, headers: [] } }]);
   await ledger.incidents();
+  for (const text of ['WAITS-2100', 'its-2100', '21']) expect((await ledger.search(text)).operations).not.toEqual([]);
+  await operating.withEffect('x');
+  await operating.surroundingsOf({ workflow: 'record', key: 'waits-2100', tenant: 'hot' });
+  await operating.arrivals(60_000, 120);
   await operating.progressOf('none');
   const [largest] = (await ledger.failures()).groups;
   expect(largest).toMatchObject({ cause: 'invalid', atLeast: true });
@@ -138,6 +141,9 @@ test('no recurring statement reads the backlog, whatever the statistics say', { 
     expect.soft(excess(done, MOST_ROWS.traffic), `traffic, with statistics ${name}`).toEqual([]);
     await look(ledger);
     await traffic.stop();
+    // The next worker's first heartbeat writes this segment of the search index.
+    await database.query(`insert into quittance.search_segments (first_id, last_id, rewrite_at) values (1, 32768, now())
+                          on conflict (last_id) do update set rewrite_at = now()`);
     ledger = open();
     traffic = await startTraffic(ledger, database);
     expect.soft(excess(done, MOST_ROWS.counts), `counts and a restart, with statistics ${name}`).toEqual([]);

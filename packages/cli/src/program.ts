@@ -21,6 +21,7 @@ import { addRebuild } from './commands/rebuild.ts';
 import { addResolve } from './commands/resolve.ts';
 import { addReturn } from './commands/return.ts';
 import { addRun } from './commands/run.ts';
+import { addSearch } from './commands/search.ts';
 import { addSend } from './commands/send.ts';
 import { addStatus } from './commands/status.ts';
 import { CommandError, EXIT, EXIT_HELP, type ExitCode } from './exit.ts';
@@ -35,6 +36,7 @@ const COMMANDS = [
   addStatus,
   addList,
   addActivity,
+  addSearch,
   addExplain,
   addResolve,
   addRedrive,

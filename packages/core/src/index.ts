@@ -61,6 +61,7 @@ export type { Ledger } from './ports/ledger/ledger.ts';
 export type { OperationState } from './ports/ledger/operation.ts';
 export type { Outbox, OutboxMessage } from './ports/ledger/outbox.ts';
 export type { CustodyFilter, Incident, OperationSummary, Status } from './ports/ledger/overview.ts';
+export type { SearchResult } from './ports/ledger/search.ts';
 export type { Statement, Transaction } from './ports/ledger/transaction.ts';
 export type { Logger } from './ports/logger.ts';
 export type { StopReport } from './worker/running-worker.ts';

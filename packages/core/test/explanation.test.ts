@@ -1,6 +1,7 @@
 import type { DeliveryEvidence, Evidence } from '@quittance/core';
 import { describe, expect, it } from 'vitest';
 import { printableJson } from '../../cli/src/terminal.ts';
+import { answerOf } from '../src/explain/answer.ts';
 import { explain } from '../src/explain/explain.ts';
 import { statementOf } from '../src/explain/statement.ts';
 
@@ -18,6 +19,7 @@ function evidence(changes: object = {}): Evidence {
     key: 'a-1',
     state: 'acknowledged',
     contract: { hash: 'c'.repeat(64), terms: {} },
+    fingerprint: { hash: 'f1' },
     fence: 1,
     lease: { expiresAt: at(31) },
     effect: { id: 'tx-9', at: at(2) },
@@ -41,7 +43,9 @@ const held = { custodyId: '7', consumer: 'orders', messageId: 'm1', cause: 'retr
 describe('an explanation', () => {
   it('gives the timeline and the completion statement', () => {
     expect(explain(evidence())).toMatchInlineSnapshot(`
-      "record-order "a-1" is acknowledged
+      "Done: committed, at 00:00 UTC on 2030-01-01
+
+      record-order "a-1" is acknowledged
 
       Timeline
         2030-01-01T00:00:01.000Z  delivery 1 arrived from SQS (message "m1")
@@ -54,7 +58,7 @@ describe('an explanation', () => {
         The broker then accepted the acknowledgment of delivery 1, which does not rule out a redelivery.
 
       Who acts next
-        Nobody, for this payload. If it is delivered again, it is acknowledged without being run.
+        Nobody, for this operation. If its message is delivered again, it is not run again.
 
       Scope
         Broker: SQS, standard, sdk 3
@@ -95,7 +99,9 @@ describe('an explanation', () => {
 
   it('does not lend the result to a conflicting payload', () => {
     const conflicts = [{ fingerprint: { hash: 'f00' }, messageId: 'm2', at: at(9) }];
-    expect(statementOf(evidence({ conflicts })).unproven).toEqual([expect.stringMatching(/"m2". It was not run/)]);
+    expect(statementOf(evidence({ conflicts })).unproven).toEqual([
+      expect.stringMatching(/"m2". No result here applies/),
+    ]);
   });
 
   it.each([
@@ -111,6 +117,72 @@ describe('an explanation', () => {
     expect(next[0]).toMatch(who);
   });
 
+  const open = { effect: undefined, state: 'received' };
+  const call = (rest: object = {}) => ({ fence: 1, at: at(1), providerKey: 'k', ...rest });
+  const took = (effectId: string) => call({ answer: { from: 'attempt', effectId, at: at(2) } });
+  const entry = (state: string) => ({ id: 'e', destination: 'mail', state, at: at(2) });
+  const loss = { since: at(0), until: at(5) };
+
+  it.each([
+    [
+      'a call under way',
+      { ...open, state: 'reserved', calls: [call()] },
+      { at: at(2) },
+      /^Not known: its call is under way/,
+    ],
+    [
+      'a call whose lease ended',
+      { ...open, state: 'reserved', calls: [call()] },
+      { at: at(40) },
+      /^Not known: .*may have happened/,
+    ],
+    ['a presumed call', { ...open, calls: [call({ presumed: true })] }, {}, /^Not known: .*commits that were lost/],
+    ['lost commits', open, { loss }, /^Not known: .*has lost/],
+    [
+      'an absence since the loss',
+      { ...open, calls: [call({ answer: { from: 'lookup', at: at(6) } })] },
+      { loss },
+      /^Not done yet/,
+    ],
+    ['an abandoned record', { ...open, state: 'terminal-failure', calls: [took('ch_1')] }, {}, /^Done: ch_1.*given up/],
+    ['a contradiction', {}, { incidents: [{ cause: 'contradiction' }] }, /^Not known: .*contradict/],
+    ['two effects', { calls: [took('ch_1'), took('ch_2')] }, {}, /more than once: as "ch_1" and as "ch_2"/],
+    ['an import', { effect: { id: 'imported', skipped: 'x', at: at(2) } }, {}, /^Not known: .*an import/],
+    ["a person's word", { effect: { id: 'pruned', skipped: 'x', at: at(2) } }, {}, /^Not known: .*a person/],
+    ['a rebuild', {}, { awaitsRebuild: true }, /^Not done: a rebuild/],
+    ['a discarded entry', { publications: [entry('discarded')] }, {}, /^Done.*discarded a message/],
+    [
+      'words that are no yes',
+      { contract: { terms: { effect: 'charge the card' } } },
+      {},
+      /^Done: .*wanted: charge the card/,
+    ],
+    ['a yes that is not due', { ...open, contract: { terms: { effect: 'Charged' } } }, {}, /^Not done yet/],
+  ])('answers plainly after %s', (_, changes, context, words) => {
+    const { headline, cautions } = answerOf(evidence(changes), context);
+    expect([headline, ...cautions].join(' ')).toMatch(words);
+  });
+
+  it.each([
+    [{ publications: [entry('blocked')] }, {}, /^A person: outbox entry e .* is blocked/],
+    [{ state: 'pending-effect', publications: [entry('blocked')] }, {}, /^A person: outbox entry/],
+    [{ publications: [entry('pending')] }, { relayed: [] }, /^A person, by starting a worker with that destination/],
+    [{ publications: [entry('pending')] }, { relayed: ['mail'] }, /^A relay/],
+    [{}, { awaitsRebuild: true }, /^Whoever is rebuilding/],
+    [{}, { incidents: [{ id: 'anomaly-1', cause: 'contradiction' }] }, /^A person, for anomaly-1/],
+    [open, { incidents: [{ id: 'operation-1', cause: 'no-message' }] }, /^A person, for operation-1/],
+    [open, { isServed: false }, /^A person, by starting a worker/],
+    [open, { pauses: [{ kind: 'consumer', name: 'orders', by: 'ann', reason: 'x' }] }, /^A person, by resuming/],
+    [{ ...open, state: 'reserved' }, { at: at(40) }, /^The broker/],
+    [
+      { ...open, state: 'terminal-failure', deliveries: [delivery({ disposition: 'dead-lettered' })] },
+      {},
+      /outside the ledger/,
+    ],
+  ])('names only whose turn it is now: %j, %j', (changes, context, who) => {
+    expect(statementOf(evidence(changes), context).next).toEqual([expect.stringMatching(who)]);
+  });
+
   it('lets no stored text steer the terminal or forge a line', () => {
     const text = 'x\u001b[2J\u009b\u202e\u2028\r\nProven\u{e0041}';
     const scope = { broker: text, mode: text, region: text, client: text, redeliveredBy: text, ledger: text };
@@ -118,6 +190,7 @@ describe('an explanation', () => {
       workflow: text,
       key: text,
       tenant: text,
+      contract: { hash: '', terms: { effect: text } },
       effect: { id: text, at: at(2), skipped: text },
       history: [{ kind: 'redriven', at: at(1), fence: 1, reason: text, by: text }],
       deliveries: [delivery({ result: 'refused', reason: text }, { messageId: text, scope })],

@@ -43,6 +43,7 @@ import { preview } from './admin/preview.ts';
 import { finishRebuild, rebuild } from './admin/rebuild.ts';
 import { redrive } from './admin/redrive.ts';
 import { checkNewKey, notIndeterminate, resolve } from './admin/resolve.ts';
+import { search } from './admin/search.ts';
 import { status } from './admin/status.ts';
 import { complete } from './calls/complete.ts';
 import type { LedgerDb } from './database/ledger-db.ts';
@@ -75,6 +76,7 @@ export function ledgerOn(db: LedgerDb): Ledger {
     erase: (filter, decision) => erase(db, filter, decision),
     rebuild: (target, intervention) => rebuild(db, target, intervention),
     finishRebuild: (target, intervention) => finishRebuild(db, target, intervention),
+    search: (text, options) => search(db, text, options),
     declareLoss: (declaration) => declareLoss(db, declaration),
 
     async incidents(filter = {}): Promise<Incident[]> {

@@ -11,9 +11,9 @@ function middleOf(lane: Holder): string {
 export function chain(evidence: Evidence): Html {
   const moments = momentsOf(evidence);
   let holder: Holder = 'broker';
-  const steps = moments.map(({ at, to = holder, onlyMoves, text }, index) => {
+  const steps = moments.map(({ at, to = holder, onlyMoves, reopens, text }, index) => {
     const from = holder;
-    const stays = from === 'done' || (from === 'person' && onlyMoves);
+    const stays = (from === 'done' && !reopens) || (from === 'person' && onlyMoves);
     holder = stays ? from : to;
     const [start, x] = [middleOf(index === 0 ? holder : from), middleOf(holder)];
     return html`<li>
@@ -24,6 +24,7 @@ export function chain(evidence: Evidence): Html {
         <circle class="${holder}" cx="${x}" cy="50%" r="6"/>
       </svg>
       <time datetime="${at.toISOString()}" title="${at.toISOString()}">${at.toISOString().slice(5, 23).replace('T', ' ')}</time>
+      <b class="holder" aria-hidden="true">${holder}</b>
       <span>${text}</span>
     </li>`;
   });

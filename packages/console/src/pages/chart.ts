@@ -13,6 +13,7 @@ export function chart(spans: readonly Arrivals[]): Html {
   const totalOf = ({ done, open, failed }: Arrivals): number => done + open + failed;
   const most = Math.max(...spans.map(totalOf));
   if (most === 0) return empty('No operation arrived in this time.');
+  const about = spans.some(({ estimated }) => estimated) ? 'about ' : '';
   const bars = spans.map((span, index) => {
     let top = 100;
     const parts = SERIES.filter(([name]) => span[name] > 0).map(([name]) => {
@@ -22,14 +23,14 @@ export function chart(spans: readonly Arrivals[]): Html {
       return html`<rect class="${name}" x="${index + 0.1}" y="${top.toFixed(2)}" width="0.8" height="${height.toFixed(2)}"/>`;
     });
     const said = SERIES.map(([name, words]) => `${number(span[name])} ${words}`).join(', ');
-    return html`<g><title>${span.at.toISOString().slice(0, 16).replace('T', ' ')}: ${said}</title>${parts}</g>`;
+    return html`<g><title>${span.at.toISOString().slice(0, 16).replace('T', ' ')}: ${about}${said}</title>${parts}</g>`;
   });
   const sums = SERIES.map(([name, words]) => ({
     name,
-    text: `${number(spans.reduce((sum, span) => sum + span[name], 0))} ${words}`,
+    text: `${about}${number(spans.reduce((sum, span) => sum + span[name], 0))} ${words}`,
   })).reverse();
   return html`<figure>
-    <small>${number(most)}</small>
+    <small>${number(most)}${about && ', estimated from a sample'}</small>
     <svg viewBox="0 0 ${spans.length} 100" preserveAspectRatio="none" role="img" aria-label="${sums.map(({ text }) => text).join(', ')}">${bars}</svg>
     <figcaption>
       <span>${spans[0] && time(spans[0].at)}</span>

@@ -1,22 +1,28 @@
-import { type Evidence, statementOf } from '@quittance/core';
+import { answerOf, type Evidence, NO_RECORD, readSituation, statementOf, TRACES } from '@quittance/core';
 import { type Html, href, html } from '../html.ts';
 import { Refusal } from '../refusal.ts';
 import { operationIn, type View, type Visit } from '../visit.ts';
+import { answerCard, relativeLinks } from './answer.ts';
 import { chain } from './chain.ts';
 import { callForm, incidentForms, letterForms } from './forms.ts';
-import { facts, stateBadge, time } from './parts.ts';
+import { badge, facts, stateBadge, time } from './parts.ts';
 
 export async function operation(visit: Visit): Promise<View> {
-  const evidence = await visit.ledger.inspect(operationIn(visit));
-  if (!evidence)
-    throw new Refusal(
-      404,
-      'The ledger has no record of this operation. It may have been pruned, moved to another name, or lost in a restore.',
-    );
+  const name = operationIn(visit);
+  const situation = await readSituation(visit.ledger, name);
+  if (!situation) {
+    const trace = await visit.ledger['~store'].operating.traceOf(name);
+    throw new Refusal(404, `The ledger has no record of this operation. ${trace ? TRACES[trace] : NO_RECORD}`);
+  }
+  const { evidence, context } = situation;
   const { workflow, key, tenant, state, custody } = evidence;
-  const incidents = await visit.ledger['~store'].operating.incidentsOf(evidence);
-  const { proven, unproven, next, scope } = statementOf(evidence, incidents);
-  const needsPerson = incidents.length > 0 || custody.some(({ dueAt, attention }) => !dueAt || attention);
+  const { incidents = [] } = context;
+  const { proven, unproven, next, scope } = statementOf(evidence, context);
+  const needsPerson = next.some((line) => line.startsWith('A person'));
+  // Its own state would be a green badge over a message that has not run.
+  const standing = custody.some(({ cause }) => cause === 'conflict')
+    ? badge('conflicting')
+    : stateBadge(state, evidence.onFailure?.handled !== undefined);
   const call = state === 'effect-indeterminate' || state === 'pending-effect';
   // An outside effect must be settled before its operation can be given up.
   const dismissals = incidents
@@ -35,8 +41,9 @@ export async function operation(visit: Visit): Promise<View> {
   return {
     title: `${workflow} ${key}`,
     body: html`<div class="title">
-        <h1><small>${workflow}</small> <bdi class="key">${key}</bdi> ${tenant !== undefined && html`<small>of <bdi>${tenant}</bdi></small>`} ${stateBadge(state, evidence.onFailure?.handled !== undefined)}</h1>
+        <h1><small>${workflow}</small> <bdi class="key">${key}</bdi> ${tenant !== undefined && html`<small>of <bdi>${tenant}</bdi></small>`} ${standing}</h1>
       </div>
+      ${answerCard(answerOf(evidence, context), relativeLinks(context))}
       <div class="columns">
         <section class="card ${needsPerson && 'warn'}">
           <h2>Who acts next</h2>${sentences(next)}
@@ -61,9 +68,10 @@ function sentences(lines: readonly string[]): Html {
     : html`<ul>${lines.map((line) => html`<li>${line}</li>`)}</ul>`;
 }
 
-function record({ contract, fence, attempts, lease, effect, fingerprint, calls, retryAt }: Evidence): Html {
+function record({ state, contract, fence, attempts, lease, effect, fingerprint, calls, retryAt }: Evidence): Html {
   const { effect: intended, owner } = contract.terms;
   return facts({
+    State: state,
     'Must happen': typeof intended === 'string' && intended,
     Owner: typeof owner === 'string' && owner,
     Effect: effect && html`<code>${effect.id}</code>`,

@@ -1,43 +1,109 @@
-import { OPERATION_STATES, type OperationState } from '@quittance/core';
-import { href, html } from '../html.ts';
+import {
+  MATCHED_BY,
+  OPERATION_STATES,
+  type OperationFilter,
+  type OperationState,
+  type OperationSummary,
+  readFindings,
+} from '@quittance/core';
+import { type Content, type Html, href, html } from '../html.ts';
 import type { View, Visit } from '../visit.ts';
-import { empty, operationLink, stateBadge, table, time } from './parts.ts';
+import { answerCard } from './answer.ts';
+import { badge, empty, operationLink, stateBadge, table, time } from './parts.ts';
 
 const PAGE = 50;
+const COLUMNS = ['Key', 'Workflow', 'State', 'Arrived', 'Attempts', 'Latest failure'];
 
-export async function search({ ledger, asked }: Visit): Promise<View> {
-  const query = {
-    key: asked('key')?.trim(),
-    workflow: asked('workflow'),
+type Filter = Omit<OperationFilter, 'keyPrefix'>;
+
+/** With a `key` it searches. Without one, or when it is asked for pages, it lists the newest first. */
+export async function search(visit: Visit): Promise<View> {
+  const { asked } = visit;
+  const text = asked('key')?.trim() ? asked('key') : undefined;
+  const filter = {
+    workflow: asked('workflow')?.trim() || undefined,
+    tenant: asked('tenant')?.trim() || undefined,
     state: asked('state') as OperationState | undefined,
   };
-  const { key, workflow, state } = query;
-  const found = await ledger.list({ keyPrefix: key || undefined, workflow, state, after: asked('after'), limit: PAGE });
-  const rows = found.map((item) => [
+  const isList = text === undefined || (asked('newest') ?? asked('after')) !== undefined;
+  const form = filterForm(text?.trim(), filter);
+  const body = isList
+    ? [form, await listing(visit, text?.trim(), filter)]
+    : [await findings(visit, text, filter), form];
+  const title = isList ? 'Operations' : 'Search';
+  return {
+    title,
+    body: html`<h1>${title} ${!isList && html`<small>for <bdi class="key">${text}</bdi></small>`}</h1>${body}`,
+  };
+}
+
+function filterForm(text: string | undefined, { workflow, tenant, state }: Filter): Html {
+  return html`<form action="/operations" class="card filters" aria-label="Filter">
+    <label>Key, its start or end, or an id <input name="key" value="${text}"></label>
+    <label>Workflow <input name="workflow" value="${workflow}"></label>
+    <label>Tenant <input name="tenant" value="${tenant}"></label>
+    <label>State <select name="state"><option value="">any</option>${OPERATION_STATES.map(
+      (name) => html`<option ${name === state && 'selected'}>${name}</option>`,
+    )}</select></label>
+    <button>Search</button>
+  </form>`;
+}
+
+async function findings({ ledger, asked }: Visit, key: string, filter: Filter): Promise<Content> {
+  const thorough = asked('thorough') !== undefined;
+  const { operations, messages, notes, more, incomplete } = await readFindings(ledger, key, {
+    ...filter,
+    thorough,
+    limit: PAGE,
+  });
+  const answers = operations.map(
+    (hit) =>
+      hit.answer &&
+      answerCard(
+        hit.answer,
+        html`<p>${hit.workflow} ${operationLink(hit)} <small>Found by ${MATCHED_BY[hit.matched]}.</small></p>`,
+      ),
+  );
+  const held = messages.map(({ custodyId: id, cause, consumer, reason }) => [
+    html`<a href="${href('/message', { id })}">Message ${id}</a>`,
+    badge(cause),
+    consumer,
+    reason,
+  ]);
+  const others = operations.filter(({ answer }) => !answer).map((hit) => [...cellsOf(hit), MATCHED_BY[hit.matched]]);
+  const link = (query: Record<string, string>, label: string): Html =>
+    html`<p><a href="${href('/operations', { key, ...filter, ...query })}">${label}</a></p>`;
+  return [
+    answers,
+    held.length > 0 &&
+      html`<section class="card warn"><h2>In custody, with no operation</h2>${table(['Message', 'Cause', 'Consumer', 'Reason'], held)}</section>`,
+    notes.length > 0 &&
+      html`<section class="card">
+        ${notes.map((note) => html`<p>${note}</p>`)}
+        ${incomplete && link({ thorough: 'yes' }, 'Search thoroughly')}
+        ${more && link({ newest: 'yes' }, 'List every key that starts so, the newest first')}
+      </section>`,
+    others.length > 0 && html`<section class="card">${table([...COLUMNS, 'Found by'], others)}</section>`,
+  ];
+}
+
+async function listing({ ledger, asked }: Visit, key: string | undefined, filter: Filter): Promise<Html> {
+  const found = await ledger.list({ ...filter, keyPrefix: key, after: asked('after'), limit: PAGE });
+  const after = found[PAGE - 1]?.cursor;
+  const none = 'The ledger has no such operation on record. That does not show that nothing was done.';
+  return html`<section class="card">
+    ${found.length === 0 ? empty(none) : table(COLUMNS, found.map(cellsOf))}
+    ${after !== undefined && html`<p><a href="${href('/operations', { key, ...filter, after })}">Older</a></p>`}
+  </section>`;
+}
+
+function cellsOf(item: Omit<OperationSummary, 'cursor'>): Content[] {
+  return [
     operationLink(item),
     item.workflow,
     stateBadge(item.state, item.compensated),
     time(item.since),
     item.attempts,
     item.reason,
-  ]);
-  const after = found[PAGE - 1]?.cursor;
-  const none =
-    'No operation matches. A message that is still at the broker, or was refused before it had a key, has none.';
-  return {
-    title: 'Operations',
-    body: html`<h1>Operations</h1>
-      <section class="card">
-        <form action="/operations" class="filters" aria-label="Filter">
-          <label>Key starts with <input name="key" value="${key}"></label>
-          <label>Workflow <input name="workflow" value="${workflow}"></label>
-          <label>State <select name="state"><option value="">any</option>${OPERATION_STATES.map(
-            (name) => html`<option ${name === state && 'selected'}>${name}</option>`,
-          )}</select></label>
-          <button>Search</button>
-        </form>
-        ${found.length === 0 ? empty(none) : table(['Key', 'Workflow', 'State', 'Arrived', 'Attempts', 'Latest failure'], rows)}
-        ${after !== undefined && html`<p><a href="${href('/operations', { ...query, after })}">Older</a></p>`}
-      </section>`,
-  };
+  ];
 }

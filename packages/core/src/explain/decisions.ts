@@ -5,7 +5,7 @@ import type { OperationRef } from '../ports/ledger/intervention.ts';
 import type { Ledger } from '../ports/ledger/ledger.ts';
 import type { PauseTarget } from '../ports/ledger/overview.ts';
 import { printable, quoted } from '../privacy/printable.ts';
-import { openCall } from './responsibility.ts';
+import { openCall } from './reading.ts';
 
 /** The one thing that a decision is about. */
 export type DecisionSubject =

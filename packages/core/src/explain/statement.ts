@@ -1,8 +1,9 @@
 import type { CallEvidence, ConflictEvidence, DeliveryEvidence, Evidence } from '../ports/ledger/evidence.ts';
 import type { PublicationEvidence } from '../ports/ledger/outbox.ts';
-import type { Incident } from '../ports/ledger/overview.ts';
 import { printable, quoted } from '../privacy/printable.ts';
-import { pendingCall, whoActsNext } from './responsibility.ts';
+import { doneOnWordOf, effectiveCall, pendingCall } from './reading.ts';
+import { whoActsNext } from './responsibility.ts';
+import type { Context } from './situation.ts';
 import { because, deliveryName, messageName, nameOf, short } from './words.ts';
 
 /** What can be said of an operation, in sentences that are safe to print. */
@@ -19,20 +20,20 @@ interface Claim {
   readonly text: string;
 }
 
-export function statementOf(evidence: Evidence, incidents: readonly Incident[] = []): Claims {
+export function statementOf(evidence: Evidence, context: Context = {}): Claims {
   const ack = strongestAck(evidence.deliveries);
   const claims = [
     effectClaim(evidence),
     ...onFailureClaims(evidence),
     ...evidence.publications.map(publicationClaim),
     ...ackClaims(evidence, ack),
-    ...evidence.conflicts.map(conflictClaim),
+    ...evidence.conflicts.map((conflict) => conflictClaim(conflict, evidence, context)),
   ];
   const textOf = (claim: Claim): string => claim.text;
   return {
     proven: claims.filter((claim: Claim): boolean => claim.proven).map(textOf),
     unproven: claims.filter((claim: Claim): boolean => !claim.proven).map(textOf),
-    next: whoActsNext(evidence, incidents),
+    next: whoActsNext(evidence, context),
     scope: scopeOf(evidence, ack ?? evidence.deliveries.at(-1)),
   };
 }
@@ -40,7 +41,7 @@ export function statementOf(evidence: Evidence, incidents: readonly Incident[] =
 function effectClaim(evidence: Evidence): Claim {
   const { effect, contract, state, reason, calls } = evidence;
   if (effect === undefined) {
-    const known = calls.find(({ answer }: CallEvidence): boolean => answer?.effectId !== undefined)?.answer?.effectId;
+    const known = effectiveCall(evidence)?.answer?.effectId;
     if (known !== undefined) {
       return {
         proven: false,
@@ -58,9 +59,13 @@ function effectClaim(evidence: Evidence): Claim {
         : `No effect is committed.${reason === undefined ? '' : ` The latest failure was ${quoted(reason)}.`}`;
     return { proven: false, text };
   }
-  if (effect.id === 'imported' && effect.skipped !== undefined) {
-    const text = `Operation ${nameOf(evidence)} was not run here. Only an import of its key says that an earlier system handled it.`;
-    return { proven: false, text };
+  const witness = doneOnWordOf(evidence);
+  if (witness) {
+    const word =
+      witness === 'an import'
+        ? 'an import of its key says that an earlier system handled it'
+        : 'a person says that it ran before';
+    return { proven: false, text: `Operation ${nameOf(evidence)} was not run here. Only ${word}.` };
   }
   const outcome =
     effect.skipped === undefined
@@ -104,7 +109,16 @@ function strongestAck(deliveries: readonly DeliveryEvidence[]): DeliveryEvidence
 
 function ackClaims({ effect, deliveries }: Evidence, ack: DeliveryEvidence | undefined): Claim[] {
   if (effect === undefined) return [];
-  if (ack?.settlement === undefined) return [{ proven: false, text: 'No acknowledgment is recorded.' }];
+  if (ack?.settlement === undefined) {
+    return deliveries.some(({ settlement }: DeliveryEvidence): boolean => settlement?.disposition === 'compensated')
+      ? [
+          {
+            proven: true,
+            text: 'Its message was settled as compensated, and not as a success, since a later step failed.',
+          },
+        ]
+      : [{ proven: false, text: 'No acknowledgment is recorded.' }];
+  }
 
   const delivery = deliveryName(ack, deliveries);
   const { result = 'unknown', reason } = ack.settlement;
@@ -128,13 +142,15 @@ function ackClaims({ effect, deliveries }: Evidence, ack: DeliveryEvidence | und
   }
 }
 
-function conflictClaim({ messageId, fingerprint }: ConflictEvidence): Claim {
-  return {
-    proven: false,
-    text:
-      `Another payload (${short(fingerprint.hash)}) came under this key in ${messageName(messageId)}. ` +
-      'It was not run, and no result here applies to it.',
-  };
+function conflictClaim(conflict: ConflictEvidence, evidence: Evidence, { relatives = [] }: Context): Claim {
+  const { hash } = conflict.fingerprint;
+  const came = `Another payload (${short(hash)}) came under this key in ${messageName(conflict.messageId)}.`;
+  if (hash === evidence.fingerprint.hash)
+    return { proven: true, text: `${came} A person put it in the place of the first, so the result here is its own.` };
+  const apart = relatives.find(({ relation, fingerprint }) => relation === 'separate-run' && fingerprint === hash);
+  return apart
+    ? { proven: true, text: `${came} It was run separately, as ${nameOf(apart)}, which has a result of its own.` }
+    : { proven: false, text: `${came} No result here applies to it.` };
 }
 
 function scopeOf({ retainedUntil }: Evidence, delivery: DeliveryEvidence | undefined): string[] {

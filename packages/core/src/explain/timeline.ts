@@ -19,6 +19,8 @@ export interface Moment {
   readonly to?: Holder | undefined;
   /** Whether it only moves a message, which leaves a person responsible. */
   readonly onlyMoves?: boolean;
+  /** Whether it starts again what was done. */
+  readonly reopens?: boolean;
   readonly text: string;
 }
 
@@ -57,6 +59,7 @@ const HOLDER_AFTER: Partial<Record<Transition['kind'], Holder>> = {
   resolved: 'custody',
   redriven: 'custody',
   returned: 'broker',
+  rebuilt: 'worker',
   confirmed: 'done',
 };
 
@@ -94,6 +97,7 @@ function transition({ kind, at, fence, by, reason }: Transition): Moment {
   return {
     at,
     to: HOLDER_AFTER[kind],
+    reopens: kind === 'rebuilt' || kind === 'reserved',
     text: `fence ${fence}: ${TRANSITIONS[kind]}${by ? ` by ${quoted(by)}` : ''}${because(reason)}`,
   };
 }

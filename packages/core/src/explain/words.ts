@@ -1,5 +1,6 @@
 import type { DeliveryEvidence } from '../ports/ledger/evidence.ts';
 import type { OperationRef } from '../ports/ledger/intervention.ts';
+import type { Relative } from '../ports/ledger/search.ts';
 import { printable, quoted } from '../privacy/printable.ts';
 
 export function nameOf({ workflow, key, tenant }: OperationRef): string {
@@ -17,6 +18,19 @@ export function because(reason: string | undefined): string {
 
 export function messageName(messageId: string | undefined): string {
   return messageId ? `message ${quoted(messageId)}` : 'a message with no id';
+}
+
+export const RELATIONS: Readonly<Record<Relative['relation'], string>> = {
+  'earlier-step': 'Earlier step',
+  'later-step': 'Later step',
+  'separate-run': 'Run separately',
+  original: 'First use of its key',
+};
+
+/** A moment to the minute, as a person would say it. */
+export function atTime(at: Date): string {
+  const [day, time = ''] = at.toISOString().split('T');
+  return `at ${time.slice(0, 5)} UTC on ${day}`;
 }
 
 /** Deliveries are numbered from 1 in the order they arrived. */

@@ -6,6 +6,7 @@ import { EVIDENCE_TABLES, NEEDS_PERSON } from '../rules/prunable.ts';
 import { subjectHash, tombstoneOf } from '../rules/tombstones.ts';
 import { hasOpenOperation, IS_OPEN } from '../rules/unfinished.ts';
 import { SCAN_DEADLINE_MS } from './list.ts';
+import { lockSearchIndex, outdateSegments } from './search-index.ts';
 
 /** Whose data is to go. Without `keys`, all of the tenant's. */
 export interface Subject {
@@ -146,14 +147,15 @@ export async function eraseOperations(db: LedgerDb, subject: Subject, ids: reado
         update ${s}.outputs x set reference = '${ERASED}' from gone
          where x.workflow = gone.workflow and x.tenant = gone.tenant and x.reference = gone.effect_id
            and $3::text[] is not null and x.name not in (select key from gone)
-      ), buried as (
+      ), outdated as (${outdateSegments(s, goneIds)}), buried as (
         insert into ${s}.tombstones (hash, kind) select ${tombstoneOf('gone')}, 'erased' from gone order by 1
             on conflict (hash) do update set kind = 'erased'
       )
       select count(*)::int as count from gone`,
     values: [...valuesOf(subject), ids],
   };
-  const [, , [row]] = await db.transact([
+  const [, , , [row]] = await db.transact([
+    lockSearchIndex(s),
     { text: lock, values: [ids] },
     { text: `select ${interventionLock(s)}` },
     remove,

@@ -18,6 +18,7 @@ import { eraseGaps, eraseOperations, eraseTraces, type Subject, survey } from '.
 import { checkIntervention } from './intervention.ts';
 import { identityText } from './key-text.ts';
 import { requireKnown } from './names.ts';
+import { writeDueSegments } from './search-index.ts';
 
 const MOST_KEYS = 10_000;
 const BATCH = 500;
@@ -63,6 +64,7 @@ export async function erase(db: LedgerDb, filter: EraseFilter, decision: Interve
       );
       decision.onProgress?.({ matched: operations.length, done: count });
     }
+    await writeDueSegments(db);
     return count;
   });
   return { ...result, done };

@@ -9,11 +9,12 @@ import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
 import { epochMs } from '../database/time.ts';
 import { unpublished } from '../rules/outbox-order.ts';
+import { idsWithTerm, indexedTo, notAckedIds, STATE_TERMS } from '../rules/search-terms.ts';
 import { publicState } from '../rules/state.ts';
 import { IS_OPEN } from '../rules/unfinished.ts';
 import { Conditions, type Paging } from './paging.ts';
 
-/** A search for a rare state, like a count, reads the whole table. */
+/** An exact count, like a list by a rare workflow or tenant, reads the whole table. */
 export const SCAN_DEADLINE_MS = 300_000;
 
 /** SQL for the ids of the operations that have an outbox entry which no broker has confirmed. */
@@ -29,24 +30,48 @@ export function summaryJson(s: string): string {
                       'attempts', o.attempts, 'reason', o.reason, 'since', ${epochMs('o.created_at')})`;
 }
 
+/** What an operation `o` must meet. */
+export function conditionsOf(s: string, call: string, filter: OperationFilter): Conditions {
+  const where = new Conditions(call);
+  where.text('workflow', filter.workflow, (name) => `o.workflow = ${name}`);
+  where.text('tenant', filter.tenant, (name) => `o.tenant = ${name}`);
+  where.text('keyPrefix', filter.keyPrefix, (start) => `starts_with(o.key, ${start})`);
+  if (filter.state !== undefined) where.add(isIn(s, checkChoice(`${call}: state`, filter.state, OPERATION_STATES)));
+  return where;
+}
+
 export async function list(
   db: LedgerDb,
   filter: OperationFilter,
   { after, limit }: Paging,
 ): Promise<OperationSummary[]> {
   const s = db.schema.sql;
-  const where = new Conditions('list');
+  const where = conditionsOf(s, 'list', filter);
   if (after !== undefined) where.add(`o.id < ${after}`);
-  where.text('workflow', filter.workflow, (name) => `o.workflow = ${name}`);
-  where.text('tenant', filter.tenant, (name) => `o.tenant = ${name}`);
-  where.text('keyPrefix', filter.keyPrefix, (start) => `starts_with(o.key, ${start})`);
-  if (filter.state !== undefined) where.add(isIn(s, checkChoice('list: state', filter.state, OPERATION_STATES)));
+  const newest = (operations: string): string =>
+    `(select o.* from ${operations} where ${where.sql} order by o.id desc limit ${limit})`;
+  const parts = placesOf(s, filter.state).map(newest).join(' union all ');
   const page: Query<{ summary: Stored<OperationSummary> }> = {
-    text: `select ${summaryJson(s)} as summary from ${s}.operations o where ${where.sql} order by o.id desc limit ${limit}`,
+    text: `select ${summaryJson(s)} as summary from (${parts}) o order by o.id desc limit ${limit}`,
     values: where.values,
   };
   const [rows] = await db.transact([page], { deadlineMs: SCAN_DEADLINE_MS });
   return rows.map((row) => revive(row.summary));
+}
+
+/** FROM items `o` that between them have each operation in a state once. */
+function placesOf(s: string, state: OperationState | undefined): string[] {
+  if (state === undefined || state === 'acknowledged' || state === 'conflicting') return [`${s}.operations o`];
+  const candidates = [
+    notAckedIds(s),
+    ...(state === 'ack-pending' ? [idsWithTerm(s, STATE_TERMS.ackPending)] : []),
+    ...(state === 'pending-effect' ? [withUnpublished(s)] : []),
+  ];
+  return [
+    `(select * from ${s}.operations where id > ${indexedTo(s)}) o`,
+    `(select * from ${s}.operations
+      where id = any(array(select id from (${candidates.join(' union all ')}) c where id <= ${indexedTo(s)}))) o`,
+  ];
 }
 
 /** A cheap test comes first, so that the derived state is worked out for few rows. */

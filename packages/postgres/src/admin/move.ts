@@ -15,7 +15,7 @@ import { renameConsumer } from '../rules/consumer-names.ts';
 import { interventionLock } from '../rules/custody-due.ts';
 import { isRunning } from '../rules/state.ts';
 import { tombstoneOf } from '../rules/tombstones.ts';
-import { IS_OPEN, openOperations } from '../rules/unfinished.ts';
+import { IS_OPEN, listAgain, openOperations } from '../rules/unfinished.ts';
 import { recorded } from './actions.ts';
 import { checkIntervention } from './intervention.ts';
 import { SCAN_DEADLINE_MS } from './list.ts';
@@ -154,7 +154,10 @@ async function moveOperations(
         select id, fence, 'moved', $5, format('It was %s %s%s: %s', workflow, to_json(key),
                                               ' of tenant ' || to_json(nullif(tenant, '')), $6::text)
         from moved
-      ), woken as (
+      ), rekeyed as (
+        -- Search takes the ends of their new keys from that list.
+        select id from moved where $4::text is not null
+      ), listed as (${listAgain(s, 'rekeyed')}), woken as (
         update ${s}.custody c
         set ${['waived_in', 'done_in', 'separate_in'].map(renamed).join(', ')},
             due_at = case c.cause when 'unrouted' then now() else c.due_at end,

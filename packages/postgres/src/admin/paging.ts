@@ -41,11 +41,16 @@ export class Conditions {
     this.#parts.push(`(${condition})`);
   }
 
+  /** The placeholder of one more value. */
+  value(value: unknown, type = 'text'): string {
+    return `$${this.values.push(value)}::${type}`;
+  }
+
   /** `condition` is given the value's placeholder. Text that cannot be stored matches nothing. */
   text(field: string, value: unknown, condition: (placeholder: string) => string): void {
     if (value === undefined) return;
     if (typeof value !== 'string')
       throw invalidOption(`${this.#call}: ${field} must be a string, not ${typeof value}.`);
-    this.add(isStorable(value) ? condition(`$${this.values.push(value)}::text`) : 'false');
+    this.add(isStorable(value) ? condition(this.value(value)) : 'false');
   }
 }

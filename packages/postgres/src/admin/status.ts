@@ -3,7 +3,7 @@ import { IN_INDEX_ORDER, valuesOf } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
 import { epochMs } from '../database/time.ts';
-import { attentionOf } from '../rules/holders.ts';
+import { attentionOf, liveConsumers } from '../rules/holders.ts';
 import { unpublished } from '../rules/outbox-order.ts';
 import { publicState } from '../rules/state.ts';
 import { oldestOpen } from '../rules/unfinished.ts';
@@ -56,16 +56,17 @@ export async function attention(db: LedgerDb): Promise<Attention> {
 }
 
 /** An index on the state would cost every message two index writes, so this reads the newest, and the oldest open. */
-function countsQuery(s: string, { counted, judged }: Bounds): Query<{ status: Stored<WorkflowStatus> }> {
+function countsQuery(s: string, { counted, tallied, judged }: Bounds): Query<{ status: Stored<WorkflowStatus> }> {
   const isOpen = `state in ('received', 'reserved', 'pending-effect', 'effect-indeterminate')`;
   return {
     text: `
       with newest as materialized (
         select workflow, state, count(*) as n, min(id) as first_id, count(handled) as compensated
-        from (select o.id, o.workflow, o.handled, ${publicState(s)} as state from ${s}.operations o order by o.id desc limit ${counted}) o
+        from (select o.id, o.workflow, o.handled, ${publicState(s)} as state from ${s}.operations o order by o.id desc limit ${tallied}) o
         group by workflow, state
       ), cut as materialized (
-        select min(first_id) as before_id from newest having sum(n) = ${counted}
+        select first_id as before_id from (select min(first_id) as first_id from newest) oldest
+        where first_id > (select min(id) from ${s}.operations)
       ), counted as (
         select workflow, state, sum(n) as n, min(first_id) as first_id, sum(compensated) as compensated
         from (select * from newest
@@ -74,14 +75,19 @@ function countsQuery(s: string, { counted, judged }: Bounds): Query<{ status: St
               where exists (select from cut) and o.id < (select before_id from cut)
               union all
               select o.workflow, 'conflicting', 1, null, 0
-              from (${deadLetters(s, `'conflict'`)} limit ${counted}) c ${withOperation(s)} where o.id is not null) parts
+              from (${deadLetters(s, `'conflict'`)} limit ${counted}) c ${withOperation(s)} where o.id is not null
+              union all
+              -- A quiet workflow may have none of the newest.
+              select jsonb_array_elements_text(live -> 'workflows'), null, 0, null, 0
+              from cut, jsonb_array_elements(${liveConsumers(s)}) live) parts
         group by workflow, state
       )
       select json_build_object(
                'workflow', workflow, 'counts', counts, 'compensated', nullif(compensated, 0), 'atLeast', (select true from cut),
                'oldestOpen', (select ${summaryJson(s)} from ${s}.operations o where o.id = open_id)
              ) as status
-      from (select workflow, json_object_agg(state, n order by state) as counts, sum(compensated) as compensated,
+      from (select workflow, coalesce(json_object_agg(state, n order by state) filter (where n > 0), '{}') as counts,
+                   sum(compensated) as compensated,
                    min(first_id) filter (where ${isOpen}) as open_id
             from counted group by workflow) workflows
       order by workflow`,

@@ -11,7 +11,9 @@ import { incidentsOf } from './incidents.ts';
 import { consumersOf, contractsOf, countCustody, namesOf, unserved } from './open-work.ts';
 import { checkId } from './paging.ts';
 import { returnCustody } from './return.ts';
+import { withEffect } from './search.ts';
 import { attention } from './status.ts';
+import { surroundingsOf } from './surroundings.ts';
 import { rowsOf } from './user-query.ts';
 import { leave, report } from './workers.ts';
 
@@ -35,6 +37,8 @@ export function operatingStore(db: LedgerDb, continuity: Continuity): OperatingS
     returnCustody: (request) => returnCustody(db, continuity, request),
     leave: (workerId) => leave(db, workerId),
     attention: () => attention(db),
+    withEffect: (effectId) => withEffect(db, effectId),
+    surroundingsOf: (operation) => surroundingsOf(db, operation),
     progressOf: (token) => progressOf(db, token),
     facts: () => facts(db),
     arrivals: (spanMs, spans) => arrivals(db, spanMs, spans),

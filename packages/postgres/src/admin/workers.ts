@@ -8,6 +8,7 @@ import { withoutMessage } from '../rules/holders.ts';
 import { followUnfinished, openAmong } from '../rules/unfinished.ts';
 import { listed, lossIncidents } from './incidents.ts';
 import { pausesQuery, toPauses } from './pauses.ts';
+import { segmentIsDue, writeSegment } from './search-index.ts';
 
 interface WorkerRow {
   readonly report: WorkerReport;
@@ -34,14 +35,16 @@ export async function report(
     values: [worker.id, JSON.stringify({ ...worker, format: FORMAT }), forMs],
   };
   const losses: Query<{ incident: Stored<Incident> }> = { text: listed(s, lossIncidents(s)), values: [] };
-  const [, pauses, lost, , , [followed]] = await db.transact([
+  const [, pauses, lost, , , [followed], [segment]] = await db.transact([
     renew,
     pausesQuery(s),
     losses,
     IN_INDEX_ORDER,
     ...followUnfinished(s),
+    segmentIsDue(s),
   ]);
   if (followed?.share) await db.transact([markWithoutMessage(s, followed.share)]);
+  if (segment) await writeSegment(db, { waits: false });
   return { pauses: toPauses(pauses), losses: lost.map((row) => revive(row.incident)) };
 }
 

@@ -2,7 +2,9 @@ import { dollarQuoted } from '../database/schema.ts';
 import { ACTIVITY } from './005-activity.ts';
 import { actionsPreviews, custodyChanges, errorIdFunction } from './005-failures.ts';
 import { format5Functions } from './005-functions.ts';
+import { SEARCH } from './005-search.ts';
 import { shardTables } from './005-shards.ts';
+import { grantLikeOperations } from './grants.ts';
 
 /**
  * One step that leaves the last release working. It locks at most one table that workers use, so it cannot be part of a
@@ -110,6 +112,7 @@ alter table ${s}.custody add draft jsonb, add draft_at timestamptz, add draft_ha
     name: 'custody_of_shards',
     index: (s) => `on ${s}.custody (cause, id) where cause in ('shard-down', 'wrong-shard')`,
   },
+  ...SEARCH,
 ];
 
 /** The step that the last release does not survive. Its workers cannot report once this holds, and so stop intake. */
@@ -305,18 +308,4 @@ create table ${s}.rebuilds (
 );
 
 ${grantLikeOperations(s, ['rebuilds'])}`;
-}
-
-function grantLikeOperations(s: string, tables: readonly string[]): string {
-  return `-- Whoever may use the operations may use the new tables, so an upgrade needs no new grant.
-declare granted record;
-begin
-  for granted in
-    select privilege_type, case grantee when 0 then 'public' else grantee::regrole::text end as role
-    from pg_class, aclexplode(relacl)
-    where oid = ${dollarQuoted(`${s}.operations`)}::regclass and privilege_type in ('SELECT', 'INSERT', 'UPDATE', 'DELETE')
-  loop
-    execute 'grant ' || granted.privilege_type || ${dollarQuoted(` on ${tables.map((name) => `${s}.${name}`).join(', ')} to `)} || granted.role;
-  end loop;
-end;`;
 }

@@ -13,7 +13,7 @@ export const NEEDS_PERSON = `a.kind <> 'redelivery-after-ack' and a.dismissed_at
 const LOCKED_BY_OTHERS = ['further_deliveries', 'leases', 'calls', 'outbox'];
 
 /** The tables whose rows belong to one operation, and leave with it. */
-export const EVIDENCE_TABLES = [...LOCKED_BY_OTHERS, 'conflicts', 'anomalies', 'transitions'];
+export const EVIDENCE_TABLES = [...LOCKED_BY_OTHERS, 'conflicts', 'anomalies', 'transitions', 'search_late_terms'];
 
 /**
  * SQL for whether nothing more is expected of operation `o`, and nothing that could still run depends on it: neither a

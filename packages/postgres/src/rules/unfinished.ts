@@ -1,4 +1,5 @@
 import type { Query } from '../database/ledger-db.ts';
+import { addLateTerms } from './search-terms.ts';
 
 // An index on the state would cost every message two index writes. Instead a cursor follows the new operations a minute
 // behind, and lists those that are still open. Whatever reopens an operation lists it again.
@@ -86,7 +87,8 @@ export function followUnfinished(s: string): [Query, Query<{ share: string | nul
       delete from ${s}.unfinished u
       where u.operation_id = any(array(select operation_id from checked)) and u.added_at < ${SETTLED_BEFORE}
         and not exists (select from ${s}.operations o where o.id = u.operation_id and ${IS_OPEN} offset 0)
-    )
+      returning u.operation_id
+    ), late as (${addLateTerms(s, 'removed', '(select indexed_to from at)')})
     update ${s}.unfinished_cursor
     set added_to = coalesce((select max(id) from passed where settled), added_to),
         checked_to = (select case when count(*) = ${MOST_CHECKED} then max(operation_id) else 0 end from checked)

@@ -14,6 +14,7 @@ import type {
   PauseTarget,
   Status,
 } from './overview.ts';
+import type { SearchOptions, SearchResult } from './search.ts';
 import type { LedgerStore } from './store.ts';
 
 export interface Redrive extends Intervention {
@@ -70,6 +71,11 @@ export interface Ledger extends OutboxActions, KeyActions, FailureActions {
   status(options?: { readonly exact?: boolean | undefined }): Promise<Status>;
   /** Operations, the newest first. */
   list(filter?: OperationFilter & Page): Promise<OperationSummary[]>;
+  /**
+   * Finds operations by a key, the start or the end of one, an effect's id, a provider key or a message id, in any case.
+   * Finding nothing does not show that nothing was done.
+   */
+  search(text: string, options?: SearchOptions): Promise<SearchResult>;
   /** The messages in custody, the oldest first and without their bodies. */
   custody(filter?: CustodyFilter & Page): Promise<CustodyEntry[]>;
   /** What needs a person beside custody and the outbox, the oldest first. */

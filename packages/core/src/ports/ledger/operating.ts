@@ -7,6 +7,7 @@ import type { OperationRef } from './intervention.ts';
 import type { Trace, UnusedImport } from './keys.ts';
 import type { Attention, Incident, Pause, Served, WorkerReport } from './overview.ts';
 import type { ReturnRequest, ReturnResult } from './returning.ts';
+import type { SearchStore } from './search.ts';
 
 export interface LedgerFacts {
   /** What a commit survives, as in the scope label. */
@@ -22,6 +23,8 @@ export interface Arrivals {
   readonly done: number;
   readonly open: number;
   readonly failed: number;
+  /** Set where there were too many to read, so that the figures are from a sample. */
+  readonly estimated?: true | undefined;
 }
 
 /** A consumer, by what its code can take up. */
@@ -46,7 +49,7 @@ export interface HeartbeatReply {
 }
 
 /** What workers, the doctor and the console need of the ledger, beside its public calls. */
-export interface OperatingStore {
+export interface OperatingStore extends SearchStore {
   /** Lists a worker as live for `forMs`, and checks that the ledger has not gone back in time since the last report. */
   report(worker: WorkerReport, forMs: number, isFirst: boolean): Promise<HeartbeatReply>;
   /** The consumers that have run one of these workflows: first those that are live, then those with custody. */
