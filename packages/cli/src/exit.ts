@@ -16,7 +16,7 @@ Exit codes:
   1  failed; the last line of standard error says why
   2  the command line is wrong
   3  the ledger has nothing by that name that the command can act on
-  4  work is left over: run stopped with some, send, move, import, erase or return left some, or dev ran out of time
+  4  work is left over: run stopped with some, send, move, import, erase or return left some, redrive or discard left one of several ids, or dev ran out of time
   5  status found something that has waited too long, or doctor found a weak link`;
 
 /** Ends a command with one line on standard error and an exit code of its own. */

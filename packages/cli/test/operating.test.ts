@@ -86,7 +86,7 @@ it('redrives in bulk after a dry run, records it, and repeats no unknown outcome
   world.mended = true;
   expect(await run('redrive', ...WHY)).toMatchObject({ code: 2, err: expect.stringContaining('--all') });
   expect(await run('redrive', '--all')).toMatchObject({ code: 2, err: expect.stringContaining('--reason') });
-  expect(await json('redrive', '--all', '--dry-run', ...WHY)).toEqual({ matched: 4, done: 0, dryRun: true });
+  expect(await json('redrive', '--all', '--dry-run', ...WHY)).toMatchObject({ matched: 4, done: 0, dryRun: true });
   expect(await ledger.actions()).toEqual([]);
 
   expect(await json('redrive', '--all', ...WHY)).toMatchObject({ matched: 4, done: 4 });

@@ -10,7 +10,7 @@ const PAGE = 1_000;
 const NOT_KEPT = [
   // A number, an amount, a date or a time. A short whole number comes back with the same digits.
   /^(?![1-9]\d{0,10}$|0$)(?=.*\d)[\d\s\p{Sc}.,:/()%+e-]+(?:[ap]m)?$/iu,
-  /^[\d\s/-]*(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}[\d\s,/-]*(?<=\d.*)$/i,
+  /^(?=.*\d)[\d\s/-]*(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|t|(?:t?em|o)ber)?[\d\s,/-]*$/i,
   /^(?:true|false|#\S+)$/i,
   // Some trim a cell before they look for a formula, and some take a first apostrophe for their own mark.
   /^[\s']/,

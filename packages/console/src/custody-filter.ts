@@ -7,7 +7,7 @@ import type { Visit } from './visit.ts';
 /** The parameters of an address that pick messages, beside the `id` of each that was selected. */
 const NAMES = ['group', 'workflow', 'consumer', 'tenant', 'cause', 'error', 'since', 'until'] as const;
 
-export type FilterName = (typeof NAMES)[number];
+type FilterName = (typeof NAMES)[number];
 
 /** Those that were given, to pass on to another page. */
 export function filterQuery({ asked }: Visit): Partial<Record<FilterName, string>> {

@@ -11,12 +11,12 @@ async function rowsOf(pages) {
 
 it('marks text that a spreadsheet would run or change', async () => {
   const texts = ['=1+1', '+1', '-1', '@SUM(A1)', '＝1', ' =1', "'a", '007', '4111111111111111', '1e5', '1.10', '3/4'];
-  texts.push('2030-01-31', '10:26', '$5', 'MAR1', '1-Sep', 'true', '#N/A');
+  texts.push('2030-01-31', '10:26', '$5', 'MAR1', '2 December', '1-Sep', 'true', '#N/A');
   expect(await rowsOf([texts])).toEqual(texts.map((text) => `'${text}`));
 });
 
 it('leaves other text alone, and keeps each item on one line', async () => {
-  const texts = ['order-51', '51', '0', 'e', 'march', 'a "b", c', 'Größe 名', ''];
+  const texts = ['order-51', '51', '0', 'e', 'march', 'Declined 2', 'a "b", c', 'Größe 名', ''];
   expect(await rowsOf([texts, [-1, false, undefined, new Date(0), '\t=1', 'a\r\n=1']])).toEqual([
     ...texts,
     ...['-1', 'false', '', '1970-01-01T00:00:00.000Z', '\\u0009=1', 'a\\u000d\\u000a=1'],

@@ -1,12 +1,12 @@
 import { type BulkResult, type Ledger, lastDecision } from '@quittance/core';
 import { type Command, Option } from 'commander';
-import { interventionOf } from '../arguments.ts';
+import { FILTERS, interventionOf } from '../arguments.ts';
 import { earlierDecision } from '../earlier.ts';
 import { withLedger } from '../ledger-options.ts';
 import type { Terminal } from '../terminal.ts';
+import { carryOut, previewOption } from './previews.ts';
 import {
   addTargets,
-  bulkOf,
   conclude,
   isNarrowed,
   type Target,
@@ -22,18 +22,7 @@ type Options = TargetOptions & {
   readonly compensated?: boolean;
 };
 
-const NOT_WITH_AN_ENTRY = [
-  'id',
-  'all',
-  'tenant',
-  'consumer',
-  'owner',
-  'cause',
-  'olderThan',
-  'separately',
-  'alreadyDone',
-  'compensated',
-];
+const NOT_WITH_AN_ENTRY = ['id', 'all', 'preview', ...FILTERS, 'separately', 'alreadyDone', 'compensated'];
 
 function entryOption(): Option {
   return new Option(
@@ -61,24 +50,27 @@ export function addRedrive(program: Command, terminal: Terminal): void {
         'alreadyDone',
       ]),
     )
+    .addOption(previewOption())
     .addOption(entryOption())
     .action(async (workflow: string | undefined, key: string | undefined, options: Options): Promise<void> => {
       if (options.entry !== undefined) return unblock(terminal, 'redrive', options.entry, options);
       const { separately, alreadyDone } = options;
       const target = targetOf(workflow, key, alreadyDone ? { cause: 'retention-gap', ...options } : options);
       await withLedger(options, async (ledger) => {
-        const result = await ledger.redriveAll(target.filter, {
-          ...bulkOf(terminal, options),
-          separately,
-          alreadyDone,
-        });
+        const { result, details } = await carryOut(
+          ledger,
+          terminal,
+          target,
+          { action: 'redrive', separately, alreadyDone },
+          options,
+        );
         const reopened = result.matched === 0 && !separately && (await reopen(ledger, target, options));
         const hint = alreadyDone
           ? '--already-done answers a retention gap, by its --id. See: quittance list waiting'
           : 'A conflict needs --separately, a compensated operation --compensated, and a retention gap its --id or --cause. See: quittance list waiting';
         const words = reopened
           ? { thing: 'operation', done: 'reopened, to run when its message comes again', hint }
-          : { thing: 'message', done: 'redriven', hint };
+          : { thing: 'message', done: 'redriven', hint, details };
         const asked = { action: 'redrive', terms: { separately, alreadyDone } } as const;
         const earlier = await whyUnchanged(ledger, target, reopened || result, asked);
         conclude(terminal, options, target.named, reopened || result, { ...words, earlier });
@@ -89,15 +81,22 @@ export function addRedrive(program: Command, terminal: Terminal): void {
 export function addDiscard(program: Command, terminal: Terminal): void {
   addTargets(program.command('discard'))
     .description('delete dead letters, or a named retry, for good')
+    .addOption(previewOption())
     .addOption(entryOption())
     .action(async (workflow: string | undefined, key: string | undefined, options: Options): Promise<void> => {
       if (options.entry !== undefined) return unblock(terminal, 'discard', options.entry, options);
       const target = targetOf(workflow, key, options);
       await withLedger(options, async (ledger) => {
-        const result = await ledger.discardAll(target.filter, bulkOf(terminal, options));
+        const { result, details } = await carryOut(ledger, terminal, target, { action: 'discard' }, options);
         const earlier = await whyUnchanged(ledger, target, result, { action: 'discard' });
         const hint = 'A message whose outside effect may exist must be resolved first. See: quittance list custody';
-        conclude(terminal, options, target.named, result, { thing: 'message', done: 'discarded', hint, earlier });
+        conclude(terminal, options, target.named, result, {
+          thing: 'message',
+          done: 'discarded',
+          hint,
+          earlier,
+          details,
+        });
       });
     });
 }
@@ -106,6 +105,8 @@ export function addDiscard(program: Command, terminal: Terminal): void {
 async function reopen(ledger: Ledger, target: Target, options: Options): Promise<BulkResult | undefined> {
   const { workflow, key, tenant } = target.filter;
   if (workflow === undefined || key === undefined || isNarrowed(target)) return undefined;
+  // It would redrive a message that has failed since the preview.
+  if (options.preview !== undefined) return undefined;
   const evidence = await ledger.inspect({ workflow, key, tenant });
   if (evidence?.state !== 'terminal-failure') return undefined;
   const { compensated, dryRun } = options;

@@ -35,7 +35,7 @@ export function addFailures(program: Command, terminal: Terminal): void {
       if (options.csv) await printAll(terminal, csvOf(CSV_COLUMNS.failures, [found.groups]));
       else print(terminal, options, found, () => linesOf(found, options));
       if (found.atLeast && !options.json)
-        terminal.err('Only the newest of a large group were read, and a small group may be missing. Add: --exact\n');
+        terminal.err('A group with a + counts only its newest, and other groups may be missing. Add: --exact\n');
     });
 }
 

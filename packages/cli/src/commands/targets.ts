@@ -10,7 +10,8 @@ import type { Terminal } from '../terminal.ts';
 export type TargetOptions = LedgerOptions &
   FilterOptions &
   Intervention & {
-    readonly id?: string;
+    readonly id?: readonly string[];
+    readonly preview?: string;
     readonly all?: boolean;
     readonly dryRun?: boolean;
   };
@@ -18,7 +19,7 @@ export type TargetOptions = LedgerOptions &
 /** What a command is to act on. */
 export interface Target {
   readonly filter: CustodyFilter;
-  /** Whether it names one thing, which it is then an error not to find. */
+  /** Whether it names what it means, which it is then an error not to find. */
   readonly named: boolean;
 }
 
@@ -27,23 +28,29 @@ export function addTargets(command: Command): Command {
   command
     .argument('[workflow]', "only this workflow's")
     .argument('[key]', 'only this operation')
-    .option('--id <custody id>', 'only this message, from `list waiting`');
+    .option('--id <custody id>', 'only this message, from `list waiting`; may be repeated, or a list with commas', ids);
   addFilters(command)
     .option('--all', 'everything that matches')
-    .option('--dry-run', 'count what would be changed, and change nothing');
+    .option('--dry-run', 'say what would be changed, and change nothing');
   return addLedgerOptions(addIntervention(command));
+}
+
+function ids(text: string, earlier: readonly string[] = []): string[] {
+  return [...new Set([...earlier, ...(text.match(/[^\s,]+/g) ?? [text])])];
 }
 
 /** A key that was left out by mistake must not widen a command to a whole workflow, so more than one needs `--all`. */
 export function targetOf(workflow: string | undefined, key: string | undefined, options: TargetOptions): Target {
   const named = key !== undefined || options.id !== undefined;
-  if (!named && !options.all && !options.dryRun) {
+  if (!named && !options.all && !options.dryRun && options.preview === undefined) {
     throw new CommandError(
       EXIT.usage,
       'Name an operation or an --id, or say --all for everything that matches. --dry-run counts it.',
     );
   }
-  return { filter: { ...filterOf(options), workflow, key, custodyId: options.id }, named };
+  const { id = [] } = options;
+  const messages = id.length > 1 ? { custodyIds: id } : { custodyId: id[0] };
+  return { filter: { ...filterOf(options), workflow, key, ...messages }, named };
 }
 
 /** Whether anything but the operation's own name narrows the choice. */
@@ -73,6 +80,12 @@ export async function whyUnchanged(
   return held.some(({ dueAt }) => asked.action === 'discard' || !dueAt) ? undefined : earlier;
 }
 
+/** What a dry run adds to its count. */
+export interface Details {
+  readonly json: object;
+  readonly lines: readonly string[];
+}
+
 interface Wording {
   readonly thing: string;
   /** Such as `redriven`. */
@@ -80,6 +93,7 @@ interface Wording {
   /** Why a thing that was named may not have matched. */
   readonly hint: string;
   readonly earlier?: Earlier | undefined;
+  readonly details?: Details | undefined;
 }
 
 export function conclude(
@@ -91,7 +105,7 @@ export function conclude(
 ): void {
   const { dryRun = false } = options;
   const earlier = dryRun && result.matched > 0 ? undefined : words.earlier;
-  const report = { ...result, dryRun, ...earlier?.json };
+  const report = { ...result, dryRun, ...words.details?.json, ...earlier?.json };
   if (named && result.matched === 0) {
     if (earlier && options.json) print(terminal, options, report, () => []);
     const refusal = earlier?.sentence ?? `Nothing by that name can be ${words.done}.`;
@@ -101,5 +115,12 @@ export function conclude(
     dryRun
       ? `${count(result.matched, words.thing)} would be ${words.done}. Nothing was changed.`
       : (earlier?.sentence ?? `${count(result.done, words.thing)} ${words.done}, of ${result.matched} that matched.`),
+    ...(words.details?.lines ?? []),
   ]);
+  const left = (options.id?.length ?? 0) - result.done;
+  if (options.id && options.id.length > 1 && left > 0 && !dryRun && options.preview === undefined)
+    throw new CommandError(
+      EXIT.unfinished,
+      `${left} of the ${options.id.length} that were named could not be ${words.done}. --dry-run says why.`,
+    );
 }

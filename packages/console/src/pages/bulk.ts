@@ -26,12 +26,17 @@ export async function bulk(visit: Visit): Promise<View> {
   const { matched, groups, at, limited } = preview;
   const title = `${verb} ${counted(matched, 'message')}`;
   const hasGaps = plan.action === 'redrive' && groups.some(({ cause }) => cause === 'retention-gap');
-  const form = decisionForm(visit, {
-    to: changed(visit.address, { preview: preview.token }),
-    button: title,
-    warning: html`${warning} ${hasGaps && html`<b>A retention gap that has run before will have its effect twice.</b>`}`,
-    destroys: plan.action === 'discard' || hasGaps,
-  });
+  const to = changed(visit.address, { preview: preview.token });
+  // A form that was refused comes back under a new preview, with what was typed.
+  const form = decisionForm(
+    { ...visit, refused: visit.refused && { ...visit.refused, to } },
+    {
+      to,
+      button: title,
+      warning: html`${warning} ${hasGaps && html`<b>A retention gap that has run before will have its effect twice.</b>`}`,
+      destroys: plan.action === 'discard' || hasGaps,
+    },
+  );
   return {
     title,
     body: html`<div class="title"><h1>${matched > 0 ? `${title}?` : `Nothing can be ${done}`}</h1>${backLink(visit)}</div>
@@ -102,7 +107,7 @@ function outcome(visit: Visit, progress: BulkProgress | undefined): View {
       <section class="card">
         <progress value="${done}" max="${matched}" aria-label="${soFar}"></progress>
         ${facts({ 'Started by': by, At: time(at), Reason: reason })}
-        ${past !== 'discarded' && html`<p>Workers now run them. Any that fails again returns to the failures.</p>`}
+        ${past !== 'discarded' && html`<p>A redriven message goes to a worker. If it fails again, it returns to the failures.</p>`}
       </section>`,
   };
 }

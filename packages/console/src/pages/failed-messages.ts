@@ -4,13 +4,18 @@ import { PLANS } from '../bulk.ts';
 import { deadLettersIn, filterQuery } from '../custody-filter.ts';
 import { type Content, type Html, href, html } from '../html.ts';
 import type { View, Visit } from '../visit.ts';
-import { failuresIn, filters, groupCard, hidden } from './failures.ts';
+import { type Filtered, filtered, hidden } from './failure-filter.ts';
+import { failuresIn, groupCard } from './failures.ts';
 import { badge, empty, operationLink, table, time } from './parts.ts';
 
 const PAGE = 100;
 
 /** The dead letters of a group or a filter, of which some can be selected. */
-export async function failedMessages(visit: Visit): Promise<View> {
+export function failedMessages(visit: Visit): Promise<View> {
+  return filtered(visit, 'Dead letters', () => listing(visit));
+}
+
+async function listing(visit: Visit): Promise<Filtered> {
   const query = filterQuery(visit);
   const [group] = query.group === undefined ? [] : (await failuresIn(visit)).groups;
   const entries = await visit.ledger.custody({ ...deadLettersIn(visit), after: visit.asked('after'), limit: PAGE });
@@ -27,15 +32,14 @@ export async function failedMessages(visit: Visit): Promise<View> {
   const list = html`<form action="/bulk" aria-label="Messages">
     ${hidden({ selected: 'yes' })}
     ${messageTable(entries, !visit.readOnly)}
-    <div class="decisions">${!visit.readOnly && [ofSelection, !group && ofAll]}
+    ${!visit.readOnly && html`<div class="decisions selection">${ofSelection}</div>`}
+    <div class="decisions">${!visit.readOnly && !group && ofAll}
       <a class="button" href="${href('/list.csv', { of: 'failed', ...query })}">Export as CSV</a>
       ${next && html`<a class="button" href="${changed(visit.address, { after: next })}">Next page</a>`}</div>
   </form>`;
   return {
-    title: 'Dead letters',
-    body: html`<div class="title"><h1>Dead letters</h1><a href="${href('/failures', { ...query, group: undefined })}">All groups</a></div>
-      ${filters(visit, '/failures/messages')}
-      ${group && [groupCard(visit, group, false), html`<p>${ADVICE[group.cause]}</p>`]}
+    aside: html`<a href="${href('/failures', { ...query, group: undefined })}">All groups</a>`,
+    body: html`${group && [groupCard(visit, group, false), html`<p>${ADVICE[group.cause]}</p>`]}
       <section class="card">${entries.length > 0 ? list : empty('No dead letter matches.')}</section>`,
   };
 }

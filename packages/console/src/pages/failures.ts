@@ -1,34 +1,31 @@
-import { CUSTODY_CAUSES, type FailureGroup, type Failures } from '@quittance/core';
+import type { FailureGroup, Failures } from '@quittance/core';
 import { changed } from '../address.ts';
 import { PLANS } from '../bulk.ts';
-import { type FilterName, filterIn, filterQuery } from '../custody-filter.ts';
+import { filterIn, filterQuery } from '../custody-filter.ts';
 import { type Content, type Html, href, html } from '../html.ts';
 import type { View, Visit } from '../visit.ts';
+import { type Filtered, filtered, TRENDS, trendIn } from './failure-filter.ts';
 import { badge, empty, number, time } from './parts.ts';
 
 const SHOWN = 100;
-const TRENDS: ReadonlyMap<string, string> = new Map([
-  ['24h', 'day'],
-  ['1h', 'hour'],
-  ['24d', '24 days'],
-]);
-
 type Group = Failures['groups'][number];
 
-export async function failures(visit: Visit): Promise<View> {
+export function failures(visit: Visit): Promise<View> {
+  return filtered(visit, 'Failures', () => listing(visit));
+}
+
+async function listing(visit: Visit): Promise<Filtered> {
   const { groups, atLeast } = await failuresIn(visit);
   const query = filterQuery(visit);
   const total = groups.reduce((sum, { count }) => sum + count, 0);
   const nothing = Object.keys(query).length > 0 ? 'No dead letter matches.' : 'There are no dead letters.';
   return {
-    title: 'Failures',
-    body: html`<div class="title"><h1>Failures</h1>
-        <span>${counted(total, 'dead letter', atLeast)} in ${counted(groups.length, 'group', atLeast)}</span></div>
-      ${filters(visit, '/failures')}
+    aside: `${counted(total, 'dead letter', atLeast)} in ${counted(groups.length, 'group', atLeast)}`,
+    body: html`
       ${
         atLeast &&
-        html`<p class="notice warn">There are too many to read each time. A group with a + shows only its newest, and a small
-          group may be missing. Narrow the filter, or <a href="${changed(visit.address, { exact: 'yes' })}">count them all</a>.</p>`
+        html`<p class="notice warn">There are too many to read each time. A group with a + shows only its newest, and other
+          groups may be missing. Narrow the filter, or <a href="${changed(visit.address, { exact: 'yes' })}">count them all</a>.</p>`
       }
       ${groups.length === 0 && html`<section class="card">${empty(nothing)}</section>`}
       ${groups.slice(0, SHOWN).map((group) => groupCard(visit, group, true))}
@@ -44,11 +41,6 @@ export async function failures(visit: Visit): Promise<View> {
 export function failuresIn(visit: Visit): Promise<Failures> {
   const question = [filterIn(visit), { trendOver: trendIn(visit), exact: visit.asked('exact') !== undefined }] as const;
   return visit.recent.get(JSON.stringify(['failures', question]), () => visit.ledger.failures(...question));
-}
-
-function trendIn({ asked }: Visit): `${number}${'h' | 'd'}` {
-  const given = asked('trend') ?? '';
-  return TRENDS.has(given) ? (given as ReturnType<typeof trendIn>) : '24h';
 }
 
 export function counted(count: number, thing: string, atLeast = false): string {
@@ -70,8 +62,8 @@ export function groupCard(visit: Visit, group: Group, linksToMessages: boolean):
   return html`<section class="card group" aria-labelledby="group-${id}">
     <b class="count">${number(count)}${atLeast && '+'}</b>
     <div>
-      <h2 id="group-${id}"><bdi>${reason}</bdi></h2>
-      <p>${placeOf(group)} ${badge(cause)} <small>First ${time(firstAt)}, last ${time(lastAt)}</small></p>
+      <h2 id="group-${id}">${count > 1 && html`<small>Such as</small>`} <bdi>${reason}</bdi></h2>
+      <p>${placeOf(group)} ${badge(cause)} <small>First&nbsp;${time(firstAt)}</small> <small>Last&nbsp;${time(lastAt)}</small></p>
       <div class="decisions">${!visit.readOnly && actions}
         ${linksToMessages && html`<a class="button" href="${href('/failures/messages', query)}">Messages</a>`}</div>
     </div>
@@ -90,34 +82,4 @@ function trendOf({ trend }: Group, period: Content): Html {
     <svg viewBox="0 0 ${trend.length} 100" preserveAspectRatio="none" role="img" aria-label="Failures over time: ${trend.join(', ')}">${bars}</svg>
     <figcaption><span>${number(trend.reduce((sum, count) => sum + count))} in the last ${period}</span><span>now</span></figcaption>
   </figure>`;
-}
-
-/** It is folded until it is in use, so that on a phone the failures come first. */
-export function filters(visit: Visit, path: string): Html {
-  const { group, consumer, ...given } = filterQuery(visit);
-  const field = (name: keyof typeof given & FilterName, label: string, placeholder?: string): Html =>
-    html`<label>${label} <input name="${name}" value="${given[name]}" placeholder="${placeholder}" autocomplete="off"></label>`;
-  const options = (chosen: string | undefined, all: Iterable<readonly [string, string]>): Html[] =>
-    Array.from(
-      all,
-      ([value, label]) => html`<option value="${value}" ${value === chosen && 'selected'}>${label}</option>`,
-    );
-  const causes = CUSTODY_CAUSES.toSorted().map((cause) => [cause, cause] as const);
-  const inUse = Object.keys(given).length > 0;
-  return html`<details class="filter" ${inUse && 'open'}><summary>Filter…</summary>
-    <form action="${path}" class="card filters" aria-label="Filter">
-      ${hidden({ group, consumer })}
-      ${field('error', 'Reason contains')} ${field('workflow', 'Workflow')} ${field('tenant', 'Tenant')}
-      <label>Cause <select name="cause">${options(given.cause, [['', 'any'], ...causes])}</select></label>
-      ${field('since', 'Failed since', '2h or 2030-01-31 03:15')} ${field('until', 'Failed before', '2h or 2030-01-31 03:15')}
-      <label>Trend of the last <select name="trend">${options(trendIn(visit), TRENDS)}</select></label>
-      <button>Filter</button> ${inUse && html`<a href="${href(path, { group, consumer })}">Clear</a>`}
-    </form>
-  </details>`;
-}
-
-export function hidden(values: Readonly<Record<string, string | undefined>>): Content {
-  return Object.entries(values).map(
-    ([name, value]) => value !== undefined && html`<input type="hidden" name="${name}" value="${value}">`,
-  );
 }

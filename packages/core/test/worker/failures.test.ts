@@ -1,34 +1,11 @@
-import { external, PermanentError } from 'quittance';
+import { external } from 'quittance';
 import { expect, it } from 'vitest';
-import { insert, openShop } from './shop.ts';
+import { failingShop } from './failing-shop.ts';
+import { openShop } from './shop.ts';
 
 const BY = { by: 'ann', reason: 'mended' };
 const REDRIVE = { action: 'redrive' } as const;
 const DISCARD = { action: 'discard' } as const;
-
-/** A worker that fails each order for which `faults` has a reason. */
-async function failing() {
-  const shop = await openShop();
-  const faults = new Map();
-  const run = (order, { tx }) =>
-    faults.has(order.id) ? Promise.reject(new PermanentError(faults.get(order.id))) : insert(tx, order);
-  await shop.start(shop.handler({ run, tenant: (order) => order.tenant ?? 'acme' }));
-  const dead = async (filter = {}) => (await shop.ledger.custody(filter)).filter(({ dueAt }) => !dueAt);
-  const keys = async (filter = {}) => (await dead(filter)).map(({ operation }) => operation?.key).sort();
-  return {
-    ...shop,
-    faults,
-    dead,
-    keys,
-    async fail(reasons, fields = {}) {
-      for (const [id, reason] of Object.entries(reasons)) {
-        faults.set(id, reason);
-        shop.send({ id, ...fields });
-      }
-      await shop.drained();
-    },
-  };
-}
 
 it('takes reasons that differ only in their values for one error, and tells other causes apart', async () => {
   const { ledger } = await openShop();
@@ -60,7 +37,7 @@ it('takes reasons that differ only in their values for one error, and tells othe
 });
 
 it('groups dead letters by workflow and error, and filters them by when they failed', async () => {
-  const { ledger, fail, send, drained, keys } = await failing();
+  const { ledger, fail, send, drained, keys } = await failingShop();
   await fail({ a: 'Declined 1', b: 'Timed out after 30 ms' });
   await ledger.query(
     `update ${ledger.schema}.custody set stored_at = now() - interval '3 hours', cause_since = now() - interval '150 minutes'`,
@@ -96,7 +73,7 @@ it('groups dead letters by workflow and error, and filters them by when they fai
 });
 
 it.each(['redrive', 'discard'] as const)('does not %s what has failed since its preview', async (action) => {
-  const { ledger, fail, faults, keys, dead, rows } = await failing();
+  const { ledger, fail, faults, keys, dead, rows } = await failingShop();
   await fail({ older: 'Down' });
   await fail({ again: 'Down', seen: 'Down' });
   const [{ custodyId }] = await dead();
@@ -115,7 +92,7 @@ it.each(['redrive', 'discard'] as const)('does not %s what has failed since its 
 });
 
 it('refuses a token for another action or filter, or one that is cut short', async () => {
-  const { ledger, fail, keys } = await failing();
+  const { ledger, fail, keys } = await failingShop();
   await fail({ a: 'Down', b: 'Declined' });
   const { token: preview } = await ledger.preview({ error: 'Down' }, REDRIVE);
   await expect(ledger.discardAll({ error: 'Down' }, { ...BY, preview })).rejects.toThrow('another action, filter');
@@ -127,7 +104,7 @@ it('refuses a token for another action or filter, or one that is cut short', asy
 });
 
 it('takes only the oldest when its preview has a limit', async () => {
-  const { ledger, fail, keys } = await failing();
+  const { ledger, fail, keys } = await failingShop();
   for (const id of ['a', 'b', 'c']) await fail({ [id]: 'Down' });
   const { token: preview, ...seen } = await ledger.preview({}, { ...DISCARD, limit: 2 });
   expect(seen).toMatchObject({ matched: 2, limited: true });
@@ -177,4 +154,12 @@ it('redrives the copies of an unknown outcome together, or not at all', async ()
   const { token: preview, matched } = await ledger.preview(filter, REDRIVE);
   expect(matched).toBe(2);
   expect(await ledger.redriveAll(filter, { ...BY, preview })).toEqual({ matched: 2, done: 2 });
+});
+
+it("erases a key from the text of an action's filter", async () => {
+  const { ledger, fail } = await failingShop();
+  await fail({ ada: 'No stock for ada' });
+  await ledger.discardAll({ error: 'for ada' }, BY);
+  await ledger.erase({ tenant: 'acme', keys: ['ada'] }, BY);
+  expect((await ledger.actions()).at(-1).terms).toEqual({ error: 'for [erased]' });
 });

@@ -35,17 +35,19 @@ export function deadLetters(s: string, cause: string, afterId?: string): string 
   return `select * from ${s}.custody c where c.due_at is null and ${rangeOf('cause', cause, afterId)}`;
 }
 
-/** A query for the dead letters of one error, the oldest first. */
-export function deadLettersOfError(s: string, error: string, afterId: string): string {
-  const indexed = errorOf(s);
-  return `select * from ${s}.custody c
-          where c.due_at is null and (${indexed}, c.id) > (${error}, ${afterId}) and ${indexed} <= ${error} order by ${indexed}, c.id`;
+/** A query for the dead letters of one cause, the newest first. */
+export function newestDeadLetters(s: string, cause: string): string {
+  return `select * from ${s}.custody c where c.due_at is null and c.cause >= ${cause} and c.cause <= ${cause}
+          order by c.cause desc, c.id desc`;
 }
 
-/** A query for the dead letters that have one value as their cause or their error, the newest first. */
-export function newestDeadLetters(s: string, indexed: string, value: string): string {
-  return `select * from ${s}.custody c where c.due_at is null and ${indexed} >= ${value} and ${indexed} <= ${value}
-          order by ${indexed} desc, c.id desc`;
+/**
+ * A query for the dead letters of one error, in the order of ids. A range would have the error worked out again for each
+ * row. Here it is the function's declared cost that keeps the planner from the primary key.
+ */
+export function deadLettersOfError(s: string, error: string, afterId: string, order: 'asc' | 'desc' = 'asc'): string {
+  return `select * from ${s}.custody c where c.due_at is null and ${errorOf(s)} = ${error} and c.id > ${afterId}
+          order by c.id ${order}`;
 }
 
 /** A query for a consumer's rows that wait for a worker, the oldest first. */

@@ -38,11 +38,15 @@ class ErasedNames {
   /** An action's terms, with the names taken out of each part that is about the subject. */
   outOfTerms(terms: unknown): unknown {
     if (typeof terms !== 'object' || terms === null || Array.isArray(terms)) return terms;
-    const { key, tenant = '' } = terms as { key?: string; tenant?: string };
+    const { key, tenant = '', error } = terms as { key?: string; tenant?: string; error?: string };
     const isWhole = this.#subject.keys === undefined && tenant === this.#subject.tenant;
     const hasKey = key !== undefined && (isWhole || (this.#hasKey(key) && [this.#subject.tenant, ''].includes(tenant)));
     const parts = Object.fromEntries(Object.entries(terms).map(([name, part]) => [name, this.outOfTerms(part)]));
-    return { ...(hasKey ? withoutKey(parts) : parts), ...(isWhole && { tenant: ERASED }) };
+    return {
+      ...(hasKey ? withoutKey(parts) : parts),
+      ...(isWhole && { tenant: ERASED }),
+      ...(error && { error: this.outOf(error) }),
+    };
   }
 
   /** A conflicting payload that was run separately has its key with a hash behind it. */

@@ -15,7 +15,13 @@ import { requireCurrentSchema } from '../migrations/version.ts';
 import { errorOf, FAILED_AT, groupId } from '../rules/failures.ts';
 import { BOUNDED, type Bounds, EXACT } from './bounds.ts';
 import { FILTER_KEYS, type Selection, selectionOf } from './custody-filter.ts';
-import { deadLetterCauses, deadLetterErrors, newestDeadLetters, withOperation } from './custody-rows.ts';
+import {
+  deadLetterCauses,
+  deadLetterErrors,
+  deadLettersOfError,
+  newestDeadLetters,
+  withOperation,
+} from './custody-rows.ts';
 import { SCAN_DEADLINE_MS } from './list.ts';
 import { requireNames } from './names.ts';
 
@@ -64,7 +70,7 @@ function failuresQuery(
   const spans = Array.from({ length: TREND_SPANS }, (_, index) => `count(*) filter (where spans_ago = ${index})`);
   const rows = `(
     select g.error, ${GROUPED_BY}, greatest(0, floor(date_part('epoch', now() - ${FAILED_AT}) * 1000 / ${spanMs})) as spans_ago
-    from (${newestDeadLetters(s, errorOf(s), 'g.error')} offset 0) c ${withOperation(s)} where ${where} limit g.allowed)`;
+    from (${deadLettersOfError(s, 'g.error', '0', 'desc')} offset 0) c ${withOperation(s)} where ${where} limit g.allowed)`;
   const more = [`'trend', array[${spans.reverse()}]`, `'atLeast', nullif(sum(count(*)) over () = g.allowed, false)`];
   return {
     text: `
@@ -92,7 +98,7 @@ function someErrors(s: string, most: number): string {
   return `
     select array(select unnest(ids)
                  union
-                 select ${errorOf(s)} from ${deadLetterCauses(s)} g, lateral (${newestDeadLetters(s, 'c.cause', 'g.value')} limit ${most}) c
+                 select ${errorOf(s)} from ${deadLetterCauses(s)} g, lateral (${newestDeadLetters(s, 'g.value')} limit ${most}) c
                  where cardinality(ids) = ${most}) as ids,
            cardinality(ids) = ${most} as cut
     from (select array(select value from ${deadLetterErrors(s)} each limit ${most}) as ids offset 0) first`;

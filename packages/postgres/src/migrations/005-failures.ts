@@ -29,7 +29,7 @@ export function errorIdFunction(s: string): string {
   );
   const causes = CAUSES.map((pattern) => `substring(${reason}, ${dollarQuoted(pattern)})`);
   return `
-create function ${s}.error_id(cause text, reason text) returns bigint language plpgsql immutable parallel safe as ${dollarQuoted(`
+create function ${s}.error_id(cause text, reason text) returns bigint language plpgsql immutable parallel safe cost 100000 as ${dollarQuoted(`
 begin
   return ('x' || left(md5(concat_ws(' ', cause, left(${masked}, 200), ${causes.join(', ')})), 12))::bit(48)::bigint;
 end

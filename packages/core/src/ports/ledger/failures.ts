@@ -32,7 +32,7 @@ export interface Failures {
       readonly atLeast?: boolean | undefined;
     }
   >;
-  /** Set where some dead letters were not read, so that a small group may be missing. */
+  /** Set where some dead letters were not read, so that a group may be missing. */
   readonly atLeast?: boolean | undefined;
 }
 
