@@ -1,4 +1,5 @@
 import { FAILURES_STYLE } from './failures-style.ts';
+import { OPERATION_STYLE } from './operation-style.ts';
 
 export const STYLE = `
 :root {
@@ -119,4 +120,4 @@ rect, circle { fill: var(--tone, var(--soft)); }
 .chain line { stroke: var(--soft); stroke-width: 2; stroke-linecap: square; }
 .chain .lane { stroke: var(--line); stroke-width: 1; }
 .chain circle { stroke: var(--card); stroke-width: 2; }
-${FAILURES_STYLE}`;
+${FAILURES_STYLE}${OPERATION_STYLE}`;

@@ -11,7 +11,7 @@ const SECTIONS = {
 };
 
 const SEARCH = html`<form role="search" action="/operations">
-  <input type="search" name="key" aria-label="Find an operation by its key" placeholder="Find by key" required>
+  <input type="search" name="key" aria-label="Find an operation by its key or an id" placeholder="Find by key or id" required>
 </form>`;
 
 export function layout({ title, body, refreshSeconds }: View, { address, readOnly, refused }: Visit): Html {
