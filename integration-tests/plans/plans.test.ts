@@ -30,6 +30,12 @@ const UNCHECKED = [
   'operating.returnCustody',
   'operating.facts',
   'operating.message',
+  // By a custody row's id.
+  'operating.correctionOf',
+  'operating.draftOf',
+  'operating.edit',
+  'operating.replace',
+  'custody.applyDraft',
 ];
 
 function callsOf(port: object, prefix = ''): string[] {

@@ -3,6 +3,7 @@ import { operatingStore } from './admin/store.ts';
 import { readData } from './calls/data.ts';
 import { recordIntent } from './calls/record-intent.ts';
 import { recordResult, restore } from './calls/record-result.ts';
+import { applyDraft } from './custody/apply-draft.ts';
 import { claim, due } from './custody/claims.ts';
 import { giveBack } from './custody/give-back.ts';
 import { handOver } from './custody/hand-over.ts';
@@ -76,6 +77,7 @@ export function storeOn(db: LedgerDb): PostgresStore {
       extend: (claims, leaseMs) => extend(db, claims, leaseMs),
       noteCrashes: (notes) => noteCrashes(db, notes),
       giveBack: (returns) => giveBack(db, returns),
+      applyDraft: (reading) => applyDraft(db, reading),
       remove: (rows) => remove(db, rows),
       recordSettlements: (records) => recordHandoverSettlements(db, records),
     },

@@ -19,7 +19,7 @@ export type DecisionSubject =
 export type Decided = Pick<ActionRecord, 'action'> & { readonly terms?: ActionRecord['terms'] | undefined };
 
 /** The terms in which two decisions of one kind can differ. */
-const CHOICES = ['outcome', 'effectId', 'newKey', 'separately', 'alreadyDone', 'nothingLost'];
+const CHOICES = ['outcome', 'effectId', 'newKey', 'separately', 'alreadyDone', 'nothingLost', 'digest'];
 
 /** Enough to get past the requests that lost a race, and changed nothing. */
 const LOOKED_AT = 50;

@@ -42,6 +42,7 @@ const TRANSITIONS: Record<Transition['kind'], string> = {
   moved: 'given its present name',
   returned: 'its message was returned to the broker',
   rebuilt: 'reopened to rebuild a projection',
+  replaced: 'given another payload',
   confirmed: 'committed',
 };
 
@@ -58,6 +59,7 @@ const HOLDER_AFTER: Partial<Record<Transition['kind'], Holder>> = {
   terminal: 'person',
   resolved: 'custody',
   redriven: 'custody',
+  replaced: 'custody',
   returned: 'broker',
   rebuilt: 'worker',
   confirmed: 'done',
@@ -93,12 +95,13 @@ function arrival(delivery: DeliveryEvidence, all: readonly DeliveryEvidence[]): 
   };
 }
 
-function transition({ kind, at, fence, by, reason }: Transition): Moment {
+function transition({ kind, at, fence, by, reason, fingerprints }: Transition): Moment {
+  const change = fingerprints ? ` (${short(fingerprints.after.hash)} for ${short(fingerprints.before.hash)})` : '';
   return {
     at,
     to: HOLDER_AFTER[kind],
     reopens: kind === 'rebuilt' || kind === 'reserved',
-    text: `fence ${fence}: ${TRANSITIONS[kind]}${by ? ` by ${quoted(by)}` : ''}${because(reason)}`,
+    text: `fence ${fence}: ${TRANSITIONS[kind]}${change}${by ? ` by ${quoted(by)}` : ''}${because(reason)}`,
   };
 }
 

@@ -9,6 +9,7 @@ import type { ClaimedRow, RowCrashes } from '../ports/ledger/custody.ts';
 import { trialFor } from '../reserve/crashes.ts';
 import { type Outcome, RELEASE_NOW, refused } from '../settle/outcome.ts';
 import type { ConsumerParts } from './consumer-parts.ts';
+import { judgeDraft } from './draft.ts';
 
 const YIELD_MS = 1_000;
 const MOST_YIELDS = 10;
@@ -18,13 +19,15 @@ const DEADLY =
 
 /**
  * Decodes a custody row whose claims keep running out, and records that the worker survived. No reservation can count
- * such a crash, since it comes before any. Gives an outcome unless the message may go on.
+ * such a crash, since it comes before any. A person's draft is only ever read on trial. Gives an outcome unless the
+ * message may go on.
  */
 export async function trialReading(
   inFlight: InFlight,
   row: ClaimedRow,
   parts: ConsumerParts,
 ): Promise<Outcome | undefined> {
+  if (row.isDraft) return judgeDraft(inFlight, row, parts);
   await yieldToBroker(inFlight, row, parts);
   const { claim, crashes } = row;
   const trial = trialFor(crashes);
@@ -76,11 +79,7 @@ async function readInCompany(
 ): Promise<boolean | undefined> {
   const { decoding } = parts.buffer;
   if (!(await decoding.take(inFlight))) return undefined;
-  try {
-    return await inReadingSlot(inFlight, parts, read);
-  } finally {
-    decoding.giveBack(inFlight);
-  }
+  return inReadingSlot(inFlight, parts, read).finally(() => decoding.giveBack(inFlight));
 }
 
 /** Runs all the code that comes before a reservation. What it refuses is found again when the message is processed. */

@@ -111,10 +111,11 @@ function anomalies(s: string): string {
 function history(s: string): string {
   return `
     select row_number() over (order by t.at, t.id) as position, json_build_object(
-             'kind', t.kind, 'at', ${epochMs('t.at')}, 'fence', t.fence, 'reason', t.reason, 'by', t.actor) as item
-      from (select id, kind, at, fence, reason, actor from ${s}.transitions where operation_id = o.id
-            union all select 0, 'reserved', o.created_at, 1, null, null
-            union all select null, 'confirmed', o.effect_at, o.fence, o.skipped, null where o.effect_at is not null) t`;
+             'kind', t.kind, 'at', ${epochMs('t.at')}, 'fence', t.fence, 'reason', t.reason, 'by', t.actor,
+             'fingerprints', t.fingerprints) as item
+      from (select id, kind, at, fence, reason, actor, fingerprints from ${s}.transitions where operation_id = o.id
+            union all select 0, 'reserved', o.created_at, 1, null, null, null
+            union all select null, 'confirmed', o.effect_at, o.fence, o.skipped, null, null where o.effect_at is not null) t`;
 }
 
 function custody(s: string): string {

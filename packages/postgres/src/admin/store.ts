@@ -1,15 +1,15 @@
-import type { CustodyRef, HeartbeatReply, Message, OperatingStore } from '@quittance/core';
-import type { LedgerDb, Query } from '../database/ledger-db.ts';
-import { fromStored } from '../database/stored-message.ts';
+import type { HeartbeatReply, OperatingStore } from '@quittance/core';
+import type { LedgerDb } from '../database/ledger-db.ts';
 import { linkConsumer } from '../rules/consumer-names.ts';
 import type { Continuity } from '../rules/continuity.ts';
 import { arrivals } from './arrivals.ts';
 import { progressOf } from './bulk-progress.ts';
+import { correcting } from './correct.ts';
 import { facts } from './facts.ts';
 import { traceOf, unusedImports } from './import.ts';
 import { incidentsOf } from './incidents.ts';
+import { readMessage } from './message.ts';
 import { consumersOf, contractsOf, countCustody, namesOf, unserved } from './open-work.ts';
-import { checkId } from './paging.ts';
 import { returnCustody } from './return.ts';
 import { withEffect } from './search.ts';
 import { attention } from './status.ts';
@@ -19,6 +19,7 @@ import { leave, report } from './workers.ts';
 
 export function operatingStore(db: LedgerDb, continuity: Continuity): OperatingStore {
   return {
+    ...correcting(db),
     async report(worker, forMs, isFirst): Promise<HeartbeatReply> {
       if (isFirst) await continuity.restart();
       await continuity.beat();
@@ -42,19 +43,6 @@ export function operatingStore(db: LedgerDb, continuity: Continuity): OperatingS
     progressOf: (token) => progressOf(db, token),
     facts: () => facts(db),
     arrivals: (spanMs, spans) => arrivals(db, spanMs, spans),
-    message: (row) => message(db, row),
+    message: (row) => readMessage(db, row),
   };
-}
-
-async function message(db: LedgerDb, { custodyId }: CustodyRef): Promise<Message | undefined> {
-  const query: Query<{ envelope: string; body: string | null; encrypted: boolean }> = {
-    text: `
-      select encode(envelope, 'base64') as envelope, encode(body, 'base64') as body, encrypted
-        from ${db.schema.sql}.custody where id = $1`,
-    values: [checkId('custodyId', custodyId)],
-  };
-  const [[row]] = await db.transact([query]);
-  if (!row) return undefined;
-  const body = row.body === null ? null : Buffer.from(row.body, 'base64');
-  return fromStored(db.bodies, { envelope: Buffer.from(row.envelope, 'base64'), body }, row.encrypted);
 }

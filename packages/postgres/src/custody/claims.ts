@@ -14,6 +14,7 @@ import { fromStored } from '../database/stored-message.ts';
 import { epochMicros, epochMs, fromNow } from '../database/time.ts';
 import { boundIds, boundJson } from '../rules/binding.ts';
 import { headOf } from '../rules/custody-order.ts';
+import { hasPendingDraft } from '../rules/drafts.ts';
 import { giveBack } from './give-back.ts';
 import { claimable, markFollowers, wakeHeads } from './lines.ts';
 
@@ -24,6 +25,7 @@ interface ClaimRecord {
   readonly envelope: string;
   readonly body: string | null;
   readonly encrypted: boolean;
+  readonly is_draft: boolean;
   readonly cause: CustodyCause;
   readonly since_ms: number;
   readonly waived_in: string[];
@@ -74,10 +76,12 @@ export async function claim(db: LedgerDb, request: Request): Promise<ClaimedMess
 }
 
 function take(s: string, { consumer, token, limit, maxBytes, leaseMs }: Request): Query<TakeRow> {
+  const read = (column: string): string =>
+    `case when ${hasPendingDraft('c')} then c.draft_${column} else c.${column} end`;
   return {
     text: `
       with next as materialized (
-        select c.id, octet_length(c.envelope) + coalesce(octet_length(c.body), 0) as bytes,
+        select c.id, octet_length(c.envelope) + coalesce(octet_length(${read('body')}), 0) as bytes,
                c.ordering_hash is null or c.id = ${headOf(s, 'c.consumer', 'c.ordering_hash')} as leads
         ${claimable(s, '$1')} limit $3 for no key update skip locked
       ), claimed as (
@@ -89,8 +93,9 @@ function take(s: string, { consumer, token, limit, maxBytes, leaseMs }: Request)
           where fits))
         returning c.*
       )
-      select met_followers, id::text as id, encode(envelope, 'base64') as envelope, encode(body, 'base64') as body,
-             encrypted, cause, ${epochMs('clock_timestamp() - cause_since')} as since_ms, to_json(waived_in) as waived_in,
+      select met_followers, id::text as id, encode(${read('envelope')}, 'base64') as envelope,
+             encode(${read('body')}, 'base64') as body, ${read('encrypted')} as encrypted, ${hasPendingDraft('c')} as is_draft,
+             cause, ${epochMs('clock_timestamp() - cause_since')} as since_ms, to_json(waived_in) as waived_in,
              to_json(separate_in) as separate_in, to_json(done_in) as done_in, ${epochMicros('stored_at')}::text as stamp,
              lapses, lone_readings, ${boundJson(s, boundIds(s))} as bound
       from (select exists (select from next where not leads) as met_followers) looked left join claimed c on true
@@ -134,5 +139,6 @@ async function readRow(db: LedgerDb, row: ClaimRecord, held: CustodyClaim): Prom
     storedAt: new Date(Number(row.stamp) / 1000),
     crashes: { lapses: row.lapses, loneReadings: row.lone_readings },
     bound: row.bound,
+    ...(row.is_draft && { isDraft: true }),
   };
 }

@@ -29,7 +29,8 @@ export async function recordConflict(
       text: `
         insert into ${db.schema.sql}.conflicts
                (operation_id, fingerprint_version, fingerprint, delivery_id, message_id)
-        select o.id, $2, decode($3, 'hex'), $4, $5 from ${db.schema.sql}.operations o where ${isOperation('o', '$1')}
+        select o.id, $2, decode($3, 'hex'), $4, $5 from ${db.schema.sql}.operations o
+        where ${isOperation('o', '$1')} and o.fingerprint <> decode($3, 'hex')
             on conflict do nothing`,
       values: [operationId, fingerprint.version, fingerprint.hash, arrival.id, arrival.messageId ?? null],
     },
@@ -46,7 +47,10 @@ export async function recordLateWrite(db: LedgerDb, { operationId, fence }: Rese
   await db.transact([{ text, values: [operationId, String(fence)] }]);
 }
 
-/** An operation that already runs this payload comes first, since format version 4 noted no key with the conflict. */
+/**
+ * An operation that already runs this payload comes first, since format version 4 noted no key with the conflict. That
+ * can be the first operation itself, if a person has let the payload replace its own.
+ */
 export async function separateKey(
   db: LedgerDb,
   { workflow, key, tenant }: Identity,
@@ -59,7 +63,8 @@ export async function separateKey(
     text: `
       with running as (
         select min(key) as key from ${s}.operations
-        where key between $2 || '#' and $2 || '#g' and length(key) = length($6) and workflow = $1 and tenant = $3 and ${isSame}
+        where (key = $2 or key between $2 || '#' and $2 || '#g' and length(key) = length($6))
+          and workflow = $1 and tenant = $3 and ${isSame}
       ), agreed as (
         update ${s}.conflicts set separate_key = coalesce(separate_key, (select key from running), $6)
         where operation_id = (select id from ${s}.operations where workflow = $1 and key = $2 and tenant = $3) and ${isSame}
@@ -79,6 +84,11 @@ export async function separateKey(
       proposed,
     ],
   };
-  const [[row]] = await db.transact([query]);
+  // A replacement takes this lock too, so one of the two sees what the other has written.
+  const lock: Query = {
+    text: `select from ${s}.operations where workflow = $1 and key = $2 and tenant = $3 for share`,
+    values: [workflow, key, tenant],
+  };
+  const [, [row]] = await db.transact([lock, query]);
   return row?.key ?? proposed;
 }

@@ -23,7 +23,7 @@ function ofRefusal(s: string, value: string): string {
   return `
     (select case when k.result = 'not-applied' and k.reason is not null and not exists (
               select from ${s}.transitions t
-              where t.operation_id = o.id and t.fence >= k.fence and t.kind in ('terminal', 'compensated') offset 0)
+              where t.operation_id = o.id and t.fence >= k.fence and t.kind in ('terminal', 'compensated', 'replaced') offset 0)
             then ${value} end
      from (select * from ${s}.calls where operation_id = o.id
            order by result is null desc, answered_at desc, abs(fence) desc limit 1) k)`;

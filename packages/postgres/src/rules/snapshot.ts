@@ -56,7 +56,7 @@ function crashes(s: string): string {
   const lastReset = `
     (select t.id from ${s}.transitions t
      where (t.operation_id, t.id) < (o.id + 1, 0) and t.operation_id >= o.id
-       and t.kind in ('failed', 'deferred', 'pending', 'failing', 'terminal', 'redriven', 'resolved')
+       and t.kind in ('failed', 'deferred', 'pending', 'failing', 'terminal', 'redriven', 'resolved', 'replaced')
      order by t.operation_id desc, t.id desc limit 1)`;
   return `
     case when o.fence = 1 or o.state not in ('received', 'reserved') then 0 else (

@@ -1,6 +1,6 @@
 import type { Delivery } from '../broker/delivery.ts';
 import type { Arrival, DeliverySettlement } from './arrival.ts';
-import type { BoundOperation, Identity } from './operation.ts';
+import type { BoundOperation, Fingerprint, Identity } from './operation.ts';
 import type { Receipt } from './receipt.ts';
 
 export const CUSTODY_CAUSES = [
@@ -127,7 +127,23 @@ export interface ClaimedRow {
   readonly storedAt: Date;
   readonly crashes: RowCrashes;
   readonly bound: readonly BoundOperation[];
+  /** Set where the message is a person's draft, which must be given to `applyDraft` and not be run. */
+  readonly isDraft?: boolean | undefined;
 }
+
+/** What one handler reads a draft as. */
+export interface DraftStep extends Identity {
+  /** Under each version that the handler knows, the current one first. */
+  readonly fingerprints: readonly Fingerprint[];
+  readonly occurredAt: Date | undefined;
+  readonly messageVersion: string | undefined;
+}
+
+/** What a worker has made of the draft in a row that it holds. */
+export type DraftReading = { readonly claim: CustodyClaim } & (
+  | { readonly steps: readonly DraftStep[] }
+  | { readonly refusal: string }
+);
 
 /** The messages that the ledger holds, apart from the evidence. Each list gets one result per item. */
 export interface CustodyStore {
@@ -156,6 +172,8 @@ export interface CustodyStore {
   noteCrashes(notes: readonly CrashNote[]): Promise<boolean[]>;
   /** Gives rows back, each keeping its place in its key. `false` where the claim was replaced. */
   giveBack(returns: readonly Return[]): Promise<boolean[]>;
+  /** Puts a draft in its message's place, or records why not, and ends the claim. Without the claim it does nothing. */
+  applyDraft(reading: DraftReading): Promise<void>;
   /** Deletes rows, whoever has claimed them since. `false` where one stays, as its operations are not all confirmed. */
   remove(rows: readonly Removal[]): Promise<boolean[]>;
   /** Records what the broker answered for deliveries that were handed over with their `arrival`. */

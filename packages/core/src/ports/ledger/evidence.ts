@@ -152,12 +152,15 @@ export interface Transition {
     | 'moved'
     | 'returned'
     | 'rebuilt'
+    | 'replaced'
     | 'confirmed';
   readonly at: Date;
   readonly fence: number;
   readonly reason: string | undefined;
   /** The person who intervened. */
   readonly by: string | undefined;
+  /** Set where a corrected payload has replaced the one that failed. */
+  readonly fingerprints?: { readonly before: Fingerprint; readonly after: Fingerprint } | undefined;
 }
 
 /** A message that the ledger holds. */

@@ -1,0 +1,23 @@
+import type { CustodyRef } from '@quittance/core';
+import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { type CustodyMessage, fromStored } from '../database/stored-message.ts';
+import { checkId } from './paging.ts';
+
+/** A message in custody, or with the prefix its draft. */
+export async function readMessage(
+  db: LedgerDb,
+  { custodyId }: CustodyRef,
+  prefix: '' | 'draft_' = '',
+): Promise<CustodyMessage | undefined> {
+  const query: Query<{ envelope: string; body: string | null; encrypted: boolean }> = {
+    text: `
+      select encode(${prefix}envelope, 'base64') as envelope, encode(${prefix}body, 'base64') as body,
+             ${prefix}encrypted as encrypted
+        from ${db.schema.sql}.custody where id = $1 and ${prefix}envelope is not null`,
+    values: [checkId('custodyId', custodyId)],
+  };
+  const [[row]] = await db.transact([query]);
+  if (!row) return undefined;
+  const body = row.body === null ? null : Buffer.from(row.body, 'base64');
+  return fromStored(db.bodies, { envelope: Buffer.from(row.envelope, 'base64'), body }, row.encrypted);
+}
