@@ -4,6 +4,7 @@ import manifest from '../../../package.json' with { type: 'json' };
 import { inCommandWords } from './command-words.ts';
 import { addActivity } from './commands/activity.ts';
 import { addConsole } from './commands/console.ts';
+import { addEdit, addReplace } from './commands/correct.ts';
 import { addDiscard, addRedrive } from './commands/dead-letters.ts';
 import { addDeclareLoss } from './commands/declare-loss.ts';
 import { addDev } from './commands/dev.ts';
@@ -23,6 +24,7 @@ import { addReturn } from './commands/return.ts';
 import { addRun } from './commands/run.ts';
 import { addSearch } from './commands/search.ts';
 import { addSend } from './commands/send.ts';
+import { addExport, addShow } from './commands/show.ts';
 import { addStatus } from './commands/status.ts';
 import { CommandError, EXIT, EXIT_HELP, type ExitCode } from './exit.ts';
 import type { Terminal } from './terminal.ts';
@@ -41,6 +43,10 @@ const COMMANDS = [
   addResolve,
   addRedrive,
   addDiscard,
+  addShow,
+  addExport,
+  addEdit,
+  addReplace,
   addDismiss,
   addDeclareLoss,
   addMove,

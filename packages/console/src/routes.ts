@@ -1,5 +1,6 @@
 import { abandon, discard, dismiss, pause, redrive, resolve, resume, unblock } from './actions.ts';
 import { startBulk } from './bulk.ts';
+import { edit, exportBody, MOST_EDIT_FORM_BYTES, replace } from './corrections.ts';
 import { download } from './downloads.ts';
 import { bulk } from './pages/bulk.ts';
 import { failedMessages } from './pages/failed-messages.ts';
@@ -22,6 +23,7 @@ export const PAGES: ReadonlyMap<string, Page> = new Map<string, Page>([
   ['/operations', search],
   ['/operation', operation],
   ['/message', message],
+  ['/export', exportBody],
 ]);
 
 /** What a POST does. A read-only console refuses them all. */
@@ -31,6 +33,8 @@ export const ACTIONS: ReadonlyMap<string, Action> = new Map<string, Action>([
   ['/dismiss', { run: dismiss }],
   ['/redrive', { run: redrive }],
   ['/discard', { run: discard }],
+  ['/edit', { run: edit, mostBytes: MOST_EDIT_FORM_BYTES }],
+  ['/replace', { run: replace }],
   ['/bulk', { run: startBulk }],
   ['/unblock', { run: unblock }],
   ['/pause', { run: pause }],

@@ -1,27 +1,45 @@
-import { isUtf8 } from 'node:buffer';
-import { ADVICE, type Message } from '@quittance/core';
-import { type Html, html } from '../html.ts';
-import { Refusal } from '../refusal.ts';
+import { ADVICE, type Draft, type Message } from '@quittance/core';
+import { shownText } from '../bodies.ts';
+import { type Content, type Html, href, html } from '../html.ts';
 import type { View, Visit } from '../visit.ts';
+import { conflictPart, replaceForm } from './conflict.ts';
+import { draftPart, editForms, unplacedEdit } from './edit.ts';
 import { letterForms } from './forms.ts';
+import { departedMessage, messageHistory } from './message-history.ts';
 import { badge, empty, facts, number, operationLink, table, time } from './parts.ts';
 
-const SHOWN_BYTES = 64 * 1024;
+/** For so long after a correction the page keeps looking for a worker's verdict, and offers no form. */
+const VERDICT_MS = 10_000;
 
 export async function message(visit: Visit): Promise<View> {
+  const view = await messageView(visit);
+  return { ...view, body: [view.body, unplacedEdit(visit, view.body)] };
+}
+
+async function messageView(visit: Visit): Promise<View> {
   const { ledger, asked, showBodies } = visit;
-  const [entry] = await ledger.custody({ custodyId: asked('id') ?? '' });
-  if (!entry)
-    throw new Refusal(
-      404,
-      'This message is not in custody. It has succeeded, or been discarded or returned to its broker.',
-    );
-  const { custodyId, cause, reason, consumer, messageId, operation, owner, storedAt, dueAt, attention, bytes } = entry;
+  const { operating } = ledger['~store'];
+  const custodyId = asked('id') ?? '';
+  const [entry] = await ledger.custody({ custodyId });
+  const correction = entry && (await operating.correctionOf(entry));
+  if (!entry || !correction) return departedMessage(visit, custodyId);
+  const { cause, reason, consumer, messageId, operation, owner, storedAt, dueAt, attention, bytes } = entry;
+  const { draft, notEditable } = correction;
   const waitsForWorker = !attention && dueAt;
-  const stored = showBodies ? await ledger['~store'].operating.message(entry) : undefined;
+  const [stored, edited] = showBodies ? [await operating.message(entry), await operating.draftOf(entry)] : [];
+  const bodies = { held: stored?.body, edited: edited?.body ?? undefined };
+  const awaitsVerdict = isFresh(draft) && !visit.refused;
+  const forms = !awaitsVerdict && [
+    await replaceForm(visit, entry),
+    letterForms(visit, entry),
+    stored && notEditable === undefined && editForms(visit, entry, correction, bodies),
+  ];
+  const conflict = await conflictPart(visit, entry);
   return {
     title: `Message ${custodyId}`,
+    refreshSeconds: awaitsVerdict ? 1 : undefined,
     body: html`<h1>Message ${custodyId} ${badge(cause)} ${attention && badge(attention)}</h1>
+      ${draft && draftPart(draft, bodies)}
       <section class="card ${!waitsForWorker && 'warn'}">
         <p>${waitsForWorker ? html`A worker takes it up from ${time(waitsForWorker)}.` : ADVICE[attention ?? cause]}</p>
         ${facts({
@@ -31,31 +49,33 @@ export async function message(visit: Visit): Promise<View> {
           Owner: owner,
           'Message id': messageId,
           'Held since': time(storedAt),
+          'Failed again':
+            !dueAt &&
+            entry.redriven &&
+            html`after a redrive by <bdi>${entry.redriven.by}</bdi>, at ${time(entry.redriven.at)}`,
           Size: `${number(bytes)} bytes`,
+          'Cannot be edited': stored && !dueAt && notEditable,
+          'Cannot replace the first': cause === 'conflict' && correction.notReplacing,
         })}
-        <div class="decisions">${letterForms(visit, entry)}</div>
+        <div class="decisions">${forms}</div>
       </section>
-      <section class="card"><h2>Content</h2>${stored ? content(stored) : empty('Bodies and headers are hidden. Start the console with --show-bodies to see them.')}</section>`,
+      ${conflict && html`<section class="card"><h2>The first payload</h2>${conflict}</section>`}
+      <section class="card"><h2>Content</h2>${stored ? content(custodyId, stored) : empty('Bodies and headers are hidden. Start the console with --show-bodies to see, export or edit them.')}</section>
+      ${await messageHistory(visit, custodyId)}`,
   };
 }
 
-function content({ body, headers }: Message): Html {
-  const named =
-    headers.length > 0 &&
-    table(
-      ['Header', 'Value'],
-      headers.map(([name, value]) => [name, textOf(value)]),
-    );
-  const lines =
-    body &&
-    textOf(body)
-      .split(/\r?\n/)
-      .map((line) => html`${line}<br>`);
-  return html`${named}${lines ? html`<pre>${lines}</pre>` : empty('It has no body.')}`;
+function isFresh(draft: Draft | undefined): boolean {
+  return draft !== undefined && draft.refusal === undefined && Math.abs(Date.now() - draft.at.getTime()) < VERDICT_MS;
 }
 
-function textOf(value: string | Uint8Array): string {
-  if (typeof value === 'string') return value;
-  const shown = Buffer.from(value.subarray(0, SHOWN_BYTES));
-  return `${isUtf8(value) ? shown.toString() : `base64: ${shown.toString('base64')}`}${value.length > SHOWN_BYTES ? ' … (cut short)' : ''}`;
+function content(id: string, { body, headers }: Message): Content {
+  const named = headers.map(([name, value]) => [name, shownText(value)]);
+  return [named.length > 0 && table(['Header', 'Value'], named), body ? bodyPart(id, body) : empty('It has no body.')];
+}
+
+function bodyPart(id: string, body: Uint8Array): Html {
+  const lines = shownText(body).split(/\r?\n/);
+  return html`<pre>${lines.map((line) => html`${line}<br>`)}</pre>
+    <p><a href="${href('/export', { id })}">Export the body</a></p>`;
 }
