@@ -12,6 +12,7 @@ import { addDismiss } from './commands/dismiss.ts';
 import { addDoctor } from './commands/doctor.ts';
 import { addErase } from './commands/erase.ts';
 import { addExplain } from './commands/explain.ts';
+import { addFailures } from './commands/failures.ts';
 import { addImport } from './commands/import.ts';
 import { addList } from './commands/list.ts';
 import { addMigrate } from './commands/migrate.ts';
@@ -37,6 +38,7 @@ const COMMANDS = [
   addDoctor,
   addStatus,
   addList,
+  addFailures,
   addActivity,
   addSearch,
   addExplain,

@@ -93,7 +93,12 @@ async function listing({ ledger, asked }: Visit, key: string | undefined, filter
   const none = 'The ledger has no such operation on record. That does not show that nothing was done.';
   return html`<section class="card">
     ${found.length === 0 ? empty(none) : table(COLUMNS, found.map(cellsOf))}
-    ${after !== undefined && html`<p><a href="${href('/operations', { key, ...filter, after })}">Older</a></p>`}
+    <p class="decisions">${[
+      after !== undefined && html`<a href="${href('/operations', { key, ...filter, after })}">Older</a>`,
+      found.length > 0 &&
+        key === undefined &&
+        html`<a href="${href('/list.csv', { of: 'operations', ...filter })}">Export as CSV</a>`,
+    ]}</p>
   </section>`;
 }
 
