@@ -14,6 +14,8 @@ export function launchBrowser(): Promise<Browser> {
   const noOtherHost = '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1';
   return chromium.launch({
     executablePath,
+    // Back then shows a kept page wherever a person's browser would.
+    ignoreDefaultArgs: ['--disable-back-forward-cache'],
     args: ['--disable-gpu', '--disable-quic', '--no-proxy-server', noOtherHost],
   });
 }

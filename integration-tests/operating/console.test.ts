@@ -1,19 +1,15 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
 import { startConsole } from '@quittance/console';
-import { createWorker, external, PermanentError, transactional } from 'quittance';
-import { memoryBroker } from 'quittance/testing';
 import { afterAll, expect, it, onTestFinished } from 'vitest';
 import { faultProxy } from '../faults/fault-proxy.ts';
 import { ledgerFor } from '../ledger/subject.ts';
 import { freshDatabase } from '../servers/index.ts';
 import { launchBrowser } from './browser.ts';
+import { HOSTILE, troubled } from './troubled.ts';
 
 const browser = await launchBrowser();
 afterAll(() => browser.close());
-
-const HOSTILE = `<img src=x onerror=alert(1)>"'&a=b#\u202e`;
-const key = (order) => order.id;
 
 async function consoleOn(ledger, options = {}) {
   const running = await startConsole({ ledger, by: 'on-call', ...options });
@@ -28,48 +24,6 @@ async function opened({ loginUrl, url }, options = {}) {
   page.on('request', (sent) => sent.url().startsWith(url) || elsewhere.push(sent.url()));
   await page.goto(loginUrl);
   return { page, elsewhere, text: () => page.locator('main').innerText() };
-}
-
-/** A charge that went through and lost its reply, a dead letter, and a message that is not JSON. */
-async function troubled() {
-  const database = await freshDatabase();
-  await database.query('create table orders (id text); create table payments (id text, charge text)');
-  const ledger = ledgerFor({ connectionString: database.url });
-  const broker = memoryBroker();
-  const world = { mended: false, charges: [] };
-  const record = transactional({
-    workflow: 'record',
-    key,
-    run: (order, { tx }) =>
-      order.bad && !world.mended
-        ? Promise.reject(new PermanentError('<b>no stock</b>'))
-        : tx.query('insert into orders values ($1)', [order.id]),
-  });
-  const charge = external({
-    workflow: 'charge',
-    key,
-    attempt(order) {
-      world.charges.push(order.id);
-      throw new Error('timed out');
-    },
-    record: (order, evidence, { tx }) => tx.query('insert into payments values ($1, $2)', [order.id, evidence.id]),
-  });
-  const consumers = [
-    { source: broker.source('orders'), handler: record },
-    { source: broker.source('charges'), handler: charge },
-  ];
-  const worker = createWorker({ ledger, consumers, migrate: true, logger: false });
-  await worker.start();
-  onTestFinished(() => worker.stop());
-  for (const [queue, body] of [
-    ['charges', { id: 'order-123' }],
-    ['orders', { id: HOSTILE, bad: true }],
-    ['orders', '{ card: 4111'],
-  ]) {
-    broker.send(queue, body);
-    await broker.drained(queue);
-  }
-  return { database, ledger, broker, world };
 }
 
 it('resolves a charge by keyboard and redrives a dead letter, and each effect then happens once', async () => {
@@ -117,6 +71,159 @@ it('resolves a charge by keyboard and redrives a dead letter, and each effect th
   await page.reload();
   expect(await text()).toMatch(/redriven by "on-call": "Restocked".*committed/s);
   expect(elsewhere).toEqual([]);
+});
+
+/** Opens a folded form and fills it in. Resolves to its button. */
+async function filled(page, name, fields = {}) {
+  await page.locator('summary', { hasText: name }).last().click();
+  const form = page.getByRole('form', { name }).last();
+  for (const [label, value] of Object.entries({ Reason: 'Looked into it', ...fields })) {
+    await (value === true ? form.getByLabel(label).check() : form.getByLabel(label).fill(value));
+  }
+  return form.getByRole('button');
+}
+
+const said = (page, role = 'status') => page.getByRole(role).innerText();
+const focused = (page) => page.evaluate(() => document.activeElement.role ?? document.activeElement.name);
+const CHARGE = 'operation?workflow=charge&key=order-123';
+
+it('keeps a refused form, and takes an id that another charge has only once that is confirmed', async () => {
+  const { database, ledger, broker } = await troubled();
+  broker.send('charges', { id: 'order-9' });
+  await broker.drained('charges');
+  const other = { outcome: 'happened', effectId: 'ch_9', by: 'ann', reason: 'Seen' } as const;
+  await ledger.resolve({ workflow: 'charge', key: 'order-9' }, other);
+  const running = await consoleOn(ledger);
+  const { page } = await opened(running, { viewport: { width: 390, height: 800 }, colorScheme: 'dark' });
+  await page.goto(running.url + CHARGE);
+  await (
+    await filled(page, 'Resolve', { 'It happened.': true, Reason: 'On the dashboard', 'Your name': 'Zoë' })
+  ).click();
+  expect(await said(page, 'alert')).toContain("give the provider's id");
+  await expect.poll(() => focused(page)).toBe('effectId');
+  await page.keyboard.type('ch_9');
+  await page.keyboard.press('Enter');
+  await expect.poll(() => said(page, 'alert')).toContain('"ch_9" is already the effect of charge "order-9"');
+  expect((await ledger.inspect({ workflow: 'charge', key: 'order-123' })).state).toBe('effect-indeterminate');
+
+  await expect.poll(() => focused(page)).toBe('shared');
+  await page.keyboard.press('Space');
+  await page.keyboard.press('Enter');
+  expect(await said(page)).toMatch(/^Resolved as happened \(ch_9\) by Zoë, at .* because "On the dashboard"/);
+  await expect.poll(() => focused(page)).toBe('status');
+  await expect.poll(() => database.query('select from payments')).toHaveLength(2);
+  await page.goto(running.url);
+  expect(await page.getByLabel('Your name').first().inputValue()).toBe('Zoë');
+});
+
+it('answers a double click with "already done", and tells a second person who decided otherwise', async () => {
+  const { ledger } = await troubled();
+  const running = await consoleOn(ledger);
+  const [{ page }, { page: other }] = [await opened(running), await opened(running)];
+  for (const each of [page, other]) await each.goto(running.url + CHARGE);
+  const late = await filled(other, 'Resolve', { 'Give it up': true, 'Your name': 'bob' });
+  await filled(page, 'Resolve', { 'It happened.': true, "The provider's id": 'ch_1' });
+  // The browser gives up the first request of a double click, which the console has carried out all the same.
+  const [to, fields] = await page
+    .getByRole('form', { name: 'Resolve' })
+    .evaluate((form) => [form.action, [...new FormData(form)]]);
+  await page.request.post(to, { form: Object.fromEntries(fields), headers: { origin: new URL(to).origin } });
+  await page.getByRole('button', { name: 'Resolve' }).dblclick();
+  expect(await said(page)).toMatch(/^Already done by on-call, at .* because "Looked into it"/);
+
+  await late.click();
+  expect(await said(other, 'alert')).toMatch(/^Nothing was changed: it was resolved as happened \(ch_1\) by on-call/);
+  expect(await ledger.actions()).toMatchObject([{ action: 'resolve', by: 'on-call' }]);
+});
+
+it('keeps both of two pauses, and after a resume shows no pause on the way back', async () => {
+  const { ledger } = await troubled();
+  const running = await consoleOn(ledger);
+  const [{ page, text }, { page: other }] = [await opened(running), await opened(running)];
+  const second = await filled(other, 'Pause', { Reason: 'A migration', 'Your name': 'bob' });
+  await (await filled(page, 'Pause')).click();
+  expect(await said(page)).toMatch(/^Paused by on-call/);
+  await second.click();
+  expect(await said(other)).toMatch(/^Already done by on-call.*Also paused by bob.*"A migration"/);
+
+  await (await filled(page, 'Resume')).click();
+  expect(await said(page, 'alert')).toMatch(/also paused by bob/);
+  await page.getByRole('button', { name: 'Resume' }).click();
+  expect(await said(page)).toMatch(/^Resumed by on-call/);
+  await page.evaluate(() => history.go(-2));
+  await expect.poll(() => said(page)).toMatch(/^Since then, it was resumed by on-call/);
+  expect(await text()).not.toMatch(/paused/i);
+});
+
+it('shows that a redriven message failed again, and what became of it once it is discarded', async () => {
+  const { ledger } = await troubled();
+  const running = await consoleOn(ledger);
+  const { page, text } = await opened(running);
+  await page.goto(`${running.url}message?id=3`);
+  await (await filled(page, 'Redrive')).click();
+  await said(page);
+  await expect.poll(() => ledger.custody({ custodyId: '3' })).toMatchObject([{ dueAt: undefined }]);
+  await page.reload();
+  expect(await said(page)).toMatch(/^Redriven by on-call.*needs a person again \(malformed\)/);
+  await (await filled(page, 'Discard', { Reason: 'Junk' })).click();
+  await expect.poll(() => said(page)).toMatch(/^Discarded by on-call.*"Junk"/);
+  await page.evaluate(() => history.back());
+  await expect.poll(() => said(page)).toMatch(/^Since then, it was discarded/);
+  expect(await text()).toMatch(/Message 3.*discarded.*Junk.*redriven.*Looked into it/s);
+});
+
+it('refreshes only a page that has nothing to type in, and goes on once Postgres is back', async () => {
+  const proxy = await faultProxy((await troubled()).database);
+  const { page, text } = await opened(await consoleOn(ledgerFor({ connectionString: proxy.url })));
+  await page.getByRole('link', { name: 'Keep refreshing' }).click();
+  await page.waitForURL(/live/);
+  expect(await page.locator('input').count()).toBe(0);
+  await proxy.refuse();
+  await page.reload();
+  expect(await text()).toContain('The ledger is unavailable');
+  await proxy.heal();
+  await page.getByRole('link', { name: 'Pause…' }).first().click();
+  await page.getByRole('textbox', { name: 'Reason' }).fill('Half typed');
+  expect(await page.locator('meta[http-equiv]').count()).toBe(0);
+
+  await proxy.refuse();
+  await page.keyboard.press('Enter');
+  expect(await said(page, 'alert')).toContain('The ledger is unavailable');
+  await proxy.heal();
+  await page.getByRole('button', { name: 'Send it again' }).click();
+  expect(await said(page)).toMatch(/^Paused by on-call.*"Half typed"/);
+});
+
+it('opens a shared link after signing in, and fits every page into 390 px', async () => {
+  const { ledger } = await troubled();
+  await ledger.pause({ workflow: 'charge' }, { by: 'ann', reason: 'x'.repeat(300) });
+  const token = 'sixteen-letters!';
+  const { url } = await consoleOn(ledger, { token, by: undefined, showBodies: true });
+  const { page } = await opened({ url, loginUrl: url + CHARGE }, { viewport: { width: 390, height: 800 } });
+  await page.getByLabel('Token').fill(token);
+  await page.keyboard.press('Enter');
+  await page.waitForSelector('summary');
+  expect([page.url(), await page.getByLabel('Your name').first().inputValue()]).toEqual([url + CHARGE, '']);
+
+  for (const path of [
+    '',
+    'waiting',
+    'failures',
+    'failures/messages',
+    'bulk?do=discard',
+    'operations',
+    CHARGE,
+    'message?id=2',
+    'activity',
+  ]) {
+    expect((await page.goto(url + path)).status(), path).toBe(200);
+    const outside = await page.evaluate(() => {
+      for (const folded of document.querySelectorAll('details')) folded.open = true;
+      const all = [...document.querySelectorAll('body *')];
+      return all.filter((each) => each.getBoundingClientRect().right > 390).map((each) => each.outerHTML.slice(0, 80));
+    });
+    expect(outside, path).toEqual([]);
+  }
 });
 
 it('hides bodies unless it was started to show them, and offers no form when read-only', async () => {

@@ -18,7 +18,7 @@ export function utcTime(text: string): Date {
   throw new InvalidArgumentError('Give a time such as 2030-01-31T03:15:00Z.');
 }
 
-function moment(text: string): Date | Duration {
+export function moment(text: string): Date | Duration {
   const time = parseMoment(text);
   if (time === undefined) throw new InvalidArgumentError(MOMENT_HINT);
   return time;

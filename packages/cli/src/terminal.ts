@@ -4,6 +4,8 @@ import { printable } from '@quittance/core';
 export interface Terminal {
   out(text: string): void;
   err(text: string): void;
+  /** Resolves to the line that is typed in answer. Absent unless a person is there. */
+  readonly ask?: ((question: string) => Promise<string>) | undefined;
 }
 
 /** JSON that is safe on a terminal and parses back to the same text. */

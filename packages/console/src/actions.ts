@@ -1,57 +1,8 @@
-import {
-  attribution,
-  type CustodyEntry,
-  canResolve,
-  hasCode,
-  type Intervention,
-  type PauseTarget,
-  type Resolution,
-  type Verdict,
-} from '@quittance/core';
+import { attribution, type CustodyEntry, type PauseTarget } from '@quittance/core';
 import { decide } from './decide.ts';
 import { href } from './html.ts';
 import { Refusal } from './refusal.ts';
-import { interventionIn, operationIn, type Visit } from './visit.ts';
-
-export async function resolve(visit: Visit, form: URLSearchParams): Promise<string> {
-  const resolution = resolutionIn(form);
-  return giveVerdict(visit, resolution, { ...interventionIn(form), asOf: new Date(visit.asked('asOf') ?? '') });
-}
-
-export async function abandon(visit: Visit, form: URLSearchParams): Promise<string> {
-  return giveVerdict(visit, { outcome: 'abandoned' }, interventionIn(form));
-}
-
-function resolutionIn(form: URLSearchParams): Resolution {
-  const [outcome, effectId] = [form.get('outcome'), form.get('effectId')?.trim()];
-  if (outcome === 'happened') {
-    if (effectId) return { outcome, effectId };
-    throw new Refusal(
-      400,
-      "You chose that it happened, so give the provider's id for it, such as the charge's id.",
-      'effectId',
-    );
-  }
-  if (effectId) throw new Refusal(400, "You gave the provider's id, but did not choose that it happened.", 'effectId');
-  if (outcome === 'new-key') return { outcome: 'not-happened', newKey: true };
-  if (outcome === 'not-happened' || outcome === 'abandoned') return { outcome };
-  throw new Refusal(400, 'Choose what became of the call.', 'outcome');
-}
-
-function giveVerdict(visit: Visit, terms: Resolution, rest: Intervention & Pick<Verdict, 'asOf'>): Promise<string> {
-  const { ledger } = visit;
-  const about = operationIn(visit);
-  return decide(visit, { action: 'resolve', terms, about, next: href('/operation', { ...about }) }, async () => {
-    try {
-      await ledger.resolve(about, { ...terms, ...rest });
-      return true;
-    } catch (error) {
-      // While there is still a call to decide, the ledger's own words say what is in the way.
-      if (hasCode(error, 'NOT_INDETERMINATE') && !canResolve(await ledger.inspect(about), terms)) return false;
-      throw error;
-    }
-  });
-}
+import { interventionIn, type Visit } from './visit.ts';
 
 export async function dismiss(visit: Visit, form: URLSearchParams): Promise<string> {
   const id = visit.asked('id') ?? '';
@@ -136,6 +87,13 @@ export async function resume(visit: Visit, form: URLSearchParams): Promise<strin
     }
     return ledger.resume(about, intervention);
   });
+}
+
+export async function finishRebuild(visit: Visit, form: URLSearchParams): Promise<string> {
+  const [workflow, intervention] = [visit.asked('workflow') ?? '', interventionIn(form)];
+  return decide(visit, { action: 'finish-rebuild', about: { rebuilt: workflow }, next: '/' }, () =>
+    visit.ledger.finishRebuild({ workflows: [workflow] }, intervention),
+  );
 }
 
 function targetIn({ asked }: Visit): PauseTarget {

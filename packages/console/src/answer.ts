@@ -66,6 +66,7 @@ async function show(visit: Visit): Promise<Answer> {
   const page = PAGES.get(parsed(visit.address).pathname);
   if (!page) throw new Refusal(404, 'There is no such page.');
   const [latest] = await visit.ledger.actions({ limit: 1 });
+  visit.recent.keepUnless(latest?.id);
   const banner = await bannerOf(visit);
   const result = await page({ ...visit, seen: latest?.at.getTime() ?? 0 });
   const view = 'body' in result ? { ...result, body: [banner, result.body] } : result;

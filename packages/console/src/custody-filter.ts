@@ -26,7 +26,7 @@ export function filterIn(visit: Visit): CustodyFilter {
   };
 }
 
-function timeIn(text: string | undefined): Date | Duration | undefined {
+export function timeIn(text: string | undefined): Date | Duration | undefined {
   if (text === undefined) return undefined;
   const time = parseMoment(text);
   if (time !== undefined) return time;

@@ -2,6 +2,7 @@ import type { CustodyFilter, OperationState } from '@quittance/core';
 import { csvOf, everyPage } from './csv.ts';
 import { CSV_COLUMNS } from './csv-lists.ts';
 import { deadLettersIn, filterIn } from './custody-filter.ts';
+import { actionFilterIn } from './pages/activity.ts';
 import { Refusal } from './refusal.ts';
 import type { Download, Visit } from './visit.ts';
 
@@ -48,11 +49,12 @@ async function operations({ ledger, asked }: Visit): ReturnType<List> {
   return csvOf(CSV_COLUMNS.operations, pages);
 }
 
-async function actions({ ledger }: Visit): ReturnType<List> {
+async function actions(visit: Visit): ReturnType<List> {
+  const filter = actionFilterIn(visit);
   return csvOf(
     CSV_COLUMNS.actions,
     await everyPage(
-      (page) => ledger.actions(page),
+      (page) => visit.ledger.actions({ ...filter, ...page }),
       ({ id }) => id,
     ),
   );

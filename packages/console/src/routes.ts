@@ -1,7 +1,8 @@
-import { abandon, discard, dismiss, pause, redrive, resolve, resume, unblock } from './actions.ts';
+import { discard, dismiss, finishRebuild, pause, redrive, resume, unblock } from './actions.ts';
 import { startBulk } from './bulk.ts';
 import { edit, exportBody, MOST_EDIT_FORM_BYTES, replace } from './corrections.ts';
 import { download } from './downloads.ts';
+import { activity } from './pages/activity.ts';
 import { bulk } from './pages/bulk.ts';
 import { failedMessages } from './pages/failed-messages.ts';
 import { failures } from './pages/failures.ts';
@@ -10,6 +11,7 @@ import { operation } from './pages/operation.ts';
 import { overview } from './pages/overview.ts';
 import { search } from './pages/search.ts';
 import { waiting } from './pages/waiting.ts';
+import { abandon, resolve } from './resolve.ts';
 import type { Action, Page } from './visit.ts';
 
 /** What a GET shows. */
@@ -24,6 +26,7 @@ export const PAGES: ReadonlyMap<string, Page> = new Map<string, Page>([
   ['/operation', operation],
   ['/message', message],
   ['/export', exportBody],
+  ['/activity', activity],
 ]);
 
 /** What a POST does. A read-only console refuses them all. */
@@ -39,4 +42,5 @@ export const ACTIONS: ReadonlyMap<string, Action> = new Map<string, Action>([
   ['/unblock', { run: unblock }],
   ['/pause', { run: pause }],
   ['/resume', { run: resume }],
+  ['/finish-rebuild', { run: finishRebuild }],
 ]);

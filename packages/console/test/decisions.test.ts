@@ -77,6 +77,9 @@ it.each([
   await press(shop, '/waiting', button);
   await expect.poll(() => shop.receipts.arrived).toEqual(arrived);
   expect(await onRecord(shop)).toHaveLength(1);
+  expect(await shop.ledger.actions()).toMatchObject([
+    { ...DECISION, terms: { destination: 'receipts' }, operation: { key: 'a' } },
+  ]);
 });
 
 it('a workflow is paused and resumed from the overview, which shows each at once', async () => {
@@ -89,6 +92,25 @@ it('a workflow is paused and resumed from the overview, which shows each at once
   const resumed = await submit(paused.form('Resume'));
   expect((await ledger.status()).pauses).toEqual([]);
   expect(resumed.buttons).toEqual(['Pause']);
+});
+
+it('draws no banner from an address alone', async () => {
+  const { open } = await visit((await shopAfter()).ledger);
+  for (const query of ['done=paused', 'decision=1&again=yes', 'decision=x'])
+    expect(await open(`/?${query}`), query).toMatchObject({ status: 200, text: expect.stringMatching(/^Overview/) });
+});
+
+it('does not redrive twice for one form, though the message has failed again in between', async () => {
+  const shop = await shopAfter('{ not JSON');
+  const { open, submit, ask, cookie, origin } = await visit(shop.ledger);
+  const send = async (to, fields = {}) => (await ask(to, { cookie, origin }, { ...DECISION, ...fields })).status;
+  const form = (await open('/message?id=1')).form('Redrive');
+  await submit(form, { seen: '0' });
+  await expect.poll(() => shop.ledger.custody()).toMatchObject([{ dueAt: undefined, redriven: { by: 'ann' } }]);
+  expect((await submit(form, { seen: '0' })).text).toMatch(/^Already done by ann.*needs a person again/);
+  expect((await open('/waiting')).text).toContain('Again, after ann redrove it');
+  expect((await open('/activity')).text.match(/ann redriven message 1 looked into it/g)).toHaveLength(1);
+  expect([await send('/discard?id=1'), await send('/discard?id=1')]).toEqual([303, 409]);
 });
 
 it('a paused consumer is resumed from the overview', async () => {

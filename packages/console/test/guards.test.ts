@@ -25,6 +25,23 @@ describe('signing in', () => {
     }
   });
 
+  it("leads on to one of the console's own pages, and nowhere else", async () => {
+    const { ask, origin } = await visit(await freshLedger(), { token: TOKEN });
+    const after = async (next) => (await ask('/sign-in', { origin }, { token: TOKEN, next })).headers.get('location');
+    expect(await after('/message?id=7')).toBe('/message?id=7');
+    for (const next of [
+      '//elsewhere.example',
+      'https://elsewhere.example/x',
+      '/\\elsewhere.example',
+      '/.//elsewhere.example',
+      'http://',
+    ])
+      expect(await after(next), next).toBe('/');
+    expect((await ask(`/waiting?cause=conflict&token=${TOKEN}`)).headers.get('location')).toBe(
+      '/waiting?cause=conflict',
+    );
+  });
+
   it('is refused with a wrong or empty token', async () => {
     const { ask, origin } = await visit(await freshLedger(), { token: TOKEN });
     for (const answer of [await ask('/?token=wrong'), await ask('/sign-in', { origin }, { token: '' })])

@@ -19,6 +19,7 @@ export { type Findings, MATCHED_BY, NO_RECORD, readFindings, TRACES } from './ex
 export { firstMessageOf } from './explain/first-message.ts';
 export { LEFT_OUT } from './explain/left-out.ts';
 export { openCall } from './explain/reading.ts';
+export { sharedEffectWarning } from './explain/shared-effect.ts';
 export { type Context, readSituation, type Situation } from './explain/situation.ts';
 export { statementOf } from './explain/statement.ts';
 export { type Holder, momentsOf } from './explain/timeline.ts';

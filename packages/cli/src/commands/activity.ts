@@ -1,6 +1,6 @@
 import { ACTION_NAMES, type ActionFilter, type ActionRecord, nameOf, termsOf, verbOf } from '@quittance/core';
 import { type Command, Option } from 'commander';
-import { utcTime, wholeNumber } from '../arguments.ts';
+import { moment, wholeNumber } from '../arguments.ts';
 import { addLedgerOptions, type LedgerOptions, withLedger } from '../ledger-options.ts';
 import { print, table } from '../output.ts';
 import type { Terminal } from '../terminal.ts';
@@ -20,8 +20,8 @@ export function addActivity(program: Command, terminal: Terminal): void {
     .option('--incident <id>', 'only those about this incident')
     .option('--by <name>', "only this person's")
     .addOption(new Option('--action <action>', 'only this kind').choices(ACTION_NAMES))
-    .option('--since <time>', 'only from this time on, such as 2030-01-31T03:15:00Z', utcTime)
-    .option('--until <time>', 'only before this time', utcTime)
+    .option('--since <time>', 'only from this time on, such as 2030-01-31T03:15 in UTC, or 2h', moment)
+    .option('--until <time>', 'only before this time', moment)
     .option('--limit <number>', 'the most to list', wholeNumber(1, 10_000), 50)
     .option('--after <cursor>', 'go on from an earlier page');
   addLedgerOptions(command).action(

@@ -1,6 +1,7 @@
 import type { Intervention } from '@quittance/core';
 import { type Command, Option } from 'commander';
 import { addIntervention, collect, interventionOf } from '../arguments.ts';
+import { earlierDecision } from '../earlier.ts';
 import { CommandError, EXIT } from '../exit.ts';
 import { addLedgerOptions, type LedgerOptions, withLedger } from '../ledger-options.ts';
 import { print } from '../output.ts';
@@ -23,11 +24,15 @@ export function addRebuild(program: Command, terminal: Terminal): void {
   addLedgerOptions(addIntervention(command)).action(async (workflows: string[], options: Options): Promise<void> => {
     const { reset, tenant, finish } = options;
     if (finish) {
-      const finished = await withLedger(options, (ledger) =>
-        ledger.finishRebuild({ workflows }, interventionOf(options)),
-      );
-      if (!finished) throw new CommandError(EXIT.notFound, 'No such rebuild is under way. See: quittance status');
-      return print(terminal, options, { finished }, () => [
+      await withLedger(options, async (ledger): Promise<void> => {
+        if (await ledger.finishRebuild({ workflows }, interventionOf(options))) return;
+        const earlier = await earlierDecision(ledger, { rebuilt: String(workflows[0]) }, { action: 'finish-rebuild' });
+        throw new CommandError(
+          EXIT.notFound,
+          `No such rebuild is under way. ${earlier?.sentence ?? 'See: quittance status'}`,
+        );
+      });
+      return print(terminal, options, { finished: true }, () => [
         'The rebuild is finished. No operation runs again from now on.',
       ]);
     }

@@ -1,4 +1,12 @@
-import { type BulkResult, canResolve, hasCode, type Ledger, type OperationRef, type Resolution } from '@quittance/core';
+import {
+  type BulkResult,
+  canResolve,
+  hasCode,
+  type Ledger,
+  type OperationRef,
+  type Resolution,
+  sharedEffectWarning,
+} from '@quittance/core';
 import { type Command, Option } from 'commander';
 import { interventionOf, utcTime } from '../arguments.ts';
 import { CommandError, EXIT } from '../exit.ts';
@@ -12,6 +20,7 @@ type Options = TargetOptions & {
   readonly newKey?: boolean;
   readonly abandon?: boolean;
   readonly asOf?: Date;
+  readonly yes?: boolean;
 };
 
 type ForMany = Exclude<Resolution, { outcome: 'happened' }>;
@@ -44,6 +53,7 @@ export function addResolve(program: Command, terminal: Terminal): void {
     )
     .option('--abandon', 'give it up, with its outcome still unknown, or its effect not recorded')
     .option('--as-of <time>', 'when you asked the provider, in UTC; it is refused if a call was made since', utcTime)
+    .option('--yes', 'do not ask before giving it an effect id that another operation has')
     .action(async (workflow: string | undefined, key: string | undefined, options: Options): Promise<void> => {
       const resolution = resolutionOf(options);
       const target = targetOf(workflow, key, options);
@@ -58,7 +68,7 @@ export function addResolve(program: Command, terminal: Terminal): void {
       }
       await withLedger(options, async (ledger): Promise<void> => {
         const result = operation
-          ? await resolveOne(ledger, operation, resolution, options)
+          ? await resolveOne(terminal, ledger, operation, resolution, options)
           : await ledger.resolveAll(target.filter, { ...(resolution as ForMany), ...bulkOf(terminal, options) });
         const earlier = await whyUnchanged(ledger, target, result, { action: 'resolve', terms: resolution });
         conclude(terminal, options, target.named, result, { ...WORDS, earlier });
@@ -67,6 +77,7 @@ export function addResolve(program: Command, terminal: Terminal): void {
 }
 
 async function resolveOne(
+  terminal: Terminal,
   ledger: Ledger,
   operation: OperationRef,
   resolution: Resolution,
@@ -74,15 +85,27 @@ async function resolveOne(
 ): Promise<BulkResult> {
   const isOpen = async (): Promise<boolean> => canResolve(await ledger.inspect(operation), resolution);
   if (!(await isOpen())) return { matched: 0, done: 0 };
-  if (options.dryRun) return { matched: 1, done: 0 };
+  const warning =
+    resolution.outcome === 'happened' && (await sharedEffectWarning(ledger, operation, resolution.effectId));
+  if (warning) await confirm(terminal, warning, options);
+  const warned = { matched: 1, ...(warning && { warning }) };
+  if (options.dryRun) return { ...warned, done: 0 };
   try {
     await ledger.resolve(operation, { ...resolution, ...interventionOf(options), asOf: options.asOf });
-    return { matched: 1, done: 1 };
+    return { ...warned, done: 1 };
   } catch (error) {
     // It was decided a moment ago, which is answered as if that had been earlier.
     if (hasCode(error, 'NOT_INDETERMINATE') && !(await isOpen())) return { matched: 0, done: 0 };
     throw error;
   }
+}
+
+/** A script has nobody to ask, so it is only warned. */
+async function confirm({ err, ask }: Terminal, warning: string, { yes, json, dryRun }: Options): Promise<void> {
+  err(`Warning: ${warning}\n`);
+  if (!ask || yes || json || dryRun) return;
+  if (!/^y(es)?$/i.test((await ask('Resolve it all the same? [y/N] ')).trim()))
+    throw new CommandError(EXIT.failed, 'Nothing was resolved.');
 }
 
 function resolutionOf({ happened, notHappened, newKey, abandon }: Options): Resolution {

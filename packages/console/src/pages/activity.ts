@@ -1,7 +1,7 @@
 import { ACTION_NAMES, type ActionFilter, type ActionRecord, termsOf, verbOf } from '@quittance/core';
-import { changed } from '../address.ts';
+import { changed, parsed } from '../address.ts';
+import { timeIn } from '../custody-filter.ts';
 import { type Content, type Html, href, html } from '../html.ts';
-import { Refusal } from '../refusal.ts';
 import type { View, Visit } from '../visit.ts';
 import { empty, number, operationLink, table, time } from './parts.ts';
 
@@ -9,7 +9,7 @@ const PAGE = 50;
 
 /** The filters that the form has a field for, and those that only links give. */
 const FIELDS = { by: 'Who', workflow: 'Workflow', key: 'Key', tenant: 'Tenant' };
-const TIMES = { since: 'From', until: 'Before' };
+const TIMES = { since: 'Since', until: 'Before' };
 const LINKED = {
   id: 'decision',
   custodyId: 'message',
@@ -20,56 +20,53 @@ const LINKED = {
 
 export async function activity(visit: Visit): Promise<View> {
   const { ledger, asked, address } = visit;
-  const texts = ['action', ...Object.keys({ ...FIELDS, ...LINKED })].map((name) => [
-    name,
-    asked(name)?.trim() || undefined,
-  ]);
-  const filter: ActionFilter = {
-    ...Object.fromEntries(texts),
-    since: timeIn(visit, 'since'),
-    until: timeIn(visit, 'until'),
-  };
+  const filter = actionFilterIn(visit);
   const found = await ledger.actions({ ...filter, after: asked('after'), limit: PAGE + 1 });
   const records = found.slice(0, PAGE);
   const isFiltered = Object.values(filter).some(Boolean);
   const only = Object.entries(LINKED).flatMap(([name, words]) => (asked(name) ? `${words} ${asked(name)}` : []));
+  const button = (to: string, name: string): Html => html`<a class="button" href="${to}">${name}</a>`;
   const none = isFiltered ? 'No decision matches.' : 'Nobody has decided anything yet.';
   return {
     title: 'Activity',
     body: html`<div class="title"><h1>Activity</h1><span>Who decided what, when and why. The newest is first.</span></div>
+      ${only.length > 0 ? html`<p class="notice">Only ${only.join(' and ')}. <a href="/activity">Show all</a></p>` : filters(visit, isFiltered)}
       <section class="card">
-        ${only.length > 0 ? html`<p>Only ${only.join(' and ')}. <a href="/activity">Show all</a></p>` : filters(visit, isFiltered)}
         ${records.length === 0 ? empty(none) : activityTable(records)}
-        <nav class="pages" aria-label="Pages">${[
-          asked('after') !== undefined && html`<a href="${changed(address, { after: undefined })}">Newest</a>`,
-          found.length > PAGE && html`<a href="${changed(address, { after: records.at(-1)?.id })}">Older</a>`,
-        ]}</nav>
+        <div class="decisions">${[
+          records.length > 0 &&
+            button(changed(`/list.csv${parsed(address).search}`, { of: 'actions' }), 'Export as CSV'),
+          asked('after') !== undefined && button(changed(address, { after: undefined }), 'Newest'),
+          found.length > PAGE && button(changed(address, { after: records.at(-1)?.id }), 'Older'),
+        ]}</div>
       </section>
       ${filter.id !== undefined && records.map(touched)}`,
   };
 }
 
-/** A browser's field for a time has no zone, and the console's times are UTC. */
-function timeIn({ asked }: Visit, name: keyof typeof TIMES): Date | undefined {
-  const text = asked(name)?.trim();
-  if (!text) return undefined;
-  const at = new Date(/T[\d:.]+$/.test(text) ? `${text}Z` : text);
-  if (/^\d{4}-\d\d-\d\d(T|$)/.test(text) && !Number.isNaN(at.getTime())) return at;
-  throw new Refusal(400, `"${TIMES[name]}" must be a time such as 2030-01-31T03:15.`);
+export function actionFilterIn({ asked }: Visit): ActionFilter {
+  const texts = ['action', ...Object.keys({ ...FIELDS, ...LINKED })].map((name) => [
+    name,
+    asked(name)?.trim() || undefined,
+  ]);
+  return { ...Object.fromEntries(texts), since: timeIn(asked('since')), until: timeIn(asked('until')) };
 }
 
-function filters({ asked }: Visit, isFiltered: boolean): Html {
-  const inputs = (named: object, type: string): Content =>
+function filters({ asked }: Visit, inUse: boolean): Html {
+  const inputs = (named: object, example?: string): Content =>
     Object.entries(named).map(
-      ([name, label]) => html`<label>${label} <input type="${type}" name="${name}" value="${asked(name)}"></label>`,
+      ([name, label]) =>
+        html`<label>${label} <input name="${name}" value="${asked(name)}" placeholder="${example}" autocomplete="off"></label>`,
     );
-  return html`<form action="/activity" class="filters" aria-label="Filter">
-    <label>Decision <select name="action"><option value="">any</option>${ACTION_NAMES.map(
-      (name) => html`<option ${name === asked('action') && 'selected'}>${name}</option>`,
-    )}</select></label>
-    ${inputs(FIELDS, 'text')}${inputs(TIMES, 'datetime-local')}
-    <button>Filter</button>${isFiltered && html`<a href="/activity">Clear</a>`}
-  </form>`;
+  return html`<details class="filter" ${inUse && 'open'}><summary>Filter…</summary>
+    <form action="/activity" class="card filters" aria-label="Filter">
+      <label>Decision <select name="action"><option value="">any</option>${ACTION_NAMES.map(
+        (name) => html`<option ${name === asked('action') && 'selected'}>${name}</option>`,
+      )}</select></label>
+      ${inputs(FIELDS)}${inputs(TIMES, '2h or 2030-01-31 03:15')}
+      <button>Filter</button> ${inUse && html`<a href="/activity">Clear</a>`}
+    </form>
+  </details>`;
 }
 
 export function activityTable(records: readonly ActionRecord[]): Html {
@@ -89,7 +86,7 @@ function extentOf({ action, done }: ActionRecord): Content {
   return done > 1 && html`<span class="badge">${number(done)}</span>`;
 }
 
-function aboutOf(record: ActionRecord): Content {
+export function aboutOf(record: ActionRecord): Content {
   const { id, terms, messages = [] } = record;
   const [first, second] = messages;
   const operation = record.operation ?? (second ? undefined : first?.operation);

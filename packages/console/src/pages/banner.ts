@@ -11,8 +11,9 @@ import {
   verbOf,
 } from '@quittance/core';
 import { changed } from '../address.ts';
-import { type Content, html } from '../html.ts';
+import { type Content, type Html, href, html } from '../html.ts';
 import type { Visit } from '../visit.ts';
+import { aboutOf } from './activity.ts';
 import { banner } from './parts.ts';
 
 /** What has come of a decision by now. */
@@ -35,21 +36,30 @@ export async function bannerOf({ ledger, asked, address, refused }: Visit): Prom
   if (!made) return false;
   const about = subjectOf(made);
   const last = about && (await lastDecision(ledger, about));
-  if (last && last.id !== made.id) return banner('plain', `Since then, it was ${verbOf(last)} ${attribution(last)}.`);
+  if (last && last.id !== made.id)
+    return (
+      last.at >= made.at &&
+      banner('plain', [`Since then, it was ${verbOf(last)} ${attribution(last)}.`, footnote(last)])
+    );
 
   const { tone, text, waits } = about ? await outcomeOf(ledger, made, about) : ({ tone: 'plain' } as Outcome);
   const verb = asked('again') ? 'already done' : verbOf(made);
   return banner(
     tone,
     html`<b>${verb.replace(/^./, (first) => first.toUpperCase())}</b> ${attribution(made)}. ${text}
-      ${waits && html`<a href="${changed(address, { decision: id })}">Look again</a>`}`,
+      ${waits && html`<a href="${changed(address, { decision: id })}">Look again</a>`} ${footnote(made)}`,
   );
+}
+
+function footnote(record: ActionRecord): Html {
+  return html` <small>About ${aboutOf(record)}. <a href="${href('/activity', { id: record.id })}">The record</a></small>`;
 }
 
 /** A decision about many things has none. */
 function subjectOf({ action, terms, operation, messages = [] }: ActionRecord): DecisionSubject | undefined {
   const { entry, incident, consumer, workflow } = terms as Record<string, string | undefined>;
   if (action === 'pause' || action === 'resume') return consumer ? { consumer } : { workflow: String(workflow) };
+  if (action === 'finish-rebuild') return { rebuilt: String((terms.workflows as string[])[0]) };
   if (entry) return { entry };
   if (incident) return { incident };
   if (action === 'resolve' && operation) return operation;

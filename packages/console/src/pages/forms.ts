@@ -43,7 +43,15 @@ function resolveForm(visit: Visit, { workflow, key, tenant, calls }: Evidence): 
       <legend>What became of the call?</legend>
       ${Object.entries(OUTCOMES).map(([value, label]) => choice(form, 'radio', { name: 'outcome', value, label, required: true }))}
     </fieldset>
-    ${textField(form, { name: 'effectId', label: "The provider's id, if it happened" })}`,
+    ${textField(form, { name: 'effectId', label: "The provider's id, if it happened" })}
+    ${
+      (form.refusal?.field === 'shared' || form.typed.has('shared')) &&
+      choice(form, 'checkbox', {
+        name: 'shared',
+        value: form.typed.get('effectId')?.trim() ?? '',
+        label: 'I have checked with the provider: this one effect belongs to both',
+      })
+    }`,
   });
 }
 

@@ -8,6 +8,7 @@ const SECTIONS = {
   '/waiting': 'Needs a person',
   '/failures': 'Failures',
   '/operations': 'Operations',
+  '/activity': 'Activity',
 };
 
 const SEARCH = html`<form role="search" action="/operations">

@@ -14,6 +14,7 @@ const TONES: Readonly<Record<string, string>> = {
   paused: 'warn',
   'breaker-open': 'warn',
   isolating: 'warn',
+  indeterminate: 'warn',
   'terminal-failure': 'bad',
   failing: 'bad',
   stalled: 'bad',
@@ -40,6 +41,15 @@ export function operationLink({ workflow, key, tenant }: OperationRef): Html {
   return html`<a class="key" href="${href('/operation', { workflow, key, tenant })}"><bdi>${key}</bdi></a>${
     tenant !== undefined && html` <small>of <bdi>${tenant}</bdi></small>`
   }`;
+}
+
+/** One of the product's own sentences, with what it has in backticks set as code. */
+export function withCode(sentence: string): Content {
+  return sentence.split('`').map((part, index) => (index % 2 === 1 ? html`<code>${part}</code>` : part));
+}
+
+export function card(title: string, content: Content, tone?: 'warn'): Html {
+  return html`<section class="card ${tone}"><h2>${title}</h2>${content}</section>`;
 }
 
 export function empty(text: string): Html {

@@ -1,8 +1,17 @@
-import { ADVICE, type Attention, ago, type CustodyFilter, INCIDENT_CAUSES, type Incident } from '@quittance/core';
-import { type Html, href, html } from '../html.ts';
+import {
+  ADVICE,
+  type Attention,
+  ago,
+  CUSTODY_CAUSES,
+  type CustodyFilter,
+  INCIDENT_CAUSES,
+  type Incident,
+} from '@quittance/core';
+import { type Content, type Html, href, html } from '../html.ts';
 import type { View, Visit } from '../visit.ts';
 import { entryForms, incidentForms } from './forms.ts';
-import { empty, number, operationLink, table, time } from './parts.ts';
+import { empty, number, operationLink, table, time, withCode } from './parts.ts';
+import { pauses, pendingAndCompensated, rebuilds } from './standing.ts';
 
 const SHOWN = { ofEachCause: 10, ofOneCause: 100 };
 
@@ -22,8 +31,9 @@ interface Listing {
 }
 
 export async function waiting(visit: Visit): Promise<View> {
-  const attention = await visit.ledger['~store'].operating.attention();
   const only = visit.asked('cause');
+  const status = only ? undefined : await visit.ledger.status();
+  const attention = status ?? (await visit.ledger['~store'].operating.attention());
   const page = { after: only && visit.asked('after'), limit: only ? SHOWN.ofOneCause : SHOWN.ofEachCause };
   const sections: Html[] = [];
   for (const { cause, count, atLeast } of attention.needsPerson.filter(
@@ -36,13 +46,30 @@ export async function waiting(visit: Visit): Promise<View> {
         : html`<a href="${href('/waiting', { cause, after: only && last })}">${only ? 'Next page' : `All ${number(count)}`}</a>`;
     sections.push(html`<section class="card" aria-label="${cause}">
       <h2>${cause} <span class="badge warn">${number(count)}${atLeast && '+'}</span></h2>
-      <p>${ADVICE[cause]} ${cause === 'unserved' && html`The commands are <code>quittance move</code> and <code>quittance return</code>.`}</p>
+      <p>${withCode(ADVICE[cause])} ${waysOut(cause, count)}</p>
       ${list}
-      ${full && count > page.limit && html`<p>${more}</p>`}
+      ${full && count > page.limit && html`<p class="more">${more}</p>`}
     </section>`);
   }
   const nothing = html`<section class="card">${empty(only ? 'Nothing waits for that cause.' : 'Nothing needs a person.')}</section>`;
-  return { title: 'Needs a person', body: html`<h1>Needs a person</h1>${sections.length > 0 ? sections : nothing}` };
+  const exported =
+    attention.needsPerson.length > 0 &&
+    html`<a href="${href('/list.csv', { of: 'waiting' })}">Export the messages as CSV</a>`;
+  return {
+    title: 'Needs a person',
+    body: html`<div class="title"><h1>Needs a person</h1>${only ? html`<a href="/waiting">Every cause</a>` : exported}</div>
+      ${sections.length > 0 ? sections : nothing}
+      ${status && [pauses(visit, status), rebuilds(visit, status), pendingAndCompensated(status)]}`,
+  };
+}
+
+/** Where to act, if that is not on each row. */
+function waysOut(cause: Cause, count: number): Content {
+  if (cause === 'unserved')
+    return html`The commands are <code>quittance move</code> and <code>quittance return</code>.`;
+  if (cause === 'overdue' || cause === 'unrelayed') return html`<a href="/#workers">See the workers</a>.`;
+  const isDeadLetter = CUSTODY_CAUSES.some((each) => each === cause);
+  return isDeadLetter && count > 1 && html`<a href="${href('/failures', { cause })}">Group them by error</a>.`;
 }
 
 function listingOf(visit: Visit, cause: Cause, page: Page, attention: Attention): Listing | Promise<Listing> {
@@ -63,7 +90,7 @@ async function blocked(visit: Visit, page: Page): Promise<Listing> {
     entry.operation && operationLink(entry.operation),
     number(entry.behind),
     entry.reason,
-    entryForms(visit, entry),
+    html`<div class="decisions">${entryForms(visit, entry)}</div>`,
   ]);
   return {
     list: table(['Waiting', 'Destination', 'Added by', 'Behind it', 'Reason', 'Decide'], rows),
@@ -85,7 +112,7 @@ async function incidents(visit: Visit, cause: Incident['cause'], { limit }: Page
       until ? html`${time(since)} to ${time(until)}` : time(since),
       operation ? html`${operation.workflow} ${operationLink(operation)}` : id,
       reason,
-      incidentForms(visit, incident),
+      html`<div class="decisions">${incidentForms(visit, incident)}</div>`,
     ];
   });
   return { list: table(['When', 'What', 'Reason', 'Decide'], rows), full: found.length === limit };
@@ -93,13 +120,15 @@ async function incidents(visit: Visit, cause: Incident['cause'], { limit }: Page
 
 async function messages({ ledger }: Visit, cause: CustodyFilter['cause'], page: Page, now: Date): Promise<Listing> {
   const entries = await ledger.custody({ cause, needsPerson: true, ...page });
-  const rows = entries.map(({ custodyId: id, storedAt, operation, consumer, owner, reason, attention }) => [
-    ago(now.getTime() - storedAt.getTime()),
-    operation ? operationLink(operation) : html`<a href="${href('/message', { id })}">message ${id}</a>`,
-    operation ? html`${operation.workflow} ${attention && html`<small>in <bdi>${consumer}</bdi></small>`}` : consumer,
-    owner ?? html`<small>nobody named</small>`,
-    reason,
-  ]);
+  const rows = entries.map(
+    ({ custodyId: id, storedAt, operation, consumer, owner, reason, attention, dueAt, redriven }) => [
+      ago(now.getTime() - storedAt.getTime()),
+      operation ? operationLink(operation) : html`<a href="${href('/message', { id })}">message ${id}</a>`,
+      operation ? html`${operation.workflow} ${attention && html`<small>in <bdi>${consumer}</bdi></small>`}` : consumer,
+      owner ?? html`<small>nobody named</small>`,
+      html`${reason} ${redriven && !dueAt && html`<small>Again, after <bdi>${redriven.by}</bdi> redrove it at ${time(redriven.at)}.</small>`}`,
+    ],
+  );
   return {
     list: table(['Waiting', 'What', 'Where', 'Owner', 'Reason'], rows),
     full: entries.length === page.limit,

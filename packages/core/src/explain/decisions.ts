@@ -13,7 +13,9 @@ export type DecisionSubject =
   | PauseTarget
   | { readonly custodyId: string }
   | { readonly entry: string }
-  | { readonly incident: string };
+  | { readonly incident: string }
+  /** The rebuild of a workflow. */
+  | { readonly rebuilt: string };
 
 /** What somebody decides, or asks for. */
 export type Decided = Pick<ActionRecord, 'action'> & { readonly terms?: ActionRecord['terms'] | undefined };
@@ -26,21 +28,18 @@ const LOOKED_AT = 50;
 
 /** The latest decision that changed this thing. */
 export async function lastDecision(ledger: Ledger, about: DecisionSubject): Promise<ActionRecord | undefined> {
-  const filters: ActionFilter[] = isPauseTarget(about)
-    ? [
-        { ...about, action: 'pause' },
-        { ...about, action: 'resume' },
-      ]
-    : [about];
-  const lists = await Promise.all(filters.map((filter) => ledger.actions({ ...filter, limit: LOOKED_AT })));
+  const lists = await Promise.all(filtersOf(about).map((filter) => ledger.actions({ ...filter, limit: LOOKED_AT })));
   return lists
     .flat()
     .filter(({ done, messages, terms }) => (done || messages) && !('key' in about && 'entry' in terms))
     .sort((one, other) => other.at.getTime() - one.at.getTime())[0];
 }
 
-function isPauseTarget(about: DecisionSubject): about is PauseTarget {
-  return 'consumer' in about || ('workflow' in about && !('key' in about));
+function filtersOf(about: DecisionSubject): ActionFilter[] {
+  if ('rebuilt' in about)
+    return (['rebuild', 'finish-rebuild'] as const).map((action) => ({ workflow: about.rebuilt, action }));
+  const isPause = 'consumer' in about || ('workflow' in about && !('key' in about));
+  return isPause ? (['pause', 'resume'] as const).map((action) => ({ ...about, action })) : [about];
 }
 
 /** Whether an operation has a call that can be given this outcome. */

@@ -86,6 +86,23 @@ it('erases the keys that a key had before it was moved', async () => {
   expect(await dump(shop)).not.toMatch(/ada@|"c-[12]/);
 });
 
+it('leaves no key or effect id in the record of single decisions, even from before a move', async () => {
+  const shop = await stage(charging({ attempt: () => null, tenant: ({ shop }) => shop }));
+  for (const id of [ADA, 'bob']) {
+    await shop.deliver({ id, shop: 'acme' });
+    const verdict = { ...BY, outcome: 'happened', effectId: `ch-${id}`, reason: 'She phoned.' };
+    await shop.ledger.resolve({ workflow: 'charge', key: id, tenant: 'acme' }, verdict);
+    await shop.advance('5s');
+  }
+  for (const by of ['ann', 'bob']) await shop.ledger.pause({ workflow: 'charge' }, { by, reason: `For ${ADA}.` });
+  await shop.ledger.move({ workflow: 'charge', key: ADA }, { tenant: 'zenith' }, { ...BY, finished: true });
+  expect(await shop.ledger.actions({ key: ADA, tenant: 'zenith', action: 'resolve' })).toHaveLength(1);
+
+  await shop.ledger.erase({ tenant: 'zenith', keys: [ADA] }, BY);
+  expect(await dump(shop)).not.toContain(ADA);
+  expect(await shop.ledger.actions({ key: 'bob', tenant: 'acme' })).toMatchObject([{ reason: 'She phoned.' }]);
+});
+
 it('refuses a dead letter that has followers, which would run once it had gone', async () => {
   const shop = await stage(failing(), { consumer: { holdFollowers: true } });
   for (const id of 'ab') await shop.deliver({ id }, { orderingKey: 'k' });

@@ -1,17 +1,10 @@
-import {
-  ACTION_NAMES,
-  type ActionFilter,
-  type ActionRecord,
-  checkChoice,
-  checkKeys,
-  invalidOption,
-  type Page,
-} from '@quittance/core';
+import { ACTION_NAMES, type ActionFilter, type ActionRecord, checkChoice, checkKeys, type Page } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
 import { epochMs } from '../database/time.ts';
 import { requireCurrentSchema } from '../migrations/version.ts';
 import { operationName } from './actions.ts';
+import { timeOf } from './custody-filter.ts';
 import { SCAN_DEADLINE_MS } from './list.ts';
 import { Conditions, checkId, PAGE_KEYS, pagingOf } from './paging.ts';
 
@@ -66,7 +59,7 @@ export async function listActions(db: LedgerDb, filter: ActionFilter & Page): Pr
 
 function conditionsOf(s: string, filter: ActionFilter): Conditions {
   const where = new Conditions('actions');
-  const { id, action, key, tenant = key === undefined ? undefined : '', custodyId } = filter;
+  const { id, action, since, until, key, tenant = key === undefined ? undefined : '', custodyId } = filter;
   const among = (...queries: string[]): string => `a.id = any(array(${queries.join(' union all ')}))`;
   const withTerm = (field: string, value: string): string =>
     `select id from ${s}.actions where terms::jsonb @> jsonb_build_object('${field}', ${value})`;
@@ -75,8 +68,8 @@ function conditionsOf(s: string, filter: ActionFilter): Conditions {
   if (id !== undefined) where.add(`a.id = ${checkId('actions: id', id)}`);
   if (action !== undefined) where.add(`a.action = '${checkChoice('actions: action', action, ACTION_NAMES)}'`);
   where.text('by', filter.by, (name) => `lower(a.actor) = lower(${name})`);
-  where.text('since', timeText('since', filter.since), (time) => `a.at >= ${time}::timestamptz`);
-  where.text('until', timeText('until', filter.until), (time) => `a.at < ${time}::timestamptz`);
+  if (since !== undefined) where.add(`a.at >= ${timeOf('actions: since', since, 'now()')}`);
+  if (until !== undefined) where.add(`a.at < ${timeOf('actions: until', until, 'now()')}`);
   where.text('entry', filter.entry, (entry) => among(withTerm('entry', `lower(${entry})`)));
   where.text('incident', filter.incident, (incident) => among(withTerm('incident', incident)));
   if (custodyId !== undefined) {
@@ -110,11 +103,4 @@ function termsName(field: string, name: string): string {
   return `${name} in (coalesce(a.terms ->> '${field}', case when a.terms ->> 'key' is not null then '' end),
                       a.terms -> 'from' ->> '${field}', a.terms -> 'to' ->> '${field}')
           or (a.terms -> '${field}s')::jsonb ? ${name}`;
-}
-
-function timeText(field: string, time: Date | undefined): string | undefined {
-  if (time === undefined) return undefined;
-  const year = time?.getUTCFullYear?.();
-  if (!(year >= 1970 && year <= 9999)) throw invalidOption(`actions: ${field} must be a valid Date, from 1970 on.`);
-  return time.toISOString();
 }

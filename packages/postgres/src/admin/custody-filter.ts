@@ -84,7 +84,7 @@ function groupIn(call: string, { group }: CustodyFilter): { error: string; place
 }
 
 /** SQL for a time, or for a duration before `now`. */
-function timeOf(option: string, given: Date | Duration, now: string): string {
+export function timeOf(option: string, given: Date | Duration, now: string): string {
   if (!(given instanceof Date)) return `${now} - ${parseDuration(option, given)} * interval '1 millisecond'`;
   if (given.getTime() >= 0) return fromMicros(`${given.getTime()}000`);
   throw invalidOption(`${option} must be a valid time, after 1970.`);

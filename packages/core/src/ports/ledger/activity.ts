@@ -1,3 +1,4 @@
+import type { Duration } from '../duration.ts';
 import type { CustodyCause } from './custody.ts';
 import type { OperationRef } from './intervention.ts';
 
@@ -49,9 +50,10 @@ export interface ActionFilter {
   readonly action?: ActionRecord['action'] | undefined;
   /** A name, in any case. */
   readonly by?: string | undefined;
-  readonly since?: Date | undefined;
+  /** A time, or a duration before now. */
+  readonly since?: Date | Duration | undefined;
   /** Only those from before this. */
-  readonly until?: Date | undefined;
+  readonly until?: Date | Duration | undefined;
   readonly workflow?: string | undefined;
   /** Without a `tenant`, it means the operation that has none. */
   readonly key?: string | undefined;
