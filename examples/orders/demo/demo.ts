@@ -1,15 +1,14 @@
 import { readFile } from 'node:fs/promises';
 import type { Line } from '@quittance/cli';
 import { explain, printable, quoted } from '@quittance/cli';
-import { createWorker, external, type Logger } from 'quittance';
+import { createWorker, type Logger } from 'quittance';
 import type { PgliteLedger } from 'quittance/pglite';
-import { chargeCard } from '../src/charge-card.ts';
 import type { PaymentProvider } from '../src/payment-provider.ts';
-import { recordOrder } from '../src/record-order.ts';
 import type { DemoBroker } from './broker.ts';
 import { type Death, planDeaths, runDoomedWorkers } from './doomed-workers.ts';
 import { type Expectation, expectationsOf } from './expectation.ts';
 import { type Charge, startFlakyProvider } from './flaky-provider.ts';
+import { inPlayground } from './playground.ts';
 import { idOf, lineOf, post } from './post.ts';
 import { allCustody, untilDone } from './progress.ts';
 import { collectReceipts, publisherTo } from './receipts.ts';
@@ -22,7 +21,7 @@ interface Demo {
   /** Makes the service's client for the provider at this URL. */
   connect(url: string): PaymentProvider;
   print(line: string): void;
-  /** Runs after the tally, beside a worker that is not doomed. */
+  /** Runs after the tally, beside a worker that is not doomed and orders that wait for decisions. */
   readonly afterwards?: (() => Promise<void>) | undefined;
 }
 
@@ -42,26 +41,14 @@ export async function runDemo(demo: Demo): Promise<0 | 1> {
   const provider = await startFlakyProvider(orderIds);
   try {
     const code = await runAndTally(demo, expected, planDeaths(orderIds), provider);
-    if (demo.afterwards) await besideWorker(demo, demo.connect(provider.url), demo.afterwards);
+    if (demo.afterwards) {
+      const playground = { ...demo, provider, client: demo.connect(provider.url), lastLine: lines.at(-1)?.number ?? 0 };
+      await inPlayground(playground, demo.afterwards);
+    }
     return code;
   } finally {
     await provider.close();
   }
-}
-
-async function besideWorker(
-  { ledger, broker }: Demo,
-  provider: PaymentProvider,
-  work: () => Promise<void>,
-): Promise<void> {
-  const worker = createWorker({
-    ledger,
-    consumers: [{ source: broker.orders.source, handler: [recordOrder, external(chargeCard(provider))] }],
-    destinations: { receipts: publisherTo(broker.receipts) },
-    logger: false,
-  });
-  await worker.start();
-  await work().finally(worker.stop);
 }
 
 async function runAndTally(

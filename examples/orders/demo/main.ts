@@ -19,7 +19,7 @@ const command = new Command('demo')
   .description('Runs orders through workers that keep dying. Exits with 1 if any was lost or doubled.')
   .option('--input <file>', 'your own JSON Lines, each like {"id":"a-1","total":42}')
   .addOption(new Option('--broker <name>', 'a local server to start, use and stop').choices(adapterNames()))
-  .option('--console', 'then serve the console on what the run has left, until Ctrl-C')
+  .option('--console', 'then serve the console, with an order for each kind of decision, until Ctrl-C')
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : CANNOT_RUN))
   .parse(args, { from: 'user' });
 

@@ -4,6 +4,7 @@ import type { DemoQueue } from './broker.ts';
 
 export const GIVE_UP_AFTER_MS = 60_000;
 const POLL_MS = 200;
+const SOON_MS = 60_000;
 
 export interface Work {
   readonly orders: DemoQueue;
@@ -31,6 +32,21 @@ async function workLeft({ orders, ledger, orderOf }: Work): Promise<number> {
   const waiting = new Set(custody.filter(awaitsDecision).map(({ messageId }) => orderOf(messageId)));
   const due = custody.filter(({ dueAt, messageId }) => dueAt !== undefined && !waiting.has(orderOf(messageId)));
   return due.length || (await ledger.outbox({ state: 'pending' })).length;
+}
+
+/** Waits until all that is left waits for a person, or for a long time. */
+export async function untilQuiet(orders: DemoQueue, ledger: Ledger): Promise<void> {
+  const isBusy = ({ cause, dueAt }: CustodyEntry): boolean =>
+    cause !== 'follower' && dueAt !== undefined && dueAt.getTime() < Date.now() + SOON_MS;
+  const giveUpAt = performance.now() + GIVE_UP_AFTER_MS;
+  while ((await orders.backlog()) > 0 || (await allCustody(ledger)).some(isBusy) || (await isRelaying(ledger))) {
+    if (performance.now() > giveUpAt) return;
+    await sleep(POLL_MS);
+  }
+}
+
+async function isRelaying(ledger: Ledger): Promise<boolean> {
+  return (await ledger.outbox({ state: 'pending', limit: 1 })).length > 0;
 }
 
 /** Whether its outcome is unknown, and workers have done what they can. */

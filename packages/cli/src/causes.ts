@@ -7,6 +7,7 @@ const COMMANDS: Partial<Record<Cause, string>> = {
   indeterminate: 'quittance resolve',
   unrecorded: 'quittance redrive, or quittance resolve --abandon',
   'retention-gap': 'quittance redrive --id <id>, with --already-done if it ran',
+  conflict: 'quittance show, and then discard, redrive --separately or replace',
   unrouted: 'quittance redrive, move or discard',
   unserved: 'quittance move, or quittance return',
   'lost-commits': 'quittance dismiss',

@@ -5,7 +5,7 @@ export const LEFT_OUT: Readonly<Record<LeftOut, string>> = {
   gone: 'No such message is in custody, or it does not match the filter.',
   due: 'It is due already, and waits for a worker.',
   running: 'A worker is running it, or it is being returned to its broker.',
-  conflict: 'It is a conflict, which can only be run separately or discarded.',
+  conflict: 'It is a conflict, which is run separately, put in the place of a failure, or discarded.',
   'not-a-conflict': 'It is no conflict, so it cannot be run separately.',
   'retention-gap': 'It is a retention gap, and may have run before. Choose it by its id, or by that cause.',
   'not-a-gap': 'It is no retention gap, so it cannot be done already.',
