@@ -7,6 +7,17 @@ x-probing: &probing
   timeout: 5s
   retries: 120
 
+x-citus-node: &citus-node
+  profiles: [citus]
+  image: citusdata/citus:13.2.0
+  command: postgres -c max_connections=300 -c citus.enable_statistics_collection=off
+  environment:
+    POSTGRES_HOST_AUTH_METHOD: trust
+    POSTGRES_INITDB_ARGS: -E UTF8 --locale=C
+  healthcheck:
+    <<: *probing
+    test: pg_isready -h 127.0.0.1 -U postgres
+
 services:
   postgres:
     image: postgres:18.6-bookworm
@@ -126,6 +137,30 @@ services:
       <<: *probing
       timeout: 30s
       test: /opt/kafka/bin/kafka-topics.sh --list --bootstrap-server 127.0.0.1:${KAFKA_PORT:-9092}
+
+  # An optional Citus cluster, which no test starts. See CONTRIBUTING.md.
+  citus-0:
+    <<: *citus-node
+    ports: ["127.0.0.1:5440:5432"]
+
+  citus-1:
+    <<: *citus-node
+    ports: ["127.0.0.1:5441:5432"]
+
+  citus-2:
+    <<: *citus-node
+    ports: ["127.0.0.1:5442:5432"]
+
+  citus-join:
+    profiles: [citus]
+    image: citusdata/citus:13.2.0
+    depends_on:
+      citus-0: { condition: service_healthy }
+      citus-1: { condition: service_healthy }
+      citus-2: { condition: service_healthy }
+    command: >-
+      psql -h citus-0 -U postgres -v ON_ERROR_STOP=1 -c "select citus_set_coordinator_host('citus-0', 5432)"
+      -c "select citus_add_node('citus-1', 5432)" -c "select citus_add_node('citus-2', 5432)"
 
 configs:
   # The tests count held messages through the image's Prometheus plugin, and learn its port from the cluster's name.

@@ -16,6 +16,7 @@ const demo = 'demo/brokers.test.ts';
 const conformance = 'conformance/*.test.ts';
 const installed = 'package/*.test.ts';
 const faultRun = 'survival/fault-run.test.ts';
+const citus = 'citus/cluster.test.ts';
 const matrix = 'matrix/*.test.ts';
 
 /** Where a test costs a minute or two for each broker. The conformance suite and the matrix always cover them all. */
@@ -73,8 +74,9 @@ export default defineConfig({
         ...first,
         name: 'main',
         include: ['**/*.test.ts'],
-        exclude: [...defaultExclude, demo, conformance, installed, faultRun, matrix],
+        exclude: [...defaultExclude, demo, conformance, installed, faultRun, matrix, citus],
       }),
+      ...(process.env.QUITTANCE_CITUS ? [project({ ...first, name: 'citus', include: [citus] })] : []),
       project({ ...first, name: 'built package', include: [installed], globalSetup: 'package/pack.ts' }),
       ...perAdapter('conformance', { ...first, include: [conformance] }),
       ...perAdapter('fault run', { ...second, include: [faultRun] }, [...new Set([...sample, 'confluent'])]),

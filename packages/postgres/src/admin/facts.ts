@@ -2,6 +2,7 @@ import { hasCode, type LedgerFacts, type WeakLink } from '@quittance/core';
 import { COMMITS_TO_NEON, describeDurability } from '../database/durability.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { requireCurrentSchema } from '../migrations/version.ts';
+import { citusFacts } from './citus-links.ts';
 import { foreignTableLinks } from './foreign-tables.ts';
 
 interface Server {
@@ -39,10 +40,11 @@ export async function facts(db: LedgerDb): Promise<LedgerFacts> {
   const weakLinks = db.database.embedded || !server ? [embedded] : [...judge(server)];
   const hidesReplicas = server?.hidden && server.waits_for_standbys && !server.neon;
   const unknown = hidesReplicas ? ['which replicas are synchronous: that needs pg_read_all_stats'] : [];
+  const citus = await citusFacts(db);
   return {
     durability,
-    weakLinks: [...weakLinks, ...(await foreignTableLinks(db)), ...(await schemaLinks(db))],
-    unknown,
+    weakLinks: [...weakLinks, ...citus.weakLinks, ...(await foreignTableLinks(db)), ...(await schemaLinks(db))],
+    unknown: [...unknown, ...citus.unknown],
   };
 }
 

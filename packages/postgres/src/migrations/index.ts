@@ -5,6 +5,7 @@ import { outboxTables } from './002-outbox.ts';
 import { retentionTables } from './003-retention.ts';
 import { operatingTables } from './004-operating.ts';
 import { type Addition, FORMAT_5, finalize5 } from './005-additions.ts';
+import { CITUS_ADDITIONS, dropCopiedFunctions, HAS_CITUS, ON_THIS_NODE_ONLY } from './citus.ts';
 
 /**
  * A step's version is its place here. A release refuses a ledger whose version it does not know, so each of these ends
@@ -19,11 +20,16 @@ const VERSIONS: ReadonlyArray<(schema: string) => string> = [
 ];
 
 /** They are recorded by name, in a table that decides nothing for a release that does not know them. */
-export const ADDITIONS: readonly Addition[] = FORMAT_5;
+export const ADDITIONS: readonly Addition[] = [...FORMAT_5, ...CITUS_ADDITIONS];
 
 /** The format that this release writes, and the oldest that it works on once its additions are there. */
 export const FORMAT = VERSIONS.length;
 export const OLDEST_FORMAT = 4;
+
+/** A user's own tables may share the schema, as where it is `public`. */
+export function ledgerTableNames(): string[] {
+  return Array.from(migrationSql().matchAll(/create table "\w+"\.(\w+)/g), ([, name]) => String(name));
+}
 
 /** The script that does what `migrate()` does, for another migration tool. It is one transaction, and safe to run again. */
 export function migrationSql(schema?: string, { finalize = false } = {}): string {
@@ -44,6 +50,8 @@ export function migrationSql(schema?: string, { finalize = false } = {}): string
 export function allStatements(schema: Schema): string[] {
   return [
     `select pg_advisory_xact_lock(${migrationLock(schema)})`,
+    ON_THIS_NODE_ONLY,
+    dropCopiedFunctions(schema),
     ...baseStatements(schema),
     ...ADDITIONS.map((addition) => additionStatement(schema, addition)),
     versionStatement(schema, FORMAT, `select where current_setting('quittance.new_ledger') <> 'true'`),
@@ -86,8 +94,9 @@ export function versionStatement({ sql: s }: Schema, version: number, orElse = '
 export function additionStatement({ sql: s }: Schema, addition: Addition): string {
   const { name } = addition;
   const change = 'sql' in addition ? addition.sql(s) : `create index if not exists ${name} ${addition.index(s)};`;
+  const notNeeded = CITUS_ADDITIONS.includes(addition) ? ` union all select where not ${HAS_CITUS}` : '';
   return unless(
-    `select from ${s}.additions where name = '${name}'`,
+    `select from ${s}.additions where name = '${name}'${notNeeded}`,
     `${change}\n\ninsert into ${s}.additions (name) values ('${name}');`,
   );
 }

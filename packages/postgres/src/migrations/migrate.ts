@@ -4,6 +4,7 @@ import { type Connection, type PoolName, ROLLBACK } from '../database/database.t
 import { withTimeoutToken } from '../database/deadline.ts';
 import { explainFailure, isLockTimeout } from '../database/failures.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { ON_THIS_NODE_ONLY } from './citus.ts';
 import {
   additionStatement,
   allStatements,
@@ -57,7 +58,9 @@ async function finalizeFormat(db: LedgerDb): Promise<void> {
 
 /** Runs statements in one transaction, at a moment when it gets its locks without holding workers up. */
 function betweenWrites(db: LedgerDb, statements: readonly string[]): Promise<void> {
-  const queries = [`set local lock_timeout = ${LOCK_TIMEOUT_MS}`, ...statements].map((text) => ({ text }));
+  const queries = [`set local lock_timeout = ${LOCK_TIMEOUT_MS}`, ON_THIS_NODE_ONLY, ...statements].map((text) => ({
+    text,
+  }));
   return untilDone('a lock that another transaction holds', () =>
     db.transact(queries).then(
       () => true,

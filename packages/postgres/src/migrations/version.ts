@@ -2,19 +2,22 @@ import { QuittanceError } from '@quittance/core';
 import { finalizeFirst, migrateCommand } from '../database/finalized.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import type { Addition } from './005-additions.ts';
-import { ADDITIONS, FORMAT, OLDEST_FORMAT } from './index.ts';
+import { CITUS_ADDITIONS, HAS_CITUS } from './citus.ts';
+import { ADDITIONS, FORMAT, ledgerTableNames, OLDEST_FORMAT } from './index.ts';
 
 /** What a ledger has. Additions that this release does not know are a later one's, and change nothing for it. */
 export async function installed(db: LedgerDb): Promise<{ version: number; missing: readonly Addition[] }> {
-  const tables = await bookkeepingTables(db);
-  if (!tables.includes('migrations')) return { version: 0, missing: ADDITIONS };
+  const { tables, citus } = await survey(db);
+  if (citus) await refuseDistributed(db);
+  const needed = ADDITIONS.filter((addition) => citus || !CITUS_ADDITIONS.includes(addition));
+  if (!tables.includes('migrations')) return { version: 0, missing: needed };
   const s = db.schema.sql;
   const names = tables.includes('additions') ? `array(select name from ${s}.additions)` : `'{}'::text[]`;
   const latest: Query<{ version: number | null; names: string[] }> = {
     text: `select max(version) as version, to_json(${names}) as names from ${s}.migrations`,
   };
   const [[row]] = await db.transact([latest]);
-  return { version: row?.version ?? 0, missing: ADDITIONS.filter(({ name }) => !row?.names.includes(name)) };
+  return { version: row?.version ?? 0, missing: needed.filter(({ name }) => !row?.names.includes(name)) };
 }
 
 export async function requireCurrentSchema(db: LedgerDb): Promise<void> {
@@ -62,15 +65,34 @@ export async function refuseOlderWorkers(db: LedgerDb, refusal: string): Promise
   );
 }
 
-async function bookkeepingTables(db: LedgerDb): Promise<string[]> {
-  const survey: Query<{ encoding: string; tables: string[] }> = {
+/** The fence, the clock and the settings of a transaction all have to be on the node that has the rows. */
+async function refuseDistributed(db: LedgerDb): Promise<void> {
+  const distributed: Query<{ name: string }> = {
+    text: `select relname as name from pg_dist_partition join pg_class c on c.oid = logicalrelid
+            where relnamespace = (select oid from pg_namespace where nspname = $1) and relname = any($2::text[]) order by 1`,
+    values: [db.schema.name, ledgerTableNames()],
+  };
+  const [tables] = await db.transact([distributed]);
+  if (tables.length === 0) return;
+  throw new QuittanceError(
+    'LEDGER_MISCONFIGURED',
+    `Citus manages tables of the ledger's schema ${JSON.stringify(db.schema.name)} (${tables
+      .slice(0, 3)
+      .map(({ name }) => name)
+      .join(', ')}${tables.length > 3 ? ', …' : ''}), ` +
+      'which must be local to one node. On the coordinator, undo that with citus_schema_undistribute or undistribute_table.',
+  );
+}
+
+async function survey(db: LedgerDb): Promise<{ tables: string[]; citus: boolean }> {
+  const query: Query<{ encoding: string; tables: string[]; citus: boolean }> = {
     text: `
-      select current_setting('server_encoding') as encoding,
+      select current_setting('server_encoding') as encoding, ${HAS_CITUS} as citus,
              to_json(array(select tablename from pg_tables
                            where schemaname = $1 and tablename in ('migrations', 'additions'))) as tables`,
     values: [db.schema.name],
   };
-  const [[database]] = await db.transact([survey]);
+  const [[database]] = await db.transact([query]);
   if (database?.encoding !== 'UTF8') {
     throw new QuittanceError(
       'LEDGER_MISCONFIGURED',
@@ -78,5 +100,5 @@ async function bookkeepingTables(db: LedgerDb): Promise<string[]> {
         "with every key. Use one created with `encoding 'UTF8'`.",
     );
   }
-  return database.tables;
+  return database;
 }
