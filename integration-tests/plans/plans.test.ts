@@ -78,7 +78,7 @@ async function look(ledger: Ledger): Promise<void> {
   await operating.incidentsOf({ workflow: 'record', key: 'waits-2100', tenant: 'hot' });
   await bindings([{ consumer: 'orders', message: { body: null, headers: [] } }]);
   await ledger.incidents();
-  for (const text of ['WAITS-2100', 'its-2100', '21']) expect((await ledger.search(text)).operations).not.toEqual([]);
+  for (const text of ['WAITS-2100', 'its-119999', '21']) expect((await ledger.search(text)).operations).not.toEqual([]);
   await operating.withEffect('x');
   await operating.surroundingsOf({ workflow: 'record', key: 'waits-2100', tenant: 'hot' });
   await operating.arrivals(60_000, 120);

@@ -96,6 +96,7 @@ it('opens with a plain answer, and links a separate run both ways', async () => 
   expect((await run('search', 'ch_1')).out).toMatch(
     /^Charged: ch_1, at \d\d:\d\d UTC.*\n.*"a".*\n.*a different payload/,
   );
+  expect((await open('/operation?workflow=record&key=%00')).status).toBe(404);
   const conflicted = await open('/operation?workflow=record&key=a');
   expect(conflicted.text).toMatch(/^record a conflicting Charged: ch_1/);
   expect(conflicted.html).not.toMatch(/(badge|answer) good/);
@@ -135,6 +136,7 @@ it('links the steps of a list, whatever their keys, and says what a later one me
     answer: { verdict: 'not-done' },
     related: [{ relation: 'earlier-step', workflow: 'record', key: 'a' }],
   });
+  expect((await run('search', 'Y-A')).out).toMatch(/^No key is exactly "Y-A".*\n\nNot done: .*compensated/);
   expect((await json('explain', 'charge', 'pay-b')).answer.verdict).toBe('not-known');
   expect((await json('explain', 'record', 'b')).statement.next[0]).toMatch(/later step charge "pay-b": A person/);
 });
@@ -164,4 +166,16 @@ it("takes who acts next from the ledger's present state", async () => {
     headline: expect.stringMatching(/^Done: ch_9, as a person said/),
     cautions: ['Its local record is not written yet.'],
   });
+});
+
+it('does not call an effect done that a rebuild has removed', async () => {
+  const shop = await openShop();
+  const worker = await shop.start();
+  await sendEach(shop, { id: 'a' });
+  await worker.stop();
+  const { run } = commandsOn(shop);
+  await shop.ledger.rebuild({ workflows: ['record'], reset: 'delete from orders' }, BY);
+  expect((await run('explain', 'record', 'a')).out).toMatch(/^Not done: a rebuild.*Whoever is rebuilding/s);
+  await shop.ledger.finishRebuild({ workflows: ['record'] }, BY);
+  expect((await run('explain', 'record', 'a')).out).toMatch(/^Not done: a rebuild.*finished without it/s);
 });

@@ -2,6 +2,7 @@
 export const OPERATION_STYLE = `
 .answer.good { border-left: 4px solid var(--good); }
 .answer .headline { font-size: 18px; font-weight: 600; }
+.answer small { display: block; }
 .answer > :last-child { margin-bottom: 0; }
 .chain .holder { display: none; }
 @media (max-width: 820px) {

@@ -12,7 +12,7 @@ export { parseTime } from './decode/time.ts';
 export type { Diagnosis } from './doctor/diagnose.ts';
 export * from './errors.ts';
 export { ADVICE } from './explain/advice.ts';
-export { type Answer, answerOf } from './explain/answer.ts';
+export { type Answer, answerOf, type Related, relatedOf } from './explain/answer.ts';
 export * from './explain/decisions.ts';
 export { explain } from './explain/explain.ts';
 export { type Findings, MATCHED_BY, NO_RECORD, readFindings, TRACES } from './explain/findings.ts';

@@ -43,7 +43,7 @@ const held = { custodyId: '7', consumer: 'orders', messageId: 'm1', cause: 'retr
 describe('an explanation', () => {
   it('gives the timeline and the completion statement', () => {
     expect(explain(evidence())).toMatchInlineSnapshot(`
-      "Done: committed, at 00:00 UTC on 2030-01-01
+      "Done: committed, at 00:00 UTC on 1 Jan 2030
 
       record-order "a-1" is acknowledged
 
@@ -149,7 +149,7 @@ describe('an explanation', () => {
     ['two effects', { calls: [took('ch_1'), took('ch_2')] }, {}, /more than once: as "ch_1" and as "ch_2"/],
     ['an import', { effect: { id: 'imported', skipped: 'x', at: at(2) } }, {}, /^Not known: .*an import/],
     ["a person's word", { effect: { id: 'pruned', skipped: 'x', at: at(2) } }, {}, /^Not known: .*a person/],
-    ['a rebuild', {}, { awaitsRebuild: true }, /^Not done: a rebuild/],
+    ['a rebuild', {}, { rebuild: 'awaited' }, /^Not done: a rebuild/],
     ['a discarded entry', { publications: [entry('discarded')] }, {}, /^Done.*discarded a message/],
     [
       'words that are no yes',
@@ -157,7 +157,7 @@ describe('an explanation', () => {
       {},
       /^Done: .*wanted: charge the card/,
     ],
-    ['a yes that is not due', { ...open, contract: { terms: { effect: 'Charged' } } }, {}, /^Not done yet/],
+    ['a yes that is not due', { ...open, contract: { terms: { effect: 'Charged' } } }, {}, /^Not charged yet/],
   ])('answers plainly after %s', (_, changes, context, words) => {
     const { headline, cautions } = answerOf(evidence(changes), context);
     expect([headline, ...cautions].join(' ')).toMatch(words);
@@ -168,7 +168,7 @@ describe('an explanation', () => {
     [{ state: 'pending-effect', publications: [entry('blocked')] }, {}, /^A person: outbox entry/],
     [{ publications: [entry('pending')] }, { relayed: [] }, /^A person, by starting a worker with that destination/],
     [{ publications: [entry('pending')] }, { relayed: ['mail'] }, /^A relay/],
-    [{}, { awaitsRebuild: true }, /^Whoever is rebuilding/],
+    [{}, { rebuild: 'awaited' }, /^Whoever is rebuilding/],
     [{}, { incidents: [{ id: 'anomaly-1', cause: 'contradiction' }] }, /^A person, for anomaly-1/],
     [open, { incidents: [{ id: 'operation-1', cause: 'no-message' }] }, /^A person, for operation-1/],
     [open, { isServed: false }, /^A person, by starting a worker/],

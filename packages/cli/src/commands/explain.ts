@@ -1,4 +1,4 @@
-import { answerOf, explain, NO_RECORD, nameOf, readSituation, statementOf, TRACES } from '@quittance/core';
+import { answerOf, explain, NO_RECORD, nameOf, readSituation, relatedOf, statementOf, TRACES } from '@quittance/core';
 import type { Command } from 'commander';
 import { CommandError, EXIT } from '../exit.ts';
 import { addLedgerOptions, type LedgerOptions, withLedger } from '../ledger-options.ts';
@@ -27,13 +27,10 @@ export function addExplain(program: Command, terminal: Terminal): void {
             'To look in every workflow and tenant, use: quittance search',
         );
       });
-      const related = context.relatives?.map(({ relation, workflow, key, tenant, ...theirs }) => {
-        return { relation, workflow, key, tenant, answer: answerOf(theirs.evidence, theirs.context) };
-      });
       const result = {
         ...evidence,
         answer: answerOf(evidence, context),
-        related,
+        related: relatedOf(context),
         statement: statementOf(evidence, context),
       };
       print(terminal, options, result, () => [explain(evidence, context)]);

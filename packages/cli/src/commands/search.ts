@@ -30,7 +30,7 @@ export function addSearch(program: Command, terminal: Terminal): void {
   });
 }
 
-function linesOf({ operations, messages, notes }: Findings): string[] {
+function linesOf({ operations, messages, warnings, notes }: Findings): string[] {
   const answers = operations.map(({ answer, matched, ...name }) =>
     answer
       ? [
@@ -50,6 +50,7 @@ function linesOf({ operations, messages, notes }: Findings): string[] {
     ]);
   const held = messages.map(({ custodyId, consumer, cause, reason }) => [custodyId, consumer, cause, reason]);
   return [
+    warnings,
     ...answers,
     held.length > 0 ? table(['in custody as', 'consumer', 'cause', 'reason'], held) : [],
     others.length > 0 ? table(['operation', 'state', 'arrived', 'found by'], others) : [],

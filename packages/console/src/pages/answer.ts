@@ -1,4 +1,4 @@
-import { type Answer, answerOf, type Context, RELATIONS } from '@quittance/core';
+import { type Answer, RELATIONS, type Related } from '@quittance/core';
 import { type Content, type Html, html } from '../html.ts';
 import { operationLink } from './parts.ts';
 
@@ -20,10 +20,10 @@ export function answerCard({ verdict, headline, cautions }: Answer, rest: Conten
 }
 
 /** The other steps of an operation's message, and what was run separately from it. */
-export function relativeLinks({ relatives = [] }: Context): Content {
-  const links = relatives.map(
+export function relatedLinks(related: readonly Related[] = []): Content {
+  const links = related.map(
     (other) => html`<dt>${RELATIONS[other.relation]}</dt>
-      <dd>${other.workflow} ${operationLink(other)} <small>${answerOf(other.evidence, other.context).headline}</small></dd>`,
+      <dd>${other.workflow} ${operationLink(other)} <small>${other.answer.headline}</small></dd>`,
   );
   return links.length > 0 && html`<dl>${links}</dl>`;
 }

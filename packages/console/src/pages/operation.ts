@@ -1,8 +1,8 @@
-import { answerOf, type Evidence, NO_RECORD, readSituation, statementOf, TRACES } from '@quittance/core';
+import { answerOf, type Evidence, NO_RECORD, readSituation, relatedOf, statementOf, TRACES } from '@quittance/core';
 import { type Html, href, html } from '../html.ts';
 import { Refusal } from '../refusal.ts';
 import { operationIn, type View, type Visit } from '../visit.ts';
-import { answerCard, relativeLinks } from './answer.ts';
+import { answerCard, relatedLinks } from './answer.ts';
 import { chain } from './chain.ts';
 import { callForm, incidentForms, letterForms } from './forms.ts';
 import { badge, facts, stateBadge, time } from './parts.ts';
@@ -43,7 +43,7 @@ export async function operation(visit: Visit): Promise<View> {
     body: html`<div class="title">
         <h1><small>${workflow}</small> <bdi class="key">${key}</bdi> ${tenant !== undefined && html`<small>of <bdi>${tenant}</bdi></small>`} ${standing}</h1>
       </div>
-      ${answerCard(answerOf(evidence, context), relativeLinks(context))}
+      ${answerCard(answerOf(evidence, context), relatedLinks(relatedOf(context)))}
       <div class="columns">
         <section class="card ${needsPerson && 'warn'}">
           <h2>Who acts next</h2>${sentences(next)}
@@ -54,7 +54,10 @@ export async function operation(visit: Visit): Promise<View> {
           ${unproven.length > 0 && html`<h2>Not proven</h2>${sentences(unproven)}`}
         </section>
       </div>
-      <section class="card"><h2>Chain of responsibility</h2>${chain(evidence)}</section>
+      <section class="card">
+        <div class="title"><h2>Chain of responsibility</h2><a href="${href('/activity', { workflow, key, tenant })}">Decisions about it</a></div>
+        ${chain(evidence)}
+      </section>
       <div class="columns">
         <section class="card"><h2>Evidence</h2>${record(evidence)}</section>
         <section class="card"><h2>Scope of these claims</h2>${sentences(scope)}</section>

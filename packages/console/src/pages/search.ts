@@ -8,7 +8,7 @@ import {
 } from '@quittance/core';
 import { type Content, type Html, href, html } from '../html.ts';
 import type { View, Visit } from '../visit.ts';
-import { answerCard } from './answer.ts';
+import { answerCard, relatedLinks } from './answer.ts';
 import { badge, empty, operationLink, stateBadge, table, time } from './parts.ts';
 
 const PAGE = 50;
@@ -51,7 +51,7 @@ function filterForm(text: string | undefined, { workflow, tenant, state }: Filte
 
 async function findings({ ledger, asked }: Visit, key: string, filter: Filter): Promise<Content> {
   const thorough = asked('thorough') !== undefined;
-  const { operations, messages, notes, more, incomplete } = await readFindings(ledger, key, {
+  const { operations, messages, warnings, notes, more, incomplete } = await readFindings(ledger, key, {
     ...filter,
     thorough,
     limit: PAGE,
@@ -61,7 +61,7 @@ async function findings({ ledger, asked }: Visit, key: string, filter: Filter): 
       hit.answer &&
       answerCard(
         hit.answer,
-        html`<p>${hit.workflow} ${operationLink(hit)} <small>Found by ${MATCHED_BY[hit.matched]}.</small></p>`,
+        html`<p>${hit.workflow} ${operationLink(hit)} <small>Found by ${MATCHED_BY[hit.matched]}.</small></p>${relatedLinks(hit.related)}`,
       ),
   );
   const held = messages.map(({ custodyId: id, cause, consumer, reason }) => [
@@ -74,6 +74,8 @@ async function findings({ ledger, asked }: Visit, key: string, filter: Filter): 
   const link = (query: Record<string, string>, label: string): Html =>
     html`<p><a href="${href('/operations', { key, ...filter, ...query })}">${label}</a></p>`;
   return [
+    warnings.length > 0 &&
+      html`<section class="card answer warn">${warnings.map((line) => html`<p>${line}</p>`)}</section>`,
     answers,
     held.length > 0 &&
       html`<section class="card warn"><h2>In custody, with no operation</h2>${table(['Message', 'Cause', 'Consumer', 'Reason'], held)}</section>`,

@@ -1,4 +1,5 @@
 import type { Evidence } from '../ports/ledger/evidence.ts';
+import type { Relative } from '../ports/ledger/search.ts';
 import { printable, quoted } from '../privacy/printable.ts';
 import { abandonment, doneOnWordOf, effectiveCall, isCompensated, isRunning, pendingCall } from './reading.ts';
 import type { Context } from './situation.ts';
@@ -15,29 +16,42 @@ export interface Answer {
 
 type Headline = Omit<Answer, 'cautions'>;
 
+/** Another operation that belongs with one, and its own answer. */
+export interface Related extends Omit<Relative, 'fingerprint'> {
+  readonly answer: Answer;
+}
+
 export function answerOf(evidence: Evidence, context: Context = {}): Answer {
   const { verdict, headline } = headlineOf(evidence, context);
-  const words = effectWords(evidence);
-  // A word such as "Charged" is a yes by itself. Any other says what was meant to happen.
-  const isYes = verdict === 'done' && /^\p{L}+ed$/u.test(words ?? '');
   return {
     verdict,
-    headline: isYes
-      ? headline.replace(/^Done/, `${words?.[0]?.toUpperCase()}${words?.slice(1)}`)
-      : `${headline}${words === undefined ? '' : ` (wanted: ${printable(words)})`}`,
+    headline: inOwnWords(headline, evidence.contract.terms.effect),
     cautions: [...ownCautions(evidence, context), ...cautionsFromOthers(evidence, context)],
   };
 }
 
-function effectWords({ contract }: Evidence): string | undefined {
-  return typeof contract.terms.effect === 'string' ? contract.terms.effect : undefined;
+export function relatedOf({ relatives = [] }: Context): Related[] {
+  return relatives.map(({ relation, workflow, key, tenant, evidence, context }) => {
+    return { relation, workflow, key, tenant, answer: answerOf(evidence, context) };
+  });
+}
+
+/** A word such as "charged" can stand for "done". Any other `effect` says what was meant to happen. */
+function inOwnWords(headline: string, effect: unknown): string {
+  if (typeof effect !== 'string') return headline;
+  if (!/^[a-z]+ed$/i.test(effect)) return `${headline} (wanted: ${printable(effect)})`;
+  const word = effect.toLowerCase();
+  return headline
+    .replace(/^Done/, word.charAt(0).toUpperCase() + word.slice(1))
+    .replace(/^Not done/, `Not ${word}`)
+    .replace(/^Not known/, `Not known whether ${word}`);
 }
 
 function headlineOf(evidence: Evidence, context: Context): Headline {
   const { effect, calls, history } = evidence;
   if (context.incidents?.some(({ cause }) => cause === 'contradiction'))
     return notKnown('the answers about it contradict each other');
-  if (context.awaitsRebuild || (!effect && history.some(({ kind }) => kind === 'rebuilt')))
+  if (context.rebuild || (!effect && history.some(({ kind }) => kind === 'rebuilt')))
     return notDone('a rebuild has removed its effect, and it has not committed again');
 
   const witness = doneOnWordOf(evidence);
@@ -100,8 +114,9 @@ function* ownCautions(evidence: Evidence, { loss }: Context): Generator<string> 
   if (!effect && ids.size === 0) {
     const last = calls.at(-1)?.answer;
     if (last?.from === 'person') yield 'That its call had no effect is the word of a person, and not of the provider.';
-    if (reason !== undefined) yield `The latest reason is ${quoted(reason)}.`;
+    if (reason !== undefined) yield `The latest reason${because(reason)}`;
   }
+  if (ids.size > 0 && isCompensated(evidence)) yield 'Its onFailure has compensated it, as if it had not happened.';
   if (publications.some((entry) => entry.state === 'discarded'))
     yield 'A person discarded a message that it added to the outbox.';
   if (publications.some((entry) => entry.state === 'pending' || entry.state === 'blocked'))

@@ -1,5 +1,5 @@
 import type { Evidence } from '../ports/ledger/evidence.ts';
-import { answerOf } from './answer.ts';
+import { answerOf, relatedOf } from './answer.ts';
 import { isCompensated } from './reading.ts';
 import type { Context } from './situation.ts';
 import { statementOf } from './statement.ts';
@@ -10,8 +10,8 @@ import { nameOf, RELATIONS } from './words.ts';
 export function explain(evidence: Evidence, context: Context = {}): string {
   const { headline, cautions } = answerOf(evidence, context);
   const { proven, unproven, next, scope } = statementOf(evidence, context);
-  const relatives = (context.relatives ?? []).map(
-    (other) => `${RELATIONS[other.relation]}: ${nameOf(other)}. ${answerOf(other.evidence, other.context).headline}`,
+  const relatives = relatedOf(context).map(
+    (other) => `${RELATIONS[other.relation]}: ${nameOf(other)}. ${other.answer.headline}`,
   );
   return [
     headline,

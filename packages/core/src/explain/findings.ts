@@ -2,7 +2,7 @@ import type { Trace } from '../ports/ledger/keys.ts';
 import type { Ledger } from '../ports/ledger/ledger.ts';
 import type { SearchHit, SearchOptions, SearchResult } from '../ports/ledger/search.ts';
 import { printable, quoted } from '../privacy/printable.ts';
-import { type Answer, answerOf } from './answer.ts';
+import { type Answer, answerOf, type Related, relatedOf } from './answer.ts';
 import { readSituation } from './situation.ts';
 
 /** The steps of a list share a key and a message id, so there can be a few that match exactly. */
@@ -30,38 +30,62 @@ export const NO_RECORD =
   'has no record. Nor has work that was pruned, erased, imported, moved to another name or lost in a restore.';
 
 export interface Findings extends SearchResult {
-  /** The first few that match exactly have their `answer`, as has one that is alone. */
-  readonly operations: ReadonlyArray<SearchHit & { readonly answer?: Answer | undefined }>;
-  /** What the list does not say, in sentences that are safe to print. */
+  /** The first few that match exactly have their `answer`. So do those that match in part, if they share one key. */
+  readonly operations: ReadonlyArray<SearchHit & { readonly answer?: Answer; readonly related?: readonly Related[] }>;
+  /** What must be read before the list, or in its place. Both lists have sentences that are safe to print. */
+  readonly warnings: readonly string[];
+  /** Where the list ends short. */
   readonly notes: readonly string[];
 }
 
 /** Searches, and puts the result in words. */
 export async function readFindings(ledger: Ledger, text: string, options: SearchOptions): Promise<Findings> {
   const result = await ledger.search(text, options);
+  const isOneKey = !result.more && new Set(result.operations.map(({ key }) => key)).size === 1;
   const operations = await Promise.all(
-    result.operations.map(async (hit, index, all) => {
-      const isAnswered =
-        all.length === 1 || (index < MOST_ANSWERED && hit.matched !== 'key-part' && hit.matched !== 'commit');
-      const situation = isAnswered ? await readSituation(ledger, hit) : undefined;
-      return { ...hit, answer: situation && answerOf(situation.evidence, situation.context) };
+    result.operations.map(async (hit, index) => {
+      const isAnswered = index < MOST_ANSWERED && (isExact(hit) || (isOneKey && hit.matched === 'key-part'));
+      const found = isAnswered ? await readSituation(ledger, hit) : undefined;
+      return {
+        ...hit,
+        ...(found && { answer: answerOf(found.evidence, found.context), related: relatedOf(found.context) }),
+      };
     }),
   );
-  return { ...result, operations, notes: [...notesOn(text.trim(), result, options)] };
+  return {
+    ...result,
+    operations,
+    warnings: [...warningsOn(text.trim(), result, options)],
+    notes: [...notesOn(result)],
+  };
 }
 
-function* notesOn(text: string, result: SearchResult, { workflow, tenant, state }: SearchOptions): Generator<string> {
-  const { operations, messages, traces, more, incomplete } = result;
+/** A commit's number is small, and an order's could be the same. */
+function isExact({ matched }: SearchHit): boolean {
+  return matched !== 'key-part' && matched !== 'commit';
+}
+
+function* warningsOn(
+  text: string,
+  result: SearchResult,
+  { workflow, tenant, state }: SearchOptions,
+): Generator<string> {
+  const { operations, messages, traces } = result;
   for (const { trace, ...name } of traces) {
     const where = name.workflow === undefined ? 'every workflow' : printable(name.workflow);
     yield `${quoted(text)} in ${where}${name.tenant ? `, of tenant ${quoted(name.tenant)}` : ''}: ${TRACES[trace]}`;
   }
-  if (operations.length + messages.length + traces.length === 0) {
-    const within = (workflow ?? tenant ?? state) === undefined ? '' : ' within these filters';
-    yield `Not known: the search found no record of ${quoted(text)}${within}. ${NO_RECORD}`;
-    if (tenant === undefined)
-      yield 'To learn whether a key was pruned, erased or imported, give all of it, and its tenant if it has one.';
+  if (operations.some(isExact) || messages.length + traces.length > 0) return;
+  const within = (workflow ?? tenant ?? state) === undefined ? '' : ' within these filters';
+  if (operations.length > 0) {
+    yield `No key is exactly ${quoted(text)}${within}. Check that what follows is what you are looking for.`;
+    return;
   }
+  yield `Not known: the search found no record of ${quoted(text)}${within}. ${NO_RECORD}`;
+  yield 'An effect whose reply was lost has no id on record, so try its whole key, with its tenant if it has one.';
+}
+
+function* notesOn({ more, incomplete }: SearchResult): Generator<string> {
   if (more) yield 'More match than are listed. Give more of the key, or a workflow or a tenant.';
   if (incomplete)
     yield 'The search stopped at its bound, so something that matches may be missing. A thorough search reads every operation.';

@@ -36,6 +36,7 @@ export function isRunning({ state, lease }: Evidence, { at }: Context): boolean 
 
 /** The verdict by which a person gave it up, unless it has been reopened since. */
 export function abandonment({ state, history }: Evidence): Transition | undefined {
-  const last = history.findLast(({ kind }) => kind === 'resolved' || kind === 'reserved' || kind === 'redriven');
-  return state === 'terminal-failure' && last?.kind === 'resolved' ? last : undefined;
+  const last = history.findLast(({ kind }) => kind === 'resolved' || kind === 'redriven');
+  const isAbandoned = last?.kind === 'resolved' && last.reason?.startsWith('abandoned:');
+  return state === 'terminal-failure' && isAbandoned ? last : undefined;
 }

@@ -20,8 +20,10 @@ export function whoActsNext(evidence: Evidence, context: Context): string[] {
 }
 
 /** It says "nobody" only where no other line names somebody. */
-function forFinished(evidence: Evidence, { awaitsRebuild, relatives = [] }: Context, others: string[]): string[] {
-  if (awaitsRebuild) return ['Whoever is rebuilding its projection, by sending its message again.', ...others];
+function forFinished(evidence: Evidence, { rebuild, relatives = [] }: Context, others: string[]): string[] {
+  if (rebuild === 'missed')
+    return ['Nobody: the rebuild was finished without it. Only another rebuild runs it again.', ...others];
+  if (rebuild) return ['Whoever is rebuilding its projection, by sending its message again.', ...others];
   const later = relatives.filter(({ relation }) => relation === 'later-step');
   const stopped = later.find((step) => !step.evidence.effect && !isCompensated(step.evidence));
   if (stopped) {

@@ -29,8 +29,8 @@ export const RELATIONS: Readonly<Record<Relative['relation'], string>> = {
 
 /** A moment to the minute, as a person would say it. */
 export function atTime(at: Date): string {
-  const [day, time = ''] = at.toISOString().split('T');
-  return `at ${time.slice(0, 5)} UTC on ${day}`;
+  const utc = at.toUTCString();
+  return `at ${utc.slice(17, 22)} UTC on ${utc.slice(5, 16).replace(/^0/, '')}`;
 }
 
 /** Deliveries are numbered from 1 in the order they arrived. */

@@ -14,11 +14,12 @@ import {
 } from '@quittance/core';
 import { columns } from '../database/columns.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { isStorable } from '../database/schema.ts';
 import { requireCurrentSchema } from '../migrations/version.ts';
 import { effectUnsettled } from '../rules/calls.ts';
 import { interventionLock, wakeGaps, wakeMessages } from '../rules/custody-due.ts';
 import { isRunning } from '../rules/state.ts';
-import { AS_IMPORTED, tombstoneOf } from '../rules/tombstones.ts';
+import { AS_IMPORTED, tombstoneOf, traceLeftBy } from '../rules/tombstones.ts';
 import { recorded } from './actions.ts';
 import { checkIntervention } from './intervention.ts';
 import { identityText } from './key-text.ts';
@@ -177,11 +178,12 @@ export async function unusedImports(db: LedgerDb): Promise<UnusedImport[]> {
 }
 
 export async function traceOf(db: LedgerDb, { workflow, key, tenant }: Identity): Promise<Trace | undefined> {
-  const query: Query<{ trace: Trace }> = {
-    text: `select coalesce(nullif(kind, 'failed'), 'pruned') as trace from ${db.schema.sql}.tombstones
-           where hash = (select ${tombstoneOf('given')} from (select $1::text as workflow, $2::text as key, $3::text as tenant) given)`,
+  if (![workflow, key, tenant].every(isStorable)) return undefined;
+  const query: Query<{ trace: Trace | null }> = {
+    text: `select ${traceLeftBy(db.schema.sql, 'given')} as trace
+           from (select $1::text as workflow, $2::text as key, $3::text as tenant) given`,
     values: [workflow, key, tenant],
   };
   const [[row]] = await db.transact([query]);
-  return row?.trace;
+  return row?.trace ?? undefined;
 }

@@ -2,7 +2,7 @@ import type { CustodyEntry, SearchOptions, SearchResult } from '@quittance/core'
 import type { Query } from '../database/ledger-db.ts';
 import { isStorable } from '../database/schema.ts';
 import type { Stored } from '../database/stored-json.ts';
-import { tombstoneOf } from '../rules/tombstones.ts';
+import { traceLeftBy } from '../rules/tombstones.ts';
 import { custodyEntryJson } from './custody-list.ts';
 import { withOperation } from './custody-rows.ts';
 import { isSame } from './search-candidates.ts';
@@ -39,9 +39,9 @@ export function tracesOfKey(
         where $4::boolean and name in (coalesce($2::text, name), '')
       )
       select json_build_object('workflow', nullif(workflow, ''), 'tenant', nullif(tenant, ''),
-                               'trace', coalesce(nullif(kind, 'failed'), 'pruned')) as trace
-      from names, lateral (select kind from ${s}.tombstones where hash = ${tombstoneOf('names')} offset 0) t
-      where not exists (select from ${s}.operations o
+                               'trace', trace) as trace
+      from names, lateral (select ${traceLeftBy(s, 'names')} as trace offset 0) found
+      where trace is not null and not exists (select from ${s}.operations o
                         where o.key = names.key and o.workflow = names.workflow and o.tenant = names.tenant offset 0)
       order by workflow, tenant`,
     values: [workflow, tenant].every((name) => name === undefined || isStorable(name))

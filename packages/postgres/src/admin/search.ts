@@ -93,7 +93,7 @@ function operationsQuery(
     characters.map((each) => each.join('')),
     'text[]',
   );
-  const terms = where.value([trimmed, ...endings], 'text[]');
+  const terms = where.value(endings, 'text[]');
 
   // Only the text's own letters need one case, so this needs no locale.
   const [from, to] = [0, 1].map((side) => where.value(letters.map((pair) => pair[side]).join('')));
@@ -116,7 +116,8 @@ function operationsQuery(
     ],
     [`'start'`, `select id from ${whole}, lateral (${startingWith(s, 'whole.start')} limit ${most}) keys`],
     [`'word'`, withLastWord(s, text)],
-    [`'term'`, withTerms(s, terms)],
+    [`'stored id'`, withTerms(s, `array[${text}]`)],
+    [`'stored end'`, withTerms(s, terms)],
     [`'id'`, `select id from recent where is_id`],
     [`'end'`, `select id from recent order by length(key), id desc`],
     [`'delivery'`, withFurtherDelivery(s, text)],

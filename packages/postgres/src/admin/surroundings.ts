@@ -44,7 +44,9 @@ export async function surroundingsOf(
         'isServed', (select bool_or(${isServed(live, 'name')}) from consumers),
         'relayed', array(select distinct json_array_elements_text(report -> 'relays') from ${s}.workers where expires_at > now()),
         'loss', (${latestLoss(s)}),
-        'awaitsRebuild', coalesce(o.effect_at < ${rebuildingSince(s, 'o')} and o.first_intent_at is null, false)
+        'rebuild', case when o.first_intent_at is not null then null
+                        when o.effect_at < ${rebuildingSince(s, 'o')} then 'awaited'
+                        when o.effect_at < ${lastReset(s)} then 'missed' end
       ) as surroundings from own o`,
     values: [workflow, key, tenant],
   };
@@ -105,4 +107,12 @@ function latestLoss(s: string): string {
     select json_build_object('since', ${epochMs('l.since')}, 'until', ${epochMs('l.until')}) from ${s}.losses l
     where not l.nothing_lost and coalesce(o.effect_at > l.since, true) and (l.dismissed_at is null or o.created_at <= l.until)
     order by l.until desc limit 1`;
+}
+
+/** SQL for when a rebuild last emptied the projection of operation `o`. */
+function lastReset(s: string): string {
+  return `(select max(at) from (
+             select at, action, terms from ${s}.actions
+             where terms::jsonb @> jsonb_build_object('workflows', jsonb_build_array(o.workflow)) offset 0) named
+           where action = 'rebuild' and coalesce(terms ->> 'tenant' = o.tenant, true))`;
 }

@@ -47,6 +47,12 @@ export function gapOf(s: string, alias: string): string {
              from (select ${trace} as trace offset 0) found where trace is not null)`;
 }
 
+/** SQL for the `Trace` that the identity in row `alias` has left, or null. */
+export function traceLeftBy(s: string, alias: string): string {
+  return `(select case when ${isErased(s, alias)} then 'erased' else coalesce(nullif(own.kind, 'failed'), 'pruned') end
+           from ${s}.tombstones own where own.hash = ${tombstoneOf(alias)})`;
+}
+
 /**
  * A hash cannot be found by its tenant, nor by its key alone. So an erasure leaves a tombstone with an empty name for
  * "every workflow" or "every key", and each trace that this covers counts as erased.

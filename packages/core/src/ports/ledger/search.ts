@@ -74,8 +74,8 @@ export interface Surroundings {
   readonly relayed: readonly string[];
   /** The latest loss of commits in which it may have gone further than its evidence shows. */
   readonly loss: Pick<Incident, 'since' | 'until'> | undefined;
-  /** Whether a rebuild has removed its effect, and it runs again when its message comes. */
-  readonly awaitsRebuild: boolean;
+  /** Set where a rebuild has removed its effect: it runs again when its message comes, or the rebuild has ended first. */
+  readonly rebuild: 'awaited' | 'missed' | undefined;
 }
 
 export interface SearchStore {
