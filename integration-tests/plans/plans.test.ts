@@ -154,7 +154,11 @@ test('no recurring statement reads the backlog, whatever the statistics say', { 
     traffic = await startTraffic(ledger, database);
     expect.soft(excess(done, MOST_ROWS.counts), `counts and a restart, with statistics ${name}`).toEqual([]);
   }
-  expect(callsOf(ledger['~store']).filter((call) => !made.has(call))).toEqual(UNCHECKED);
+  expect(
+    callsOf(ledger['~store'])
+      .filter((call) => !made.has(call))
+      .sort(),
+  ).toEqual(UNCHECKED.toSorted());
   expect((await ledger.status({ exact: true })).needsPerson).toContainEqual(
     expect.objectContaining({ cause: 'invalid', count: 120_000, atLeast: undefined }),
   );
