@@ -56,9 +56,9 @@ it('tells 5,000 failures of three causes apart, and redrives one cause in a few 
   await step(page.getByRole('link', { name: 'Failures', exact: true }).click());
   await page.waitForURL(/failures/);
   expect(await page.locator('.group').allInnerTexts()).toEqual([
-    expect.stringMatching(/^3,000\s+connect ECONNREFUSED.*record-order/s),
-    expect.stringMatching(/^1,500\s+No product/),
-    expect.stringMatching(/^500\s+The card was declined/),
+    expect.stringMatching(/^3,000\s+Such as connect ECONNREFUSED.*record-order/s),
+    expect.stringMatching(/^1,500\s+Such as No product/),
+    expect.stringMatching(/^500\s+Such as The card was declined/),
   ]);
   await step(page.getByRole('region', { name: 'No product' }).getByRole('link', { name: 'Redrive all' }).click());
   await step(page.getByLabel('Reason').fill('The catalogue is back'));

@@ -20,7 +20,8 @@ export function filterIn(visit: Visit): CustodyFilter {
   return {
     ...named,
     cause: cause as CustodyFilter['cause'],
-    custodyIds: ids.length > 0 ? ids : undefined,
+    // One that has been redriven since it was ticked is no longer what was meant.
+    ...(ids.length > 0 && { custodyIds: ids, needsPerson: true }),
     failedSince: timeIn(since),
     failedBefore: timeIn(until),
   };

@@ -19,7 +19,7 @@ const SHOWN_GROUPS = 20;
 export function previewOption(): Option {
   return new Option('--preview <token>', 'only what the --dry-run that printed this token saw')
     .argParser((token) => token.trim())
-    .conflicts(['dryRun', 'compensated']);
+    .conflicts('dryRun');
 }
 
 /** Redrives or discards the messages of a target, or in a dry run previews that. */
@@ -46,7 +46,7 @@ export async function carryOut(
 
 function detailsOf({ token, matched, groups, messages, leftOut }: Preview): Details {
   const why = leftOut.map((each) => `${count(each.count, 'message')} left out: ${LEFT_OUT[each.why]}`);
-  const next = `To act on these and no others, repeat the command with this in place of --dry-run: --preview ${token}`;
+  const next = `To act on these and no others, repeat the command with this in place of --dry-run: --preview ${token} --reason <why>`;
   return {
     json: { ...(matched > 0 && { preview: token }), groups, messages, leftOut },
     lines: matched === 0 ? why : ['', ...groupTable(groups, SHOWN_GROUPS), '', ...why, next],

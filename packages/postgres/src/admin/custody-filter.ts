@@ -4,6 +4,7 @@ import {
   type CustodyFilter,
   checkChoice,
   checkFlag,
+  checkText,
   type Duration,
   invalidOption,
   parseDuration,
@@ -110,7 +111,9 @@ export function selectionOf(s: string, call: string, filter: CustodyFilter, narr
     const time = filter[name] !== undefined && timeOf(`${call}: ${name}`, filter[name], now);
     if (time) where.add(`c.due_at is null and ${FAILED_AT} ${comparison} ${time}`);
   }
-  where.text('error', filter.error, (text) => `strpos(lower(c.reason), lower(${text})) > 0`);
+  // Blank text, as from a variable that was not set, would match everything.
+  const error = filter.error === undefined ? undefined : checkText(`${call}: error`, filter.error).trim();
+  where.text('error', error, (text) => `strpos(lower(c.reason), lower(${text})) > 0`);
   if (cause !== undefined) {
     checkChoice(`${call}: cause`, cause, [...CUSTODY_CAUSES, ...ATTENTION_CAUSES]);
     where.add(`${ATTENTION_CAUSES.some((each) => each === cause) ? attentionOf(s) : 'c.cause'} = '${cause}'`);
