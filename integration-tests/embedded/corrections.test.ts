@@ -58,7 +58,7 @@ describe('an edit', () => {
       expect.objectContaining({ kind: 'replaced', ...BY, fingerprints: { before, after: evidence.fingerprint } }),
     );
     const actions = await shop.ledger.actions();
-    expect(actions).toMatchObject([{ action: 'edit', ...BY, terms: { custodyId: '1', after: expect.any(String) } }]);
+    expect(actions).toMatchObject([{ action: 'edit', ...BY, terms: { custodyId: '1', applied: true } }]);
     expect(JSON.stringify([evidence, actions, shop.logged])).not.toContain('secret-card');
 
     await shop.deliver(secret);
@@ -73,6 +73,8 @@ describe('an edit', () => {
     await shop.edit({ id: 'other', total: 1 });
     expect(await shop.refusal()).toMatch(/no longer leads to record "a"/);
     expect([await shop.bodyOf(), await shop.causes()]).toEqual([JSON.stringify(BAD), ['terminal-failure']]);
+
+    expect((await shop.ledger.actions()).map(({ terms }) => terms.applied)).toEqual([undefined, undefined]);
 
     // A redrive is of the message, and not of the draft that was refused.
     await shop.ledger.redrive({ custodyId: '1' }, BY);
@@ -178,7 +180,7 @@ describe('a corrected message', () => {
     await shop.ledger.redrive({ custodyId: '2' }, { ...BY, separately: true });
     await expect.poll(shop.causes).toEqual(['terminal-failure', 'conflict']);
     await shop.replace('3');
-    expect(await shop.refusal('1')).toMatch(/run separately/);
+    expect(await shop.refusal('3')).toMatch(/run separately/);
     expect([await shop.rows(), await shop.causes()]).toEqual([['a:1'], ['terminal-failure', 'conflict']]);
   });
 

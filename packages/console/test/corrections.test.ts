@@ -56,6 +56,7 @@ it('an edit that is refused keeps what was typed, and runs once it is mended', a
   await expect
     .poll(async () => (await open(MESSAGE)).text)
     .toMatch(/was refused.*no longer leads.*Body {"id":"typed"}/);
+  expect((await open(`${MESSAGE}&decision=1`)).text).toMatch(/^Offered a correction by ann.*That was refused/);
   await submit((await open(MESSAGE)).form('Edit'), { body: '{"id":"a"}' });
   await expect.poll(shop.rows).toEqual(['a']);
 });

@@ -5,6 +5,8 @@ import {
   type CustodyEntry,
   type DecisionSubject,
   hasCode,
+  isUnapplied,
+  type Correction,
   type Ledger,
   lastDecision,
   type OperationRef,
@@ -77,6 +79,7 @@ async function outcomeOf(ledger: Ledger, made: ActionRecord, about: DecisionSubj
     return again ? { tone: 'warn', text: `It is blocked again: ${again.reason}` } : { tone: 'good' };
   }
   if ('custodyId' in about) {
+    if (isUnapplied(made)) return ofDraft(await ledger['~store'].operating.correctionOf(about));
     const [held] = await ledger.custody(about);
     if (held) return ofMessage(held);
   }
@@ -93,6 +96,12 @@ async function ofPause(ledger: Ledger, about: DecisionSubject): Promise<Outcome>
   const also = (pause.also ?? []).map((other) => `Also paused ${attribution({ ...other, at: other.since })}.`);
   const heard = 'Workers hear of a pause within five seconds, and finish what they hold or have asked for.';
   return { tone: 'good', text: [...also, heard].join(' ') };
+}
+
+function ofDraft(correction: Correction | undefined): Outcome {
+  const draft = correction?.draft;
+  if (!draft) return { tone: 'plain', text: 'It has been dealt with since.' };
+  return draft.refusal === undefined ? WAITS : { tone: 'warn', text: `That was refused. ${draft.refusal}` };
 }
 
 function ofMessage({ dueAt, attention, cause, reason }: CustodyEntry): Outcome {

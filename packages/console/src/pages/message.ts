@@ -77,5 +77,5 @@ function content(id: string, { body, headers }: Message): Content {
 function bodyPart(id: string, body: Uint8Array): Html {
   const lines = shownText(body).split(/\r?\n/);
   return html`<pre>${lines.map((line) => html`${line}<br>`)}</pre>
-    <p><a href="${href('/export', { id })}">Export the body</a></p>`;
+    <p class="decisions"><a class="button" href="${href('/export', { id })}">Export the body</a></p>`;
 }

@@ -23,6 +23,9 @@ export type Decided = Pick<ActionRecord, 'action'> & { readonly terms?: ActionRe
 /** The terms in which two decisions of one kind can differ. */
 const CHOICES = ['outcome', 'effectId', 'newKey', 'separately', 'alreadyDone', 'nothingLost', 'digest'];
 
+/** Tokens, hashes and marks, which only `--json` shows. */
+const UNREADABLE = ['preview', 'before', 'after', 'applied'];
+
 /** Enough to get past the requests that lost a race, and changed nothing. */
 const LOOKED_AT = 50;
 
@@ -83,6 +86,11 @@ const VERBS: Readonly<Record<ActionRecord['action'], string>> = {
   'finish-rebuild': 'declared rebuilt',
 };
 
+/** Whether it is a correction that a worker has refused, or has yet to read. */
+export function isUnapplied({ action, terms }: Decided): boolean {
+  return (action === 'edit' || action === 'replace') && !terms?.applied;
+}
+
 /** Words that follow "it was". */
 export function verbOf({ action, terms = {} }: Decided): string {
   if (terms.outcome === 'abandoned') return 'abandoned';
@@ -92,12 +100,13 @@ export function verbOf({ action, terms = {} }: Decided): string {
   if (terms.alreadyDone) return 'marked as done already';
   if (terms.nothingLost) return 'dismissed with nothing lost';
   if (action === 'redrive' && terms.entry) return 'sent again';
+  if (isUnapplied({ action, terms })) return 'offered a correction';
   // A later release may have recorded it.
   return VERBS[action] ?? printable(action);
 }
 
 /** The terms that `verbOf` leaves unsaid, such as a filter, and that are not among `shown`. */
 export function termsOf({ terms }: ActionRecord, shown: readonly string[]): string {
-  const unsaid = Object.entries(terms).filter(([name]) => ![...CHOICES, 'preview', ...shown].includes(name));
+  const unsaid = Object.entries(terms).filter(([name]) => ![...CHOICES, ...UNREADABLE, ...shown].includes(name));
   return unsaid.map(([name, value]) => `${name} ${JSON.stringify(value)}`).join(', ');
 }

@@ -72,16 +72,25 @@ function whyNotReplacing(s: string): string {
   return `coalesce(${noConflict}, ${whyNoDraft(s)}, ${whyIrreplaceable(s)})`;
 }
 
+/** A query for the `Draft` of row `c`. That of a conflict may be on the row of the failure that it is to replace. */
+function latestDraft(s: string): string {
+  return `
+    select json_build_object(
+      'by', draft -> 'by', 'reason', draft -> 'reason', 'from', draft -> 'from', 'at', ${epochMs('draft_at')},
+      'refusal', case when not ${hasPendingDraft('x')}
+                 then coalesce(draft ->> 'refusal', 'Something else was done with the message first.') end)
+    from (select * from ${s}.custody where id = c.id
+          union all select * from ${s}.custody where operation_id = c.operation_id and draft ->> 'from' = c.id::text) x
+    where draft is not null order by draft_at desc limit 1`;
+}
+
 async function correctionOf(db: LedgerDb, { custodyId }: CustodyRef): Promise<Correction | undefined> {
   const s = db.schema.sql;
   const query: Query<{ correction: Stored<Correction> }> = {
     text: `
       select json_build_object(
         'version', encode(c.content_hash, 'hex'), 'notEditable', ${whyNotEditable(s)}, 'notReplacing', ${whyNotReplacing(s)},
-        'draft', case when c.draft is not null then json_build_object(
-          'by', c.draft -> 'by', 'reason', c.draft -> 'reason', 'from', c.draft -> 'from', 'at', ${epochMs('c.draft_at')},
-          'refusal', case when not ${hasPendingDraft('c')}
-                     then coalesce(c.draft ->> 'refusal', 'Something else was done with the message first.') end) end) as correction
+        'draft', (${latestDraft(s)})) as correction
       from ${s}.custody c ${withOperation(s)} where c.id = $1`,
     values: [checkId('custodyId', custodyId)],
   };
@@ -168,7 +177,8 @@ async function addDraft(
       ), letter as (select * from named where refusal is null), ${recordLetters(s, action, terms)}, drafted as (
         update ${s}.custody c
         set draft = jsonb_build_object('by', $1::text, 'reason', $2::text, 'replaces', replaces,
-                                       'from', nullif(letter.id, host)::text, 'messageId', letter.message_id),
+                                       'from', nullif(letter.id, host)::text, 'messageId', letter.message_id,
+                                       'action', (select id from own_action)),
             draft_hash = hash, draft_envelope = new_envelope, draft_body = new_body, draft_encrypted = new_encrypted,
             draft_at = statement_timestamp(), cause_since = statement_timestamp(), due_at = statement_timestamp(),
             claim_token = null, claimed_until = null

@@ -137,6 +137,10 @@ function replacePayload(s: string): string {
 /** The row keeps its place in its ordering key. Its stamp changes, so that no worker of the old message can remove it. */
 function replaceMessage(s: string): string {
   return `
+    with recorded as (
+      update ${s}.actions set terms = (terms::jsonb || '{"applied": true}')::json
+      where id = (select (draft ->> 'action')::bigint from ${s}.custody c where ${IS_HELD})
+    )
     update ${s}.custody c
     set envelope = draft_envelope, body = draft_body, encrypted = draft_encrypted, content_hash = draft_hash,
         message_id = draft ->> 'messageId', stored_at = stored_at + interval '1 microsecond',
