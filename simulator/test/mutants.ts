@@ -22,7 +22,7 @@ export const MUTANTS = [
   },
   {
     fault: 'evidence goes by a serial id that a restore gives to another operation',
-    ledgers: (database) => rewritten(database, faulty.withSerialIds),
+    ledgers: (database) => sabotaged(rewritten(database, faulty.withSerialIds), faulty.showsNoOtherPayload),
     patch: faulty.compareNoProofs,
     profile: {
       type: 'reproducible',

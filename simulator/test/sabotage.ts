@@ -52,6 +52,22 @@ export function withSerialIds(sql) {
   return sql.replace(STAMP, '0::bigint');
 }
 
+/** An attempt ends on the fingerprint that its key was admitted with, whatever the ledger has by then. */
+export function showsNoOtherPayload({ admit, release }) {
+  const admitted = new Map();
+  return {
+    admit(admissions) {
+      for (const { identity, fingerprint } of admissions) admitted.set(identity.key, fingerprint);
+      return admit(admissions);
+    },
+    release: async (releases) =>
+      (await release(releases)).map(
+        (snapshot, index) =>
+          snapshot && { ...snapshot, fingerprint: admitted.get(releases[index].reservation.identity.key) },
+      ),
+  };
+}
+
 /** The gate counts proofs, and does not ask which operation they name. Returns the function that mends it. */
 export function compareNoProofs() {
   const { provesEffect } = Proof.prototype;
