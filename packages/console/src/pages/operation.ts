@@ -1,11 +1,24 @@
-import { answerOf, type Evidence, NO_RECORD, readSituation, relatedOf, statementOf, TRACES } from '@quittance/core';
+import {
+  answerOf,
+  type CustodyEntry,
+  type Evidence,
+  NO_RECORD,
+  readSituation,
+  relatedOf,
+  statementOf,
+  TRACES,
+} from '@quittance/core';
 import { type Html, href, html } from '../html.ts';
 import { Refusal } from '../refusal.ts';
 import { operationIn, type View, type Visit } from '../visit.ts';
 import { answerCard, relatedLinks } from './answer.ts';
 import { chain } from './chain.ts';
+import { conflictPart, replaceForm } from './conflict.ts';
 import { callForm, incidentForms, letterForms } from './forms.ts';
 import { badge, facts, stateBadge, time } from './parts.ts';
+
+/** Any further conflict shows what differs on its own page. */
+const MOST_COMPARED = 5;
 
 export async function operation(visit: Visit): Promise<View> {
   const name = operationIn(visit);
@@ -32,12 +45,7 @@ export async function operation(visit: Visit): Promise<View> {
       <div class="decisions">${incidentForms(visit, incident)}</div>
     </div>`,
     );
-  const letters = custody.map(
-    (entry) => html`<div class="letter">
-      <a href="${href('/message', { id: entry.custodyId })}">Message ${entry.custodyId}</a> <small>${entry.cause}</small>
-      <div class="decisions">${letterForms(visit, entry)}</div>
-    </div>`,
-  );
+  const letters = await Promise.all(custody.map((entry, index) => letter(visit, entry, index < MOST_COMPARED)));
   return {
     title: `${workflow} ${key}`,
     body: html`<div class="title">
@@ -63,6 +71,14 @@ export async function operation(visit: Visit): Promise<View> {
         <section class="card"><h2>Scope of these claims</h2>${sentences(scope)}</section>
       </div>`,
   };
+}
+
+async function letter(visit: Visit, entry: CustodyEntry, isCompared: boolean): Promise<Html> {
+  const [conflict, replace] = isCompared ? [await conflictPart(visit, entry), await replaceForm(visit, entry)] : [];
+  return html`<div class="letter">
+    <a href="${href('/message', { id: entry.custodyId })}">Message ${entry.custodyId}</a> <small>${entry.cause}</small>
+    ${conflict}<div class="decisions">${replace}${letterForms(visit, entry)}</div>
+  </div>`;
 }
 
 function sentences(lines: readonly string[]): Html {

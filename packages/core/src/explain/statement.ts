@@ -1,6 +1,7 @@
 import type { CallEvidence, ConflictEvidence, DeliveryEvidence, Evidence } from '../ports/ledger/evidence.ts';
 import type { PublicationEvidence } from '../ports/ledger/outbox.ts';
 import { printable, quoted } from '../privacy/printable.ts';
+import { firstMessageOf } from './first-message.ts';
 import { doneOnWordOf, effectiveCall, pendingCall } from './reading.ts';
 import { whoActsNext } from './responsibility.ts';
 import type { Context } from './situation.ts';
@@ -145,12 +146,10 @@ function ackClaims({ effect, deliveries }: Evidence, ack: DeliveryEvidence | und
 function conflictClaim(conflict: ConflictEvidence, evidence: Evidence, { relatives = [] }: Context): Claim {
   const { hash } = conflict.fingerprint;
   const came = `Another payload (${short(hash)}) came under this key in ${messageName(conflict.messageId)}.`;
-  if (hash === evidence.fingerprint.hash)
-    return { proven: true, text: `${came} A person put it in the place of the first, so the result here is its own.` };
   const apart = relatives.find(({ relation, fingerprint }) => relation === 'separate-run' && fingerprint === hash);
   return apart
     ? { proven: true, text: `${came} It was run separately, as ${nameOf(apart)}, which has a result of its own.` }
-    : { proven: false, text: `${came} No result here applies to it.` };
+    : { proven: false, text: `${came} No result here applies to it. ${firstMessageOf(evidence)}` };
 }
 
 function scopeOf({ retainedUntil }: Evidence, delivery: DeliveryEvidence | undefined): string[] {
