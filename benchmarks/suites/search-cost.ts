@@ -20,15 +20,15 @@ export const searchCost: Suite = async (bench) => {
   // The trial of `writes` enters none of the indexes, so a second one would only add noise.
   let writes: Measured | undefined;
   const ofWrites = await compare(bench, {
-    'writes, without search': async () => {
+    'writes without search': async () => {
       writes = await measure(bench, 'writes');
       return writes.trial;
     },
-    'writes, with search': async () => (writes ?? (await measure(bench, 'writes'))).withIndexing,
+    'writes with search': async () => (writes ?? (await measure(bench, 'writes'))).withIndexing,
   });
   const ofExternal = await compare(bench, {
-    'external, without search': () => withoutIndexes(bench, 'external'),
-    'external, with search': async () => (await measure(bench, 'external')).withIndexing,
+    'external without search': () => withoutIndexes(bench, 'external'),
+    'external with search': async () => (await measure(bench, 'external')).withIndexing,
   });
   return { rows: [...ofWrites, ...ofExternal], notes: ['Each ratio is to the same handler without search.'] };
 };
