@@ -86,7 +86,7 @@ it('hides bodies and headers unless it was started to show them', async () => {
     ];
     const pages = await Promise.all(paths.map(open));
     expect(pages.map(({ status }) => status)).toEqual(paths.map(() => 200));
-    return pages.flatMap(({ html }) => html.match(/card-\d+|bearer-\d+/g) ?? []).sort();
+    return [...new Set(pages.flatMap(({ html }) => html.match(/card-\d+|bearer-\d+/g) ?? []))].sort();
   }
   expect(await secretsShown({})).toEqual([]);
   expect(await secretsShown({ showBodies: true })).toEqual(['bearer-77', 'card-4111', 'card-4222']);

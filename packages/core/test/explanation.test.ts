@@ -10,7 +10,15 @@ const at = (second: number) => new Date(Date.UTC(2030, 0, 1, 0, 0, second));
 function delivery(settlement?: object, rest: object = {}): DeliveryEvidence {
   const scope = { broker: 'SQS', mode: 'standard', client: 'sdk 3', redeliveredBy: 'a replica', ledger: 'on disk' };
   const settled = settlement && { disposition: 'acked', at: at(3), ...settlement };
-  return { via: 'broker', messageId: 'm1', receivedAt: at(1), scope, settlement: settled, ...rest } as DeliveryEvidence;
+  return {
+    via: 'broker',
+    consumer: 'orders',
+    messageId: 'm1',
+    receivedAt: at(1),
+    scope,
+    settlement: settled,
+    ...rest,
+  } as DeliveryEvidence;
 }
 
 function evidence(changes: object = {}): Evidence {
@@ -100,7 +108,7 @@ describe('an explanation', () => {
   it('does not lend the result to a conflicting payload', () => {
     const conflicts = [{ fingerprint: { hash: 'f00' }, messageId: 'm2', at: at(9) }];
     expect(statementOf(evidence({ conflicts })).unproven).toEqual([
-      expect.stringMatching(/"m2". No result here applies/),
+      expect.stringMatching(/"m2". No result here applies.*"m1", which "orders" received from SQS/),
     ]);
   });
 

@@ -52,7 +52,9 @@ export function correcting(db: LedgerDb): Correcting {
 function whyNoDraft(s: string): string {
   return firstThatHolds(
     [
-      `${hasPendingDraft('c')} or exists (select from ${s}.custody x where x.operation_id = c.operation_id and ${hasPendingDraft('x')} offset 0)`,
+      `${hasPendingDraft('c')} or exists (
+         select from ${s}.custody x
+         where x.operation_id = c.operation_id and ${hasPendingDraft('x')} and (x.draft ->> 'replaces')::boolean offset 0)`,
       'A correction is already waiting for a worker.',
     ],
     ['c.due_at is not null', 'It waits for a worker, and only a dead letter can be corrected.'],
