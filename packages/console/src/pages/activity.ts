@@ -80,20 +80,23 @@ export function activityTable(records: readonly ActionRecord[]): Html {
   return table(['When', 'Who', 'Decision', 'About', 'Why'], rows);
 }
 
-function extentOf({ action, done }: ActionRecord): Content {
+function extentOf({ action, done, messages }: ActionRecord): Content {
   if (done === undefined) return html`<span class="badge warn">unfinished</span>`;
   if (done === 0) return html`<small>${action === 'pause' ? 'as well' : 'and changed nothing'}</small>`;
-  return done > 1 && html`<span class="badge">${number(done)}</span>`;
+  return done > 1 && !messages && html`<span class="badge">${number(done)}</span>`;
 }
 
 export function aboutOf(record: ActionRecord): Content {
-  const { id, terms, messages = [] } = record;
+  const { id, terms, done, messages = [] } = record;
   const [first, second] = messages;
   const operation = record.operation ?? (second ? undefined : first?.operation);
   const rest = termsOf(record, [...(operation ? ['workflow', 'key', 'tenant'] : []), ...(first ? ['custodyId'] : [])]);
   const parts = [
     operation && html`${operation.workflow} ${operationLink(operation)}`,
-    first && (second ? html`<a href="${href('/activity', { id })}">its messages</a>` : messageLink(first.custodyId)),
+    first &&
+      (second
+        ? html`<a href="${href('/activity', { id })}">${number(Math.max(done ?? 0, messages.length))}${done === undefined && '+'} messages</a>`
+        : messageLink(first.custodyId)),
     rest !== '' && html`<bdi>${rest}</bdi>`,
   ].filter(Boolean);
   if (parts.length === 0) return Object.keys(terms).length === 0 && 'everything';

@@ -24,7 +24,7 @@ export function chain(evidence: Evidence): Html {
         <circle class="${holder}" cx="${x}" cy="50%" r="6"/>
       </svg>
       <time datetime="${at.toISOString()}" title="${at.toISOString()}">${at.toISOString().slice(5, 23).replace('T', ' ')}</time>
-      <b class="holder" aria-hidden="true">${holder}</b>
+      <strong class="holder" aria-hidden="true">${holder}</strong>
       <span>${text}</span>
     </li>`;
   });

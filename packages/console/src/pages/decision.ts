@@ -31,7 +31,7 @@ export function decision(visit: Visit, what: Decision): Content {
     return html`<a class="button" href="${changed(visit.address, { live: undefined, open: id })}#${id}">${what.button}…</a>`;
   const isOpen = visit.refused ? stateOf(visit, what.to).refusal !== undefined : visit.asked('open') === id;
   return html`<details class="decision" id="${id}" ${isOpen && 'open'}>
-    <summary>${what.button}…</summary>${decisionForm(visit, what)}
+    <summary class="${what.destroys === true && 'danger'}">${what.button}…</summary>${decisionForm(visit, what)}
   </details>`;
 }
 
@@ -54,9 +54,10 @@ function stateOf({ refused }: Visit, to: string): FormState {
   return refused?.to === changed(to) ? refused : { typed: new URLSearchParams() };
 }
 
-/** It takes the focus, unless a field is at fault. */
-export function refusalNotice({ message, field }: Refusal): Html {
-  return html`<p class="notice bad" id="${REFUSAL_ID}" role="alert" tabindex="-1" ${field === undefined && 'autofocus'}>${message}</p>`;
+/** It takes the focus, unless a field is at fault. Give it the reason that was typed where no form keeps that. */
+export function refusalNotice({ message, field }: Refusal, reason?: string | null): Html {
+  return html`<p class="notice bad" id="${REFUSAL_ID}" role="alert" tabindex="-1" ${field === undefined && 'autofocus'}>${message}
+    ${reason ? html`<small>Your reason was: <bdi>${reason}</bdi></small>` : false}</p>`;
 }
 
 interface Field {

@@ -11,6 +11,13 @@ const SECTIONS = {
   '/activity': 'Activity',
 };
 
+/** The section that each other page belongs to. */
+const WITHIN: Readonly<Record<string, keyof typeof SECTIONS>> = {
+  '/failures/messages': '/failures',
+  '/bulk': '/failures',
+  '/operation': '/operations',
+};
+
 const SEARCH = html`<form role="search" action="/operations">
   <input type="search" name="key" aria-label="Find an operation by its key or an id" placeholder="Find by key or id" required>
 </form>`;
@@ -19,9 +26,13 @@ export function layout({ title, body, refreshSeconds }: View, { address, readOnl
   const { pathname: path } = parsed(address);
   const content = html`${body}`;
   // The page may no longer have the form that was refused.
-  const unplaced = refused && !content.text.includes(`id="${REFUSAL_ID}"`) && refusalNotice(refused.refusal);
+  const unplaced =
+    refused &&
+    !content.text.includes(`id="${REFUSAL_ID}"`) &&
+    refusalNotice(refused.refusal, refused.typed.get('reason'));
   const links = Object.entries(SECTIONS).map(
-    ([to, name]) => html`<a href="${to}" ${to === path && html`aria-current="page"`}>${name}</a>`,
+    ([to, name]) =>
+      html`<a href="${to}" ${to === (WITHIN[path] ?? path) && html`aria-current="${to === path ? 'page' : 'true'}"`}>${name}</a>`,
   );
   return html`<!doctype html>
 <html lang="en">

@@ -5,14 +5,15 @@ import { decision } from './decision.ts';
 import { badge, empty, number, operationLink, table } from './parts.ts';
 
 export function causes({ at, needsPerson }: Status): Html {
-  const rows = needsPerson.map(({ cause, count, atLeast, since }) => [
-    html`<a class="whole" href="${href('/waiting', { cause })}">${cause}</a>`,
-    html`<b>${number(count)}${atLeast && '+'}</b>`,
-    html`<span class="whole">${ago(at.getTime() - since.getTime())}</span>`,
-    // The rest of the advice is on the page that the cause links to.
-    ADVICE[cause].replace(/(?<=\.) .*/, ''),
-  ]);
-  return table(['Cause', 'Count', 'Oldest', 'Meaning'], rows);
+  // The rest of the advice is on the page that the cause links to.
+  const meaningOf = (cause: keyof typeof ADVICE): string => ADVICE[cause].replace(/(?<=\.) .*/, '');
+  const items = needsPerson.map(
+    ({ cause, count, atLeast, since }) => html`<li>
+      <b>${number(count)}${atLeast && '+'}</b> <a href="${href('/waiting', { cause })}">${cause}</a>
+      <span>${meaningOf(cause)}</span> <small>oldest ${ago(at.getTime() - since.getTime())}</small>
+    </li>`,
+  );
+  return html`<ul class="causes">${items}</ul>`;
 }
 
 export function workflows(visit: Visit, { at, workflows: all, pauses: paused }: Status): Html {
