@@ -29,6 +29,7 @@ const UNCHECKED = [
   'operating.rowsOf',
   'operating.returnCustody',
   'operating.facts',
+  'operating.otherShards',
   'operating.message',
   // By a custody row's id.
   'operating.correctionOf',

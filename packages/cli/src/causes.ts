@@ -9,6 +9,7 @@ const COMMANDS: Partial<Record<Cause, string>> = {
   'retention-gap': 'quittance redrive --id <id>, with --already-done if it ran',
   conflict: 'quittance show, and then discard, redrive --separately or replace',
   unrouted: 'quittance redrive, move or discard',
+  'wrong-shard': 'quittance place, or quittance redrive',
   unserved: 'quittance move, or quittance return',
   'lost-commits': 'quittance dismiss',
   contradiction: 'quittance dismiss',
@@ -18,6 +19,7 @@ const COMMANDS: Partial<Record<Cause, string>> = {
 
 /** The command that lists what waits for this cause. */
 export function listCommand(cause: Cause): string {
+  if (cause === 'shard-down') return 'quittance doctor';
   if (cause === 'blocked' || cause === 'unrelayed') return 'quittance list outbox';
   return `quittance list ${INCIDENT_CAUSES.some((each) => each === cause) ? 'incidents' : 'waiting'} --cause ${cause}`;
 }

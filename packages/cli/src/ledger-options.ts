@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Ledger, Worker } from '@quittance/core';
-import { quoted } from '@quittance/core';
+import { coverageOf, quoted, shardsNamed } from '@quittance/core';
 import { type Command, Option } from 'commander';
 import { CommandError, EXIT } from './exit.ts';
 import { loadWorker } from './load-worker.ts';
@@ -31,15 +31,34 @@ export function addLedgerOptions(command: Command): Command {
     .option('--json', 'print the result as JSON');
 }
 
-/** Lends `work` the ledger that the options name. Only with `create` can that make a new PGlite folder. */
-export async function withLedger<Result>(
-  options: LedgerOptions & { readonly create?: boolean },
+/** Lends `work` the ledger that the options name. Its lists pass over a shard that is down, and `leftOut` notes that. */
+export function withLedger<Result>(
+  options: LedgerOptions,
   work: (ledger: Ledger, worker: Worker | undefined) => Promise<Result>,
+): Promise<Result> {
+  return withWholeLedger(options, (whole, otherShards, worker) => {
+    const { leftOut } = options;
+    if (leftOut?.isChange && otherShards.length > 0) {
+      throw new CommandError(
+        EXIT.usage,
+        `Nothing was changed: this database is one shard, beside ${shardsNamed(otherShards)}. Use --worker <file>.`,
+      );
+    }
+    if (!leftOut) return work(whole, worker);
+    leftOut.coverage = coverageOf(whole, otherShards);
+    return work(leftOut.coverage.ledger, worker);
+  });
+}
+
+/** The same with the ledger as it is, and the shards that it lacks if it is one of them. With `create` it can make a PGlite folder. */
+export async function withWholeLedger<Result>(
+  options: LedgerOptions & { readonly create?: boolean },
+  work: (ledger: Ledger, otherShards: readonly string[], worker: Worker | undefined) => Promise<Result>,
 ): Promise<Result> {
   const worker = options.worker === undefined ? undefined : await loadWorker(options.worker);
   const ledger = worker?.['~options'].ledger ?? (await ledgerOf(options));
   try {
-    return await work(ledger, worker);
+    return await work(ledger, await ledger['~store'].operating.otherShards(), worker);
   } finally {
     await ledger.close();
   }

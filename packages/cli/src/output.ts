@@ -1,16 +1,24 @@
-import { type BulkResult, printable } from '@quittance/core';
+import { type BulkResult, printable, shardsNamed } from '@quittance/core';
 import { Option } from 'commander';
+import type { LeftOut } from './left-out.ts';
 import { printableJson, type Terminal } from './terminal.ts';
 
 const PROGRESS_EVERY_MS = 1_000;
 
 export interface Printing {
   readonly json?: boolean;
+  readonly leftOut?: LeftOut;
 }
 
 /** Prints a command's result: as JSON if that was asked for, and otherwise in words. */
-export function print(terminal: Terminal, { json }: Printing, result: unknown, words: () => readonly string[]): void {
-  terminal.out(`${json ? printableJson(result) : words().join('\n')}\n`);
+export function print(terminal: Terminal, options: Printing, result: object, words: () => readonly string[]): void {
+  const missingShards = options.leftOut?.shards ?? [];
+  const isPartial = missingShards.length > 0;
+  const notice = isPartial ? [`This leaves out ${shardsNamed(missingShards.map(({ shard }) => shard))}.`, ''] : [];
+  const text = options.json
+    ? printableJson(isPartial ? { ...result, missingShards } : result)
+    : [...notice, ...words()].join('\n');
+  terminal.out(`${text}\n`);
 }
 
 export function csvOption(): Option {

@@ -1,4 +1,4 @@
-import { hasCode, messageOf, printable, QuittanceError } from '@quittance/core';
+import { messageOf, printable, QuittanceError } from '@quittance/core';
 import { Command, CommanderError } from 'commander';
 import manifest from '../../../package.json' with { type: 'json' };
 import { inCommandWords } from './command-words.ts';
@@ -25,9 +25,11 @@ import { addReturn } from './commands/return.ts';
 import { addRun } from './commands/run.ts';
 import { addSearch } from './commands/search.ts';
 import { addSend } from './commands/send.ts';
+import { addPlace, addRetire } from './commands/shards.ts';
 import { addExport, addShow } from './commands/show.ts';
 import { addStatus } from './commands/status.ts';
 import { CommandError, EXIT, EXIT_HELP, type ExitCode } from './exit.ts';
+import { isNotFound, LeftOut } from './left-out.ts';
 import type { Terminal } from './terminal.ts';
 
 const COMMANDS = [
@@ -58,6 +60,8 @@ const COMMANDS = [
   addErase,
   addPrune,
   addPauseAndResume,
+  addPlace,
+  addRetire,
   addConsole,
 ];
 
@@ -71,16 +75,21 @@ export async function main(args: readonly string[], terminal: Terminal): Promise
     .exitOverride();
 
   for (const add of COMMANDS) add(program, terminal);
+  const leftOut = new LeftOut();
+  program.hook('preAction', (_, command): void => {
+    const { reason, dryRun } = command.setOptionValue('leftOut', leftOut).opts();
+    leftOut.isChange = reason !== undefined && !dryRun;
+  });
 
   try {
-    await program.parseAsync(args, { from: 'user' });
+    await leftOut.after(program.parseAsync(args, { from: 'user' }));
     return EXIT.ok;
   } catch (error) {
     // Commander has already printed its own.
     if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.usage;
     terminal.err(`quittance: ${failureLine(error)}\n`);
     if (error instanceof CommandError) return error.exitCode;
-    return hasCode(error, 'NOT_FOUND') ? EXIT.notFound : EXIT.failed;
+    return isNotFound(error) ? EXIT.notFound : EXIT.failed;
   }
 }
 

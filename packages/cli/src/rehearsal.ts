@@ -70,11 +70,15 @@ export class Rehearsal {
 
 /** They let a file load without the addresses and credentials that it has in production. */
 function standIns(ledger: PgliteLedger): StandIns {
+  const inMemory = (): PgliteLedger => ledger;
   const unused = memoryBroker();
   let made = 0;
   const adapters = ADAPTERS.map((name) => [
     `quittance/${name}`,
     { [`${name}Source`]: (): unknown => unused.source(`${name}-${++made}`), [`${name}Publisher`]: unused.publisher },
   ]);
-  return { ...Object.fromEntries(adapters), 'quittance/postgres': { postgresLedger: (): PgliteLedger => ledger } };
+  return {
+    ...Object.fromEntries(adapters),
+    'quittance/postgres': { postgresLedger: inMemory, shardedLedger: inMemory },
+  };
 }

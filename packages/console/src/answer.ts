@@ -1,7 +1,9 @@
 import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
+import { coverageOf, missingNotice } from '@quittance/core';
 import { changed, parsed } from './address.ts';
 import { formOf } from './form.ts';
 import type { Guard } from './guard.ts';
+import { html } from './html.ts';
 import { nameCookie, nameIn } from './name.ts';
 import { bannerOf } from './pages/banner.ts';
 import { layout } from './pages/layout.ts';
@@ -13,7 +15,7 @@ import type { Action, Download, View, Visit } from './visit.ts';
 
 const MOST_FORM_BYTES = 64 * 1024;
 
-export type Site = Omit<Visit, 'address' | 'asked' | 'refused' | 'seen'>;
+export type Site = Omit<Visit, 'address' | 'asked' | 'refused' | 'seen' | 'whole' | 'missing'>;
 
 export interface Answer {
   readonly status: number;
@@ -23,7 +25,8 @@ export interface Answer {
 
 /** Never rejects. */
 export async function answer(request: IncomingMessage, guard: Guard, site: Site): Promise<Answer> {
-  const visit = visitOf({ ...site, by: nameIn(request) ?? site.by }, request.url ?? '/');
+  const covered = { whole: site.ledger, ...coverageOf(site.ledger, site.otherShards) };
+  const visit = visitOf({ ...site, ...covered, by: nameIn(request) ?? site.by }, request.url ?? '/');
   const { pathname: path } = parsed(visit.address);
   const posted = request.method === 'POST';
   let next = posted ? request.headers.referer : visit.address;
@@ -51,7 +54,7 @@ export async function answer(request: IncomingMessage, guard: Guard, site: Site)
   }
 }
 
-function visitOf(site: Site, address: string, refused?: RefusedForm): Visit {
+function visitOf(site: Site & Pick<Visit, 'whole' | 'missing'>, address: string, refused?: RefusedForm): Visit {
   const { searchParams } = parsed(address);
   const plain = changed(address, { decision: undefined, again: undefined });
   return { ...site, address: plain, refused, asked: (name) => searchParams.get(name) || undefined };
@@ -69,7 +72,11 @@ async function show(visit: Visit): Promise<Answer> {
   visit.recent.keepUnless(latest?.id);
   const banner = await bannerOf(visit);
   const result = await page({ ...visit, seen: latest?.at.getTime() ?? 0 });
-  const view = 'body' in result ? { ...result, body: [banner, result.body] } : result;
+  const missing = visit.missing();
+  // An answer that lacks a shard must not be shown again without this notice.
+  if (missing.length > 0) visit.recent.forget();
+  const partial = missing.length > 0 && html`<p class="notice warn" role="alert">${missingNotice(missing)}</p>`;
+  const view = 'body' in result ? { ...result, body: [partial, banner, result.body] } : result;
   return shown(visit.refused?.refusal.status ?? 200, view, visit);
 }
 

@@ -1,4 +1,4 @@
-import type { CustodyFilter, OperationState } from '@quittance/core';
+import { type CustodyFilter, type OperationState, pageAfter } from '@quittance/core';
 import { csvOf, everyPage } from './csv.ts';
 import { CSV_COLUMNS } from './csv-lists.ts';
 import { deadLettersIn, filterIn } from './custody-filter.ts';
@@ -20,19 +20,25 @@ const LISTS = new Map<string, List>([
   ['actions', actions],
 ]);
 
-/** A whole list as CSV. It takes the parameters of the page that shows that list. */
+/**
+ * A whole list as CSV. It takes the parameters of the page that shows that list. A file cannot say that a shard is
+ * missing, so it is refused while one is down.
+ */
 export async function download(visit: Visit): Promise<Download> {
   const name = visit.asked('of') ?? '';
   const list = LISTS.get(name);
   if (!list) throw new Refusal(404, 'There is no such list.');
-  return { filename: `quittance-${name}.csv`, type: 'text/csv; charset=utf-8', content: await list(visit) };
+  if (visit.otherShards?.length)
+    throw new Refusal(403, 'This console shows one shard. Start it with --worker to export a list.');
+  return {
+    filename: `quittance-${name}.csv`,
+    type: 'text/csv; charset=utf-8',
+    content: await list({ ...visit, ledger: visit.whole }),
+  };
 }
 
 async function messages({ ledger }: Visit, filter: CustodyFilter): ReturnType<List> {
-  const pages = await everyPage(
-    (page) => ledger.custody({ ...filter, ...page }),
-    ({ custodyId }) => custodyId,
-  );
+  const pages = await everyPage((page) => ledger.custody({ ...filter, ...page }), pageAfter);
   return csvOf(CSV_COLUMNS.custody, pages);
 }
 
@@ -42,20 +48,11 @@ async function operations({ ledger, asked }: Visit): ReturnType<List> {
     tenant: asked('tenant'),
     state: asked('state') as OperationState | undefined,
   };
-  const pages = await everyPage(
-    (page) => ledger.list({ ...filter, ...page }),
-    ({ cursor }) => cursor,
-  );
+  const pages = await everyPage((page) => ledger.list({ ...filter, ...page }), pageAfter);
   return csvOf(CSV_COLUMNS.operations, pages);
 }
 
 async function actions(visit: Visit): ReturnType<List> {
   const filter = actionFilterIn(visit);
-  return csvOf(
-    CSV_COLUMNS.actions,
-    await everyPage(
-      (page) => visit.ledger.actions({ ...filter, ...page }),
-      ({ id }) => id,
-    ),
-  );
+  return csvOf(CSV_COLUMNS.actions, await everyPage((page) => visit.ledger.actions({ ...filter, ...page }), pageAfter));
 }

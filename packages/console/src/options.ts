@@ -2,6 +2,8 @@ import type { Ledger } from '@quittance/core';
 
 export interface ConsoleOptions {
   readonly ledger: Ledger;
+  /** Where `ledger` is one shard's database, the shards that every page leaves out. */
+  readonly otherShards?: readonly string[] | undefined;
   /** The name that its forms offer for the record, until one has been typed in that browser. */
   readonly by?: string | undefined;
   /** Default: any free one. */

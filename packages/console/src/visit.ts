@@ -1,4 +1,4 @@
-import type { Intervention, OperationRef } from '@quittance/core';
+import type { Intervention, Ledger, MissingShard, OperationRef } from '@quittance/core';
 import type { Content } from './html.ts';
 import type { ConsoleOptions } from './options.ts';
 import type { Recent } from './recent.ts';
@@ -7,6 +7,9 @@ import { Refusal, type RefusedForm } from './refusal.ts';
 /** One request, as a page or an action sees it. */
 export interface Visit extends ConsoleOptions {
   readonly recent: Recent;
+  /** The lists of `ledger` pass over a shard that is down, and `missing` then has it. Those of `whole` reject. */
+  readonly whole: Ledger;
+  missing(): MissingShard[];
   /** The path and the query. */
   readonly address: string;
   /** Set where the page is shown again because one of its forms was refused. */

@@ -1,4 +1,12 @@
-import { ACTION_NAMES, type ActionFilter, type ActionRecord, nameOf, termsOf, verbOf } from '@quittance/core';
+import {
+  ACTION_NAMES,
+  type ActionFilter,
+  type ActionRecord,
+  nameOf,
+  pageAfter,
+  termsOf,
+  verbOf,
+} from '@quittance/core';
 import { type Command, Option } from 'commander';
 import { moment, wholeNumber } from '../arguments.ts';
 import { addLedgerOptions, type LedgerOptions, withLedger } from '../ledger-options.ts';
@@ -29,7 +37,7 @@ export function addActivity(program: Command, terminal: Terminal): void {
       const { tenant, consumer, id: custodyId, entry, incident, by, action, since, until, after, limit } = options;
       const filter = { workflow, key, tenant, consumer, custodyId, entry, incident, by, action, since, until };
       const items = await withLedger(options, (ledger) => ledger.actions({ ...filter, after, limit }));
-      const next = items[limit - 1]?.id;
+      const next = items.map(pageAfter)[limit - 1];
       print(terminal, options, { items, next }, () =>
         items.length === 0 ? ['There are none.'] : activityLines(items),
       );

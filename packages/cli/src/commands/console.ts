@@ -1,8 +1,9 @@
 import { type ConsoleOptions, startConsole } from '@quittance/console';
+import { coverageOf } from '@quittance/core';
 import type { Command } from 'commander';
 import { collect, wholeNumber } from '../arguments.ts';
 import { untilInterrupted } from '../interruption.ts';
-import { addLedgerOptions, type LedgerOptions, withLedger } from '../ledger-options.ts';
+import { addLedgerOptions, type LedgerOptions, withWholeLedger } from '../ledger-options.ts';
 import type { Printing } from '../output.ts';
 import type { Terminal } from '../terminal.ts';
 
@@ -19,12 +20,17 @@ export function addConsole(program: Command, terminal: Terminal): void {
     .option('--show-bodies', 'show the bodies and headers of messages in custody')
     .option('--by <name>', 'the name that its forms offer, until one is typed')
     .action((options: Options): Promise<void> => {
-      const { port, host, readOnly, showBodies, by, allowHost: allowedHosts } = options;
+      const { port, host, showBodies, by, allowHost: allowedHosts } = options;
       const token = process.env.QUITTANCE_CONSOLE_TOKEN || undefined;
-      return withLedger(options, async (ledger) => {
+      return withWholeLedger(options, async (ledger, otherShards) => {
         // A ledger that cannot be used is reported here, and not on the first page.
-        await ledger.actions({ limit: 1 });
-        await serveConsole(terminal, { ledger, port, host, readOnly, showBodies, by, allowedHosts, token }, options);
+        await coverageOf(ledger).ledger.actions({ limit: 1 });
+        const readOnly = options.readOnly || otherShards.length > 0;
+        await serveConsole(
+          terminal,
+          { ledger, otherShards, port, host, readOnly, showBodies, by, allowedHosts, token },
+          options,
+        );
       });
     });
 }

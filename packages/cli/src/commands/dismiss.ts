@@ -46,7 +46,7 @@ function refusalOf(left: ReadonlyMap<string, Earlier | undefined>): string {
 }
 
 function lineOf(id: string, { nothingLost }: Dismissal): string {
-  if (nothingLost || !id.startsWith('loss-')) return `${quoted(id)} is dismissed.`;
+  if (nothingLost || !/(^|:)loss-\d+$/.test(id)) return `${quoted(id)} is dismissed.`;
   return (
     `${quoted(id)} is dismissed. Messages from before its end, and all that have no time, are still suspected of having ` +
     `made their calls. Once none from before its end can come, run: quittance dismiss ${id} --nothing-lost`

@@ -14,6 +14,7 @@ import {
   type OperationSummary,
   type OutboxEntry,
   type Page,
+  pageAfter,
 } from '@quittance/core';
 import { Argument, type Command, Option } from 'commander';
 import { addFilters, FILTERS, type FilterOptions, filterOf, wholeNumber } from '../arguments.ts';
@@ -56,13 +57,13 @@ const LISTS = {
     read: operations,
     filters: ['workflow', 'key', 'tenant', 'state'],
     columns: CSV_COLUMNS.operations,
-    cursorOf: ({ cursor }) => cursor,
+    cursorOf: pageAfter,
   }),
   waiting: commandOf(heldList(true)),
   custody: commandOf(heldList(undefined)),
-  outbox: commandOf({ read: outbox, filters: ['destination'], columns: CSV_COLUMNS.outbox, cursorOf: ({ id }) => id }),
+  outbox: commandOf({ read: outbox, filters: ['destination'], columns: CSV_COLUMNS.outbox, cursorOf: pageAfter }),
   incidents: commandOf({ read: incidents, filters: ['cause'], columns: CSV_COLUMNS.incidents }),
-  actions: commandOf({ read: actions, filters: [], columns: CSV_COLUMNS.actions, cursorOf: ({ id }) => id }),
+  actions: commandOf({ read: actions, filters: [], columns: CSV_COLUMNS.actions, cursorOf: pageAfter }),
 };
 
 export function addList(program: Command, terminal: Terminal): void {
@@ -120,7 +121,7 @@ function heldList(needsPerson: true | undefined): List<CustodyEntry> {
     read: (ledger, options) => held(ledger, options, needsPerson),
     filters: HELD,
     columns: CSV_COLUMNS.custody,
-    cursorOf: ({ custodyId }) => custodyId,
+    cursorOf: pageAfter,
   };
 }
 

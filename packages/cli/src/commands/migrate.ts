@@ -1,7 +1,7 @@
-import type { Ledger } from '@quittance/core';
+import { shardsNamed } from '@quittance/core';
 import { migrationSql } from '@quittance/postgres/migrations';
 import type { Command } from 'commander';
-import { addLedgerOptions, type LedgerOptions, withLedger } from '../ledger-options.ts';
+import { addLedgerOptions, type LedgerOptions, withWholeLedger } from '../ledger-options.ts';
 import { print } from '../output.ts';
 import type { Terminal } from '../terminal.ts';
 
@@ -19,7 +19,11 @@ export function addMigrate(program: Command, terminal: Terminal): void {
         print(terminal, options, { sql }, () => [sql.trimEnd()]);
         return;
       }
-      await withLedger({ ...options, create: true }, (ledger: Ledger): Promise<void> => ledger.migrate({ finalize }));
+      await withWholeLedger({ ...options, create: true }, async (ledger, otherShards): Promise<void> => {
+        await ledger.migrate({ finalize });
+        if (otherShards.length > 0)
+          terminal.err(`This is one shard. Migrate ${shardsNamed(otherShards)} too, or all at once with --worker.\n`);
+      });
       print(terminal, options, { upToDate: true, ...(finalize && { finalized: true }) }, () => [
         `The ledger's schema is up to date${finalize ? ' and finalized. Earlier releases can no longer use it' : ''}.`,
       ]);

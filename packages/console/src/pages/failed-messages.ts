@@ -1,4 +1,4 @@
-import { ADVICE, type CustodyEntry } from '@quittance/core';
+import { ADVICE, type CustodyEntry, pageAfter } from '@quittance/core';
 import { changed } from '../address.ts';
 import { PLANS } from '../bulk.ts';
 import { deadLettersIn, filterQuery } from '../custody-filter.ts';
@@ -19,7 +19,7 @@ async function listing(visit: Visit): Promise<Filtered> {
   const query = filterQuery(visit);
   const [group] = query.group === undefined ? [] : (await failuresIn(visit)).groups;
   const entries = await visit.ledger.custody({ ...deadLettersIn(visit), after: visit.asked('after'), limit: PAGE });
-  const next = entries[PAGE - 1]?.custodyId;
+  const next = entries.map(pageAfter)[PAGE - 1];
   const plans = (['redrive', 'separately', 'discard'] as const).filter(
     (name) => name === 'discard' || entries.some(({ cause }) => (cause === 'conflict') === (name === 'separately')),
   );

@@ -6,6 +6,8 @@ import {
   type CustodyFilter,
   INCIDENT_CAUSES,
   type Incident,
+  type MissingShard,
+  pageAfter,
 } from '@quittance/core';
 import { type Content, type Html, href, html } from '../html.ts';
 import type { View, Visit } from '../visit.ts';
@@ -68,11 +70,12 @@ function waysOut(cause: Cause, count: number): Content {
   if (cause === 'unserved')
     return html`The commands are <code>quittance move</code> and <code>quittance return</code>.`;
   if (cause === 'overdue' || cause === 'unrelayed') return html`<a href="/#workers">See the workers</a>.`;
-  const isDeadLetter = CUSTODY_CAUSES.some((each) => each === cause);
+  const isDeadLetter = cause !== 'shard-down' && CUSTODY_CAUSES.some((each) => each === cause);
   return isDeadLetter && count > 1 && html`<a href="${href('/failures', { cause })}">Group them by error</a>.`;
 }
 
 function listingOf(visit: Visit, cause: Cause, page: Page, attention: Attention): Listing | Promise<Listing> {
+  if (cause === 'shard-down' && attention.missingShards) return missing(attention.missingShards);
   if (cause === 'blocked') return blocked(visit, page);
   if (cause === 'unrelayed') return unrelayed(attention);
   return isIncident(cause) ? incidents(visit, cause, page) : messages(visit, cause, page, attention.at);
@@ -95,7 +98,17 @@ async function blocked(visit: Visit, page: Page): Promise<Listing> {
   return {
     list: table(['Waiting', 'Destination', 'Added by', 'Behind it', 'Reason', 'Decide'], rows),
     full: entries.length === page.limit,
-    last: entries.at(-1)?.id,
+    last: entries.map(pageAfter).at(-1),
+  };
+}
+
+function missing(shards: readonly MissingShard[]): Listing {
+  return {
+    list: table(
+      ['Shard', 'Reason'],
+      shards.map(({ shard, reason }) => [shard, reason]),
+    ),
+    full: false,
   };
 }
 
@@ -132,6 +145,6 @@ async function messages({ ledger }: Visit, cause: CustodyFilter['cause'], page: 
   return {
     list: table(['Waiting', 'What', 'Where', 'Owner', 'Reason'], rows),
     full: entries.length === page.limit,
-    last: entries.at(-1)?.custodyId,
+    last: entries.map(pageAfter).at(-1),
   };
 }

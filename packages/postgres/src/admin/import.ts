@@ -28,7 +28,7 @@ import { refuseDuringRebuild } from './rebuild.ts';
 
 const BATCH = 2_000;
 
-type Name = Omit<Identity, 'workflow'>;
+export type Name = Omit<Identity, 'workflow'>;
 
 /** A key becomes a tombstone, which is small and is never pruned. Its operation is made when a message meets it. */
 export async function importKeys(db: LedgerDb, given: KeyImport, decision: Intervention & Bulk): Promise<ImportResult> {
@@ -71,7 +71,7 @@ export async function importKeys(db: LedgerDb, given: KeyImport, decision: Inter
   return result;
 }
 
-async function* batchesOf({ keys, tenant }: KeyImport): AsyncGenerator<Name[], undefined> {
+export async function* batchesOf({ keys, tenant }: KeyImport): AsyncGenerator<Name[], undefined> {
   // A string is iterable too, and its letters would pass for keys.
   if (typeof keys !== 'object' || keys === null || !(Symbol.iterator in keys || Symbol.asyncIterator in keys))
     throw invalidOption('import: keys must be a list, an iterable or an async iterable.');

@@ -26,14 +26,14 @@ export function outboxActions(db: LedgerDb): OutboxActions {
       checkKeys('outbox', filter, ['destination', 'state', 'after', 'limit']);
       if (filter.destination !== undefined) checkText('outbox: destination', filter.destination);
       if (filter.state !== undefined) checkEither('outbox: state', filter.state, 'pending', 'blocked');
-      if (filter.after !== undefined) checkId('outbox: after', filter.after);
+      if (filter.after !== undefined) checkEntryId('outbox: after', filter.after);
       if (filter.limit !== undefined) checkCount('outbox: limit', filter.limit);
       await requireCurrentSchema(db);
       return list(db, filter);
     },
 
     async unblock(entry: { readonly id: string }, decision: Unblocking): Promise<boolean> {
-      checkId('unblock: id', entry?.id);
+      checkEntryId('unblock: id', entry?.id);
       checkKeys('unblock', decision, ['action', 'by', 'reason']);
       checkEither('unblock: action', decision.action, 'redrive', 'discard');
       checkIntervention('unblock', decision);
@@ -70,7 +70,7 @@ async function list(db: LedgerDb, { destination, state, after, limit = 100 }: Ou
   return rows.map(({ entry }) => revive(entry));
 }
 
-function checkId(option: string, id: unknown): void {
+export function checkEntryId(option: string, id: unknown): void {
   if (typeof id === 'string' && UUID.test(id)) return;
   throw invalidOption(`${option} must be the id of an entry from ledger.outbox(), which is a UUID.`);
 }

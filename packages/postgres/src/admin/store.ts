@@ -10,6 +10,7 @@ import { traceOf, unusedImports } from './import.ts';
 import { incidentsOf } from './incidents.ts';
 import { readMessage } from './message.ts';
 import { consumersOf, contractsOf, countCustody, namesOf, unserved } from './open-work.ts';
+import { otherShards } from './other-shards.ts';
 import { returnCustody } from './return.ts';
 import { withEffect } from './search.ts';
 import { attention } from './status.ts';
@@ -41,6 +42,7 @@ export function operatingStore(db: LedgerDb, continuity: Continuity): OperatingS
     withEffect: (effectId) => withEffect(db, effectId),
     surroundingsOf: (operation) => surroundingsOf(db, operation),
     progressOf: (token) => progressOf(db, token),
+    otherShards: () => otherShards(db),
     facts: () => facts(db),
     arrivals: (spanMs, spans) => arrivals(db, spanMs, spans),
     message: (row) => readMessage(db, row),

@@ -49,9 +49,12 @@ export function boundJson(s: string, ids: string): string {
      from ${s}.operations o where o.id = any(${ids}))`;
 }
 
-/** SQL for whether an outside effect needs the message in custody row `c`, whatever the row's cause says. */
+/**
+ * SQL for whether an outside effect needs the message in custody row `c`, whatever the row's cause says. One that waits for
+ * another shard may have an open call there.
+ */
 export function neededByEffect(s: string): string {
-  return `exists (select from ${s}.operations o where o.id = any(${boundIds(s)}) and ${needsMessage(s)})`;
+  return `(c.cause = 'shard-down' or exists (select from ${s}.operations o where o.id = any(${boundIds(s)}) and ${needsMessage(s)}))`;
 }
 
 /** SQL for whether custody holds a message of operation `o`, in a row `held` that also meets `condition`. */

@@ -7,6 +7,9 @@ import { gapOf } from './tombstones.ts';
 /** The causes that say that a message, or another with its key, has run or may have. */
 const MAY_HAVE_RUN = `('conflict', 'retention-gap', 'unknown-fingerprint-version', 'unpublished')`;
 
+/** Its operation is on a shard that this one cannot see, and may have made a call there. */
+const OF_ANOTHER_SHARD = `('shard-down', 'wrong-shard')`;
+
 const HAS_WRITTEN = 'o.effect_id is not null or o.on_failure_at is not null or o.rebuilt is true';
 
 /**
@@ -21,7 +24,7 @@ export function keptBecause(s: string, allowRepeats: boolean): string {
     or c.stored_at <= (select max(until) from ${s}.losses where not nothing_lost)`;
   return `
     case when c.claimed_until > clock_timestamp() or ${reached(isRunning(s))} then 'running'
-         when ${reached(hasCalled(s))} then 'outside-effect'
+         when c.cause in ${OF_ANOTHER_SHARD} or ${reached(hasCalled(s))} then 'outside-effect'
          when ${!allowRepeats} and (${mayRepeat}) then 'may-repeat' end`;
 }
 

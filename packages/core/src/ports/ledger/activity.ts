@@ -24,6 +24,10 @@ export const ACTION_NAMES = [
 /** One decision of a person's, about one thing or many. */
 export interface ActionRecord {
   readonly id: string;
+  /** Set on a sharded ledger. Give it as `after` for the next page. */
+  readonly cursor?: string | undefined;
+  /** Set on a sharded ledger. Each shard records its own part of a decision. */
+  readonly shard?: string | undefined;
   readonly at: Date;
   readonly action: (typeof ACTION_NAMES)[number];
   readonly by: string;

@@ -10,6 +10,8 @@ export interface Evidence {
   readonly workflow: string;
   readonly key: string;
   readonly tenant: string | undefined;
+  /** Set on a sharded ledger. */
+  readonly shard?: string | undefined;
   readonly state: Exclude<OperationState, 'conflicting'>;
   readonly fingerprint: Fingerprint;
   /** The version that its first message declared, where the handler has `accepts`. */
@@ -166,6 +168,8 @@ export interface Transition {
 /** A message that the ledger holds. */
 export interface CustodyEntry {
   readonly custodyId: string;
+  /** Set on a sharded ledger. Give it as `after` for the next page. */
+  readonly cursor?: string | undefined;
   readonly consumer: string;
   readonly messageId: string | undefined;
   readonly operation:

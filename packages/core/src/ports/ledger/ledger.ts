@@ -47,6 +47,8 @@ export interface Dismissal extends Intervention {
 export interface LossDeclaration extends Intervention {
   /** When the copy was taken, or earlier. */
   readonly since: Date;
+  /** On a sharded ledger, the shard that has lost them. Default: every shard. */
+  readonly shard?: string | undefined;
 }
 
 export type Verdict = Resolution &

@@ -2,6 +2,7 @@ import type { Message } from '../broker/delivery.ts';
 import type { WeakLink } from '../weak-link.ts';
 import type { Contract } from './contract.ts';
 import type { Correcting } from './correcting.ts';
+import type { CoverageStore } from './coverage.ts';
 import type { CustodyRef } from './custody.ts';
 import type { BulkProgress } from './failures.ts';
 import type { OperationRef } from './intervention.ts';
@@ -50,7 +51,7 @@ export interface HeartbeatReply {
 }
 
 /** What workers, the doctor and the console need of the ledger, beside its public calls. */
-export interface OperatingStore extends SearchStore, Correcting {
+export interface OperatingStore extends CoverageStore, SearchStore, Correcting {
   /** Lists a worker as live for `forMs`, and checks that the ledger has not gone back in time since the last report. */
   report(worker: WorkerReport, forMs: number, isFirst: boolean): Promise<HeartbeatReply>;
   /** The consumers that have run one of these workflows: first those that are live, then those with custody. */

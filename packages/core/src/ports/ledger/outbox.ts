@@ -35,6 +35,10 @@ export interface PublicationEvidence {
 /** An entry that no broker has confirmed yet. It holds no body, header or ordering key. */
 export interface OutboxEntry {
   readonly id: string;
+  /** Set on a sharded ledger. Give it as `after` for the next page. */
+  readonly cursor?: string | undefined;
+  /** Set on a sharded ledger. */
+  readonly shard?: string | undefined;
   readonly destination: string;
   /** A `blocked` entry waits for a person. */
   readonly state: 'pending' | 'blocked';

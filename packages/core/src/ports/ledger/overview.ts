@@ -1,6 +1,7 @@
 import type { StoredScope } from '../broker/scope.ts';
 import type { SourceLag } from '../broker/source.ts';
 import type { Duration } from '../duration.ts';
+import type { MissingShard } from './coverage.ts';
 import type { CustodyCause } from './custody.ts';
 import type { Rebuild } from './keys.ts';
 import type { OperationState } from './operation.ts';
@@ -34,6 +35,8 @@ export interface MeasuredLag extends SourceLag {
 /** What is waiting, for a person or for a broker. */
 export interface Attention {
   readonly at: Date;
+  /** The shards that are left out, if any are. `needsPerson` then has the cause `shard-down`. */
+  readonly missingShards?: readonly MissingShard[] | undefined;
   /**
    * One for each cause, the oldest first. `unserved` and `overdue` are messages in custody, and `blocked` and
    * `unrelayed` are outbox entries. `ledger.incidents()` lists those that are neither.
@@ -142,6 +145,13 @@ export interface Page {
   readonly after?: string | undefined;
   /** Default: 100. */
   readonly limit?: number | undefined;
+}
+
+type Listed = { readonly cursor?: string | undefined; readonly custodyId?: string; readonly id?: string };
+
+/** What to give as `after` for the page that follows this item. */
+export function pageAfter(item: Listed): string {
+  return String(item.cursor ?? item.custodyId ?? item.id);
 }
 
 /** What a worker says of itself. */
