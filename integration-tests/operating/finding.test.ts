@@ -95,7 +95,7 @@ it('finds and resolves a charge by keyboard, at 390 px and in the dark, with a d
   expect(await answers()).toEqual([expect.stringMatching(/^Not known/), expect.stringMatching(/^Done/)]);
   await expectAllOnScreen('found');
 
-  await tabTo(page.getByRole('link', { name: 'order-51' }).last());
+  await tabTo(page.getByRole('region', { name: 'Answer' }).last().getByRole('link').first());
   await enter();
   await tabTo(page.getByRole('region', { name: 'Answer' }).getByRole('link', { name: 'order-51' }));
   await enter();

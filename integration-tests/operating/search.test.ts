@@ -49,6 +49,9 @@ it('finds old operations of a large ledger once workers have indexed them, and s
   expect(await found('sqs-7')).toEqual(['incomplete']);
   expect(await found('sqs-7', { thorough: true })).toEqual(['order-7']);
   expect(await found('FACTURE-é')).toEqual(['Facture-Été-4711', 'incomplete']);
+  await database.query('alter table quittance.search_buckets add constraint broken check (false)');
+  expect(await heartbeat()).toMatchObject({ pauses: [], notIndexed: expect.stringContaining('broken') });
+  await database.query('alter table quittance.search_buckets drop constraint broken');
   for (let beats = 0; beats < 2; beats++) await Promise.all([heartbeat(), heartbeat()]);
   for (let beats = 0; beats < 3; beats++) await heartbeat();
   expect(await database.query('select from quittance.search_segments')).toHaveLength(3);

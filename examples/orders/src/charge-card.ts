@@ -6,6 +6,7 @@ import type { PaymentProvider } from './payment-provider.ts';
 export function chargeCard(provider: PaymentProvider): ExternalOptions<typeof OrderPlaced> {
   return {
     workflow: 'charge-card',
+    effect: 'charged',
     schema: OrderPlaced,
     key: (order) => order.id,
     owner: 'the payments team',

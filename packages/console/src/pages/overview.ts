@@ -51,7 +51,7 @@ export async function overview(visit: Visit): Promise<View> {
 function tiles({ at, needsPerson, outbox, workers, lag }: Status, spans: readonly Arrivals[], spanMs: number): Html {
   const waiting = needsPerson.reduce((sum, { count }) => sum + count, 0);
   const oldest = needsPerson[0] && `oldest ${ago(at.getTime() - needsPerson[0].since.getTime())}`;
-  const { done = 0, open = 0, failed = 0 } = spans.at(-2) ?? {};
+  const { done = 0, open = 0, failed = 0, estimated } = spans.at(-2) ?? {};
   const behind = lag?.flatMap(({ messages }) => messages ?? []) ?? [];
   const isPartial = behind.length !== lag?.length;
   const lagged =
@@ -60,7 +60,7 @@ function tiles({ at, needsPerson, outbox, workers, lag }: Status, spans: readonl
     html`<b>${value}</b><span>${name}</span><small>${note}</small>`;
   return html`<div class="tiles">
     <a class="card ${waiting > 0 && 'warn'}" href="/waiting">${tile(number(waiting) + (needsPerson.some(({ atLeast }) => atLeast) ? '+' : ''), 'need a person', oldest ?? 'all clear')}</a>
-    <div class="card">${tile(number((1000 * (done + open + failed)) / spanMs), 'operations a second', `over the last full bar, ${ago(spanMs)}`)}</div>
+    <div class="card">${tile(number((1000 * (done + open + failed)) / spanMs), 'operations a second', `${estimated ? 'estimated ' : ''}over the last full bar, ${ago(spanMs)}`)}</div>
     ${lag && html`<a class="card" href="#lag">${tile(lagged, 'messages behind', 'still at the brokers')}</a>`}
     <div class="card">${tile(ago(Math.max(0, ...outbox.map(({ lagMs }) => lagMs))), 'outbox lag', 'oldest unconfirmed entry')}</div>
     <div class="card ${workers.length === 0 && 'bad'}">${tile(number(workers.length), 'live workers', 'heard from in the last 20s')}</div>

@@ -1,4 +1,4 @@
-import type { HeartbeatReply, Incident, WorkerReport, WorkerStatus } from '@quittance/core';
+import { type HeartbeatReply, type Incident, messageOf, type WorkerReport, type WorkerStatus } from '@quittance/core';
 import { IN_INDEX_ORDER } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
@@ -44,8 +44,13 @@ export async function report(
     segmentIsDue(s),
   ]);
   if (followed?.share) await db.transact([markWithoutMessage(s, followed.share)]);
-  if (segment) await writeSegment(db, { waits: false });
-  return { pauses: toPauses(pauses), losses: lost.map((row) => revive(row.incident)) };
+  // A heartbeat that fails stops intake, which search is not worth. The next one tries again.
+  const notIndexed = segment && (await writeSegment(db, { waits: false }).then(() => undefined, messageOf));
+  return {
+    pauses: toPauses(pauses),
+    losses: lost.map((row) => revive(row.incident)),
+    ...(notIndexed && { notIndexed }),
+  };
 }
 
 /** Notes which of these listed operations have no message, so that nobody has to judge a long list to find them. */

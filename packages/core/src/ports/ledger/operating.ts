@@ -48,6 +48,8 @@ export interface HeartbeatReply {
   readonly pauses: readonly Pause[];
   /** Those that nobody has dismissed. */
   readonly losses: readonly Incident[];
+  /** Why the search index could not be brought up to date, where that was due. */
+  readonly notIndexed?: string | undefined;
 }
 
 /** What workers, the doctor and the console need of the ledger, beside its public calls. */
