@@ -39,7 +39,7 @@ export {
   transactional,
 } from './handler/transactional.ts';
 export type { WorkerEvents } from './observe/events.ts';
-export type { Health } from './observe/health.ts';
+export type { Health, ShardHealth } from './observe/health.ts';
 export { createOutbox, type ServiceOutbox } from './outbox/create-outbox.ts';
 export type { Delivery, Header, Message } from './ports/broker/delivery.ts';
 export type { OutgoingMessage, Publisher, PublishResult } from './ports/broker/publisher.ts';

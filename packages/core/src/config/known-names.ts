@@ -8,11 +8,13 @@ export interface KnownNames {
   readonly knownAs: string | undefined;
 }
 
+export type NameStore = Pick<OperatingStore, 'namesOf' | 'consumersOf'>;
+
 /** A source keeps its first name where only its settings have changed, unless another consumer has `taken` that. */
 export async function namesInLedger(
   { name, source, handler }: Pick<ConsumerOptions, 'name' | 'source' | 'handler'>,
   taken: readonly string[],
-  store: OperatingStore,
+  store: NameStore,
 ): Promise<KnownNames> {
   if (!source.wasNamed) return { name: name ?? source.name, knownAs: undefined };
   const own = await store.namesOf(name ?? source.name);
@@ -27,7 +29,7 @@ export async function namesInLedger(
 /** The consumers, each under the names that the ledger has for it. */
 export async function withKnownNames(
   consumers: readonly ConsumerConfig[],
-  store: OperatingStore,
+  store: NameStore,
 ): Promise<Array<ConsumerConfig & KnownNames>> {
   const taken = consumers.flatMap(({ name, source }) => [name, source.name]);
   const result: Array<ConsumerConfig & KnownNames> = [];

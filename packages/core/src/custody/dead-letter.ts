@@ -18,6 +18,7 @@ const DECIDED_IN_LEDGER: readonly CustodyCause[] = [
   'unrecorded',
   'retention-gap',
   'unknown-fingerprint-version',
+  'wrong-shard',
 ];
 
 interface PublisherTarget {

@@ -66,6 +66,7 @@ export class InFlight {
   #mustReturn = false;
   #onLost: (() => void) | undefined;
   #wake: (() => void) | undefined;
+  #giveBack: (() => void) | undefined;
 
   constructor(
     delivery: Delivery,
@@ -205,6 +206,18 @@ export class InFlight {
   /** Replaces the one listener for the loss of the broker's lease. */
   onLost(listener: (() => void) | undefined): void {
     this.#onLost = listener;
+  }
+
+  /** Notes how to give back the slot and the memory that it has for now, which `letGo` does once. */
+  hold(giveBack: () => void): void {
+    this.#giveBack = giveBack;
+  }
+
+  /** Called early for a delivery that is stuck on a shard, so that others can have what it holds. */
+  letGo(): void {
+    const giveBack = this.#giveBack;
+    this.#giveBack = undefined;
+    giveBack?.();
   }
 
   cancel(): void {

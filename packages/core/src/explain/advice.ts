@@ -9,7 +9,8 @@ export const ADVICE: Readonly<Record<Attention['needsPerson'][number]['cause'], 
   indeterminate: 'A call to a provider got no answer, so its effect may exist. Ask the provider, then resolve it.',
   unrecorded: 'The outside effect exists, and its local record keeps failing. Mend that and redrive, or abandon it.',
   'terminal-failure': 'Its attempts are spent, or it failed for good. Mend the cause and redrive it, or discard it.',
-  conflict: 'Its key was first used with another payload. Discard it, redrive it separately if both were meant, or let it replace a first one that failed.',
+  conflict:
+    'Its key was first used with another payload. Discard it, redrive it separately if both were meant, or let it replace a first one that failed.',
   'retention-gap':
     'It may have run before, with evidence that is pruned or under a former name. Check your own records, then redrive it, or say that it was done already.',
   'unknown-fingerprint-version': 'Add the old version to fingerprint.previous, then redrive.',

@@ -1,4 +1,5 @@
 import { messageOf } from '../errors.ts';
+import type { Outages } from '../ledger/availability.ts';
 import type { Services } from '../ledger/services.ts';
 import type { ReceiveHealth } from '../observe/receive-health.ts';
 import type { Delivery } from '../ports/broker/delivery.ts';
@@ -18,9 +19,11 @@ export interface Supply {
   readonly via: Arrival['via'];
   readonly subscription: Subscription;
   readonly health: ReceiveHealth;
+  /** Of the database that its deliveries need, or of all that could take them. */
+  readonly availability: Outages;
 }
 
-export interface IntakeParts extends Pick<Services, 'runtime' | 'log' | 'events' | 'ledger'> {
+export interface IntakeParts extends Pick<Services, 'runtime' | 'log' | 'events'> {
   readonly buffer: PrefetchBuffer;
   readonly config: { readonly name: string };
 }
@@ -71,7 +74,7 @@ export class Intake {
   }
 
   #capacity(): number {
-    if (this.#open.size >= this.#width || this.#parts.ledger.availability.down) return 0;
+    if (this.#open.size >= this.#width || this.#feed.availability.down) return 0;
     const free = this.#buffer.free - this.#asked;
     const most = this.#feed.subscription.scope.maxReceive ?? Number.POSITIVE_INFINITY;
     // A receive costs nearly the same for one message as for many, so it waits for more room while no slot is idle.

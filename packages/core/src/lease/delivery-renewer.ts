@@ -1,5 +1,6 @@
 import type { InFlight } from '../delivery/in-flight.ts';
 import { messageOf } from '../errors.ts';
+import type { Outages } from '../ledger/availability.ts';
 import type { Services } from '../ledger/services.ts';
 import type { LeaseResult, Subscription } from '../ports/broker/source.ts';
 import { Sweeper } from '../time/sweeper.ts';
@@ -8,7 +9,7 @@ import { LossWatch } from './loss-watch.ts';
 
 const EXTEND_DEADLINE_MS = 15_000;
 
-type RenewerParts = Pick<Services, 'runtime' | 'log' | 'ledger'>;
+type RenewerParts = Pick<Services, 'runtime' | 'log'> & { readonly availability: Outages };
 
 interface Lease {
   readonly inFlight: InFlight;
@@ -66,7 +67,7 @@ export class DeliveryRenewer {
 
   #inspect(now: number): void {
     // Past the cap, a worker that cannot reach the ledger stops hiding messages from workers that can.
-    const cutOff = this.#services.ledger.availability.downForMs > this.#capMs;
+    const cutOff = this.#services.availability.downForMs > this.#capMs;
     const due: Lease[] = [];
     for (const lease of this.#sweeper?.members ?? []) {
       if (lease.inFlight.lost || lease.extending || now - lease.extendedAt < this.#leaseMs / 3) continue;

@@ -11,6 +11,9 @@ const REMINDER_MS = 30_000;
 /** The longest wait before a refused statement is tried again. */
 export const REFUSAL_RETRY_MS = 2_000;
 
+/** Whether a ledger answers. */
+export type Outages = Pick<Availability, 'down' | 'downForMs' | 'reason' | 'onRecovery'>;
+
 /**
  * Repeats ledger calls until they succeed, and knows the ledger as down for as long as one goes unanswered. A refusal
  * is an answer: it may concern one message only, so it is reported and holds up no other.
@@ -20,6 +23,8 @@ export class Availability {
   readonly #log: Logger;
   readonly #events: Events;
   readonly #closing = new AbortController();
+  readonly #shard: { readonly shard?: string };
+  readonly #onOutage: Array<() => void> = [];
   readonly #onRecovery: Array<() => void> = [];
   #failingCalls = 0;
   #downSince = 0;
@@ -27,7 +32,8 @@ export class Availability {
   #reportedAt = Number.NEGATIVE_INFINITY;
   #refusal: { readonly reason: string; readonly at: number; readonly reportedAt: number } | undefined;
 
-  constructor(runtime: Runtime, log: Logger, events: Events) {
+  constructor(runtime: Runtime, log: Logger, events: Events, shard?: string) {
+    this.#shard = shard === undefined ? {} : { shard };
     this.#events = events;
     this.#runtime = runtime;
     this.#log = log;
@@ -47,6 +53,10 @@ export class Availability {
 
   get downForMs(): number {
     return this.down ? this.#runtime.now() - this.#downSince : 0;
+  }
+
+  onOutage(listener: () => void): void {
+    this.#onOutage.push(listener);
   }
 
   onRecovery(listener: () => void): void {
@@ -94,7 +104,8 @@ export class Availability {
         this.#reason = safeReason(messageOf(error), {});
         if (failures++ === 0 && this.#failingCalls++ === 0) {
           this.#downSince = this.#runtime.now();
-          this.#events.emit('ledger-down', { reason: this.#reason });
+          this.#events.emit('ledger-down', { reason: this.#reason, ...this.#shard });
+          for (const listener of this.#onOutage) listener();
         }
         this.#report();
         await sleep(this.#runtime, backoff(this.#runtime, failures, 50, 2_000), this.#closing.signal);
@@ -116,15 +127,18 @@ export class Availability {
   #report(): void {
     if (this.#runtime.now() - this.#reportedAt < REMINDER_MS) return;
     this.#reportedAt = this.#runtime.now();
-    this.#log.error({ reason: this.#reason }, 'the ledger is unavailable; intake is paused');
+    const message = this.#shard.shard
+      ? "a shard is unavailable; its tenants' messages wait"
+      : 'the ledger is unavailable; intake is paused';
+    this.#log.error({ reason: this.#reason }, message);
   }
 
   #recovered(): void {
     if (--this.#failingCalls > 0) return;
     this.#reportedAt = Number.NEGATIVE_INFINITY;
     const downMs = Math.round(this.#runtime.now() - this.#downSince);
-    this.#log.info({ downMs }, 'the ledger is back');
-    this.#events.emit('ledger-up', { downMs });
+    this.#log.info({ downMs }, this.#shard.shard ? 'the shard is back' : 'the ledger is back');
+    this.#events.emit('ledger-up', { downMs, ...this.#shard });
     for (const listener of this.#onRecovery) listener();
   }
 }

@@ -40,9 +40,9 @@ export class LedgerClient {
   readonly handoverSettlements: Batcher<DeliverySettlement, void>;
   readonly #releases: Batcher<Release, OperationSnapshot | undefined | RefusedStatement>;
 
-  constructor(store: LedgerStore, runtime: Runtime, log: Logger, events: Events) {
+  constructor(store: LedgerStore, runtime: Runtime, log: Logger, events: Events, shard?: string) {
     this.store = store;
-    this.availability = new Availability(runtime, log, events);
+    this.availability = new Availability(runtime, log, events, shard);
     this.congestion = new Congestion(runtime);
     this.takeovers = new Batcher(runtime, (items) =>
       this.availability.persistEach(items, (some) => store.reserve(some)),

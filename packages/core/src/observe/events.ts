@@ -57,8 +57,9 @@ export interface WorkerEvents {
   };
   /** A receive failed or timed out. It is tried again. */
   'receive-failed': { readonly consumer: string; readonly via: 'broker' | 'custody'; readonly reason: string };
-  'ledger-down': { readonly reason: string };
-  'ledger-up': { readonly downMs: number };
+  /** On a sharded ledger, these are about one `shard`. */
+  'ledger-down': { readonly reason: string; readonly shard?: string };
+  'ledger-up': { readonly downMs: number; readonly shard?: string };
   paused: { readonly consumer: string; readonly by: 'person' | 'breaker' };
   resumed: { readonly consumer: string; readonly by: 'person' | 'breaker' };
 }

@@ -10,11 +10,23 @@ import type { ConsumerState } from '../ports/ledger/overview.ts';
 export interface Health {
   /** `false` when a consumer has stalled, which a restart may mend. An outage of the ledger does not count. */
   readonly live: boolean;
-  /** `true` while it runs, the ledger answers and every source can be received from. A pause does not count. */
+  /**
+   * `true` while it runs, the ledger answers and every source can be received from. A pause does not count,
+   * nor does the outage of some shards, since the other tenants go on.
+   */
   readonly ready: boolean;
-  /** Why it is not ready. */
+  /** Why it is not ready, and what is wrong with any shard. */
   readonly problems: readonly string[];
   readonly consumers: readonly ConsumerHealth[];
+  /** Only for a sharded ledger. */
+  readonly shards?: readonly ShardHealth[];
+}
+
+export interface ShardHealth {
+  readonly name: string;
+  readonly up: boolean;
+  /** Why it is down, or refuses a statement. */
+  readonly reason: string | undefined;
 }
 
 export interface ConsumerHealth {
@@ -60,6 +72,13 @@ export function healthOf(consumers: readonly ConsumerHealth[], trouble: string |
     problems,
     consumers,
   };
+}
+
+export function withShards(health: Health, shards: readonly ShardHealth[], trouble: string | undefined): Health {
+  const problems = shards.flatMap(({ name, up, reason }) =>
+    reason ? `The shard ${name} ${up ? 'has a problem' : 'is down'}. ${reason}` : [],
+  );
+  return { ...health, problems: [...health.problems, ...problems, ...(trouble ? [trouble] : [])], shards };
 }
 
 /** Resolves to what closes the server. */

@@ -5,6 +5,7 @@ import { readOperation } from '../delivery/read-operation.ts';
 import type { Step } from '../delivery/step.ts';
 import { nameOf } from '../explain/words.ts';
 import type { CustodyTerms } from '../ports/ledger/custody.ts';
+import type { BoundOperation } from '../ports/ledger/operation.ts';
 import type { ConsumerParts } from './consumer-parts.ts';
 
 /** Whether a message is about to be run from the broker, and may not be new. A custody row comes with its binding. */
@@ -36,7 +37,16 @@ export async function termsIfUnserved(
       identity: read instanceof Refusal ? undefined : read.identity,
     });
   }
-  const missed = checkBinding(inFlight.bound, readings);
+  return termsIfMissed(inFlight, inFlight.bound, readings);
+}
+
+/** Gives terms if these readings would not come to the operations that the message is bound to. */
+export function termsIfMissed(
+  inFlight: InFlight,
+  bound: readonly BoundOperation[],
+  readings: readonly Reading[],
+): CustodyTerms | undefined {
+  const missed = checkBinding(bound, readings);
   if (!missed) return undefined;
   const names = readings.map(({ workflow, identity }) => (identity ? nameOf(identity) : workflow));
   const why = names.length > 0 ? `reads it as ${names.join(', then ')}` : 'has no handler for it';

@@ -15,26 +15,36 @@ import type { ConsumerParts } from './consumer-parts.ts';
 import { withinSendersTime } from './deadline.ts';
 import type { Feed } from './feed.ts';
 import { processOperation } from './operation.ts';
+import type { ShardedDelivery } from './shards/sharded-delivery.ts';
 import { trialReading } from './trial-reading.ts';
 
 const NEAR_LIMIT = viaCustody('near-limit', 'The broker is close to giving up on it, so it is run from custody.');
 
-/** Takes one delivery through every stage, and resolves to its settlement once that is recorded. Never rejects. */
-export async function processDelivery(inFlight: InFlight, feed: Feed, parts: ConsumerParts): Promise<Settled> {
+/**
+ * Takes one delivery through every stage, and resolves to its settlement once that is recorded. Never rejects. `parts` are
+ * its feed's. On a sharded ledger, `sharded` chooses those with which its handlers run.
+ */
+export async function processDelivery(
+  inFlight: InFlight,
+  feed: Feed,
+  parts: ConsumerParts,
+  sharded?: ShardedDelivery,
+): Promise<Settled> {
   const { buffer, recorder, log } = parts;
   const ticket = feed.order.join(inFlight);
-  const settling = { inFlight, feed, parts, releaseKey: ticket.finish };
+  const settling = { inFlight, feed, parts, releaseKey: ticket.finish, store: sharded?.store };
   buffer.enter(inFlight);
   feed.renewer.keep(inFlight);
   if (ticket.ready) await buffer.whileWaiting(inFlight, ticket.ready);
 
   const { settleWithinMs } = feed.subscription.scope;
-  const work = outcomeOf(inFlight, feed, parts);
+  const work = outcomeOf(inFlight, feed, parts, sharded);
   try {
-    const outcome = await (settleWithinMs ? withinSendersTime(work, inFlight, settleWithinMs, parts.runtime) : work);
+    const decided = settleWithinMs ? withinSendersTime(work, inFlight, settleWithinMs, parts.runtime) : work;
+    const outcome = await (sharded ? sharded.outcome(work, decided) : decided);
     const settled = await settle(settling, outcome);
     endTrace(inFlight, settled, outcome);
-    await recorder.record(inFlight, settled);
+    await (sharded ? sharded.record(settled) : recorder.record(inFlight, settled));
     return settled;
   } catch (error) {
     // Nothing was acked, so the broker keeps its duty. What follows in this key must wait for the message to return.
@@ -48,20 +58,28 @@ export async function processDelivery(inFlight: InFlight, feed: Feed, parts: Con
     return settled;
   } finally {
     // A handler may have outlasted its sender. Whatever came of it is in the ledger, where custody's copy finds it.
-    if (settleWithinMs) await Promise.allSettled([work]);
+    if (sharded) await sharded.finished(work);
+    else if (settleWithinMs) await Promise.allSettled([work]);
     buffer.leave(inFlight);
   }
 }
 
 /** Starts the message's list again if the ledger turns out not to be as this delivery had seen it. */
-async function outcomeOf(inFlight: InFlight, feed: Feed, parts: ConsumerParts): Promise<Outcome> {
+async function outcomeOf(
+  inFlight: InFlight,
+  feed: Feed,
+  parts: ConsumerParts,
+  sharded: ShardedDelivery | undefined,
+): Promise<Outcome> {
   try {
     const stopped = inFlight.row && (await trialReading(inFlight, inFlight.row, parts));
     if (stopped) return stopped;
     for (let again = false; ; again = true) {
-      if (again || mayHaveRun(inFlight, parts)) await bind(inFlight, parts);
+      const own = sharded ? await sharded.route() : parts;
+      if ('kind' in own) return own;
+      if (again || mayHaveRun(inFlight, own)) await bind(inFlight, own);
       try {
-        return await processSteps(inFlight, feed, parts);
+        return await processSteps(inFlight, feed, own);
       } catch (error) {
         if (!(error instanceof StaleView)) throw error;
         parts.log.warn({ messageId: inFlight.arrival.messageId, reason: error.message }, 'a delivery starts again');

@@ -105,6 +105,10 @@ async function readAndTry(
     if (!(await parts.buffer.whileWaiting(inFlight, room))) return undefined;
   }
   let freeSlot: Acquired;
+  inFlight.hold(() => {
+    if (typeof freeSlot === 'function') freeSlot();
+    decoding.giveBack(inFlight);
+  });
   try {
     const operation = await inReadingSlot(inFlight, parts, () => readOperation(inFlight, step, parts));
     if (!operation || operation instanceof Refusal) return operation;
@@ -121,8 +125,7 @@ async function readAndTry(
     if (!step.throttle) lookahead.noteStart();
     return await tryOnce(operation, admitting ?? admitAsNewOwner(operation, false, parts), group, parts);
   } finally {
-    if (typeof freeSlot === 'function') freeSlot();
-    decoding.giveBack(inFlight);
+    inFlight.letGo();
   }
 }
 

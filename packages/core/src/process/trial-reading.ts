@@ -47,11 +47,12 @@ export async function trialReading(
     inFlight.wait<FreeSlot>((grant) => parts.slots.request(1, grant)),
   );
   if (!freeSlot) return RELEASE_NOW;
+  inFlight.hold(freeSlot);
   try {
     const isOurs = await note({ ...crashes, loneReadings: crashes.loneReadings + 1 });
     return isOurs && (await read()) ? undefined : RELEASE_NOW;
   } finally {
-    freeSlot();
+    inFlight.letGo();
   }
 }
 
@@ -79,7 +80,8 @@ async function readInCompany(
 ): Promise<boolean | undefined> {
   const { decoding } = parts.buffer;
   if (!(await decoding.take(inFlight))) return undefined;
-  return inReadingSlot(inFlight, parts, read).finally(() => decoding.giveBack(inFlight));
+  inFlight.hold(() => decoding.giveBack(inFlight));
+  return inReadingSlot(inFlight, parts, read).finally(() => inFlight.letGo());
 }
 
 /** Runs all the code that comes before a reservation. What it refuses is found again when the message is processed. */

@@ -1,13 +1,15 @@
 import type { Refusal } from '../decode/refusal.ts';
 import type { InFlight } from '../delivery/in-flight.ts';
 import type { Step } from '../delivery/step.ts';
-import type { CustodyTerms } from '../ports/ledger/custody.ts';
+import type { CustodyReceipt, CustodyTerms } from '../ports/ledger/custody.ts';
 import type { Proof } from './proof.ts';
 
 /** How a delivery leaves this worker. */
 export type Outcome =
   | { readonly kind: 'ack'; readonly steps: readonly Step[]; readonly proofs: readonly Proof[] }
   | { readonly kind: 'hand-over'; readonly terms: CustodyTerms }
+  /** A custody row whose message another shard has stored. */
+  | { readonly kind: 'passed-on'; readonly receipt: CustodyReceipt }
   /** With `toSource`, it goes back whatever that costs it, since the ledger may not be able to take it. */
   | { readonly kind: 'release'; readonly delayMs: number; readonly toSource?: true };
 

@@ -7,7 +7,7 @@ import type { Services } from '../ledger/services.ts';
 import { isNearLimit } from '../ports/broker/scope.ts';
 import type { Subscription } from '../ports/broker/source.ts';
 import type { Arrival } from '../ports/ledger/arrival.ts';
-import type { CustodyCause, CustodyReceipt, CustodyTerms } from '../ports/ledger/custody.ts';
+import type { CustodyCause, CustodyReceipt, CustodyTerms, Handover, Unstorable } from '../ports/ledger/custody.ts';
 import { storable } from '../privacy/text.ts';
 import { backoff } from '../time/waiting.ts';
 import { acknowledge, rejectToBroker } from './gate.ts';
@@ -44,6 +44,14 @@ export interface Settling {
    * Lets the next message of the key go on. That is safe once this one is proven or stored, before the broker answers.
    */
   releaseKey(): void;
+  /** Stores the message in place of `parts.ledger`, where there is a shard to choose. */
+  readonly store?: ((handover: Handover) => Promise<Stored>) | undefined;
+}
+
+/** What came of a handover, and the terms on which it was made. */
+export interface Stored<Result = CustodyReceipt | Unstorable> {
+  readonly result: Result;
+  readonly terms: CustodyTerms;
 }
 
 /** Carries out an outcome. */
@@ -54,6 +62,9 @@ export function settle(settling: Settling, asked: Outcome): Promise<Settled> {
     const ack = acknowledge(inFlight, asked.steps, asked.proofs);
     if (inFlight.row) parts.custody.noteProven(inFlight);
     return send(settling, asked.proofs.some(({ ending }) => ending === 'compensated') ? 'compensated' : 'acked', ack);
+  }
+  if (asked.kind === 'passed-on') {
+    return send(settling, 'handed-over', acknowledge(inFlight, [], [Proof.ofCustody(asked.receipt)]));
   }
   if (inFlight.lost || (inFlight.mustReturn && !inFlight.row)) return release(settling, 0);
   if (asked.kind === 'hand-over') {
@@ -142,8 +153,7 @@ async function handOver(settling: Settling, asked: CustodyTerms): Promise<Settle
     holdsFollowers: asked.holdsFollowers || config.holdFollowers,
     earlierSteps: inFlight.operationsBeside(operationId),
   };
-  const stored = (): void => {
-    const { cause, reason, dueInMs } = terms;
+  const announce = ({ cause, reason, dueInMs }: CustodyTerms): void => {
     if (dueInMs !== undefined || inFlight.row) custody.nudge();
     const fields = { messageId: inFlight.arrival.messageId, cause, reason, dueInMs };
     events.emit('custody', {
@@ -160,28 +170,32 @@ async function handOver(settling: Settling, asked: CustodyTerms): Promise<Settle
   if (feed.via === 'custody') {
     await feed.renewer.drop(inFlight);
     const result = await custody.keep(inFlight.delivery, terms);
-    stored();
+    announce(terms);
     settling.releaseKey();
     return { disposition: 'handed-over', result };
   }
-  const receipt = await store(settling, terms);
-  if (!receipt) return release(settling, 0);
-  stored();
-  return send(settling, 'handed-over', acknowledge(inFlight, [], [Proof.ofCustody(receipt)]));
+  const stored = await store(settling, terms);
+  if (!stored) return release(settling, 0);
+  announce(stored.terms);
+  return send(settling, 'handed-over', acknowledge(inFlight, [], [Proof.ofCustody(stored.result)]));
 }
 
 /**
  * A message that the ledger cannot encrypt waits here, holding up only its own key, until it is stored or cancelled.
  * Releasing it after each try would spend the broker's deliveries.
  */
-async function store({ inFlight, parts }: Settling, terms: CustodyTerms): Promise<CustodyReceipt | undefined> {
+async function store(settling: Settling, terms: CustodyTerms): Promise<Stored<CustodyReceipt> | undefined> {
+  const { inFlight, parts } = settling;
   const { ledger, log, runtime } = parts;
   const { arrival, delivery: message, operations } = inFlight;
   const { id: deliveryId, consumer, messageId } = arrival;
   const handover = { deliveryId, consumer, message, terms, arrival: operations.length === 0 ? arrival : undefined };
   for (let failures = 1; ; failures++) {
-    const result = await ledger.handovers.add(handover);
-    if (!('unstorable' in result)) return result;
+    const stored = settling.store
+      ? await settling.store(handover)
+      : { result: await ledger.handovers.add(handover), terms };
+    const { result } = stored;
+    if (!('unstorable' in result)) return { ...stored, result };
     const reason = inFlight.redactor.reason(result.unstorable);
     log.error(
       { messageId, cause: terms.cause, reason },

@@ -1,3 +1,4 @@
+import type { Outages } from '../ledger/availability.ts';
 import type { ConsumerHealth } from '../observe/health.ts';
 import type { HealthProblem } from '../observe/receive-health.ts';
 import { formatDuration } from '../options/duration.ts';
@@ -9,15 +10,17 @@ import type { Feed } from '../process/feed.ts';
 export class HealthMonitor {
   readonly #parts: ConsumerParts;
   readonly #feeds: readonly Feed[];
+  readonly #ledger: Outages;
   #pause: Pause | undefined;
   #tripped = false;
   #movedAt: number;
 
-  constructor(parts: ConsumerParts, feeds: readonly Feed[]) {
+  constructor(parts: ConsumerParts, feeds: readonly Feed[], ledger: Outages) {
+    this.#ledger = ledger;
     this.#parts = parts;
     this.#feeds = feeds;
     this.#movedAt = parts.runtime.now();
-    parts.ledger.availability.onRecovery(() => this.#review());
+    ledger.onRecovery(() => this.#review());
   }
 
   /** A delivery has come, so there was room for it. */
@@ -63,12 +66,12 @@ export class HealthMonitor {
   }
 
   #problem(stallAfterMs: number): HealthProblem | undefined {
-    const { config, buffer, ledger, runtime } = this.#parts;
-    if (ledger.availability.down) return undefined;
+    const { config, buffer, runtime } = this.#parts;
+    if (this.#ledger.down) return undefined;
     const hasRoom = buffer.free > 0 && !buffer.hasBacklog;
     // A feed with no room has good reason to bring nothing. Custody's never stalls, as no restart would mend the ledger.
     const limitOf = ({ via }: Feed): number => (via === 'broker' && hasRoom ? stallAfterMs : Number.POSITIVE_INFINITY);
-    const asked = this.#feeds.filter(({ via }) => hasRoom || via === 'custody');
+    const asked = this.#feeds.filter(({ via, availability }) => (hasRoom || via === 'custody') && !availability.down);
     const problem = asked.map((feed) => feed.health.problem(limitOf(feed))).find(Boolean);
     if (hasRoom) return problem;
     const longestMs = config.handlers.reduce(

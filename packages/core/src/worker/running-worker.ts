@@ -1,10 +1,9 @@
 import { hostname } from 'node:os';
+import type { ConsumerConfig } from '../config/consumer.ts';
 import { checkFit } from '../config/fit.ts';
-import { withKnownNames } from '../config/known-names.ts';
+import { type KnownNames, withKnownNames } from '../config/known-names.ts';
 import { unservedWork, unusedImports } from '../config/open-work.ts';
 import type { WorkerConfig } from '../config/worker.ts';
-import { QuittanceError } from '../errors.ts';
-import { LedgerClient } from '../ledger/client.ts';
 import type { Services } from '../ledger/services.ts';
 import { Slots } from '../limits/slots.ts';
 import type { Events } from '../observe/events.ts';
@@ -13,15 +12,16 @@ import { LogSummaries } from '../observe/log-summaries.ts';
 import { withFields } from '../observe/logging.ts';
 import { measure } from '../observe/metrics.ts';
 import { Tracing } from '../observe/tracing.ts';
-import { Relay } from '../outbox/relay.ts';
+import type { Relay } from '../outbox/relay.ts';
 import type { Subscription } from '../ports/broker/source.ts';
 import type { WorkerReport } from '../ports/ledger/overview.ts';
+import type { LedgerStore } from '../ports/ledger/store.ts';
 import type { WeakLink } from '../ports/weak-link.ts';
 import { storable } from '../privacy/text.ts';
-import { Pruner } from '../retention/pruner.ts';
 import { sleep, waitAtMost } from '../time/waiting.ts';
 import { Consumer, leaseMsOf } from './consumer.ts';
-import { Heartbeat } from './heartbeat.ts';
+import { DatabaseTasks, pausesOf, sharedDestinations } from './database-tasks.ts';
+import { type Database, Databases, type Introduction } from './databases.ts';
 
 /** How long the start waits to hear of open work that its code cannot serve. A later answer is logged all the same. */
 const SURVEY_MS = 2_000;
@@ -44,41 +44,41 @@ export interface StopReport {
   readonly inCustody?: number;
 }
 
-/** Work that a worker does beside its consumers. */
-interface BackgroundTask {
-  start(): void;
-  stop(): Promise<void>;
-}
+type Named = ConsumerConfig & KnownNames;
 
 /** A worker's time from one start to the next stop. */
 export class RunningWorker {
   readonly #config: WorkerConfig;
-  readonly #services: Services;
-  readonly #consumers: readonly Consumer[];
-  readonly #tasks: BackgroundTask[];
-  readonly #heartbeat: Heartbeat;
+  readonly #services: Omit<Services, 'ledger'>;
+  readonly #databases: Databases;
+  readonly #consumers: Consumer[] = [];
+  readonly #tasks: readonly DatabaseTasks[];
   readonly #summaries: LogSummaries;
   #stopMeasuring: (() => void) | undefined;
   #stopping = false;
 
   private constructor(
     config: WorkerConfig,
-    services: Services,
-    consumers: readonly Consumer[],
-    relay: Relay | undefined,
+    services: Omit<Services, 'ledger'>,
+    databases: Databases,
     summaries: LogSummaries,
   ) {
     this.#summaries = summaries;
     this.#config = config;
     this.#services = services;
-    this.#consumers = consumers;
+    this.#databases = databases;
     const id = services.runtime.uuid();
-    this.#heartbeat = new Heartbeat(
-      services,
-      () => this.#report(id),
-      (pauses) => consumers.filter(({ monitor }) => monitor.applyPauses(pauses)).length > 0,
-    );
-    this.#tasks = [...(relay ? [relay] : []), new Pruner(services), this.#heartbeat];
+    const destinations = sharedDestinations(config, databases.all.length);
+    const worker = {
+      describe: (): WorkerReport => this.#report(id),
+      onPauses: (): boolean =>
+        this.#consumers.filter(({ monitor }) => monitor.applyPauses(pausesOf(this.#tasks))).length > 0,
+    };
+    this.#tasks = databases.all.map((database) => {
+      const { ledger, shard } = database;
+      const log = shard ? withFields(services.log, { shard: shard.name }) : services.log;
+      return new DatabaseTasks(database, { ...services, ledger, log }, destinations, worker);
+    });
   }
 
   /** Resolves once every consumer is receiving. On a failure nothing has been received and nothing is left open. */
@@ -89,22 +89,19 @@ export class RunningWorker {
       const fullLog = withFields(config.log, fields);
       return { log: summaries.around(fullLog), fullLog };
     };
-    const { log, fullLog } = logsWith({});
-    const store = config.ledger['~store'];
-    const { durability } = await store.open({ migrate: config.migrate });
-    if (config.consumers.some(({ handlers }) => handlers.some(({ onFailure }) => onFailure))) {
-      const refusal = await store.awaitsFinalize('onFailure');
-      if (refusal) throw new QuittanceError('SCHEMA_TOO_OLD', refusal);
-    }
-    const ledger = new LedgerClient(store, runtime, log, events);
-    const services: Services = { runtime, log, fullLog, ledger, events, tracing: Tracing.ifRegistered() };
+    const services = { runtime, ...logsWith({}), events, tracing: Tracing.ifRegistered() };
+    const databases = await Databases.open(config, services);
+    const running = new RunningWorker(config, services, databases, summaries);
     const slots = new Slots(runtime);
-    const relay = config.relay ? new Relay(destinations, services) : undefined;
+    const relayOn = (database: Database): Relay | undefined =>
+      running.#tasks.find((each) => each.database === database)?.relay;
 
     const opened: Subscription[] = [];
-    const consumers: Consumer[] = [];
     try {
-      const named = await withKnownNames(config.consumers, store.operating);
+      const named = await withKnownNames(config.consumers, {
+        namesOf: (name) => databases.gather(({ operating }) => operating.namesOf(name)),
+        consumersOf: (workflows) => databases.gather(({ operating }) => operating.consumersOf(workflows)),
+      });
       for (const options of named) {
         const { name, knownAs, source } = options;
         const subscription = await source.open(signal, {
@@ -113,31 +110,33 @@ export class RunningWorker {
           bufferBytes: options.limits.bytes,
         });
         opened.push(subscription);
-        const own = { ...services, destinations, relay, ...logsWith({ consumer: options.name }) };
+        const own = { ...services, destinations, ...logsWith({ consumer: options.name }) };
         checkFit(options, subscription.scope, own.log);
-        if (name !== (knownAs ?? source.name)) await store.operating.linkConsumer(name, knownAs ?? source.name);
-        const pastContracts = await store.operating.contractsOf(name);
-        const consumer = new Consumer(options, subscription, own, slots, { durability, pastContracts });
-        await store.register(consumer.contracts, consumer.scopes);
-        consumers.push(consumer);
+        await databases.ask((store) => linkSource(options, store));
+        const pastContracts = await databases.gather(({ operating }) => operating.contractsOf(name));
+        running.#consumers.push(
+          new Consumer(options, subscription, { services: own, databases, relayOn, slots, pastContracts }),
+        );
       }
-      const running = new RunningWorker(config, services, consumers, relay, summaries);
-      // First, so that a consumer which a person has paused takes nothing.
-      await running.#heartbeat.report(true);
-      const warn =
-        (message: string) =>
-        (links: readonly WeakLink[]): void => {
-          for (const { problem, fix } of links) fullLog.warn({ problem, fix }, message);
-        };
-      const warned = Promise.all([
-        unservedWork(named, store.operating).then(warn('there is open work that this code cannot serve')),
-        unusedImports(named, store.operating).then(warn('there are imported keys that this code will not meet')),
-      ]);
-      await waitAtMost(runtime, SURVEY_MS, warned);
+      const introductions = await Promise.all(running.#tasks.map((tasks) => running.#introduce(tasks, named)));
+      const surveys = running.#tasks.map(({ database }) =>
+        database.shard?.away ? undefined : running.#survey(database, named),
+      );
+      await waitAtMost(runtime, SURVEY_MS, Promise.all(surveys));
       signal.throwIfAborted();
       running.#begin();
+      for (const [index, tasks] of running.#tasks.entries()) {
+        const later = introductions[index]?.later;
+        if (later)
+          later.then(
+            () => tasks.start(),
+            () => {},
+          );
+        else tasks.start();
+      }
       return running;
     } catch (error) {
+      databases.close();
       summaries.close();
       await Promise.allSettled(opened.map((subscription) => subscription.close()));
       throw error;
@@ -153,16 +152,17 @@ export class RunningWorker {
     const consumers = this.#consumers.map(({ monitor }) => monitor.health(this.#config.health.stallAfterMs));
     const health = healthOf(
       consumers,
-      this.#stopping ? 'The worker is stopping.' : this.#services.ledger.availability.reason,
+      this.#stopping ? 'The worker is stopping.' : this.#databases.availability.reason,
     );
-    return { ...health, live: health.live || this.#stopping };
+    return this.#databases.describe({ ...health, live: health.live || this.#stopping });
   }
 
   /**
    * Stop intake, release what has not started, drain, abort and fence the rest, flush, close. `hurry` ends the drain.
    */
   async stop(graceMs: number, hurry: AbortController): Promise<StopReport> {
-    const { runtime, log, ledger } = this.#services;
+    const { runtime, log } = this.#services;
+    const databases = this.#databases;
     this.#stopping = true;
     log.info({ graceMs }, 'the worker is stopping');
     const drained = Promise.all(this.#consumers.map((consumer) => consumer.drain()));
@@ -174,21 +174,23 @@ export class RunningWorker {
     const unsettled = this.#sum((consumer) => consumer.holding);
     if (unsettled > 0) {
       // They are waiting for the ledger. Once they stop, they can still be handed back to the broker.
-      ledger.availability.close();
+      databases.close();
       await waitAtMost(runtime, RELEASE_MS, drained);
     }
 
     let inCustody = 0;
     const counting = async (): Promise<void> => {
-      inCustody = await ledger.store.operating.countCustody(this.names);
+      const counts = await databases.ask(({ operating }) => operating.countCustody(this.names));
+      inCustody = counts.reduce((sum, count) => sum + count, 0);
     };
+    databases.close('away');
     const closing = [
       waitAtMost(runtime, RELEASE_MS, counting()),
       ...this.#consumers.map((consumer) => consumer.close()),
-      ...this.#tasks.map((task) => task.stop()),
+      ...this.#tasks.map((tasks) => tasks.stop()),
     ];
     await waitAtMost(runtime, CLOSE_MS, Promise.allSettled(closing));
-    ledger.availability.close();
+    databases.close();
     this.#summaries.close();
     const report = { aborted, unsettled, ...(inCustody > 0 && { inCustody }) };
     log[aborted + unsettled + inCustody > 0 ? 'warn' : 'info'](report, 'the worker has stopped');
@@ -196,8 +198,30 @@ export class RunningWorker {
     return report;
   }
 
+  /** The heartbeat is a part of it, so that a consumer which a person has paused takes nothing. */
+  #introduce({ database, heartbeat }: DatabaseTasks, named: readonly Named[]): Promise<Introduction> {
+    return this.#databases.introduce(database, async (store, isLate) => {
+      if (isLate) for (const options of named) await linkSource(options, store);
+      for (const { contracts, scopes } of this.#consumers) await store.register(contracts, scopes);
+      await heartbeat.report(true);
+    });
+  }
+
+  async #survey({ ledger, shard }: Database, named: readonly Named[]): Promise<void> {
+    const log = withFields(this.#services.fullLog, shard ? { shard: shard.name } : {});
+    const warn =
+      (message: string) =>
+      (links: readonly WeakLink[]): void => {
+        for (const { problem, fix } of links) log.warn({ problem, fix }, message);
+      };
+    await Promise.all([
+      unservedWork(named, ledger.store.operating).then(warn('there is open work that this code cannot serve')),
+      unusedImports(named, ledger.store.operating).then(warn('there are imported keys that this code will not meet')),
+    ]);
+  }
+
   #begin(): void {
-    const { events, ledger, log } = this.#services;
+    const { events, log } = this.#services;
 
     const attributes = new Map(this.#consumers.map((consumer) => [consumer.name, consumer.attributes]));
     const lags = new Map(this.#consumers.flatMap(({ name, lag }) => (lag ? [[name, lag] as const] : [])));
@@ -205,10 +229,10 @@ export class RunningWorker {
       events,
       attributes,
       lags,
-      ledger: ledger.store.operating,
+      ledger: this.#config.ledger['~store'].operating,
       health: () => this.health(),
     });
-    for (const part of [...this.#consumers, ...this.#tasks]) part.start();
+    for (const consumer of this.#consumers) consumer.start();
     log.info({ consumers: this.names }, 'the worker is consuming');
   }
 
@@ -230,4 +254,8 @@ export class RunningWorker {
   #sum(count: (consumer: Consumer) => number): number {
     return this.#consumers.reduce((total, consumer) => total + count(consumer), 0);
   }
+}
+
+async function linkSource({ name, knownAs, source }: Named, { operating }: LedgerStore): Promise<void> {
+  if (name !== (knownAs ?? source.name)) await operating.linkConsumer(name, knownAs ?? source.name);
 }

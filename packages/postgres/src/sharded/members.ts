@@ -24,7 +24,7 @@ export interface Membership {
 /** It has no row for a plain ledger. With `share`, the members cannot change before the commit. */
 export function membershipQuery(s: string, lock?: 'share'): Query<Membership> {
   return {
-    text: `select id::text, members, version, ready, surveyed from ${s}.shard ${lock ? 'for share' : ''}`,
+    text: `select id::text, to_json(members) as members, version, ready, surveyed from ${s}.shard ${lock ? 'for share' : ''}`,
     values: [],
   };
 }

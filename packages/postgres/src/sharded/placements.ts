@@ -47,7 +47,7 @@ export async function place(
   const answered = cast.filter((ballot) => ballot !== undefined);
   const { version } = latestOf(answered.map(({ membership }) => membership));
   const ballots = answered.filter(({ membership }) => membership.version === version);
-  const verdicts = hashes.map((tenant) => count(tenant, ballots));
+  const verdicts = hashes.map((tenant) => count(tenant, own.name, ballots));
   const won = verdicts.filter((row): row is PlacementRow => row?.shard === own.name);
   const settled = won.length > 0 ? await ask(own.name, () => settle(own, won, version)) : undefined;
   return verdicts.map((row): Placement => {
@@ -92,8 +92,11 @@ async function vote({ name, db }: Shard, shard: string, hashes: readonly string[
   return { voter: name, membership, rows: new Map(rows.map((row) => [row.tenant, row])) };
 }
 
-/** Where a tenant is placed, or `undefined` if the shards that have not answered could change that. */
-function count(tenant: string, ballots: readonly Ballot[]): PlacementRow | undefined {
+/**
+ * Where a tenant is placed. If the shards that have not answered could change that, it gives a vote against the asker,
+ * which is reason enough to tell a person, or else `undefined`.
+ */
+function count(tenant: string, asker: string, ballots: readonly Ballot[]): PlacementRow | undefined {
   const members = ballots[0]?.membership.members ?? [];
   const votes = ballots.flatMap(({ voter, rows }) => {
     const row = rows.get(tenant);
@@ -104,7 +107,8 @@ function count(tenant: string, ballots: readonly Ballot[]): PlacementRow | undef
   const voters = (some: typeof votes): string[] => some.map(({ voter }) => voter);
   const winner = [...groupBy(votes, ({ shard }) => shard)].find(([, some]) => isMajority(voters(some), members));
   if (winner) return { tenant, shard: winner[0], version: 1 };
-  return votes.length > 0 && votes.length === members.length ? { tenant, shard: null, version: 1 } : undefined;
+  if (votes.length > 0 && votes.length === members.length) return { tenant, shard: null, version: 1 };
+  return votes.find(({ shard }) => shard !== asker);
 }
 
 /** Of the shards' rows for one tenant, the one that counts. None does while they are only votes. */

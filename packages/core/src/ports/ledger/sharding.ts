@@ -15,7 +15,6 @@ export type Placement =
 
 /** An operation that earlier code of its consumer may have had under another tenant. */
 export interface Renamed {
-  readonly consumer: string;
   readonly identity: Identity;
   readonly fingerprint: Fingerprint;
   readonly formerNames: readonly FormerName[];
