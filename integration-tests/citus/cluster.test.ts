@@ -104,30 +104,51 @@ const WORK = {
   writes: { writes: ({ tenant, id }) => [{ text: INSERT, values: [tenant, id] }] },
 };
 
-describe.for(Object.keys(WORK))('%s, with its rows on another node', (kind) => {
-  it.for([0, 1])('has one effect when its session on node %i ends while that other node commits', async (index) => {
-    const { nodes } = await citusCluster();
-    const [near, far] = [nodes[index], nodes[2]];
-    await psql(
-      nodes[0],
-      `
-      ${ORDERS};
-      create function wait_at_commit() returns trigger language plpgsql as 'begin perform pg_advisory_xact_lock_shared(1); return null; end';
-      select run_command_on_placements('orders', 'create constraint trigger waits after insert on %s initially deferred
-                                                  for each row execute function wait_at_commit()')`,
-    );
-    const gate = await bystander(far, 'select pg_advisory_xact_lock(1)');
-    const { broker, ledger } = await shopOn(near, WORK[kind]);
-    broker.send('orders', { tenant: await tenantOn(far), id: 'a' });
-    await expect.poll(() => sessionsWaitingOn(far, 'Lock')).toBe(1);
-    await near.query(`select quittance.end_transaction('')`);
-    await gate.query('rollback');
-    await broker.drained('orders');
+/** Runs one order from `near`, holds its commit up on the node that has its row, and lets that go on after `meanwhile`. */
+async function interruptedCommit(nodes, near, work, meanwhile) {
+  const far = nodes[2];
+  await psql(
+    nodes[0],
+    `${ORDERS};
+     create function wait_at_commit() returns trigger language plpgsql as 'begin perform pg_advisory_xact_lock_shared(1); return null; end';
+     select run_command_on_placements('orders', 'create constraint trigger waits after insert on %s initially deferred
+                                                 for each row execute function wait_at_commit()')`,
+  );
+  const gate = await bystander(far, 'select pg_advisory_xact_lock(1)');
+  const { broker, ledger } = await shopOn(near, work);
+  broker.send('orders', { tenant: await tenantOn(far), id: 'a' });
+  await expect.poll(() => sessionsWaitingOn(far, 'Lock')).toBe(1);
+  await meanwhile();
+  await gate.query('rollback');
+  await broker.drained('orders');
 
-    await near.query('select recover_prepared_transactions()');
-    expect(await far.query('select from pg_prepared_xacts where database = current_database()')).toEqual([]);
-    expect(await near.query('select id from orders')).toEqual([{ id: 'a' }]);
-    expect((await ledger.inspect({ workflow: 'order', key: 'a' })).effect.skipped).toBeUndefined();
+  await near.query('select recover_prepared_transactions()');
+  expect(await far.query('select from pg_prepared_xacts where database = current_database()')).toEqual([]);
+  expect(await near.query('select id from orders')).toEqual([{ id: 'a' }]);
+  return ledger.inspect({ workflow: 'order', key: 'a' });
+}
+
+describe.for([0, 1])('a handler on node %i, with its row on another', (index) => {
+  it.for(Object.keys(WORK))('has one effect, on record, when its session is ended in the commit of `%s`', async (kind) => {
+    const { nodes } = await citusCluster();
+    const near = nodes[index];
+    const { effect } = await interruptedCommit(nodes, near, WORK[kind], () => near.query(`select quittance.end_transaction('')`));
+    expect(effect.skipped).toBeUndefined();
+  });
+
+  // Postgres looks for a serialization failure just after Citus has asked the other node to commit.
+  it('has one effect when its own commit fails after the other node has been asked to commit', async () => {
+    const { nodes } = await citusCluster();
+    const near = nodes[index];
+    await near.query('create table skew ()');
+    const skew = ['set transaction isolation level serializable', 'select from skew', 'insert into skew default values'];
+    const rival = await bystander(near, skew.join('; '));
+    async function run(order, context) {
+      for (const text of skew) await context.tx.query(text);
+      await WORK.run.run(order, context);
+    }
+    const { fence } = await interruptedCommit(nodes, near, { run }, () => rival.query('commit'));
+    expect(fence).toBe(2);
   });
 });
 

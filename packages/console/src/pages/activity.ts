@@ -1,4 +1,4 @@
-import { ACTION_NAMES, type ActionFilter, type ActionRecord, termsOf, verbOf } from '@quittance/core';
+import { ACTION_NAMES, type ActionFilter, type ActionRecord, pageAfter, termsOf, verbOf } from '@quittance/core';
 import { changed, parsed } from '../address.ts';
 import { timeIn } from '../custody-filter.ts';
 import { type Content, type Html, href, html } from '../html.ts';
@@ -37,7 +37,7 @@ export async function activity(visit: Visit): Promise<View> {
           records.length > 0 &&
             button(changed(`/list.csv${parsed(address).search}`, { of: 'actions' }), 'Export as CSV'),
           asked('after') !== undefined && button(changed(address, { after: undefined }), 'Newest'),
-          found.length > PAGE && button(changed(address, { after: records.at(-1)?.id }), 'Older'),
+          found.length > PAGE && button(changed(address, { after: records.map(pageAfter).at(-1) }), 'Older'),
         ]}</div>
       </section>
       ${filter.id !== undefined && records.map(touched)}`,

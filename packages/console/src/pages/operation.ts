@@ -87,10 +87,11 @@ function sentences(lines: readonly string[]): Html {
     : html`<ul>${lines.map((line) => html`<li>${line}</li>`)}</ul>`;
 }
 
-function record({ state, contract, fence, attempts, lease, effect, fingerprint, calls, retryAt }: Evidence): Html {
+function record({ shard, state, contract, fence, attempts, lease, effect, fingerprint, calls, retryAt }: Evidence): Html {
   const { effect: intended, owner } = contract.terms;
   return facts({
     State: state,
+    Shard: shard,
     'Must happen': typeof intended === 'string' && intended,
     Owner: typeof owner === 'string' && owner,
     Effect: effect && html`<code>${effect.id}</code>`,

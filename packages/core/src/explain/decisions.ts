@@ -106,7 +106,8 @@ export function verbOf({ action, terms = {} }: Decided): string {
 }
 
 /** The terms that `verbOf` leaves unsaid, such as a filter, and that are not among `shown`. */
-export function termsOf({ terms }: ActionRecord, shown: readonly string[]): string {
+export function termsOf({ terms, shard }: ActionRecord, shown: readonly string[]): string {
   const unsaid = Object.entries(terms).filter(([name]) => ![...CHOICES, ...UNREADABLE, ...shown].includes(name));
-  return unsaid.map(([name, value]) => `${name} ${JSON.stringify(value)}`).join(', ');
+  const words = unsaid.map(([name, value]) => `${name} ${JSON.stringify(value)}`);
+  return [...words, ...(shard ? [`on the shard ${shard}`] : [])].join(', ');
 }

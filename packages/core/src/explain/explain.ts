@@ -17,7 +17,7 @@ export function explain(evidence: Evidence, context: Context = {}): string {
     headline,
     ...indented(cautions),
     '',
-    `${nameOf(evidence)} is ${evidence.state}${standing(evidence)}`,
+    `${nameOf(evidence)} is ${evidence.state}${standing(evidence)}${evidence.shard ? `, on the shard ${evidence.shard}` : ''}`,
     ...section('Related', relatives),
     ...section('Timeline', timelineOf(evidence)),
     ...section('Proven', proven),

@@ -44,6 +44,8 @@ export class LedgerDb {
   readonly database: Database;
   readonly schema: Schema;
   readonly bodies: Bodies;
+  /** Known once the schema has been checked. */
+  isOnCitus = false;
   #prepares: boolean;
 
   constructor(database: Database, schema: Schema, encryption?: Encryption) {

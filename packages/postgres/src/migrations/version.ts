@@ -8,6 +8,7 @@ import { ADDITIONS, FORMAT, ledgerTableNames, OLDEST_FORMAT } from './index.ts';
 /** What a ledger has. Additions that this release does not know are a later one's, and change nothing for it. */
 export async function installed(db: LedgerDb): Promise<{ version: number; missing: readonly Addition[] }> {
   const { tables, citus } = await survey(db);
+  db.isOnCitus = citus;
   if (citus) await refuseDistributed(db);
   const needed = ADDITIONS.filter((addition) => citus || !CITUS_ADDITIONS.includes(addition));
   if (!tables.includes('migrations')) return { version: 0, missing: needed };

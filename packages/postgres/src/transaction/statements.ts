@@ -48,7 +48,7 @@ const HAS_WRITTEN = `exists (select from pg_locks where pid = pg_backend_pid() a
  * statements behind the fence. The row says whether it was untouched, and names the commit.
  */
 export function fence(
-  { schema }: LedgerDb,
+  { schema, isOnCitus }: LedgerDb,
   began: Reservation,
   confirmations: readonly Confirmation[],
   { doubtsSkips, writesLater }: { readonly doubtsSkips: boolean; readonly writesLater: boolean },
@@ -70,9 +70,11 @@ export function fence(
     ? `coalesce($5::text, '${WROTE_NOTHING}')`
     : `array(select coalesce(reason, '${WROTE_NOTHING}') from unnest($2::bigint[], $5::text[]) as given (id, reason))`;
   const written = doubtsSkips && confirmations.some(({ skipped }) => skipped) ? `when ${HAS_WRITTEN} then null` : '';
-  const skipped = local ? `case when ${IS_UNTOUCHED} then ${untouched} ${written} else $5 end` : '$5';
+  // A write to another node takes no id on this one.
+  const isUntouched = isOnCitus ? `(${IS_UNTOUCHED} and not ${HAS_WRITTEN})` : IS_UNTOUCHED;
+  const skipped = local ? `case when ${isUntouched} then ${untouched} ${written} else $5 end` : '$5';
   return {
-    text: `select ${local ? IS_UNTOUCHED : 'false'} as untouched,
+    text: `select ${local ? isUntouched : 'false'} as untouched,
                   ${schema.sql}.${alone ? 'confirm' : 'confirm_all'}($1, $2, $3, $4, ${skipped}, $6, $7),
                   pg_current_xact_id()::text as commit_id`,
     values: [began.owner, ...(alone ? held.map(([value]) => value) : held)],
