@@ -50,7 +50,7 @@ it("every kind of decision can be made in the demo's console, and finishes", asy
     await expect.poll(async () => (await ledger.status()).needsPerson).toEqual([]);
     await expect
       .poll(async () => (await ledger.inspect({ workflow: 'charge-card', key: 'try-outbox' })).publications)
-      .toMatchObject([{ state: 'confirmed' }]);
+      .toMatchObject([{ state: 'published' }]);
     const once = [
       'happened',
       'not-happened',
