@@ -147,3 +147,29 @@ it('abandons an effect whose record keeps failing, and only then offers to disca
   expect((await submit(page.form('Abandon'))).buttons).toContain('Discard');
   expect(await shop.inspect('a')).toMatchObject({ state: 'terminal-failure', reason: expect.stringContaining('ch_1') });
 });
+
+it('shows a rebuild on both pages, and finishes it once', async () => {
+  const shop = await openShop();
+  await (await shop.start()).stop();
+  await shop.ledger.migrate({ finalize: true });
+  await shop.ledger.rebuild({ workflows: ['record'], reset: 'select 1' }, DECISION);
+  const { open, submit } = await visit(shop.ledger);
+  expect((await open('/')).text).toMatch(/Being rebuilt .* record /);
+  const form = (await open('/waiting')).form('Finish');
+  expect((await submit(form)).text).toMatch(/^Declared rebuilt by ann/);
+  expect((await shop.ledger.status()).rebuilds).toBeUndefined();
+  expect((await submit(form)).text).toMatch(/^Already done by ann/);
+});
+
+it('shows lag, and links to pending and compensated operations', async () => {
+  const { ledger } = await openShop();
+  await ledger.migrate();
+  const workflows = [{ workflow: 'charge', counts: { 'pending-effect': 2, 'terminal-failure': 5 }, compensated: 3 }];
+  const lag = [{ consumer: 'orders', messages: 1200, ageMs: 2000 }, { consumer: 'refunds' }];
+  const { open } = await visit({ ...ledger, status: async () => ({ ...(await ledger.status()), workflows, lag }) });
+  expect((await open('/')).text).toMatch(/1,200\+ messages behind.* orders 1,200 2s ago refunds unknown/);
+  for (const page of [await open('/'), await open('/waiting')]) {
+    expect(page.link('2 pending')).toBe('/operations?workflow=charge&state=pending-effect');
+    expect(page.link('3 compensated')).toContain('workflow=charge&state=terminal-failure');
+  }
+});
