@@ -33,7 +33,9 @@ it('shows a pending call and a compensated failure, in the command and the conso
     }
   }
   expect(await run('status')).toMatchObject({ code: 0, out: expect.stringContaining('1 (1 compensated)') });
-  expect((await open('/')).text).toContain('1 compensated');
+  const compensated = await open((await open('/')).link('1 compensated'));
+  expect(compensated.text.match(/ \w record /g)).toEqual([' b record ']);
+  expect(JSON.parse((await run('list', '--compensated', '--json')).out).items).toMatchObject([{ key: 'b' }]);
 
   expect(await run('redrive', 'record', 'b', ...WHY)).toMatchObject({
     code: 1,

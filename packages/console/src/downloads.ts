@@ -47,6 +47,7 @@ async function operations({ ledger, asked }: Visit): ReturnType<List> {
     workflow: asked('workflow'),
     tenant: asked('tenant'),
     state: asked('state') as OperationState | undefined,
+    compensated: asked('compensated') ? true : undefined,
   };
   const pages = await everyPage((page) => ledger.list({ ...filter, ...page }), pageAfter);
   return csvOf(CSV_COLUMNS.operations, pages);

@@ -170,6 +170,6 @@ it('shows lag, and links to pending and compensated operations', async () => {
   expect((await open('/')).text).toMatch(/1,200\+ messages behind.* orders 1,200 2s ago refunds unknown/);
   for (const page of [await open('/'), await open('/waiting')]) {
     expect(page.link('2 pending')).toBe('/operations?workflow=charge&state=pending-effect');
-    expect(page.link('3 compensated')).toContain('workflow=charge&state=terminal-failure');
+    expect(page.link('3 compensated')).toBe('/operations?workflow=charge&compensated=yes');
   }
 });

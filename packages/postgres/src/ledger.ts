@@ -107,7 +107,7 @@ export function ledgerOn(db: LedgerDb): Ledger {
     },
 
     async list(filter = {}): Promise<OperationSummary[]> {
-      checkKeys('list', filter, ['workflow', 'tenant', 'keyPrefix', 'state', ...PAGE_KEYS]);
+      checkKeys('list', filter, ['workflow', 'tenant', 'keyPrefix', 'state', 'compensated', ...PAGE_KEYS]);
       await requireCurrentSchema(db);
       return list(db, filter, pagingOf('list', filter));
     },

@@ -32,6 +32,7 @@ type ListOptions = LedgerOptions &
     readonly workflow?: string;
     readonly key?: string;
     readonly state?: OperationState;
+    readonly compensated?: true;
     readonly destination?: string;
     readonly csv?: boolean;
   };
@@ -55,7 +56,7 @@ const HELD = ['workflow', 'key', ...FILTERS];
 const LISTS = {
   operations: commandOf({
     read: operations,
-    filters: ['workflow', 'key', 'tenant', 'state'],
+    filters: ['workflow', 'key', 'tenant', 'state', 'compensated'],
     columns: CSV_COLUMNS.operations,
     cursorOf: pageAfter,
   }),
@@ -76,6 +77,7 @@ export function addList(program: Command, terminal: Terminal): void {
     .option('--workflow <name>', "only this workflow's")
     .option('--key <key>', 'only this key; for operations, every key that starts with it')
     .addOption(new Option('--state <state>', 'only operations in this state').choices(OPERATION_STATES))
+    .option('--compensated', 'only operations whose onFailure has handled their failure')
     .option('--destination <name>', 'only outbox entries for this destination');
   addLedgerOptions(addFilters(command, [...CUSTODY_CAUSES, ...ATTENTION_CAUSES, ...INCIDENT_CAUSES]))
     .option('--limit <number>', 'the most to list', wholeNumber(1, MOST_ITEMS), 50)
@@ -83,7 +85,9 @@ export function addList(program: Command, terminal: Terminal): void {
     .addOption(csvOption())
     .action(async (what: keyof typeof LISTS, options: ListOptions): Promise<void> => {
       const { run, filters } = LISTS[what];
-      const stray = [...HELD, 'state', 'destination'].find((name) => name in options && !filters.includes(name));
+      const stray = [...HELD, 'state', 'compensated', 'destination'].find(
+        (name) => name in options && !filters.includes(name),
+      );
       const flag = command.options.find((option) => option.attributeName() === stray)?.long;
       if (flag) throw new CommandError(EXIT.usage, `list ${what} does not take ${flag}.`);
 
@@ -127,9 +131,9 @@ function heldList(needsPerson: true | undefined): List<CustodyEntry> {
 
 async function operations(
   ledger: Ledger,
-  { workflow, tenant, key, state, after, limit }: ListOptions,
+  { workflow, tenant, key, state, compensated, after, limit }: ListOptions,
 ): Promise<Listing<OperationSummary>> {
-  const items = await ledger.list({ workflow, tenant, keyPrefix: key, state, after, limit });
+  const items = await ledger.list({ workflow, tenant, keyPrefix: key, state, compensated, after, limit });
   const rows = items.map((item) => [
     item.since.toISOString(),
     nameOf(item),

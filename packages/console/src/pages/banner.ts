@@ -6,6 +6,7 @@ import {
   type CustodyEntry,
   type DecisionSubject,
   hasCode,
+  isRepeatOf,
   isUnapplied,
   type Ledger,
   lastDecision,
@@ -38,7 +39,9 @@ export async function bannerOf({ ledger, asked, address, refused }: Visit): Prom
   if (!made) return false;
   const about = subjectOf(made);
   const last = about && (await lastDecision(ledger, about));
-  if (last && last.id !== made.id)
+  // Each shard keeps its own record of one pause.
+  const isSame = last && isRepeatOf(last, made) && last.by === made.by && last.reason === made.reason;
+  if (last && !isSame)
     return (
       last.at >= made.at &&
       banner('plain', [`Since then, it was ${verbOf(last)} ${attribution(last)}.`, footnote(last)])

@@ -14,7 +14,7 @@ import { badge, empty, operationLink, stateBadge, table, time } from './parts.ts
 const PAGE = 50;
 const COLUMNS = ['Key', 'Workflow', 'State', 'Arrived', 'Attempts', 'Latest failure'];
 
-type Filter = Omit<OperationFilter, 'keyPrefix'>;
+type Filter = Omit<OperationFilter, 'keyPrefix' | 'compensated'>;
 
 /** With a `key` it searches. Without one, or when it is asked for pages, it lists the newest first. */
 export async function search(visit: Visit): Promise<View> {
@@ -30,7 +30,8 @@ export async function search(visit: Visit): Promise<View> {
   const body = isList
     ? [form, await listing(visit, text?.trim(), filter)]
     : [await findings(visit, text, filter), form];
-  const title = isList ? 'Operations' : 'Search';
+  const listed = asked('compensated') ? 'Compensated operations' : 'Operations';
+  const title = isList ? listed : 'Search';
   return {
     title,
     body: html`<h1>${title} ${!isList && html`<small>for <bdi class="key">${text}</bdi></small>`}</h1>${body}`,
@@ -90,16 +91,24 @@ async function findings({ ledger, asked }: Visit, key: string, filter: Filter): 
 }
 
 async function listing({ ledger, asked }: Visit, key: string | undefined, filter: Filter): Promise<Html> {
-  const found = await ledger.list({ ...filter, keyPrefix: key, after: asked('after'), limit: PAGE });
+  const compensated = asked('compensated');
+  const found = await ledger.list({
+    ...filter,
+    compensated: compensated ? true : undefined,
+    keyPrefix: key,
+    after: asked('after'),
+    limit: PAGE,
+  });
   const after = found[PAGE - 1]?.cursor;
   const none = 'The ledger has no such operation on record. That does not show that nothing was done.';
   return html`<section class="card">
     ${found.length === 0 ? empty(none) : table(COLUMNS, found.map(cellsOf))}
     <p class="decisions">${[
-      after !== undefined && html`<a href="${href('/operations', { key, ...filter, after })}">Older</a>`,
+      after !== undefined &&
+        html`<a class="button" href="${href('/operations', { key, ...filter, compensated, after })}">Older</a>`,
       found.length > 0 &&
         key === undefined &&
-        html`<a href="${href('/list.csv', { of: 'operations', ...filter })}">Export as CSV</a>`,
+        html`<a class="button" href="${href('/list.csv', { of: 'operations', ...filter, compensated })}">Export as CSV</a>`,
     ]}</p>
   </section>`;
 }

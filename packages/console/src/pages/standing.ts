@@ -39,12 +39,17 @@ export function rebuilds(visit: Visit, { at, rebuilds: all = [] }: Status): Cont
 
 export function pendingAndCompensated({ workflows }: Status): Content {
   const rows = workflows.flatMap(({ workflow, counts, compensated, atLeast }) => {
-    const row = (count: number | undefined, state: string, name: string, meaning: string): Content[][] =>
+    const row = (
+      count: number | undefined,
+      filter: Record<string, string>,
+      name: string,
+      meaning: string,
+    ): Content[][] =>
       count
         ? [
             [
               workflow,
-              html`<a href="${href('/operations', { workflow, state })}">${number(count)}${atLeast && '+'} ${name}</a>`,
+              html`<a href="${href('/operations', { workflow, ...filter })}">${number(count)}${atLeast && '+'} ${name}</a>`,
               meaning,
             ],
           ]
@@ -52,13 +57,13 @@ export function pendingAndCompensated({ workflows }: Status): Content {
     return [
       ...row(
         counts['pending-effect'],
-        'pending-effect',
+        { state: 'pending-effect' },
         'pending',
         "They wait for a provider's answer, or for the outbox. One that a provider has can be resolved by hand.",
       ),
       ...row(
         compensated,
-        'terminal-failure',
+        { compensated: 'yes' },
         'compensated',
         'They failed for good, and their onFailure has dealt with that.',
       ),

@@ -1,5 +1,6 @@
 import {
   checkChoice,
+  checkFlag,
   OPERATION_STATES,
   type OperationFilter,
   type OperationState,
@@ -37,6 +38,8 @@ export function conditionsOf(s: string, call: string, filter: OperationFilter): 
   where.text('tenant', filter.tenant, (name) => `o.tenant = ${name}`);
   where.text('keyPrefix', filter.keyPrefix, (start) => `starts_with(o.key, ${start})`);
   if (filter.state !== undefined) where.add(isIn(s, checkChoice(`${call}: state`, filter.state, OPERATION_STATES)));
+  if (filter.compensated !== undefined)
+    where.add(`(o.handled is not null) = ${checkFlag(`${call}: compensated`, filter.compensated)}`);
   return where;
 }
 
@@ -50,7 +53,8 @@ export async function list(
   if (after !== undefined) where.add(`o.id < ${after}`);
   const newest = (operations: string): string =>
     `(select o.* from ${operations} where ${where.sql} order by o.id desc limit ${limit})`;
-  const parts = placesOf(s, filter.state).map(newest).join(' union all ');
+  const state = filter.state ?? (filter.compensated ? 'terminal-failure' : undefined);
+  const parts = placesOf(s, state).map(newest).join(' union all ');
   const page: Query<{ summary: Stored<OperationSummary> }> = {
     text: `select ${summaryJson(s)} as summary from (${parts}) o order by o.id desc limit ${limit}`,
     values: where.values,

@@ -114,6 +114,8 @@ export interface OperationFilter {
   readonly keyPrefix?: string | undefined;
   /** `conflicting` picks the operations that have an undecided conflict. */
   readonly state?: OperationState | undefined;
+  /** Whether it failed for good, and its `onFailure` has handled that. */
+  readonly compensated?: boolean | undefined;
 }
 
 /** Picks messages in custody. One that has no operation matches every workflow of its consumer, and no key or owner. */

@@ -3,7 +3,7 @@ import type { OperationRef } from './intervention.ts';
 import type { Trace } from './keys.ts';
 import type { Incident, OperationFilter, OperationSummary, Pause } from './overview.ts';
 
-export interface SearchOptions extends Omit<OperationFilter, 'keyPrefix'> {
+export interface SearchOptions extends Omit<OperationFilter, 'keyPrefix' | 'compensated'> {
   /** Default: 50. */
   readonly limit?: number | undefined;
   /** Reads every operation, so that the result is never `incomplete`. It takes as long as the ledger is large. */
