@@ -141,7 +141,26 @@ export function scenarioOf(seed: number, only?: Change): Scenario {
     events,
     messages: drawMessages(chance, change === 'none' ? 0.3 : 0.55),
   };
-  return change !== 'upgrade' && chance.happens(0.4) ? withAnswers(scenario, chance) : scenario;
+  const answering = change !== 'upgrade' && chance.happens(0.4) ? withAnswers(scenario, chance) : scenario;
+  return chance.happens(0.08) ? inBurst(answering) : answering;
+}
+
+/** Quick messages come first, so that the drawn ones are reserved ahead of their handler's slot. */
+function inBurst(scenario: Scenario): Scenario {
+  const quick = Array.from({ length: 3 * scenario.workers }, (_, index): Message => {
+    const n = scenario.messages.length + index + 1;
+    return {
+      id: `m${n}`,
+      atMs: 0,
+      order: { id: `order-${n}`, amount: 10, behaviour: 'normal' },
+      orderingKey: undefined,
+    };
+  });
+  const drawn = scenario.messages.map((message) => ({
+    ...message,
+    atMs: message.atMs < MUCH_LATER_MS ? 0 : message.atMs,
+  }));
+  return { ...scenario, consumer: { ...scenario.consumer, concurrency: 1 }, messages: [...quick, ...drawn] };
 }
 
 function withAnswers(scenario: Scenario, chance: Chance): Scenario {
