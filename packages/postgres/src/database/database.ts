@@ -30,6 +30,8 @@ export interface Reply {
 export interface Connection {
   /** What broke the connection, once something has. */
   readonly failure: Error | undefined;
+  /** The server's process, as named at the login. A pooler makes one up. */
+  readonly processId?: number | undefined;
   /**
    * Puts these ahead of the next round trip. If one of them fails, the connection is broken, so that nothing can run
    * outside the transaction that they were to open.

@@ -53,7 +53,24 @@ export async function withTimeoutToken<T>(
 
 /** Rejects with a TIMEOUT error at the deadline. `work` goes on, and a result that comes too late goes to `discard`. */
 export function raceTimeout<T>(what: string, work: Promise<T>, discard?: (late: T) => void): Promise<T> {
-  return withTimeoutToken(what, (cancelToken) => cancelToken.race(work, discard));
+  return new Promise((resolve, reject) => {
+    let isLate = false;
+    const timer = setTimeout(() => {
+      isLate = true;
+      reject(timeout(what, DEADLINE_MS));
+    }, DEADLINE_MS);
+    work.then(
+      (result) => {
+        clearTimeout(timer);
+        if (isLate) discard?.(result);
+        else resolve(result);
+      },
+      (error) => {
+        clearTimeout(timer);
+        reject(error);
+      },
+    );
+  });
 }
 
 function timeout(what: string, ms: number): QuittanceError {

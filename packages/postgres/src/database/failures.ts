@@ -4,6 +4,8 @@ export const IN_FAILED_TRANSACTION = '25P02';
 /** A deadlock or a serialization failure: it lost to another transaction, and may well succeed next time. */
 export const LOST_A_RACE: readonly unknown[] = ['40P01', '40001'];
 export const SILENT_TOO_LONG = '25P03';
+/** A prepared statement is missing: a pooler such as PgBouncer is lending out the sessions, or someone has reset one. */
+export const SESSION_CHANGED = '26000';
 /** Raised, in words that are fit to show, for SQL that a person has given to one of the ledger's calls. */
 export const USERS_SQL_FAILED = 'QT005';
 

@@ -10,7 +10,7 @@ import {
   type Statement,
 } from './database.ts';
 import { DEADLINE_MS, raceTimeout, withTimeoutToken } from './deadline.ts';
-import { explainFailure, isOutage, sqlState } from './failures.ts';
+import { explainFailure, isOutage, SESSION_CHANGED, sqlState } from './failures.ts';
 import type { Schema } from './schema.ts';
 
 /** A statement that is known to return rows of one shape. */
@@ -36,8 +36,7 @@ const BEGIN: Statement = { text: 'begin isolation level read committed', rowless
 const BY_INDEX = { enable_seqscan: 'off', enable_mergejoin: 'off' };
 const KEPT_PLANS = { plan_cache_mode: 'force_generic_plan', enable_bitmapscan: 'off' };
 
-/** A prepared statement is missing: a pooler such as PgBouncer is lending out the sessions. */
-const SESSION_CHANGED = '26000';
+const HOT_SETTINGS = settingsFor(DEADLINE_MS, true);
 
 /** The ledger's tables, and the one way in which bookkeeping reaches them. */
 export class LedgerDb {
@@ -47,12 +46,25 @@ export class LedgerDb {
   /** Known once the schema has been checked. */
   isOnCitus = false;
   #prepares: boolean;
+  #handlerSessions: 'unknown' | 'lasting' | 'changing' = 'unknown';
 
   constructor(database: Database, schema: Schema, encryption?: Encryption) {
     this.bodies = new Bodies(encryption);
     this.database = database;
     this.schema = schema;
     this.#prepares = database.prepares;
+  }
+
+  /**
+   * Whether the fence may be kept prepared. If it went missing, its handler's work would have to be done again, so this
+   * waits until a handler's connection is seen to lead straight to the server.
+   */
+  get preparesFence(): boolean {
+    return this.#prepares && this.#handlerSessions === 'lasting';
+  }
+
+  noteHandlerSession(session: 'lasting' | 'changing'): void {
+    if (this.#handlerSessions !== 'changing') this.#handlerSessions = session;
   }
 
   /**
@@ -89,19 +101,23 @@ export class LedgerDb {
 
   #settings(deadlineMs: number, hot: boolean): string {
     if (this.database.embedded) return 'set local synchronous_commit = on';
-    // The server gives up a little before the client does, so that a slow statement does not cost a connection.
-    const settings = Object.entries({
-      lock_timeout: Math.ceil(deadlineMs * 0.5),
-      statement_timeout: Math.ceil(deadlineMs * 0.8),
-      idle_in_transaction_session_timeout: DEADLINE_MS,
-      jit: 'off',
-      ...(deadlineMs === DEADLINE_MS && BY_INDEX),
-      ...(hot && KEPT_PLANS),
-    });
-    return `
-      select ${settings.map(([name, value]) => `set_config('${name}', '${value}', true)`).join(', ')},
-             case current_setting('synchronous_commit') when 'off' then set_config('synchronous_commit', 'on', true) end`;
+    return hot && deadlineMs === DEADLINE_MS ? HOT_SETTINGS : settingsFor(deadlineMs, hot);
   }
+}
+
+function settingsFor(deadlineMs: number, hot: boolean): string {
+  // The server gives up a little before the client does, so that a slow statement does not cost a connection.
+  const settings = Object.entries({
+    lock_timeout: Math.ceil(deadlineMs * 0.5),
+    statement_timeout: Math.ceil(deadlineMs * 0.8),
+    idle_in_transaction_session_timeout: DEADLINE_MS,
+    jit: 'off',
+    ...(deadlineMs === DEADLINE_MS && BY_INDEX),
+    ...(hot && KEPT_PLANS),
+  });
+  return `
+    select ${settings.map(([name, value]) => `set_config('${name}', '${value}', true)`).join(', ')},
+           case current_setting('synchronous_commit') when 'off' then set_config('synchronous_commit', 'on', true) end`;
 }
 
 /** Awaits a flight that ends in COMMIT, gives up the connection, and resolves only if the transaction committed. */

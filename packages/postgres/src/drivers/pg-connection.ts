@@ -1,6 +1,6 @@
 import type { PoolClient } from 'pg';
 import type { Connection, Reply, Statement } from '../database/database.ts';
-import { destroySocket } from './pg-internals.ts';
+import { destroySocket, processIdOf } from './pg-internals.ts';
 import { roundTrip } from './pg-round-trip.ts';
 
 /** A client checked out of a pg pool. */
@@ -17,6 +17,10 @@ export class PgConnection implements Connection {
     this.#onReturn = onReturn;
     // A pool stops listening while a client is checked out, and an error that nobody hears ends the process.
     client.on('error', this.#fail);
+  }
+
+  get processId(): number | undefined {
+    return processIdOf(this.#client);
   }
 
   begin(opening: readonly Statement[]): void {

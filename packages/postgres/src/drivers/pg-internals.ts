@@ -89,6 +89,11 @@ export function destroySocket(client: PoolClient | ClosingClient): void {
   client.connection?.stream.destroy();
 }
 
+/** The server's process, as the login named it for cancelling a statement. */
+export function processIdOf(client: PoolClient): number | undefined {
+  return (client as PoolClient & { processID?: number }).processID;
+}
+
 /** Each gives the bytes of one message to the server. */
 export const encode: Pick<typeof serialize, (typeof MESSAGES)[number]> = serialize;
 

@@ -22,7 +22,7 @@ export interface PostgresLedgerOptions extends Omit<PoolConfig, 'pipeline' | 'al
   /** How many handlers can have a transaction open at once. Default: 10. With `pool`, the pool's own size applies. */
   readonly max?: number | undefined;
   /**
-   * Whether the ledger keeps its busiest statements prepared on its own connections. Default: true. It stops by
+   * Whether the ledger keeps its own busiest statements prepared. Yours never are. Default: true. It stops by
    * itself behind a pooler that loses them; turn it off for one that does not support them.
    */
   readonly preparedStatements?: boolean | undefined;

@@ -2,8 +2,11 @@
 export type Control =
   { readonly kind: 'none' | 'begin' | 'commit' | 'rollback' } | { readonly kind: 'refused'; readonly what: string };
 
+const ORDINARY = /^\s*(?:select|insert|update|delete|with)\s/i;
+
 /** Only the leading words matter: the extended protocol refuses a text that holds a second statement. */
 export function controlOf(text: string): Control {
+  if (ORDINARY.test(text)) return { kind: 'none' };
   const tokens = tokensOf(text);
   const next = (): string | undefined => tokens.next().value;
   const afterNoise = (): string | undefined => {

@@ -1,7 +1,14 @@
 import { QuittanceError, type TransactionOptions } from '@quittance/core';
 import { COMMIT, type Connection, type Reply, type Statement } from '../database/database.ts';
 import { CancelToken, raceTimeout } from '../database/deadline.ts';
-import { explainFailure, isOutage, LOST_A_RACE, SILENT_TOO_LONG, sqlState } from '../database/failures.ts';
+import {
+  explainFailure,
+  isOutage,
+  LOST_A_RACE,
+  SESSION_CHANGED,
+  SILENT_TOO_LONG,
+  sqlState,
+} from '../database/failures.ts';
 import { committed, type LedgerDb, rollBackAndRelease } from '../database/ledger-db.ts';
 import { endTransactions } from '../operations/release.ts';
 import { MAX_TIMEOUT_MS, opening } from './statements.ts';
@@ -39,15 +46,20 @@ export class Session {
     await this.#use((connection) => connection.send(statements));
   }
 
-  /** Sends the last statements with COMMIT right behind them, and gives the reply to the first. */
+  /** Sends the fence and what follows it with COMMIT right behind them, and gives the fence's reply. */
   async commitAfter(statements: readonly Statement[]): Promise<Reply> {
     const [reply] = await this.#use(async (connection) => {
       try {
-        return await committed(
-          connection,
-          raceTimeout('COMMIT got no answer', connection.send([...statements, COMMIT])),
-        );
+        const sent = raceTimeout('COMMIT got no answer', connection.send([...statements, COMMIT]));
+        const replies = await committed(connection, sent);
+        const processId = replies[0]?.rows[0]?.process_id;
+        if (processId) this.#db.noteHandlerSession(processId === connection.processId ? 'lasting' : 'changing');
+        return replies;
       } catch (error) {
+        if (sqlState(error) === SESSION_CHANGED) {
+          this.#db.noteHandlerSession('changing');
+          this.#noteInterruption();
+        }
         // Whatever did not come from the server leaves the outcome unknown.
         if (sqlState(error) === undefined) this.#noteInterruption();
         throw error;

@@ -45,24 +45,24 @@ const HAS_WRITTEN = `exists (select from pg_locks where pid = pg_backend_pid() a
 /**
  * The evidence says that an effect is skipped by what the transaction did, whatever its handler returned. `doubtsSkips`
  * is for a transaction whose every statement is that of the handlers that skipped, and `writesLater` for one that has
- * statements behind the fence. The row says whether it was untouched, and names the commit.
+ * statements behind the fence. The row says whether it was untouched, and names the commit and the server's process.
  */
 export function fence(
-  { schema, isOnCitus }: LedgerDb,
+  { schema, isOnCitus, preparesFence }: LedgerDb,
   began: Reservation,
   confirmations: readonly Confirmation[],
   { doubtsSkips, writesLater }: { readonly doubtsSkips: boolean; readonly writesLater: boolean },
 ): Statement {
   const held = columns(
-    confirmations.toSorted((a, b) =>
-      compareIds(serialPart(a.reservation.operationId), serialPart(b.reservation.operationId)),
-    ),
-    ({ reservation }) => serialPart(reservation.operationId),
-    ({ reservation }) => reservation.fence,
-    ({ reservation }) => reservation.owner,
-    ({ skipped }) => (writesLater && doubtsSkips ? null : skipped),
-    ({ effect }) => effect?.id,
-    ({ awaitsPublication = false }) => awaitsPublication,
+    confirmations
+      .map((confirmation) => ({ id: serialPart(confirmation.reservation.operationId), confirmation }))
+      .sort((a, b) => compareIds(a.id, b.id)),
+    ({ id }) => id,
+    ({ confirmation }) => confirmation.reservation.fence,
+    ({ confirmation }) => confirmation.reservation.owner,
+    ({ confirmation }) => (writesLater && doubtsSkips ? null : confirmation.skipped),
+    ({ confirmation }) => confirmation.effect?.id,
+    ({ confirmation }) => confirmation.awaitsPublication ?? false,
   );
   const alone = confirmations.length === 1;
   const local = !writesLater && confirmations.every(({ effect }) => effect === undefined);
@@ -76,7 +76,8 @@ export function fence(
   return {
     text: `select ${local ? isUntouched : 'false'} as untouched,
                   ${schema.sql}.${alone ? 'confirm' : 'confirm_all'}($1, $2, $3, $4, ${skipped}, $6, $7),
-                  pg_current_xact_id()::text as commit_id`,
+                  pg_current_xact_id()::text as commit_id${preparesFence ? '' : ', pg_backend_pid() as process_id'}`,
+    prepared: preparesFence,
     values: [began.owner, ...(alone ? held.map(([value]) => value) : held)],
   };
 }
