@@ -1,5 +1,6 @@
 import type { Intent, IntentResult, Reservation } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { perSchema } from '../database/schema.ts';
 import { contentHash } from '../database/stored-message.ts';
 import { endsCalls, hasOpenCall, knownEffect } from '../rules/calls.ts';
 import { isOfConsumer } from '../rules/consumer-names.ts';
@@ -39,31 +40,20 @@ export async function recordIntent(
   return row?.result ?? 'fenced';
 }
 
-/**
- * Unlike a commit, a call cannot be refused afterwards, so an expired lease stops it even if nobody has taken over. A
- * presumed call spans its loss, and has the negative of this fence, by which a repeat of this statement finds it. If
- * earlier code may have made it under another provider key, it gets no contract and no window, and so no repeat.
- */
-function insertCall(
-  s: string,
-  { operationId, fence, owner }: Reservation,
-  intent: Intent,
-  hash: Buffer,
-): Query<{ result: IntentResult }> {
-  const { message } = intent;
-  const suspect = {
-    isFirst: '$11::boolean',
-    times: '$12::timestamptz, $13::timestamptz',
-    storedAt: '$14::timestamptz',
-    providerKey: '$4',
-  };
-  return {
-    text: `
+const SUSPECT = {
+  isFirst: '$11::boolean',
+  times: '$12::timestamptz, $13::timestamptz',
+  storedAt: '$14::timestamptz',
+  providerKey: '$4',
+};
+
+const insertion = perSchema(
+  (s) => `
       with owned as materialized (
         select o.id, o.fence, lost.*, coalesce(${serialsOf(s, '$10::text[]')}, '{}') as others,
                $15::boolean and o.created_at > lost.since and not exists (
                  select from ${s}.contracts where hash = $7 and first_seen_at < lost.since - ${LONGEST_DEPLOY}) as key_unknown
-        from ${s}.operations o, lateral ${suspectedLosses(s, suspect)} lost
+        from ${s}.operations o, lateral ${suspectedLosses(s, SUSPECT)} lost
         where o.id = $1 and o.fence = $2 and o.owner = $3 and ${waitsUntil(s)} > clock_timestamp()
           and ${knownEffect(s)} is null and not ${endsCalls(s)}
           and not ($16::boolean and ${hasOpenCall(s, 'abs(k.fence) <> o.fence')})
@@ -97,6 +87,22 @@ function insertCall(
         on conflict do nothing
       )
       select result from judged`,
+);
+
+/**
+ * Unlike a commit, a call cannot be refused afterwards, so an expired lease stops it even if nobody has taken over. A
+ * presumed call spans its loss, and has the negative of this fence, by which a repeat of this statement finds it. If
+ * earlier code may have made it under another provider key, it gets no contract and no window, and so no repeat.
+ */
+function insertCall(
+  s: string,
+  { operationId, fence, owner }: Reservation,
+  intent: Intent,
+  hash: Buffer,
+): Query<{ result: IntentResult }> {
+  const { message } = intent;
+  return {
+    text: insertion(s),
     values: [
       serialPart(operationId),
       fence,

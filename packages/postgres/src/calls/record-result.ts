@@ -1,6 +1,6 @@
 import type { CallResult, CallStore, Finding, RecordedResult, Reservation, StoredData } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
-import { dollarQuoted } from '../database/schema.ts';
+import { dollarQuoted, perSchema } from '../database/schema.ts';
 import { fromNow } from '../database/time.ts';
 import { effectData, knownEffect } from '../rules/calls.ts';
 import { serialOf } from '../rules/operation-id.ts';
@@ -8,9 +8,30 @@ import { lockOperation } from '../rules/snapshot.ts';
 import { answeredBy, answerValues, endReview, withAnswer } from './answer.ts';
 import { type Sealed, sealData } from './data.ts';
 
+/**
+ * The usual case, in one statement: the owner answers its own open call, and no effect is on record. That can contradict
+ * nothing, and ends no review.
+ */
+const answerInTime = perSchema(
+  (s) => `
+    ${withAnswer(`${serialOf(s, '$12')} as id, $13::uuid as owner`)}
+    update ${s}.calls k set ${answeredBy('attempt')}
+      from answer a
+     where k.operation_id = (select id from answer) and k.owner = a.owner and k.result is null
+       and exists (select from ${s}.operations o where o.id = a.id and o.owner = a.owner and ${knownEffect(s)} is null offset 0)
+    returning k.fence`,
+);
+
 export async function recordResult(db: LedgerDb, reservation: Reservation, finding: Finding): Promise<RecordedResult> {
   const s = db.schema.sql;
   const sealed = await sealData(db, 'data' in finding ? finding.data : undefined);
+  if (finding.from === 'attempt' && finding.result !== 'pending') {
+    const values = [...answerValues(finding, sealed), reservation.operationId, reservation.owner];
+    const queries = [lockOperation(s, reservation.operationId), { text: answerInTime(s), values }] as const;
+    const [, answered] = await db.transact(queries, { hot: true });
+    if (answered.length > 0)
+      return { stored: true, contradiction: undefined, data: sealed.data, dataDropped: sealed.dropped };
+  }
   const ownCall = `exists (select from ${s}.calls k where k.operation_id = o.id and k.owner = a.owner)`;
   const stored = finding.from === 'attempt' ? ownCall : `${knownEffect(s)} is not null`;
   return write(db, reservation, finding, sealed, { statements: statementsFor(s, finding), stored });

@@ -32,3 +32,12 @@ export function dollarQuoted(text: string): string {
   for (let n = 1; `${text}$`.includes(tag); n += 1) tag = `$q${n}$`;
   return `${tag}${text}${tag}`;
 }
+
+/** Builds a statement's text once for each schema. It is for those that run often, whose texts are long. */
+export function perSchema(build: (s: string) => string): (s: string) => string {
+  const texts = new Map<string, string>();
+  return (s) => {
+    if (!texts.has(s)) texts.set(s, build(s));
+    return texts.get(s) as string;
+  };
+}

@@ -1,4 +1,4 @@
-import { createHash, hash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { type Delivery, type Header, idOf, storable } from '@quittance/core';
 import type { Bodies } from './bodies.ts';
 
@@ -75,6 +75,10 @@ export function unseal(sealed: Buffer, body: Buffer | null): CustodyMessage {
  * there is no id, only the time tells two equal messages apart, and a handler's key may rest on it.
  */
 export function contentHash(message: CustodyMessage): Buffer {
+  return Buffer.from(contentHashInHex(message), 'hex');
+}
+
+export function contentHashInHex(message: CustodyMessage): string {
   const { id, headers, varyingHeaders, formerly, orderingKey, body, enqueuedAt } = message;
   const sorted = headers
     .filter(([name]) => !varyingHeaders?.includes(name))
@@ -83,10 +87,8 @@ export function contentHash(message: CustodyMessage): Buffer {
   const time = id || enqueuedAt === undefined ? [] : [enqueuedAt.getTime()];
   // Without this mark, a message's hash could be the former hash of another that has more headers.
   const mark = formerly ? ['steady'] : [];
-  return createHash('sha256')
-    .update(JSON.stringify([id, sorted, orderingKey, body === null, ...time, ...mark]))
-    .update(body ?? '')
-    .digest();
+  const start = Buffer.from(JSON.stringify([id, sorted, orderingKey, body === null, ...time, ...mark]));
+  return hash('sha256', body ? Buffer.concat([start, body]) : start);
 }
 
 /** The hash under which the last release stored this message, where its adapter read it differently. */

@@ -1,7 +1,7 @@
 import type { BoundOperation, ConsumedMessage } from '@quittance/core';
 import { columns, orFirst, steadyColumns } from '../database/columns.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
-import { contentHash, formerHash } from '../database/stored-message.ts';
+import { contentHashInHex, formerHash } from '../database/stored-message.ts';
 import { boundJson, reachedBy, storedCopyIds } from '../rules/binding.ts';
 
 export async function bindings(db: LedgerDb, messages: readonly ConsumedMessage[]): Promise<BoundOperation[][]> {
@@ -17,7 +17,7 @@ export async function bindings(db: LedgerDb, messages: readonly ConsumedMessage[
       )
       select n::int - 1 as index, ${boundJson(s, 'reached.ids')} as bound from reached where ids <> '{}'`,
     values: [
-      ...columns(messages, ({ message }) => contentHash(message).toString('hex')),
+      ...columns(messages, ({ message }) => contentHashInHex(message)),
       ...steadyColumns(messages, ({ consumer }) => consumer),
       ...columns(messages, ({ message }) => formerHash(message)?.toString('hex')),
     ],

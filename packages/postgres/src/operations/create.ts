@@ -1,7 +1,8 @@
 import type { Admission } from '@quittance/core';
 import { columns, orFirst, steadyColumns } from '../database/columns.ts';
 import type { Query } from '../database/ledger-db.ts';
-import { contentHash, orderingHash } from '../database/stored-message.ts';
+import { perSchema } from '../database/schema.ts';
+import { contentHashInHex, orderingHash } from '../database/stored-message.ts';
 import { fromNow } from '../database/time.ts';
 import { headOf } from '../rules/custody-order.ts';
 import { idsLiteral, operationIdOf, serialsOf } from '../rules/operation-id.ts';
@@ -9,17 +10,8 @@ import { idsLiteral, operationIdOf, serialsOf } from '../rules/operation-id.ts';
 /** Added to a new operation's retention, so that one which ends in good time never has to move its indexed expiry. */
 const RETENTION_SLACK_MS = 'least(retention_ms / 10, 3600000)';
 
-/**
- * Returns each request that created its operation, with the id, and each that is behind custody, with none. ON CONFLICT
- * alone would wait for whoever is updating an operation that exists, so those are left out first. Every worker inserts
- * in the same order, so none can deadlock.
- */
-export function createOperations(
-  s: string,
-  admissions: readonly Admission[],
-): Query<{ owner: string; id: string | null }> {
-  return {
-    text: `
+const creation = perSchema(
+  (s) => `
       with given as (
         select key, delivery_id, message_id, receive_count, hash, owner, ordering_hash, occurred_at, message_version, n,
                content_hash, earlier_steps, ahead,
@@ -58,6 +50,19 @@ export function createOperations(
         returning owner, ${operationIdOf('operations')} as id
       )
       select owner::text, id::text from created union all select owner::text, null from admission where behind`,
+);
+
+/**
+ * Returns each request that created its operation, with the id, and each that is behind custody, with none. ON CONFLICT
+ * alone would wait for whoever is updating an operation that exists, so those are left out first. Every worker inserts
+ * in the same order, so none can deadlock.
+ */
+export function createOperations(
+  s: string,
+  admissions: readonly Admission[],
+): Query<{ owner: string; id: string | null }> {
+  return {
+    text: creation(s),
     values: [
       ...columns(
         admissions,
@@ -85,7 +90,7 @@ export function createOperations(
       ),
       ...columns(
         admissions,
-        ({ follows }) => follows && contentHash(follows.message).toString('hex'),
+        ({ follows }) => follows && contentHashInHex(follows.message),
         ({ follows }) => idsLiteral(follows?.operationIds),
         ({ ahead }) => ahead || null,
       ),

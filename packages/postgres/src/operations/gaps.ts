@@ -1,6 +1,7 @@
 import type { Admission, Gap } from '@quittance/core';
 import { columns } from '../database/columns.ts';
 import type { Query } from '../database/ledger-db.ts';
+import { perSchema } from '../database/schema.ts';
 import { isOfConsumer } from '../rules/consumer-names.ts';
 import { rebuildingSince } from '../rules/rebuilds.ts';
 import { AS_IMPORTED, gapOf, IS_IMPORTED, tombstoneOf } from '../rules/tombstones.ts';
@@ -15,14 +16,8 @@ const HAD_EFFECT = `(
   trace in ('tombstone', 'pruned-ending', 'imported')
   or trace = 'watermark' and (done_already or not waived and occurred_at is not null))`;
 
-/**
- * Undoes each operation that this transaction created over a trace of pruning, and returns the admissions that meet
- * one. It must follow the insert: a prune that made room for the insert shows only in a later snapshot. An operation
- * from an earlier transaction stays, so a repeated admission keeps its reservation though the watermark has risen.
- */
-export function undoOverGaps(s: string, admissions: readonly Admission[]): Gaps {
-  return {
-    text: `
+const overGaps = perSchema(
+  (s) => `
       with traced as materialized (
         select a.*, ${gapOf(s, 'a')} as trace
           from unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[], $5::uuid[], $6::boolean[], $7::boolean[])
@@ -44,6 +39,16 @@ export function undoOverGaps(s: string, admissions: readonly Admission[]): Gaps 
         insert into ${s}.transitions (operation_id, fence, kind, reason)
         select id, fence, 'rebuilt', 'It is taken to have run before, on the word of an import or a trace of pruning.' from rebuilt
       ), ${undoing(s)}`,
+);
+
+/**
+ * Undoes each operation that this transaction created over a trace of pruning, and returns the admissions that meet
+ * one. It must follow the insert: a prune that made room for the insert shows only in a later snapshot. An operation
+ * from an earlier transaction stays, so a repeated admission keeps its reservation though the watermark has risen.
+ */
+export function undoOverGaps(s: string, admissions: readonly Admission[]): Gaps {
+  return {
+    text: overGaps(s),
     values: columns(
       admissions,
       ({ identity }) => identity.workflow,

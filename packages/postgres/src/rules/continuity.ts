@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Identity } from '@quittance/core';
 import { columns } from '../database/columns.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { perSchema } from '../database/schema.ts';
 import { epochMicros } from '../database/time.ts';
 import { serialOf } from './operation-id.ts';
 import { gapOf } from './tombstones.ts';
@@ -35,6 +36,9 @@ const REASONS: Readonly<Record<Sign, string>> = {
 const DATABASE = '(select oid from pg_database where datname = current_database())';
 const SYNCHRONOUS = `(current_setting('synchronous_standby_names') <> '' and current_setting('synchronous_commit') <> 'local')`;
 
+const quickCheck = perSchema((s) => `select ${witnessSign(s)} as sign, $9::int as recorded`);
+const thoroughCheck = perSchema((s) => `select ${anySign(s)} as sign, $9::int as recorded`);
+
 /**
  * Notices that the ledger has gone back in time. The `lineage` row shows a restore or a failover to anyone. A copy of the
  * disk looks like the original, so each process also remembers its latest commits, and looks for them before it goes on.
@@ -60,11 +64,8 @@ export class Continuity {
 
   /** A query to run with a write. Give its rows to `lostCommits`. Only `thorough` also looks at the lineage. */
   check({ thorough }: { readonly thorough: boolean }): Query<CheckRow> {
-    const s = this.#db.schema.sql;
-    return {
-      text: `select ${thorough ? anySign(s) : witnessSign(s)} as sign, $9::int as recorded`,
-      values: [...this.#values(), this.#recorded],
-    };
+    const text = (thorough ? thoroughCheck : quickCheck)(this.#db.schema.sql);
+    return { text, values: [...this.#values(), this.#recorded] };
   }
 
   /** Records what a check has found, and says whether it found anything. */
