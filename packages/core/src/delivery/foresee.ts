@@ -44,7 +44,7 @@ export async function foresee(delivery: Delivery, config: Reader, runtime: Runti
     const { policy } = handler;
     const decoded = policy.ignoresBody ? { value: undefined } : unlessRefused(await readPayload(inFlight, parts));
     if (!decoded) continue;
-    const identifying = identify(policy, decoded.value, inFlight.info);
+    const identifying = Promise.resolve(identify(policy, decoded.value, inFlight.info));
     const read = unlessRefused(await withDeadline(runtime, policy.lease.stallAfterMs, 'The schema', identifying));
     if (!read) continue;
     const { identity, fingerprint, occurredAt } = read;

@@ -7,59 +7,77 @@ import { type Identified, identify } from '../identify/identify.ts';
 import type { Services } from '../ledger/services.ts';
 import { type Fingerprint, type Identity, isSameOperation } from '../ports/ledger/operation.ts';
 import { storable } from '../privacy/text.ts';
+import { andThen, type MaybePromise } from '../time/maybe-promise.ts';
 import { withDeadline } from '../time/waiting.ts';
 import type { InFlight } from './in-flight.ts';
 import type { Operation } from './operation.ts';
 import { hintFor, type ReadParts, readPayload } from './read-payload.ts';
 import type { Step } from './step.ts';
 
+type Parts = ReadParts & Pick<Services, 'ledger'>;
+
 /**
  * Reads one handler's operation from the message's bytes. Each attempt gets its own reading, because a handler may
  * change the payload that it is given. A refusal's reason is fit to store.
  */
-export async function readOperation(
-  inFlight: InFlight,
-  { handler, contract, formerNames, throttle }: Step,
-  parts: ReadParts & Pick<Services, 'ledger'>,
-): Promise<Operation | Refusal> {
-  const { policy } = handler;
-  const decoding = policy.ignoresBody ? { value: undefined } : readPayload(inFlight, parts);
-  const read = decoding instanceof Promise ? await decoding : decoding;
-  if (read instanceof Refusal) return read;
-  const decoded = read.value;
+export function readOperation(inFlight: InFlight, step: Step, parts: Parts): MaybePromise<Operation | Refusal> {
+  return andThen(step.handler.policy.ignoresBody ? { value: undefined } : readPayload(inFlight, parts), (read) =>
+    read instanceof Refusal ? read : operationIn(read.value, inFlight, step, parts),
+  );
+}
 
+function operationIn(
+  decoded: unknown,
+  inFlight: InFlight,
+  step: Step,
+  parts: Parts,
+): MaybePromise<Operation | Refusal> {
+  const { policy } = step.handler;
   // Taken before a schema can change the payload.
   const separately =
     inFlight.row?.separateIn.includes(policy.workflow) && knownFingerprints(policy.fingerprint, decoded);
-  let identifying: Promise<Identified | Refusal> = identify(policy, decoded, inFlight.info);
-  if (policy.schema) {
+  let identifying = identify(policy, decoded, inFlight.info);
+  if (identifying instanceof Promise) {
     identifying = withDeadline(parts.runtime, policy.lease.stallAfterMs, 'The schema', identifying).catch(
       (error) => new Refusal('invalid', messageOf(error)),
     );
   }
-  const identified = await identifying;
-  if (!(identified instanceof Refusal)) {
-    const { fingerprint, payload, occurredAt, messageVersion } = identified;
-    const identity = separately
-      ? await identityApart(identified.identity, separately, inFlight, parts)
-      : identified.identity;
-    return {
+  return andThen(identifying, (identified): MaybePromise<Operation | Refusal> => {
+    if (identified instanceof Refusal) {
+      const safe = inFlight.redactor.reason(`${policy.workflow}: ${identified.reason}`, {
+        decoded,
+        redact: policy.redact,
+      });
+      const hint = hintFor(decoded, parts);
+      return new Refusal(identified.cause, hint ? storable(`${hint} ${safe}`) : safe);
+    }
+    const operation = operationOf(identified, inFlight, step);
+    if (!separately) return operation;
+    return identityApart(operation.identity, separately, inFlight, parts).then((identity) => ({
+      ...operation,
       identity,
-      fingerprint,
-      payload,
-      occurredAt,
-      messageVersion,
-      inFlight,
-      handler,
-      contract,
-      formerNames,
-      throttle,
-    };
-  }
-  const reason = `${policy.workflow}: ${identified.reason}`;
-  const safe = inFlight.redactor.reason(reason, { decoded, redact: policy.redact });
-  const hint = hintFor(decoded, parts);
-  return new Refusal(identified.cause, hint ? storable(`${hint} ${safe}`) : safe);
+    }));
+  });
+}
+
+/** Field by field, since a spread of two objects is many times slower. */
+function operationOf(
+  { identity, fingerprint, payload, occurredAt, messageVersion }: Identified,
+  inFlight: InFlight,
+  { handler, contract, formerNames, throttle }: Step,
+): Operation {
+  return {
+    identity,
+    fingerprint,
+    payload,
+    occurredAt,
+    messageVersion,
+    inFlight,
+    handler,
+    contract,
+    formerNames,
+    throttle,
+  };
 }
 
 /**

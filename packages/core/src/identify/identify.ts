@@ -5,6 +5,7 @@ import { kindOf } from '../options/check.ts';
 import type { DeliveryInfo } from '../ports/delivery-info.ts';
 import { type Fingerprint, type Identity, MAX_IDENTITY_BYTES } from '../ports/ledger/operation.ts';
 import { textFlaw } from '../privacy/text.ts';
+import { andThen, type MaybePromise } from '../time/maybe-promise.ts';
 import { fingerprintOf } from './fingerprint.ts';
 import { readTime } from './message-time.ts';
 import { readVersion } from './message-version.ts';
@@ -21,22 +22,29 @@ export interface Identified {
   readonly messageVersion: string | undefined;
 }
 
-/** Says which operation a message asks for. Never rejects. The schema may change `decoded` in place. */
-export async function identify(
+/** Says which operation a message asks for. Never throws or rejects. The schema may change `decoded` in place. */
+export function identify(
   policy: HandlerPolicy,
   decoded: unknown,
   delivery: DeliveryInfo,
-): Promise<Identified | Refusal> {
+): MaybePromise<Identified | Refusal> {
   const messageVersion = policy.accepts && readVersion(policy.accepts, decoded, delivery);
   if (messageVersion instanceof Refusal) return messageVersion;
 
   // Taken before the schema can change anything, but judged after it, since the schema explains a bad payload better.
   const fingerprint = currentFingerprint(policy.fingerprint, decoded);
-  const valid = policy.schema === undefined ? { value: decoded } : await validate(policy.schema, decoded);
-  if (valid instanceof Refusal) return valid;
-  if (fingerprint instanceof Refusal) return fingerprint;
+  return andThen(policy.schema ? validate(policy.schema, decoded) : { value: decoded }, (valid) => {
+    if (valid instanceof Refusal) return valid;
+    if (fingerprint instanceof Refusal) return fingerprint;
+    return withIdentity(policy, { payload: valid.value, fingerprint, messageVersion }, delivery);
+  });
+}
 
-  const payload = valid.value;
+function withIdentity(
+  policy: HandlerPolicy,
+  { payload, fingerprint, messageVersion }: Omit<Identified, 'identity' | 'occurredAt'>,
+  delivery: DeliveryInfo,
+): Identified | Refusal {
   const key = readPart('key', policy.key, payload, delivery);
   if (key instanceof Refusal) return key;
   const tenant = policy.tenant === undefined ? '' : readPart('tenant', policy.tenant, payload, delivery);

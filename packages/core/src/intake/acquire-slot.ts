@@ -4,6 +4,7 @@ import type { FreeSlot } from '../limits/share.ts';
 import type { ConsumerSlots } from '../limits/slots.ts';
 import type { Throttle } from '../limits/throttle.ts';
 import type { Runtime } from '../ports/runtime.ts';
+import type { MaybePromise } from '../time/maybe-promise.ts';
 import type { PrefetchBuffer } from './buffer.ts';
 
 export interface SlotParts {
@@ -32,18 +33,25 @@ export function acquireSlot(
 }
 
 /** Runs code that decodes the message, once no suspect runs alone. Gives `undefined` if the delivery is cancelled first. */
-export async function inReadingSlot<T>(
+export function inReadingSlot<T>(
   inFlight: InFlight,
   { slots }: SlotParts,
-  read: () => Promise<T>,
-): Promise<T | undefined> {
-  const freeSlot = await inFlight.wait<FreeSlot>(slots.requestReading);
-  if (!freeSlot) return undefined;
-  try {
-    return await read();
-  } finally {
-    freeSlot();
+  read: () => MaybePromise<T>,
+): MaybePromise<T | undefined> {
+  if (inFlight.cancelled) return undefined;
+  if (slots.holdsReadingBack()) {
+    return inFlight.wait<FreeSlot>(slots.requestReading).then(async (freeSlot) => {
+      try {
+        return freeSlot && (await read());
+      } finally {
+        freeSlot?.();
+      }
+    });
   }
+  const result = read();
+  // No suspect can start in the middle of a reading that never waits, so only one that does needs a slot.
+  if (result instanceof Promise) slots.requestReading((freeSlot) => void result.then(freeSlot, freeSlot));
+  return result;
 }
 
 async function passThrottle(

@@ -14,6 +14,8 @@ export interface ConsumerSlots {
   readonly request: RequestSlot;
   /** For the right to decode a message, which can kill the process too. Only a suspect that runs alone holds it back. */
   requestReading(grant: Grant): () => void;
+  /** Whether such a suspect runs or waits. */
+  holdsReadingBack(): boolean;
   /** Whether its work is held back for the sake of a crash suspect, its own or another consumer's. */
   isIsolating(): boolean;
 }
@@ -35,6 +37,8 @@ export class Slots {
     this.#runtime = runtime;
     this.#alone = new Share(1, runtime, () => this.#advance());
     this.#reading = this.#addShare(Number.POSITIVE_INFINITY);
+    // Most readings are over too soon to take a slot, and so are never timed.
+    this.#reading.usualMs = 0;
   }
 
   share(limit: number): ConsumerSlots {
@@ -43,6 +47,7 @@ export class Slots {
       request: (group: number | undefined, grant: Grant): (() => void) =>
         (group === 1 ? this.#alone : own).request(group, grant),
       requestReading: (grant: Grant): (() => void) => this.#reading.request(undefined, grant),
+      holdsReadingBack: (): boolean => this.#alone.hasSuspects,
       isIsolating: (): boolean => own.hasSuspects || this.#alone.hasSuspects,
     };
   }

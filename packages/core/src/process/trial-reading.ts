@@ -81,7 +81,11 @@ async function readInCompany(
   const { decoding } = parts.buffer;
   if (!(await decoding.take(inFlight))) return undefined;
   inFlight.hold(() => decoding.giveBack(inFlight));
-  return inReadingSlot(inFlight, parts, read).finally(() => inFlight.letGo());
+  try {
+    return await inReadingSlot(inFlight, parts, read);
+  } finally {
+    inFlight.letGo();
+  }
 }
 
 /** Runs all the code that comes before a reservation. What it refuses is found again when the message is processed. */

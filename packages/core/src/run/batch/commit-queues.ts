@@ -1,7 +1,9 @@
 import type { Handler } from '../../handler/handler.ts';
-import { OWNER_PREFIX_LENGTH } from '../../ports/ledger/store.ts';
+
 import type { Runtime } from '../../ports/runtime.ts';
 import { Batcher } from '../../time/batcher.ts';
+
+const COUNT_DIGITS = 12;
 
 /**
  * Where a consumer's messages gather for a shared commit, which takes whatever became ready while the last was under
@@ -9,17 +11,19 @@ import { Batcher } from '../../time/batcher.ts';
  */
 export class CommitQueues {
   readonly #runtime: Runtime;
+  /** A UUID without its last part, which counts the owners instead. */
   readonly #ownerPrefix: string;
   readonly #queues = new Map<Handler, Batcher<unknown, void>>();
+  #owners = 0;
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
-    this.#ownerPrefix = runtime.uuid().slice(0, OWNER_PREFIX_LENGTH);
+    this.#ownerPrefix = runtime.uuid().slice(0, -COUNT_DIGITS);
   }
 
   /** An owner's token by which a takeover finds the shared transaction, whichever member it is named after. */
   newOwner(): string {
-    return this.#ownerPrefix + this.#runtime.uuid().slice(OWNER_PREFIX_LENGTH);
+    return this.#ownerPrefix + (this.#owners++).toString(16).padStart(COUNT_DIGITS, '0');
   }
 
   /** All members of one handler must come with the same `commitAll`. */
