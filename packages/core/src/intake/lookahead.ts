@@ -2,8 +2,9 @@ import type { Runtime } from '../ports/runtime.ts';
 import { Sweeper } from '../time/sweeper.ts';
 
 /** A consumer keeps as many messages ready as it has lately started in this time. */
-const SPAN_MS = 50;
-const MOST = 500;
+const SPAN_MS = 100;
+/** Larger batches save little more, and what is held for longer costs the garbage collector more. */
+const MOST = 256;
 /** How long a message may wait here. It is well within the shortest lease, so nothing that waits needs a renewal. */
 const PATIENCE_MS = 1_000;
 
@@ -38,11 +39,11 @@ export class Lookahead {
     this.#sweeper = new Sweeper(runtime, this.#patienceMs / 4, (now) => this.#expire(now));
   }
 
-  /** How many messages are worth having ready. It is 0 unless that is more than two for each slot. */
+  /** How many messages are worth having ready. It is 0 where the slots are slow, or so many that they fill a batch. */
   get size(): number {
     this.#advance();
-    const started = Math.min(Math.floor(Math.max(this.#startedBefore, this.#startedInSpan)), MOST);
-    return started > 2 * this.#concurrency ? started : 0;
+    const started = Math.floor(Math.max(this.#startedBefore, this.#startedInSpan));
+    return started > 2 * this.#concurrency && MOST > this.#concurrency ? Math.min(started, MOST) : 0;
   }
 
   /** A handler has started. */
