@@ -110,6 +110,7 @@ it('does not redrive twice for one form, though the message has failed again in 
   expect((await submit(form, { seen: '0' })).text).toMatch(/^Already done by ann.*needs a person again/);
   expect((await open('/waiting')).text).toContain('Again, after ann redrove it');
   expect((await open('/activity')).text.match(/ann redriven message 1 looked into it/g)).toHaveLength(1);
+  expect((await open('/activity?since=soon')).html).toMatch(/value="soon".*is no time/s);
   expect([await send('/discard?id=1'), await send('/discard?id=1')]).toEqual([303, 409]);
 });
 

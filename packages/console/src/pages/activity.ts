@@ -2,7 +2,9 @@ import { ACTION_NAMES, type ActionFilter, type ActionRecord, pageAfter, termsOf,
 import { changed, parsed } from '../address.ts';
 import { timeIn } from '../custody-filter.ts';
 import { type Content, type Html, href, html } from '../html.ts';
+import { refusalOf } from '../refusal.ts';
 import type { View, Visit } from '../visit.ts';
+import { refusalNotice } from './decision.ts';
 import { empty, number, operationLink, table, time } from './parts.ts';
 
 const PAGE = 50;
@@ -18,20 +20,31 @@ const LINKED = {
   consumer: 'consumer',
 };
 
+/** A filter that is refused comes back as it was typed, with the reason. */
 export async function activity(visit: Visit): Promise<View> {
+  const { asked } = visit;
+  const only = Object.entries(LINKED).flatMap(([name, words]) => (asked(name) ? `${words} ${asked(name)}` : []));
+  const inUse = ['action', ...Object.keys({ ...FIELDS, ...TIMES })].some(asked);
+  const list = await listing(visit).catch((error) => {
+    const refusal = refusalOf(error);
+    return refusal.status >= 500 ? Promise.reject(error) : refusalNotice(refusal);
+  });
+  return {
+    title: 'Activity',
+    body: html`<div class="title"><h1>Activity</h1><span>Who decided what, when and why</span></div>
+      ${only.length > 0 ? html`<p class="notice">Only ${only.join(' and ')}. <a href="/activity">Show all</a></p>` : filters(visit, inUse)}
+      ${list}`,
+  };
+}
+
+async function listing(visit: Visit): Promise<Html> {
   const { ledger, asked, address } = visit;
   const filter = actionFilterIn(visit);
   const found = await ledger.actions({ ...filter, after: asked('after'), limit: PAGE + 1 });
   const records = found.slice(0, PAGE);
-  const isFiltered = Object.values(filter).some(Boolean);
-  const only = Object.entries(LINKED).flatMap(([name, words]) => (asked(name) ? `${words} ${asked(name)}` : []));
   const button = (to: string, name: string): Html => html`<a class="button" href="${to}">${name}</a>`;
-  const none = isFiltered ? 'No decision matches.' : 'Nobody has decided anything yet.';
-  return {
-    title: 'Activity',
-    body: html`<div class="title"><h1>Activity</h1><span>Who decided what, when and why. The newest is first.</span></div>
-      ${only.length > 0 ? html`<p class="notice">Only ${only.join(' and ')}. <a href="/activity">Show all</a></p>` : filters(visit, isFiltered)}
-      <section class="card">
+  const none = Object.values(filter).some(Boolean) ? 'No decision matches.' : 'Nobody has decided anything yet.';
+  return html`<section class="card">
         ${records.length === 0 ? empty(none) : activityTable(records)}
         <div class="decisions">${[
           records.length > 0 &&
@@ -40,8 +53,7 @@ export async function activity(visit: Visit): Promise<View> {
           found.length > PAGE && button(changed(address, { after: records.map(pageAfter).at(-1) }), 'Older'),
         ]}</div>
       </section>
-      ${filter.id !== undefined && records.map(touched)}`,
-  };
+      ${filter.id !== undefined && records.map(touched)}`;
 }
 
 export function actionFilterIn({ asked }: Visit): ActionFilter {
@@ -71,7 +83,7 @@ function filters({ asked }: Visit, inUse: boolean): Html {
 
 export function activityTable(records: readonly ActionRecord[]): Html {
   const rows = records.map((record) => [
-    html`<a href="${href('/activity', { id: record.id })}">${time(record.at)}</a>`,
+    html`<a href="${href('/activity', { id: record.id })}">${time(record.at)}</a> ${record.shard !== undefined && html`<small>on ${record.shard}</small>`}`,
     html`<bdi>${record.by}</bdi>`,
     html`${verbOf(record)} ${extentOf(record)}`,
     aboutOf(record),
