@@ -37,7 +37,9 @@ test('a tenant whose shard changes is refused, also while its old shard is down,
   expect(await ledger.placeTenant({ tenant: 'acme' }, decision)).toBe(false);
   await estate.settled('b retention-gap');
   expect(await estate.orders('b')).toEqual(['new']);
-  expect(await estate.site('b').ledger.actions()).toMatchObject([{ terms: { from: 'a', to: 'b' } }]);
+  expect(await estate.site('b').ledger.actions()).toMatchObject([
+    { action: 'place', terms: { fromShard: 'a', toShard: 'b' } },
+  ]);
 });
 
 test('a tenant with open work is not moved, and goes on where it is', async () => {
@@ -125,6 +127,7 @@ test('added shards know every tenant, and a shard is retired only once it has no
   estate.send('acme', 'o-2');
   await estate.settled('c wrong-shard');
   await expect(without.retireShard({ shard: 'a' }, decision)).rejects.toMatchObject({ code: 'OPEN_WORK' });
+  await expect(without.placeTenant({ tenant: 'acme' }, decision)).rejects.toThrow('its keys are on a, which is not in');
   await all.placeTenant({ tenant: 'acme' }, decision);
   expect([
     await without.retireShard({ shard: 'a' }, decision),
@@ -133,4 +136,22 @@ test('added shards know every tenant, and a shard is retired only once it has no
   estate.send('new', 'o-3');
   await estate.settled();
   expect((await estate.orders('c')).sort()).toEqual(['o-2', 'o-3']);
+});
+
+test('the tenants of a shard that is lost for good go on elsewhere, on the word of a person', async () => {
+  const estate = await Estate.open('abc');
+  const first = await estate.start({ ledger: estate.ledger(byInitial, { a: 'a', b: 'b' }) });
+  estate.send('acme', 'o-1');
+  await estate.settled();
+  await first.stop();
+
+  const left = estate.ledger(() => 'b', { b: 'b' });
+  await expect(estate.ledger(byInitial, { b: 'b', c: 'c' }).migrate()).rejects.toThrow('while `shards` lacks a');
+  await left.placeTenant({ tenant: 'acme' }, { ...decision, oldShardIsLost: true });
+  await left.retireShard({ shard: 'a' }, decision);
+  await estate.start({ ledger: estate.site('b').ledger });
+  estate.send('acme', 'o-2');
+  estate.send('new', 'o-3');
+  await estate.settled();
+  expect((await estate.orders('b')).sort()).toEqual(['o-2', 'o-3']);
 });

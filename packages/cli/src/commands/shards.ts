@@ -8,16 +8,18 @@ import { print } from '../output.ts';
 import type { Terminal } from '../terminal.ts';
 
 type Options = LedgerOptions & Intervention;
+type PlaceOptions = Options & { readonly tenant: string; readonly oldShardIsLost?: boolean };
 
 export function addPlace(program: Command, terminal: Terminal): void {
   const command = program
     .command('place')
     .description("say that a tenant's data has moved to the shard that shardOf now names")
-    .requiredOption('--tenant <tenant>', "the tenant; '' for the handlers that have none");
-  addLedgerOptions(addIntervention(command)).action(async (options: Options & { tenant: string }): Promise<void> => {
-    const { tenant } = options;
+    .requiredOption('--tenant <tenant>', "the tenant; '' for the handlers that have none")
+    .option('--old-shard-is-lost', 'go ahead without its old keys, so that copies of its old messages run again');
+  addLedgerOptions(addIntervention(command)).action(async (options: PlaceOptions): Promise<void> => {
+    const { tenant, oldShardIsLost } = options;
     const changed = await withLedger(options, (ledger) =>
-      sharded(ledger).placeTenant({ tenant: tenant || undefined }, interventionOf(options)),
+      sharded(ledger).placeTenant({ tenant: tenant || undefined }, { ...interventionOf(options), oldShardIsLost }),
     );
     print(terminal, options, { changed }, () => [
       `${quoted(tenant)} ${changed ? 'is placed on its new shard' : 'was on that shard already'}. Its refused messages go on.`,

@@ -84,6 +84,8 @@ const VERBS: Readonly<Record<ActionRecord['action'], string>> = {
   prune: 'pruned',
   rebuild: 'reset for a rebuild',
   'finish-rebuild': 'declared rebuilt',
+  place: 'placed on another shard',
+  retire: 'retired',
 };
 
 /** Whether it is a correction that a worker has refused, or has yet to read. */

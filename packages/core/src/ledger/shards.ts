@@ -66,12 +66,7 @@ export class Shards {
       this.#placedAt = now;
     }
     if (this.#placed.get(tenant) === shard) return HERE;
-    const isKnown = await shard.ask(() => shard.tenants.add(tenant));
-    const placement = isKnown
-      ? HERE
-      : shard.away
-        ? UNDECIDED
-        : ((await this.#placing.get(shard)?.add(tenant)) ?? UNDECIDED);
+    const placement = await this.#lookUp(tenant, shard);
     if (placement.kind === 'here') this.#placed.set(tenant, shard);
     // With every shard there, it can only be that a change of the members was left half done.
     else if (placement.kind === 'undecided') void this.#join();
@@ -97,6 +92,12 @@ export class Shards {
   close(): void {
     this.#closing.abort();
     this.#returns.notify();
+  }
+
+  async #lookUp(tenant: string, shard: ShardClient): Promise<Placement> {
+    const isKnown = await shard.ask(() => shard.tenants.add(tenant));
+    if (isKnown === undefined) return UNDECIDED;
+    return isKnown ? HERE : (this.#placing.get(shard) as Batcher<string, Placement>).add(tenant);
   }
 
   async #followReturns(): Promise<void> {

@@ -34,8 +34,10 @@ export class DatabaseTasks {
     this.#tasks = [...(this.relay ? [this.relay] : []), new Pruner(services), this.heartbeat];
   }
 
-  start(): void {
-    if (!this.#stopped) for (const task of this.#tasks) task.start();
+  /** With `later`, they start once that resolves, if it ever does. */
+  start(later?: Promise<void>): void {
+    if (later) later.then(() => this.start()).catch(() => {});
+    else if (!this.#stopped) for (const task of this.#tasks) task.start();
   }
 
   stop(): Promise<unknown> {

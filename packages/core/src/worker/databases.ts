@@ -1,17 +1,13 @@
 import type { WorkerConfig } from '../config/worker.ts';
-import { hasCode, messageOf, QuittanceError } from '../errors.ts';
+import { QuittanceError } from '../errors.ts';
 import type { Outages } from '../ledger/availability.ts';
 import { LedgerClient } from '../ledger/client.ts';
 import type { Services } from '../ledger/services.ts';
 import type { ShardClient } from '../ledger/shard-client.ts';
 import { Shards } from '../ledger/shards.ts';
 import { type Health, withShards } from '../observe/health.ts';
-import type { Sharding } from '../ports/ledger/sharding.ts';
 import type { LedgerStore } from '../ports/ledger/store.ts';
-import { waitAtMost } from '../time/waiting.ts';
-
-/** How long the start waits for the other shards once one has answered. They are opened later all the same. */
-const OPENING_MS = 4_000;
+import { openShard, openShards, openStore } from './open-ledger.ts';
 
 /** One database of a worker's ledger. A plain ledger is a single one, with no `shard`. */
 export interface Database {
@@ -130,53 +126,6 @@ export class Databases {
     if (which === 'all') this.shards?.close();
     for (const { ledger, shard } of this.all) if (which === 'all' || shard?.away) ledger.availability.close();
   }
-}
-
-async function openStore(config: WorkerConfig, store: LedgerStore): ReturnType<LedgerStore['open']> {
-  const opened = await store.open({ migrate: config.migrate });
-  if (config.consumers.some(({ handlers }) => handlers.some(({ onFailure }) => onFailure))) {
-    const refusal = await store.awaitsFinalize('onFailure');
-    if (refusal) throw new QuittanceError('SCHEMA_TOO_OLD', refusal);
-  }
-  return opened;
-}
-
-async function openShard(config: WorkerConfig, { name, store }: ShardClient): Promise<string> {
-  try {
-    const { durability } = await openStore(config, store.store);
-    await store.check();
-    return durability;
-  } catch (error) {
-    throw error instanceof QuittanceError
-      ? new QuittanceError(error.code, `Shard ${name}: ${messageOf(error)}`)
-      : error;
-  }
-}
-
-/** Rejects if a shard is set up wrongly, or if none answers. Gives the sentence for the scope label. */
-async function openShards(config: WorkerConfig, sharding: Sharding, shards: Shards): Promise<string> {
-  const durabilities = new Map<ShardClient, string>();
-  const errors: unknown[] = [];
-  const opening = shards.all.map((shard) =>
-    openShard(config, shard).then(
-      (durability) => void durabilities.set(shard, durability),
-      (error) => Promise.reject(errors[errors.push(error) - 1]),
-    ),
-  );
-  await Promise.any(opening).catch(() => {});
-  await waitAtMost(config.runtime, OPENING_MS, Promise.allSettled(opening));
-  const isOutage = (error: unknown): boolean => hasCode(error, 'LEDGER_UNAVAILABLE');
-  const fatal = errors.find((error) => !isOutage(error) || durabilities.size === 0);
-  if (fatal) throw fatal;
-
-  const opened = new Map(durabilities);
-  if (opened.size === shards.all.length)
-    await sharding.join().catch((error) => isOutage(error) || Promise.reject(error));
-  for (const shard of opened.keys()) shard.setOpen(true);
-  const each = shards.all.map(
-    (shard) => `shard ${shard.name}: ${opened.get(shard) ?? 'not known when the worker started'}`,
-  );
-  return `${each.join('; ')}. The order of a key holds among the messages of one shard, while no other shard is down`;
 }
 
 /** Shards as one ledger, which is down when each is away or has a call that goes unanswered. */

@@ -125,15 +125,7 @@ export class RunningWorker {
       await waitAtMost(runtime, SURVEY_MS, Promise.all(surveys));
       signal.throwIfAborted();
       running.#begin();
-      for (const [index, tasks] of running.#tasks.entries()) {
-        const later = introductions[index]?.later;
-        if (later)
-          later.then(
-            () => tasks.start(),
-            () => {},
-          );
-        else tasks.start();
-      }
+      for (const [index, tasks] of running.#tasks.entries()) tasks.start(introductions[index]?.later);
       return running;
     } catch (error) {
       databases.close();

@@ -43,6 +43,18 @@ export async function writeEverywhere(shards: readonly Shard[], rows: readonly P
 export async function copyTombstones(from: Shard, to: readonly Shard[]): Promise<void> {
   const pages = pagesOf<Tombstone>(from, 'tombstones', { name: 'hash', type: 'uuid' }, 'hash::text, kind, ended_list');
   for await (const rows of pages) await Promise.all(to.map((shard) => writeTombstones(shard, rows)));
+
+  // They say under which former names to look for a tombstone.
+  const read: Query<{ renames: string }> = {
+    text: `select coalesce(json_agg(r), '[]')::text as renames from ${from.db.schema.sql}.renames r`,
+  };
+  const [[row]] = await from.db.transact([read]);
+  const write = (s: string): Query => ({
+    text: `insert into ${s}.renames
+           select * from json_populate_recordset(null::${s}.renames, $1::text::json) except select * from ${s}.renames`,
+    values: [row?.renames],
+  });
+  await Promise.all(to.map(({ db }) => db.transact([write(db.schema.sql)])));
 }
 
 export async function writeTombstones({ db }: Shard, rows: readonly Tombstone[]): Promise<void> {

@@ -1,4 +1,4 @@
-import { checkKeys, checkText, type Intervention, invalidOption, QuittanceError } from '@quittance/core';
+import { checkFlag, checkKeys, checkText, type Intervention, invalidOption, QuittanceError } from '@quittance/core';
 import { recorded } from '../admin/actions.ts';
 import { checkIntervention } from '../admin/intervention.ts';
 import type { Query } from '../database/ledger-db.ts';
@@ -18,6 +18,11 @@ import { lastDecided, PLACEMENT_COLUMNS, type PlacementRow, writePlacements } fr
 /** One read of a tenant's watermarks, which no index finds. */
 const WATERMARKS_MS = 60_000;
 
+export interface TenantPlacing extends Intervention {
+  /** Goes ahead although its old shard is not in `shards`. Copies of the messages that it had there then run again. */
+  readonly oldShardIsLost?: boolean | undefined;
+}
+
 /** What a person says about where tenants are. Both need every shard in `shards` to answer. */
 export interface ShardActions {
   /**
@@ -25,7 +30,7 @@ export interface ShardActions {
    * message that it had before waits for a person there. Leave `tenant` out for the handlers that have none. Resolves
    * to `false` if it was placed there already. Rejects with `OPEN_WORK` while it has unfinished work on another shard.
    */
-  placeTenant(target: { readonly tenant?: string | undefined }, intervention: Intervention): Promise<boolean>;
+  placeTenant(target: { readonly tenant?: string | undefined }, decision: TenantPlacing): Promise<boolean>;
   /**
    * Forgets a shard that is no longer in `shards`, so that it no longer counts as one that is down. Resolves to `false`
    * if there is no such shard. Rejects with `OPEN_WORK` while a tenant is placed on it.
@@ -34,20 +39,21 @@ export interface ShardActions {
 }
 
 export function shardActions(shards: Shards): ShardActions {
-  async function begin(call: string, intervention: Intervention): Promise<void> {
+  async function begin(call: string, intervention: Intervention, ...options: string[]): Promise<void> {
     checkIntervention(call, intervention);
-    checkKeys(call, intervention, ['by', 'reason']);
+    checkKeys(call, intervention, ['by', 'reason', ...options]);
     await Promise.all(shards.all.map((shard) => onShard(shard, () => requireCurrentSchema(shard.db))));
   }
 
   return {
-    async placeTenant(target, intervention): Promise<boolean> {
+    async placeTenant(target, decision): Promise<boolean> {
       checkKeys('placeTenant', target, ['tenant']);
       const tenant = target.tenant === undefined ? '' : checkText('placeTenant: tenant', target.tenant);
-      await begin('placeTenant', intervention);
+      await begin('placeTenant', decision, 'oldShardIsLost');
+      checkFlag('placeTenant: oldShardIsLost', decision.oldShardIsLost ?? false);
       await join(shards);
       try {
-        return await placeTenant(shards, tenant, intervention);
+        return await placeTenant(shards, tenant, decision);
       } finally {
         await Promise.all(shards.all.map((shard) => wake(shard, 'wrong-shard')));
       }
@@ -64,13 +70,21 @@ export function shardActions(shards: Shards): ShardActions {
   };
 }
 
-async function placeTenant(shards: Shards, tenant: string, intervention: Intervention): Promise<boolean> {
+async function placeTenant(shards: Shards, tenant: string, decision: TenantPlacing): Promise<boolean> {
+  const { oldShardIsLost, ...intervention } = decision;
   const to = shards.of(tenant);
   const others = shards.all.filter((shard) => shard !== to);
   const hashed = tenantHash(tenant);
   const rows = (await Promise.all(shards.all.map((shard) => placementOn(shard, hashed)))).flat();
   const last = lastDecided(rows);
   if (last?.shard === to.name) return false;
+  const missing = (last ? [last] : rows).find(({ shard }) => shard !== null && !shards.named(shard))?.shard;
+  if (missing && !oldShardIsLost) {
+    throw invalidOption(
+      `The tenant was not placed on ${to.name}, because its keys are on ${missing}, which is not in \`shards\`. List ` +
+        'that shard. If it is lost for good, give `oldShardIsLost: true`, or --old-shard-is-lost to the command.',
+    );
+  }
 
   // With no place, no shard creates an operation for it, so what is read next is all that there is.
   const version = Math.max(last?.version ?? 0, 1) + 1;
@@ -86,8 +100,8 @@ async function placeTenant(shards: Shards, tenant: string, intervention: Interve
     await settleOn(last?.shard ?? null);
     throw error;
   }
-  const terms = { tenant, from: last?.shard ?? undefined, to: to.name };
-  await recorded(to.db, { action: 'move', terms, ...intervention }, () => settleOn(to.name).then(() => 1));
+  const terms = { tenant, fromShard: last?.shard ?? undefined, toShard: to.name, oldShardIsLost };
+  await recorded(to.db, { action: 'place', terms, ...intervention }, () => settleOn(to.name).then(() => 1));
   return true;
 }
 
@@ -147,7 +161,7 @@ async function retireShard(shards: Shards, name: string, intervention: Intervent
       }
     }
   }
-  await recorded(shards.home.db, { action: 'move', terms: { shard: name }, ...intervention }, () =>
+  await recorded(shards.home.db, { action: 'retire', terms: { shard: name }, ...intervention }, () =>
     join(shards, name).then(() => 1),
   );
   return true;

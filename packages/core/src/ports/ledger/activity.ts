@@ -19,6 +19,8 @@ export const ACTION_NAMES = [
   'prune',
   'rebuild',
   'finish-rebuild',
+  'place',
+  'retire',
 ] as const;
 
 /** One decision of a person's, about one thing or many. */

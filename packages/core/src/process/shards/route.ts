@@ -48,7 +48,7 @@ export async function routeOf(routing: Routing, feed: Feed): Promise<Route> {
   const own = destination?.shard;
   const [ahead, bindings] = await Promise.all([shardWithKey(routing, own), bindingsOf(routing, own)]);
   const [bound] = bindings.keys();
-  const keeper = inFlight.row ? from : (bound ?? (own && !own.away ? own : await shards.any()));
+  const keeper = inFlight.row ? from : (bound ?? [own, ...shards.all].find((shard) => shard?.away === false) ?? from);
   const on = (shard: ShardClient, outcome?: Outcome): Route => {
     inFlight.bind(bindings.get(shard) ?? []);
     return { shard, outcome };
