@@ -67,7 +67,7 @@ export async function operation(visit: Visit): Promise<View> {
         ${chain(evidence)}
       </section>
       <div class="columns">
-        <section class="card"><h2>Evidence</h2>${record(evidence)}</section>
+        <section class="card"><h2>Evidence</h2>${record(evidence, context.at)}</section>
         <section class="card"><h2>Scope of these claims</h2>${sentences(scope)}</section>
       </div>`,
   };
@@ -87,7 +87,10 @@ function sentences(lines: readonly string[]): Html {
     : html`<ul>${lines.map((line) => html`<li>${line}</li>`)}</ul>`;
 }
 
-function record({ shard, state, contract, fence, attempts, lease, effect, fingerprint, calls, retryAt }: Evidence): Html {
+function record(
+  { shard, state, contract, fence, attempts, lease, effect, fingerprint, calls, retryAt }: Evidence,
+  now = new Date(),
+): Html {
   const { effect: intended, owner } = contract.terms;
   return facts({
     State: state,
@@ -98,7 +101,7 @@ function record({ shard, state, contract, fence, attempts, lease, effect, finger
     'Provider key': calls[0] && html`<code>${calls.at(-1)?.providerKey}</code>`,
     Attempts: attempts,
     Fence: fence,
-    'Latest lease': html`${time(lease.startedAt)} to ${time(lease.expiresAt)}, extended ${lease.extensions} times, ${lease.owner ? 'still held' : 'ended'}`,
+    'Latest lease': html`${time(lease.startedAt)} to ${time(lease.expiresAt)}, extended ${lease.extensions} times, ${lease.owner && lease.expiresAt > now ? 'still held' : 'ended'}`,
     'Next try': retryAt && time(retryAt),
     Fingerprint: html`<code>${fingerprint.hash.slice(0, 16)}</code>, version ${fingerprint.version}`,
     Contract: html`<code>${contract.hash}</code>`,

@@ -25,7 +25,9 @@ export class Heartbeat {
   async report(isFirst = false): Promise<void> {
     if (this.#stopping.signal.aborted) return;
     const { ledger, log } = this.#services;
-    const { pauses, losses } = await ledger.store.operating.report(this.#describe(), LIVE_FOR_MS, isFirst);
+    const { pauses, losses, notIndexed } = await ledger.store.operating.report(this.#describe(), LIVE_FOR_MS, isFirst);
+    if (notIndexed)
+      log.warn({ reason: notIndexed }, 'the search index could not be written, so a search may be incomplete');
     for (const { id, since, until, reason } of losses.filter((loss) => !this.#logged.has(loss.id))) {
       this.#logged.add(id);
       log.error({ since, until, reason }, 'the ledger may have lost commits, which needs a person');
