@@ -16,7 +16,7 @@ const demo = 'demo/brokers.test.ts';
 const conformance = 'conformance/*.test.ts';
 const installed = 'package/*.test.ts';
 const faultRun = 'survival/fault-run.test.ts';
-const citus = 'citus/cluster.test.ts';
+const citus = 'citus/{cluster,fault-run}.test.ts';
 const matrix = 'matrix/*.test.ts';
 
 /** Where a test costs a minute or two for each broker. The conformance suite and the matrix always cover them all. */

@@ -129,19 +129,28 @@ async function interruptedCommit(nodes, near, work, meanwhile) {
 }
 
 describe.for([0, 1])('a handler on node %i, with its row on another', (index) => {
-  it.for(Object.keys(WORK))('has one effect, on record, when its session is ended in the commit of `%s`', async (kind) => {
-    const { nodes } = await citusCluster();
-    const near = nodes[index];
-    const { effect } = await interruptedCommit(nodes, near, WORK[kind], () => near.query(`select quittance.end_transaction('')`));
-    expect(effect.skipped).toBeUndefined();
-  });
+  it.for(Object.keys(WORK))(
+    'has one effect, on record, when its session is ended in the commit of `%s`',
+    async (kind) => {
+      const { nodes } = await citusCluster();
+      const near = nodes[index];
+      const { effect } = await interruptedCommit(nodes, near, WORK[kind], () =>
+        near.query(`select quittance.end_transaction('')`),
+      );
+      expect(effect.skipped).toBeUndefined();
+    },
+  );
 
   // Postgres looks for a serialization failure just after Citus has asked the other node to commit.
   it('has one effect when its own commit fails after the other node has been asked to commit', async () => {
     const { nodes } = await citusCluster();
     const near = nodes[index];
     await near.query('create table skew ()');
-    const skew = ['set transaction isolation level serializable', 'select from skew', 'insert into skew default values'];
+    const skew = [
+      'set transaction isolation level serializable',
+      'select from skew',
+      'insert into skew default values',
+    ];
     const rival = await bystander(near, skew.join('; '));
     async function run(order, context) {
       for (const text of skew) await context.tx.query(text);
