@@ -57,7 +57,9 @@ export async function incident(): Promise<Incident> {
     worker,
     file,
     run,
-    mend: () => void (isMended = true),
+    mend(): void {
+      isMended = true;
+    },
     async send(...ids): Promise<void> {
       for (const id of ids) {
         estate.send(id.charAt(0), id);

@@ -170,7 +170,7 @@ it('names a shard that is down, and claims nothing for it', async () => {
 
   const status = await run('status', '--max-wait', '1h');
   expect(status).toMatchObject(incomplete);
-  expect(status.out).toMatch(/^This leaves out the shard b\.[^]*terminal-failure +2\+[^]*shard-down/);
+  expect(status.out).toMatch(/^This leaves out the shard b\..*terminal-failure +2\+.*shard-down/s);
   const waiting = await run('list', 'waiting', '--json');
   expect(waiting).toMatchObject(incomplete);
   expect(JSON.parse(waiting.out)).toMatchObject({
@@ -202,7 +202,7 @@ it('names a shard that is down, and claims nothing for it', async () => {
   ).rejects.toMatchObject({ code: 'NOT_FOUND' });
   expect(await quittance('doctor', file)).toMatchObject({
     code: 5,
-    out: expect.stringMatching(/On the shards a and c[^]*shard-unusable\): Shard b/),
+    out: expect.stringMatching(/On the shards a and c.*shard-unusable\): Shard b/s),
   });
 
   // The other shards' tenants are served as ever.
