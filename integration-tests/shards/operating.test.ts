@@ -1,10 +1,62 @@
 import { readFileSync } from 'node:fs';
-import { confirmed, createWorker } from 'quittance';
+import { confirmed, createWorker, external, PermanentError, transactional } from 'quittance';
 import { expect, it } from 'vitest';
 import { fileOf, moduleOf, quittance, WHY } from '../../packages/cli/test/terminal.ts';
 import { visit } from '../../packages/console/test/visitor.ts';
-import { decision, idsOf, recordOrder } from './estate.ts';
-import { incident } from './incident.ts';
+import { byTenant, decision, Estate, INSERT, idsOf, recordOrder } from './estate.ts';
+
+/**
+ * Three shards and a worker. An order's tenant and shard are the first letter of its id. One whose id has `bad` fails until
+ * `mend`, the charge of one that has `lost` gets no answer, and one that has `mail` leaves a blocked outbox entry.
+ */
+async function incident() {
+  const estate = await Estate.open('abc');
+  let isMended = false;
+  const record = transactional({
+    workflow: 'record',
+    ...byTenant,
+    async run(order, { tx, outbox }) {
+      if (order.id.includes('bad') && !isMended) throw new PermanentError('The price list is missing.');
+      await tx.query(INSERT, [order.id]);
+      if (order.id.includes('mail')) await outbox.add('mail', { body: order });
+    },
+  });
+  const charge = external({
+    workflow: 'charge',
+    ...byTenant,
+    attempt: async ({ id }) => (id.includes('lost') ? Promise.reject(new Error('timed out')) : confirmed(`ch_${id}`)),
+  });
+  const refusing = { ...estate.broker.publisher(), publish: refuse };
+  const options = { handler: [record, charge], destinations: { mail: refusing } };
+  const worker = await estate.start(options);
+  const consumers = [{ source: estate.broker.source('orders'), handler: options.handler }];
+  const file = moduleOf(() => createWorker({ ledger: estate.ledger(), consumers, logger: false }));
+  const run = (...args) => quittance(...args, '--worker', file);
+  return {
+    estate,
+    worker,
+    file,
+    run,
+    mend() {
+      isMended = true;
+    },
+    async send(...ids) {
+      for (const id of ids) {
+        estate.send(id.charAt(0), id);
+        await estate.broker.drained('orders');
+      }
+    },
+    async json(...args) {
+      const { code, out, err } = await run(...args, '--json');
+      expect({ code, err: code === 0 ? '' : err }).toEqual({ code: 0, err: '' });
+      return JSON.parse(out);
+    },
+  };
+}
+
+async function refuse(messages) {
+  return messages.map(() => ({ status: 'refused', reason: 'There is no such topic.', permanent: true }));
+}
 
 const keysOf = (items) => items.map((item) => (item.operation ?? item).key);
 

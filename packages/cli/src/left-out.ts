@@ -1,11 +1,11 @@
-import { type Coverage, hasCode, type MissingShard, missingNotice } from '@quittance/core';
+import { type Coverage, hasCode, type Ledger, type MissingShard, missingNotice } from '@quittance/core';
 import { CommandError, EXIT } from './exit.ts';
 
 /** The shards that one command's answers have left out. It then neither ends well, nor says that it found nothing. */
 export class LeftOut {
   /** Set for a command that changes something. The ledger itself fails a change that a shard has not made. */
   isChange = false;
-  coverage: Coverage | undefined;
+  coverage: Coverage<Ledger> | undefined;
 
   /** Those that belong beside what the command prints. */
   get shards(): MissingShard[] {

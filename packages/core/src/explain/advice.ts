@@ -36,7 +36,7 @@ export const ADVICE: Readonly<Record<Attention['needsPerson'][number]['cause'], 
   unreadable: "It cannot be decrypted. Mend the ledger's encryption, then redrive it.",
   'wrong-shard':
     'Nothing was run, since shardOf does not lead to the shard that its tenant is placed on. Mend shardOf and redrive it, or if the tenant has moved, say so with `quittance place`.',
-  'shard-down': 'It waits for a shard that does not answer. Bring that shard back.',
+  'shard-down': 'A shard does not answer, and its messages wait. Bring that shard back.',
   retry: UNCLAIMED,
   busy: UNCLAIMED,
   'near-limit': UNCLAIMED,

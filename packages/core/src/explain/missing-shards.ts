@@ -2,10 +2,10 @@ import type { Coverage, MissingShard } from '../ports/ledger/coverage.ts';
 import type { Ledger } from '../ports/ledger/ledger.ts';
 
 /** `notAsked` are the other shards, where `ledger` is one shard's database. */
-export function coverageOf(ledger: Ledger, notAsked: readonly string[] = []): Coverage {
+export function coverageOf(ledger: Ledger, notAsked: readonly string[] = []): Coverage<Ledger> {
   const reason = "Only one shard's database was named. To reach them all, use --worker <file>.";
   const missing = (): MissingShard[] => notAsked.map((shard) => ({ shard, reason }));
-  return ledger['~store'].operating.withoutMissing?.() ?? { ledger, missing };
+  return ledger['~withoutMissing']?.() ?? { ledger, missing };
 }
 
 /** Such as "the shards eu and us". */

@@ -23,7 +23,7 @@ export function shardedLedger(options: ShardedLedgerOptions): ShardedLedger {
 
 function ledgerOver(shards: Shards, fan: Fanout): ShardedLedger {
   const store = shardedStore(shards);
-  function withoutMissing(): Coverage {
+  function withoutMissing(): Coverage<Ledger> {
     const passing = new Fanout(shards, { passesOver: true });
     return { ledger: ledgerOver(shards, passing), missing: () => passing.missing };
   }
@@ -41,6 +41,7 @@ function ledgerOver(shards: Shards, fan: Fanout): ShardedLedger {
         sleep(CLOSE_MS, undefined, { ref: false }),
       ]);
     },
-    '~store': { ...store, operating: { ...store.operating, ...operatingOn(fan), withoutMissing } },
+    '~store': { ...store, operating: { ...store.operating, ...operatingOn(fan) } },
+    '~withoutMissing': withoutMissing,
   };
 }

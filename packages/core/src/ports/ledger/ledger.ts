@@ -1,5 +1,6 @@
 import type { ActionFilter, ActionRecord } from './activity.ts';
 import type { Resolution } from './calls.ts';
+import type { Coverage } from './coverage.ts';
 import type { CustodyEntry, Evidence } from './evidence.ts';
 import type { FailureActions, Previewed } from './failures.ts';
 import type { Bulk, BulkResult, CallRef, Intervention, OperationRef } from './intervention.ts';
@@ -152,4 +153,9 @@ export interface Ledger extends OutboxActions, KeyActions, FailureActions {
   close(): Promise<void>;
   /** @internal How a worker reaches the ledger. */
   readonly '~store': LedgerStore;
+  /**
+   * @internal A sharded ledger's own lists reject while a shard is down. Those of this one pass over that shard, and do
+   * not wait for it twice. Whoever shows them must also show what is missing.
+   */
+  '~withoutMissing'?(): Coverage<Ledger>;
 }

@@ -2,7 +2,6 @@ import type { Message } from '../broker/delivery.ts';
 import type { WeakLink } from '../weak-link.ts';
 import type { Contract } from './contract.ts';
 import type { Correcting } from './correcting.ts';
-import type { CoverageStore } from './coverage.ts';
 import type { CustodyRef } from './custody.ts';
 import type { BulkProgress } from './failures.ts';
 import type { OperationRef } from './intervention.ts';
@@ -53,7 +52,7 @@ export interface HeartbeatReply {
 }
 
 /** What workers, the doctor and the console need of the ledger, beside its public calls. */
-export interface OperatingStore extends CoverageStore, SearchStore, Correcting {
+export interface OperatingStore extends SearchStore, Correcting {
   /** Lists a worker as live for `forMs`, and checks that the ledger has not gone back in time since the last report. */
   report(worker: WorkerReport, forMs: number, isFirst: boolean): Promise<HeartbeatReply>;
   /** The consumers that have run one of these workflows: first those that are live, then those with custody. */
@@ -79,6 +78,8 @@ export interface OperatingStore extends CoverageStore, SearchStore, Correcting {
   leave(workerId: string): Promise<void>;
   /** Unlike `status`, it reads nothing that has finished, so it can be asked often. */
   attention(): Promise<Attention>;
+  /** Where this database is one shard of several, and is used as a plain ledger, the names of the others. */
+  otherShards(): Promise<string[]>;
   /** Only reads. */
   facts(): Promise<LedgerFacts>;
   /** The last `spans` spans, oldest first. The last one is still under way. */
