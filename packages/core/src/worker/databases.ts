@@ -6,6 +6,7 @@ import type { Services } from '../ledger/services.ts';
 import type { ShardClient } from '../ledger/shard-client.ts';
 import { Shards } from '../ledger/shards.ts';
 import { type Health, withShards } from '../observe/health.ts';
+import { isSharded } from '../ports/ledger/sharding.ts';
 import type { LedgerStore } from '../ports/ledger/store.ts';
 import { openShard, openShards, openStore } from './open-ledger.ts';
 
@@ -43,7 +44,7 @@ export class Databases {
 
   static async open(config: WorkerConfig, base: Base): Promise<Databases> {
     const store = config.ledger['~store'];
-    if (store.sharding) {
+    if (isSharded(store)) {
       const shards = new Shards(store.sharding, base);
       const durability = await openShards(config, store.sharding, shards);
       shards.watch();

@@ -1,11 +1,11 @@
 import {
   type Completion,
   invalidOption,
-  type LedgerStore,
   type NewEntry,
   nameOf,
   type OwnedTransaction,
   PermanentError,
+  type ShardedStore,
   type ShardStore,
   type Transaction,
 } from '@quittance/core';
@@ -17,7 +17,7 @@ import type { Shard, Shards } from './options.ts';
 import { hasTenants, place } from './placements.ts';
 
 /** A sharded ledger as a worker uses it. The worker goes to each shard's own store, through `sharding`. */
-export function shardedStore(shards: Shards): LedgerStore {
+export function shardedStore(shards: Shards): ShardedStore {
   const { [DB]: _, ...home } = shards.home.ledger['~store'] as PostgresStore;
   return {
     ...home,

@@ -48,3 +48,12 @@ export interface Sharding {
   /** Places each tenant on a shard, unless it has a place already. Of two rival calls, at most one gets `here`. */
   place(shard: string, tenants: readonly string[], ask: AskShard): Promise<Placement[]>;
 }
+
+/** The store of a sharded ledger. A worker's work goes to each shard's own. */
+export interface ShardedStore extends LedgerStore {
+  readonly sharding: Sharding;
+}
+
+export function isSharded(store: LedgerStore): store is ShardedStore {
+  return 'sharding' in store;
+}

@@ -16,7 +16,6 @@ import type {
 } from './operation.ts';
 import type { OutboxStore } from './outbox.ts';
 import type { RetentionStore } from './retention.ts';
-import type { Sharding } from './sharding.ts';
 import type { OwnedTransaction, Transaction, TransactionOptions } from './transaction.ts';
 
 /** A takeover ends the transaction of any owner whose token begins like the expired one's, for this many characters. */
@@ -216,6 +215,4 @@ export interface LedgerStore {
   readonly outbox: OutboxStore;
   readonly retention: RetentionStore;
   readonly operating: OperatingStore;
-  /** Set for a sharded ledger, whose work goes to each shard's own store. */
-  readonly sharding?: Sharding | undefined;
 }
