@@ -10,7 +10,7 @@ const COMMANDS: Partial<Record<Cause, string>> = {
   conflict: 'quittance show, and then discard, redrive --separately or replace',
   unrouted: 'quittance redrive, move or discard',
   'wrong-shard': 'quittance place, or quittance redrive',
-  unserved: 'quittance move, or quittance return',
+  unserved: 'quittance move, or quittance return <file>',
   'lost-commits': 'quittance dismiss',
   contradiction: 'quittance dismiss',
   'late-write': 'quittance dismiss',

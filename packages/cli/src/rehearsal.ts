@@ -8,7 +8,7 @@ import type { InputMessage } from './messages.ts';
 
 const QUEUE = 'input';
 const POLL_MS = 100;
-const ADAPTERS = ['sqs', 'pubsub', 'amqp', 'kafka'];
+const ADAPTERS = ['sqs', 'pubsub', 'amqp', 'kafka', 'confluent'];
 
 /** One of a user's consumers, on a ledger and a broker in memory. The worker in their file is never started. */
 export class Rehearsal {

@@ -230,8 +230,10 @@ describe('a file of messages', () => {
       'worker.ts',
       `import { postgresLedger } from 'quittance/postgres';
        import { sqsSource } from 'quittance/sqs';
+       import { confluentPublisher } from 'quittance/confluent';
        const { createWorker, handler } = globalThis.forDev;
-       export default createWorker({ ledger: postgresLedger({}), consumers: [{ source: sqsSource({}), handler }] });`,
+       export default createWorker({ ledger: postgresLedger({}), consumers: [{ source: sqsSource({}), handler }],
+                                     destinations: { receipts: confluentPublisher({}) } });`,
     );
     const setup = fileOf('schema.sql', 'create table orders (id text);');
     const { code, out, err } = await quittance('dev', file, '--input', input(), '--setup', setup, '--json');
