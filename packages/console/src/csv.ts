@@ -18,6 +18,8 @@ const NOT_KEPT = [
 
 const OPTIONS = {
   escape_formulas: true,
+  // Some spreadsheets split at a semicolon too, and would run what follows it.
+  quoted_match: ';',
   record_delimiter: 'windows',
   cast: { string: asText, date: (at: Date): string => at.toISOString(), boolean: String },
 } as const;

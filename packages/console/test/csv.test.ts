@@ -23,6 +23,12 @@ it('leaves other text alone, and keeps each item on one line', async () => {
   ]);
 });
 
+it('keeps a cell whole for a spreadsheet that also splits at semicolons', async () => {
+  let text = '';
+  for await (const part of csvOf({ value: (item: string) => item }, [['a;=1+1']])) text += part;
+  expect(parse(text, { bom: true, from: 2, delimiter: [',', ';'], relax_column_count: true })).toEqual([['a;=1+1']]);
+});
+
 it('reads every page of a list once', async () => {
   const all = Array.from({ length: 2_000 }, (_, index) => String(index + 1));
   const read = async ({ after = '0', limit }) => all.slice(Number(after), Number(after) + limit);
