@@ -116,6 +116,22 @@ it('opens with a plain answer, and links a separate run both ways', async () => 
   expect(second.link('a')).toBe('/operation?workflow=record&key=a');
 });
 
+it('gives no plain yes for a message whose payload never ran', async () => {
+  const shop = await openShop();
+  const attempt = ({ id, total }) => (total < 0 ? notApplied('declined', { retry: false }) : confirmed(`ch_${id}`));
+  await shop.start(charging({ effect: 'charged', attempt }));
+  await sendEach(shop, { id: 'a', total: 1 }, { id: 'a', total: 2 }, { id: 'b', total: -1 }, { id: 'b', total: 1 });
+  const [discarded, replaced, corrected] = await shop.ledger.custody();
+  await shop.ledger.discard(discarded, BY);
+  await shop.ledger['~store'].operating.replace(corrected, BY);
+  await expect.poll(shop.causes).toEqual([]);
+  const { run } = commandsOn(shop);
+  expect((await run('search', discarded.messageId)).out).toMatch(/^Charged: ch_a.*answer is not about it/s);
+  expect((await run('search', replaced.messageId)).out).toMatch(
+    /^Charged: ch_b.*"on-call" replaced its first payload/s,
+  );
+});
+
 it('links the steps of a list, whatever their keys, and says what a later one means for an earlier', async () => {
   const shop = await openShop();
   const charge = external({

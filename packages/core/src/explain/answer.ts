@@ -125,9 +125,16 @@ function* ownCautions(evidence: Evidence, { loss }: Context): Generator<string> 
     yield 'The ledger has lost commits. If it committed in those, its rows went with them, but what it published did not.';
 }
 
-function* cautionsFromOthers({ custody, effect }: Evidence, { relatives = [] }: Context): Generator<string> {
+/** A search by a message's id also finds the operation whose key that message only shared. */
+function* cautionsFromOthers(own: Evidence, { relatives = [] }: Context): Generator<string> {
+  const { custody, conflicts, effect, history } = own;
+  const replaced = history.findLast(({ kind }) => kind === 'replaced');
+  if (replaced)
+    yield `${quoted(replaced.by ?? '')} replaced its first payload. This answer is about the corrected one.`;
   if (custody.some(({ cause }) => cause === 'conflict'))
     yield 'Another message has this key and a different payload. It is in custody, and this answer is not about it.';
+  else if (conflicts.some(({ fingerprint }) => !relatives.some((other) => other.fingerprint === fingerprint.hash)))
+    yield 'Another message came with this key and a different payload. This answer is not about it.';
   for (const { relation, evidence, context } of relatives) {
     const theirs = `${nameOf(evidence)}. ${answerOf(evidence, context).headline}.`;
     if (relation === 'separate-run') yield `Another payload with this key was run separately, as ${theirs}`;
