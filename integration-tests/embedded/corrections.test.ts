@@ -100,6 +100,14 @@ describe('an edit', () => {
     expect(await shop.rows()).toEqual([]);
   });
 
+  it('of a message that had no key is refused if its route would skip it', async () => {
+    const handlers = (shop) => route({ by: { field: 'type' }, to: { placed: shop.handler() }, otherwise: 'skip' });
+    const shop = await shopAfter(['{ torn'], { handlers });
+    await shop.edit({ ...GOOD, type: 'plaecd' });
+    expect(await shop.refusal()).toMatch(/route would skip it/);
+    expect(await shop.bodyOf()).toBe('{ torn');
+  });
+
   it('may change only what an earlier step has left out of its fingerprint', async () => {
     const first = { workflow: 'first', fingerprint: { version: 1, pick: ({ id, item }) => [id, item] } };
     const handlers = (shop) => [shop.handler(first), shop.handler({ run: record })];

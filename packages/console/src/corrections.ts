@@ -22,7 +22,7 @@ export async function edit(visit: Visit, form: URLSearchParams, files: Files): P
   const body = text ? fromTyped({ text, lineEnd: asked('lineEnd') === 'crlf' ? 'crlf' : 'lf' }) : files.get('body');
   if (!body?.length) throw new Refusal(400, 'Give the new body. It is empty.', 'body');
   const change = { body, basedOn: asked('version'), ...interventionIn(form) };
-  const terms = { digest: digestOf(change) };
+  const terms = { digest: digestOf(body) };
   return decide(visit, { action: 'edit', terms, about, next: href('/message', { id: about.custodyId }) }, async () => {
     await ledger['~store'].operating.edit(about, change);
     return true;

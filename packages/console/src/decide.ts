@@ -3,6 +3,7 @@ import {
   type Decided,
   type DecisionSubject,
   decidedBefore,
+  hasCode,
   isRepeatOf,
   lastDecision,
 } from '@quittance/core';
@@ -33,7 +34,13 @@ export async function decide(visit: Visit, request: Request, change: () => Promi
   };
   // A pause is safe whatever came before it, and a second one is kept.
   const overtaken = seen !== undefined && request.action !== 'pause' ? await unseen() : undefined;
-  if (!overtaken && (await change())) return changed(next, { decision: (await lastDecision(ledger, about))?.id });
+  // Of two requests at once, as from a double click, the ledger refuses the second.
+  const lostRace = async (error: unknown): Promise<false> =>
+    (hasCode(error, 'NOT_CORRECTABLE') || hasCode(error, 'NOT_FOUND')) && seen !== undefined && (await unseen())
+      ? false
+      : Promise.reject(error);
+  if (!overtaken && (await change().catch(lostRace)))
+    return changed(next, { decision: (await lastDecision(ledger, about))?.id });
 
   const earlier = overtaken ?? (await unseen());
   const isPausing = request.action === 'pause' || request.action === 'resume';

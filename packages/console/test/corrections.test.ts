@@ -72,6 +72,17 @@ it('a second edit is done already only if it has the same body', async () => {
   expect(await send('{"id":"a","n":2}')).toMatchObject({ status: 409, text: expect.stringContaining('"n":2') });
 });
 
+it('a correction that is sent twice at once is done already, and not refused', async () => {
+  const shop = await shopAfter({ id: 'a', fault: true });
+  const store = shop.ledger['~store'];
+  const { edit } = store.operating;
+  // The other request commits after this one has looked for earlier decisions.
+  const operating = { ...store.operating, edit: (row, change) => edit(row, change).then(() => edit(row, change)) };
+  const { open, submit } = await visit({ ...shop.ledger, '~store': { ...store, operating } }, { showBodies: true });
+  const answer = await submit((await open(MESSAGE)).form('Edit'), { body: '{"id":"a"}' });
+  expect([answer.status, answer.text]).toEqual([200, expect.stringContaining('Already done by ann')]);
+});
+
 it('a compressed body is exported and replaced byte for byte', async () => {
   const failing = gzipSync('{"id":"a","fault":true}');
   const shop = await shopAfter(failing);

@@ -10,13 +10,14 @@ export async function shopAfter(...bodies) {
   let mended = false;
   const run = (order, { tx }) =>
     order.fault && !mended ? Promise.reject(new PermanentError('no stock')) : insert(tx, order);
-  await shop.start(shop.handler({ run }));
+  const worker = await shop.start(shop.handler({ run }));
   for (const body of bodies) {
     shop.send(body);
     await shop.drained();
   }
   return {
     ...shop,
+    worker,
     mend() {
       mended = true;
     },

@@ -1,4 +1,4 @@
-import { type BulkResult, type Ledger, lastDecision } from '@quittance/core';
+import { type BulkResult, isUnapplied, type Ledger, lastDecision } from '@quittance/core';
 import { type Command, Option } from 'commander';
 import { FILTERS, interventionOf } from '../arguments.ts';
 import { earlierDecision } from '../earlier.ts';
@@ -116,6 +116,7 @@ async function reopen(ledger: Ledger, target: Target, options: Options): Promise
   await ledger.redrive({ workflow, key, tenant }, { by, reason, compensated });
   // With no message to count, only the record says whether somebody else reopened it first.
   const last = await lastDecision(ledger, { workflow, key, tenant });
+  if (last && isUnapplied(last)) return undefined;
   return { matched: 1, done: Number(last?.by === by && last.reason === reason) };
 }
 

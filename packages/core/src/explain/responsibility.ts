@@ -37,9 +37,11 @@ function forFinished(evidence: Evidence, { rebuild, relatives = [] }: Context, o
 }
 
 function forFailed(evidence: Evidence): string[] {
-  const { history, deliveries } = evidence;
+  const { history, deliveries, custody } = evidence;
   const gaveUp = abandonment(evidence);
   if (gaveUp) return [`No worker will run it again, since ${quoted(gaveUp.by ?? 'a person')} gave it up.`];
+  // A message that waits for a worker, as with a correction, has a line of its own.
+  if (custody.some(({ dueAt }) => dueAt)) return [];
   if (!isInCustody(evidence)) {
     if (deliveries.at(-1)?.settlement?.disposition === 'dead-lettered')
       return [

@@ -16,6 +16,7 @@ import type { ConsumerParts } from './consumer-parts.ts';
 type Read = { readonly steps: readonly DraftStep[] } | { readonly refusal: string };
 
 const DEADLY: Read = { refusal: 'Workers have died or frozen while they held it.' };
+const SKIPPED: Read = { refusal: 'Its route would skip it. Check its type, or discard it.' };
 
 /**
  * Tells the ledger what a person's draft reads as, and runs no handler. The row is always given back: a draft that is
@@ -49,6 +50,6 @@ async function readDraft(inFlight: InFlight, parts: ConsumerParts): Promise<Read
 
   const readings = steps.map((identity) => ({ workflow: identity.workflow, identity }));
   const missed = checkBinding(inFlight.bound, readings);
-  if (!missed) return { steps };
+  if (!missed) return routed.every(({ handler }) => handler.policy.ignoresBody) ? SKIPPED : { steps };
   return { refusal: storable(`It no longer leads to ${nameOf(missed.identity)}. Keep its key, tenant and type.`) };
 }

@@ -16,7 +16,7 @@ import { contentHash, toStored } from '../database/stored-message.ts';
 import { epochMs } from '../database/time.ts';
 import { refuseOlderWorkers } from '../migrations/version.ts';
 import { HAS_RECEIPT, neededByEffect } from '../rules/binding.ts';
-import { firstThatHolds, hasPendingDraft, whyIrreplaceable } from '../rules/drafts.ts';
+import { awaitsReplacement, firstThatHolds, hasPendingDraft, whyIrreplaceable } from '../rules/drafts.ts';
 import { recordLetters } from './actions.ts';
 import { withOperation } from './custody-rows.ts';
 import { checkIntervention } from './intervention.ts';
@@ -52,9 +52,7 @@ export function correcting(db: LedgerDb): Correcting {
 function whyNoDraft(s: string): string {
   return firstThatHolds(
     [
-      `${hasPendingDraft('c')} or exists (
-         select from ${s}.custody x
-         where x.operation_id = c.operation_id and ${hasPendingDraft('x')} and (x.draft ->> 'replaces')::boolean offset 0)`,
+      `${hasPendingDraft('c')} or ${awaitsReplacement(s, 'c.operation_id')}`,
       'A correction is already waiting for a worker.',
     ],
     ['c.due_at is not null', 'It waits for a worker, and only a dead letter can be corrected.'],
@@ -119,14 +117,7 @@ async function edit(db: LedgerDb, row: CustodyRef, { body, basedOn, ...intervent
     columns: `
       coalesce(${whyNotEditable(s)}, ${stale}) as refusal, c.id as host, ${EDIT_REPLACES} as replaces, $6::bytea as hash,
       $7::bytea as new_envelope, $8::bytea as new_body, $9::boolean as new_encrypted, $10::text as digest`,
-    values: [
-      version,
-      contentHash(edited),
-      stored.envelope,
-      stored.body,
-      db.bodies.encrypted,
-      digestOf({ basedOn: version, body }),
-    ],
+    values: [version, contentHash(edited), stored.envelope, stored.body, db.bodies.encrypted, digestOf(body)],
   });
 }
 

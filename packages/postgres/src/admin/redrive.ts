@@ -2,6 +2,7 @@ import { type Identity, QuittanceError, type Redrive } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { refuseOlderWorkers } from '../migrations/version.ts';
 import { interventionLock } from '../rules/custody-due.ts';
+import { awaitsReplacement } from '../rules/drafts.ts';
 import { listAgain } from '../rules/unfinished.ts';
 import { type Actor, recordAction, recordLetters } from './actions.ts';
 import { isAsChosen } from './bulk-choice.ts';
@@ -12,6 +13,7 @@ interface SomeLetters {
   readonly versions?: readonly string[];
 }
 
+/** It leaves an operation whose correction waits, or that would be refused, and the payload that is wrong would run. */
 export async function redrive(
   db: LedgerDb,
   target: Identity | SomeLetters,
@@ -42,6 +44,7 @@ export async function redrive(
       with letter as (
         select id, operation_id, consumer, message_id, cause from ${s}.custody c
         where id = any(${letters}) and coalesce(due_at > clock_timestamp(), true) and ${among}
+          and not ${awaitsReplacement(s, 'c.operation_id')}
         order by id for no key update
       ), ${recordLetters(s, 'redrive', terms)}, made_due as (
         update ${s}.custody c
@@ -52,11 +55,11 @@ export async function redrive(
               select workflow from ${s}.operations where id = c.operation_id and c.cause = 'conflict' and ${separately})
         where id = any(array(select id from letter))
       ), reopened as (
-        update ${s}.operations
+        update ${s}.operations o
         set state = 'received', attempts = 0, interruptions = 0, alone = false, retry_at = null,
             review_since = null, lookups = 0, failure = null, handled = null, awaits_publication = false
         where id = any(${operations}) and (state = 'terminal-failure' or review_since is not null)
-          and (handled is null or ${compensated})
+          and (handled is null or ${compensated}) and not ${awaitsReplacement(s, 'o.id')}
         returning id
       ), reopened_alone as (${reopening}
       ), hurried as (

@@ -7,6 +7,12 @@ export function hasPendingDraft(row: string): string {
   return `((${row}.draft_at = ${row}.cause_since and ${row}.due_at is not null and ${row}.draft ->> 'refusal' is null) is true)`;
 }
 
+/** SQL for whether a draft waits to take the place of the operation that has this id. */
+export function awaitsReplacement(s: string, operationId: string): string {
+  return `exists (select from ${s}.custody x
+                  where x.operation_id = ${operationId} and ${hasPendingDraft('x')} and (x.draft ->> 'replaces')::boolean offset 0)`;
+}
+
 /** SQL for the sentence of the first condition that holds, or else null. */
 export function firstThatHolds(...cases: ReadonlyArray<readonly [condition: string, sentence: string]>): string {
   return `case ${cases.map(([condition, sentence]) => `when ${condition} then ${dollarQuoted(sentence)}`).join('\n')} end`;

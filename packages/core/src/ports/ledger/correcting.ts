@@ -16,8 +16,8 @@ export interface Edit extends Intervention {
 }
 
 /** Tells a repeat of an edit from another one, in the record of decisions. */
-export function digestOf({ basedOn = '', body }: Pick<Edit, 'basedOn' | 'body'>): string {
-  return createHash('sha256').update(basedOn).update(body).digest('hex');
+export function digestOf(body: Uint8Array): string {
+  return createHash('sha256').update(body).digest('hex');
 }
 
 export interface Draft extends Intervention {
