@@ -108,6 +108,16 @@ describe('an edit', () => {
     expect(await shop.bodyOf()).toBe('{ torn');
   });
 
+  it('that leaves the fingerprint as it was runs, and no older copy does', async () => {
+    const handlers = (shop) => shop.handler({ run: record, fingerprint: { version: 1, pick: ({ id }) => id } });
+    const shop = await shopAfter([BAD, BAD], { handlers });
+    await shop.edit(GOOD, '2');
+    await expect.poll(shop.rows).toEqual(['a:1']);
+    await shop.ledger.redrive({ custodyId: '1' }, BY);
+    await expect.poll(shop.causes).toEqual([]);
+    expect(await shop.rows()).toEqual(['a:1']);
+  });
+
   it('may change only what an earlier step has left out of its fingerprint', async () => {
     const first = { workflow: 'first', fingerprint: { version: 1, pick: ({ id, item }) => [id, item] } };
     const handlers = (shop) => [shop.handler(first), shop.handler({ run: record })];

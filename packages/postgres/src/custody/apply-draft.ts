@@ -125,8 +125,9 @@ function replacePayload(s: string): string {
       delete from ${s}.conflicts x using failure step where x.operation_id = (select id from failure) and ${hasPayloadOf('x')}
     ), listed as (${listAgain(s, 'reopened')}), woken as (
       -- Workers judge its other messages again: a copy of the old payload is now a conflict, and one of the new a duplicate.
+      -- With the same fingerprint, an old copy could run in the correction's place, so it stays with a person.
       update ${s}.custody set due_at = clock_timestamp(), cause_since = clock_timestamp()
-      where operation_id = (select id from failure) and id <> $1
+      where operation_id = (select id from failure where not fingerprints @> jsonb_build_array(before)) and id <> $1
     )
     insert into ${s}.transitions (operation_id, custody_id, fence, kind, actor, reason, fingerprints)
     select failure.id, custody_id, fence, 'replaced', draft ->> 'by', draft ->> 'reason',
