@@ -1,7 +1,9 @@
 import { createWorker, transactional } from 'quittance';
+import { httpSource } from 'quittance/http';
 import { crashableWorker, memoryBroker } from 'quittance/testing';
 import { expect, it, onTestFinished } from 'vitest';
 import { systemRuntime } from '../../packages/core/src/ports/runtime.ts';
+import { listen, post } from '../http/endpoint.ts';
 import { freshDatabase } from '../servers/index.ts';
 import { ledgerFor } from './subject.ts';
 
@@ -13,7 +15,7 @@ const CONCURRENCY = 2;
  * A worker whose handlers are quick for the first orders, and then hang. Its clock stands still until `letTimePass`, so
  * they count as quick however busy the machine is.
  */
-async function hangingAfterQuickOnes(make = createWorker, lease = {}) {
+async function hangingAfterQuickOnes(make = createWorker, lease = {}, webhooks = undefined) {
   const database = await freshDatabase();
   await database.query('create table orders (id text, attempt int)');
   const broker = memoryBroker({ lease: { kind: 'connection' } });
@@ -28,7 +30,7 @@ async function hangingAfterQuickOnes(make = createWorker, lease = {}) {
         await tx.query('insert into orders values ($1, $2)', [id, attemptNumber]);
       },
     });
-    const consumers = [{ source: broker.source('orders'), handler, concurrency: CONCURRENCY }];
+    const consumers = [{ source: webhooks?.source ?? broker.source('orders'), handler, concurrency: CONCURRENCY }];
     return { ledger: ledgerFor({ connectionString: database.url }), migrate: true, logger: false, consumers };
   };
 
@@ -45,6 +47,7 @@ async function hangingAfterQuickOnes(make = createWorker, lease = {}) {
     for (const go of hanging.values()) go();
   };
   await worker.start();
+  webhooks?.send();
   const keys = async (condition) =>
     (await database.query(`select key from quittance.operations where ${condition}`)).map(({ key }) => key);
   const waiting = async () => (await keys(`state = 'reserved'`)).filter((key) => !hanging.has(key));
@@ -80,6 +83,23 @@ it('gives what it reserved ahead to an idle worker when its handlers turn slow',
   await expect.poll(shop.waiting).toEqual([]);
   shop.finish();
   await shop.broker.drained('orders');
+  expect(await shop.rows()).toEqual(ALL_AT_FIRST_ATTEMPT);
+});
+
+it('does not turn a webhook away when its handlers turn slow', async () => {
+  const source = httpSource({ name: 'orders', verify: 'none', respondWithin: '2m' });
+  const endpoint = await listen(source.handle);
+  onTestFinished(() => endpoint.close());
+  const answers = [];
+  const send = () => {
+    for (let id = 0; id < ORDERS; id++) answers.push(post(endpoint.url, { id }));
+  };
+  const shop = await hangingAfterQuickOnes(createWorker, {}, { source, send });
+  onTestFinished(() => shop.worker.stop());
+  shop.letTimePass();
+  await expect.poll(shop.waiting).toEqual([]);
+  shop.finish();
+  expect(new Set((await Promise.all(answers)).map(({ status }) => status))).toEqual(new Set([200]));
   expect(await shop.rows()).toEqual(ALL_AT_FIRST_ATTEMPT);
 });
 

@@ -34,7 +34,7 @@ export async function processOperation(
     const tried = await readAndTry(inFlight, step, tries === 1, group, parts);
     if (!tried) break;
     if (tried === 'slowed') {
-      if (parts.buffer.hasSurplus && isWorthReleasing(inFlight)) return RELEASE_NOW;
+      if (parts.buffer.hasSurplus && isWorthReleasing(inFlight, feed)) return RELEASE_NOW;
       continue;
     }
     if (tried instanceof Refusal) return (inFlight.cancelled && kept) || refused(tried, inFlight);
@@ -131,9 +131,11 @@ async function readAndTry(
 
 /**
  * Whether a message that was taken for quick handlers should go to another worker now that they are slow. That costs it
- * one of its deliveries, so it happens once. An ordered message is never released.
+ * one of its deliveries, so it happens once. An ordered message is never released, nor one whose sender waits: that would
+ * be an error to the sender, whose own deadline takes the message into custody.
  */
-function isWorthReleasing({ delivery, row }: InFlight): boolean {
+function isWorthReleasing({ delivery, row }: InFlight, { subscription }: Feed): boolean {
+  if (subscription.scope.settleWithinMs !== undefined) return false;
   return row !== undefined || (delivery.orderingKey === undefined && (delivery.receiveCount ?? 1) === 1);
 }
 
