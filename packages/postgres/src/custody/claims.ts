@@ -28,6 +28,7 @@ interface ClaimRecord {
   readonly is_draft: boolean;
   readonly cause: CustodyCause;
   readonly since_ms: number;
+  readonly waits_for: string | null;
   readonly waived_in: string[];
   readonly separate_in: string[];
   readonly done_in: string[];
@@ -97,7 +98,7 @@ function take(s: string, { consumer, token, limit, maxBytes, leaseMs }: Request)
              encode(${read('body')}, 'base64') as body, ${read('encrypted')} as encrypted, ${hasPendingDraft('c')} as is_draft,
              cause, ${epochMs('clock_timestamp() - cause_since')} as since_ms, to_json(waived_in) as waived_in,
              to_json(separate_in) as separate_in, to_json(done_in) as done_in, ${epochMicros('stored_at')}::text as stamp,
-             lapses, lone_readings, ${boundJson(s, boundIds(s))} as bound
+             waits_for, lapses, lone_readings, ${boundJson(s, boundIds(s))} as bound
       from (select exists (select from next where not leads) as met_followers) looked left join claimed c on true
       order by c.id`,
     values: [consumer, token, limit, maxBytes, leaseMs],
@@ -139,6 +140,7 @@ async function readRow(db: LedgerDb, row: ClaimRecord, held: CustodyClaim): Prom
     storedAt: new Date(Number(row.stamp) / 1000),
     crashes: { lapses: row.lapses, loneReadings: row.lone_readings },
     bound: row.bound,
+    ...(row.waits_for !== null && { waitsFor: row.waits_for }),
     ...(row.is_draft && { isDraft: true }),
   };
 }

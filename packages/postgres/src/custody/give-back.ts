@@ -59,7 +59,7 @@ function writeTerms(s: string, returns: readonly Return[]): Query {
     text: `
       update ${s}.custody c
       set claimed_until = null, cause = r.cause, reason = r.reason, holds_followers = r.holds_followers, gap_in = r.gap_in,
-          gap_for = r.gap_for::uuid[],
+          gap_for = r.gap_for::uuid[], waits_for = r.waits_for,
           due_at = ${dueAt(s, { cause: 'r.cause', dueInMs: 'r.due_in_ms', operationId: 'r.operation_id' })},
           ordering_hash = case when r.releases_key then null else c.ordering_hash end,
           lapses = case when r.due_in_ms is null then 0 else c.lapses end,
@@ -68,8 +68,9 @@ function writeTerms(s: string, returns: readonly Return[]): Query {
           operation_id = coalesce(${serialOf(s, 'r.operation_id')}, case when c.cause <> 'conflict' then c.operation_id end),
           earlier_steps = coalesce(${steps}, case when r.operation_id is null then c.earlier_steps end)
       from unnest($1::bigint[], $2::text[], $3::text[], $4::text[], $5::float8[], $6::boolean[], $7::text[], $8::text[],
-                  $9::text[], $10::boolean[], $11::text[])
-        as r (id, token, cause, reason, due_in_ms, holds_followers, operation_id, earlier_steps, gap_in, releases_key, gap_for)
+                  $9::text[], $10::boolean[], $11::text[], $12::text[])
+        as r (id, token, cause, reason, due_in_ms, holds_followers, operation_id, earlier_steps, gap_in, releases_key, gap_for,
+              waits_for)
       where ${STILL_HELD}`,
     values: [
       ...claimColumns(returns),
@@ -84,6 +85,7 @@ function writeTerms(s: string, returns: readonly Return[]): Query {
         ({ terms }) => terms?.gapIn,
         ({ terms }) => terms?.releasesKey,
         ({ terms }) => subjectHashes(terms?.gapFor),
+        ({ terms }) => terms?.waitsFor,
       ),
     ],
   };

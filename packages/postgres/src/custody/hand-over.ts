@@ -86,16 +86,18 @@ function insertRows(
                min(n) over same as first_n, min(due_in_ms) over same as soonest_ms
           from unnest($1::text[], $2::bytea[], $3::bytea[], $4::text[], $5::bytea[], $6::int[], $7::text[], $8::text[],
                       $9::float8[], $10::boolean[], $11::text[], $12::text[], $13::text[], $16::uuid[], $17::text[],
-                    $18::bigint[], $19::text[]) with ordinality
+                    $18::bigint[], $19::text[], $20::text[]) with ordinality
             as h (consumer, content_hash, ordering_hash, message_id, envelope, bytes, cause, reason, due_in_ms,
-                  holds_followers, operation_id, earlier_steps, gap_in, arrival_id, scope, receive_count, gap_for, n)
+                  holds_followers, operation_id, earlier_steps, gap_in, arrival_id, scope, receive_count, gap_for,
+                  waits_for, n)
         window same as (partition by consumer, content_hash)
       ), stored as (
         insert into ${s}.custody as c (consumer, content_hash, ordering_hash, message_id, envelope, body, cause, reason,
-                                       due_at, holds_followers, operation_id, earlier_steps, gap_in, gap_for, encrypted)
+                                       due_at, holds_followers, operation_id, earlier_steps, gap_in, gap_for, encrypted,
+                                       waits_for)
         select consumer, content_hash, ordering_hash, message_id, envelope, substring($14::bytea, body_start, bytes),
                cause, reason, ${due}, holds_followers, ${serialOf(s, 'handover.operation_id')},
-               ${serialsOf(s, 'handover.earlier_steps::text[]')}, gap_in, gap_for::uuid[], $15
+               ${serialsOf(s, 'handover.earlier_steps::text[]')}, gap_in, gap_for::uuid[], $15, waits_for
           from handover where n = first_n order by n
             on conflict (consumer, content_hash) do update
            -- A row that waits on terms that no longer hold is made due, so that a worker writes the new ones. Only a
@@ -154,6 +156,7 @@ function insertRows(
         ({ arrival }) => arrival?.scope,
         ({ arrival }) => arrival?.receiveCount,
         ({ terms }) => subjectHashes(terms.gapFor),
+        ({ terms }) => terms.waitsFor,
       ),
     ],
   };

@@ -113,6 +113,13 @@ alter table ${s}.custody add draft jsonb, add draft_at timestamptz, add draft_ha
     index: (s) => `on ${s}.custody (cause, id) where cause in ('shard-down', 'wrong-shard')`,
   },
   ...SEARCH,
+  { name: 'custody_waits_for', sql: (s) => `alter table ${s}.custody add waits_for text;` },
+  {
+    name: 'losses_tenant',
+    sql: (s) => `
+-- Set for a loss that one tenant has brought from another shard. See rules/suspicion.ts.
+alter table ${s}.losses add tenant uuid;`,
+  },
 ];
 
 /** The step that the last release does not survive. Its workers cannot report once this holds, and so stop intake. */

@@ -48,6 +48,8 @@ export interface CustodyTerms {
   readonly gapIn?: string | undefined;
   /** Whose message it is, so that an erasure can find it. Only a hash is kept. */
   readonly gapFor?: Identity | undefined;
+  /** The shard that it waits for, where it may have begun. */
+  readonly waitsFor?: string | undefined;
   /** The other operations that it has been to. They are not pruned while the row exists. */
   readonly earlierSteps?: readonly string[] | undefined;
 }
@@ -124,6 +126,7 @@ export interface ClaimedRow {
   readonly separateIn: readonly string[];
   /** What it was held for, and for how long in a row. A redrive starts that afresh. */
   readonly waited: { readonly cause: CustodyCause; readonly ms: number };
+  readonly waitsFor?: string | undefined;
   readonly storedAt: Date;
   readonly crashes: RowCrashes;
   readonly bound: readonly BoundOperation[];

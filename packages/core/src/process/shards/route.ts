@@ -32,6 +32,7 @@ type Bindings = ReadonlyMap<ShardClient, readonly BoundOperation[]>;
  * | The message                                             | Goes to                                          |
  * |---------------------------------------------------------|--------------------------------------------------|
  * | has an earlier one of its key in another's custody      | that custody, behind it                          |
+ * | has waited for a shard that is still away               | nowhere, since it may have made a call there     |
  * | is bound to an operation that this code would not reach | that operation's shard, for other code           |
  * | has no tenant that can be read, or no shard             | where it is bound, or else stays: a dead letter  |
  * | is for a shard that is away                             | custody elsewhere, until that shard is back      |
@@ -46,7 +47,7 @@ export async function routeOf(routing: Routing, feed: Feed): Promise<Route> {
   const isRead = canRunAtBroker(feed.subscription.scope, inFlight.delivery, 0);
   const destination = isRead ? await destinationOf(inFlight, parts, shards) : undefined;
   const own = destination?.shard;
-  const [ahead, bindings] = await Promise.all([shardWithKey(routing, own), bindingsOf(routing, own)]);
+  const [ahead, { bindings, silent }] = await Promise.all([shardWithKey(routing, own), bindingsOf(routing, own)]);
   const [bound] = bindings.keys();
   const keeper = inFlight.row ? from : (bound ?? [own, ...shards.all].find((shard) => shard?.away === false) ?? from);
   const on = (shard: ShardClient, outcome?: Outcome): Route => {
@@ -55,6 +56,8 @@ export async function routeOf(routing: Routing, feed: Feed): Promise<Route> {
   };
 
   if (ahead) return on(ahead, isRead && !destination ? RELEASE_NOW : handOver(FOLLOWER_TERMS));
+  const awaited = silent.find(({ name }) => name === inFlight.row?.waitsFor);
+  if (awaited) return on(keeper, handOver(awayTerms(inFlight, awaited.name)));
   if (!destination) return on(keeper, isRead ? RELEASE_NOW : undefined);
   // Whatever stops it is found again when it comes from custody.
   if (parts.config.ackAfter === 'handoff' && !inFlight.row) return on(keeper);
@@ -86,19 +89,23 @@ async function shardWithKey(
   return others.find((_, index) => held[index]);
 }
 
-/** Only the shards that have some. A deploy may have changed the tenant that the message is read as. */
+/** Of the shards that have some, and which could not say. A deploy may have changed the tenant that the message is read as. */
 async function bindingsOf(
   { inFlight, from, shards, hasBindings }: Routing,
   own: ShardClient | undefined,
-): Promise<Bindings> {
+): Promise<{ bindings: Bindings; silent: ShardClient[] }> {
   const { row, delivery: message, arrival, isFirst } = inFlight;
-  const boundOn = async (shard: ShardClient): Promise<readonly BoundOperation[]> => {
+  const boundOn = async (shard: ShardClient): Promise<readonly BoundOperation[] | undefined> => {
     if (row && shard === from) return row.bound;
-    if (isFirst || (own && !hasBindings)) return [];
-    return (await shard.ask(() => shard.ledger.bindings.add({ consumer: arrival.consumer, message }))) ?? [];
+    // A row's count of deliveries is from before it was stored.
+    if ((isFirst && !row) || (own && !hasBindings)) return [];
+    return shard.ask(() => shard.ledger.bindings.add({ consumer: arrival.consumer, message }));
   };
-  const found = await Promise.all(shards.all.map(async (shard) => [shard, await boundOn(shard)] as const));
-  return new Map(found.filter(([, bound]) => bound.length > 0));
+  const found = await Promise.all(shards.all.map(async (shard) => ({ shard, bound: await boundOn(shard) })));
+  return {
+    bindings: new Map(found.flatMap(({ shard, bound }) => (bound?.length ? [[shard, bound] as const] : []))),
+    silent: found.filter(({ bound }) => !bound).map(({ shard }) => shard),
+  };
 }
 
 function unservedRoute({ inFlight, from }: Routing, { readings }: Destination, bindings: Bindings): Route | undefined {

@@ -14,7 +14,7 @@ export function shardDownTerms(inFlight: InFlight, reason: string): CustodyTerms
 }
 
 export function awayTerms(inFlight: InFlight, shard: string): CustodyTerms {
-  return shardDownTerms(inFlight, `It needs the shard ${shard}, which does not answer.`);
+  return { ...shardDownTerms(inFlight, `It needs the shard ${shard}, which does not answer.`), waitsFor: shard };
 }
 
 /** For a message that the deployed `shardOf` cannot take to its tenant's evidence. */
