@@ -105,6 +105,20 @@ export class StaleView extends QuittanceError {
   }
 }
 
+/** Adds a shard's name to the error that some work on it ends with. */
+export async function onShard<Result>(
+  { name }: { readonly name: string },
+  work: () => Promise<Result>,
+): Promise<Result> {
+  try {
+    return await work();
+  } catch (error) {
+    throw error instanceof QuittanceError
+      ? new QuittanceError(error.code, `Shard ${name}: ${messageOf(error)}`)
+      : error;
+  }
+}
+
 export function operationGone(): StaleView {
   return new StaleView('The ledger no longer has this operation. It has lost commits, or the operation was pruned.');
 }

@@ -15,7 +15,7 @@ export function addPlace(program: Command, terminal: Terminal): void {
     .command('place')
     .description("say that a tenant's data has moved to the shard that shardOf now names")
     .requiredOption('--tenant <tenant>', "the tenant; '' for the handlers that have none")
-    .option('--old-shard-is-lost', 'go ahead without its old keys, so that copies of its old messages run again');
+    .option('--old-shard-is-lost', 'go ahead without its evidence, and treat its old messages as after lost commits');
   addLedgerOptions(addIntervention(command)).action(async (options: PlaceOptions): Promise<void> => {
     const { tenant, oldShardIsLost } = options;
     const changed = await withLedger(options, (ledger) =>

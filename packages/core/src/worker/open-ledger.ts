@@ -1,5 +1,5 @@
 import type { WorkerConfig } from '../config/worker.ts';
-import { hasCode, messageOf, QuittanceError } from '../errors.ts';
+import { hasCode, onShard, QuittanceError } from '../errors.ts';
 import type { ShardClient } from '../ledger/shard-client.ts';
 import type { Shards } from '../ledger/shards.ts';
 import type { Sharding } from '../ports/ledger/sharding.ts';
@@ -18,16 +18,12 @@ export async function openStore(config: WorkerConfig, store: LedgerStore): Retur
   return opened;
 }
 
-export async function openShard(config: WorkerConfig, { name, store }: ShardClient): Promise<string> {
-  try {
-    const { durability } = await openStore(config, store.store);
-    await store.check();
+export function openShard(config: WorkerConfig, shard: ShardClient): Promise<string> {
+  return onShard(shard, async () => {
+    const { durability } = await openStore(config, shard.store.store);
+    await shard.store.check();
     return durability;
-  } catch (error) {
-    throw error instanceof QuittanceError
-      ? new QuittanceError(error.code, `Shard ${name}: ${messageOf(error)}`)
-      : error;
-  }
+  });
 }
 
 /** Rejects if a shard is set up wrongly, or if none answers. Gives the sentence for the scope label. */

@@ -99,7 +99,7 @@ export async function* batchesOf({ keys, tenant }: KeyImport): AsyncGenerator<Na
  * A key is imported for all its workflows at once, so that no message passes one step of its list and then runs the next.
  * An operation here that has had no effect, as after a return to the earlier system, is done by the import too.
  */
-async function importBatch(
+export async function importBatch(
   db: LedgerDb,
   workflows: readonly string[],
   names: readonly Name[],

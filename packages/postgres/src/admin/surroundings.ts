@@ -7,6 +7,7 @@ import { namesOf } from '../rules/consumer-names.ts';
 import { isServed, liveConsumers } from '../rules/holders.ts';
 import { rebuildingSince } from '../rules/rebuilds.ts';
 import { messageOf } from '../rules/search-terms.ts';
+import { mayHaveHit } from '../rules/suspicion.ts';
 import { BOUNDED } from './bounds.ts';
 import { unindexed, withFurtherDelivery, withTerms } from './search-candidates.ts';
 
@@ -105,7 +106,7 @@ function separateRuns(s: string): string {
 function latestLoss(s: string): string {
   return `
     select json_build_object('since', ${epochMs('l.since')}, 'until', ${epochMs('l.until')}) from ${s}.losses l
-    where not l.nothing_lost and coalesce(o.effect_at > l.since, true) and (l.dismissed_at is null or o.created_at <= l.until)
+    where ${mayHaveHit('o')} and coalesce(o.effect_at > l.since, true) and (l.dismissed_at is null or o.created_at <= l.until)
     order by l.until desc limit 1`;
 }
 

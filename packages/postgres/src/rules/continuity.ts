@@ -175,7 +175,7 @@ function recordLoss(s: string): string {
     ), widened as (
       update ${s}.losses l set since = least(l.since, found.since), until = clock_timestamp(), nothing_lost = false,
                                reason = $4::text::json ->> found.sign
-      from found where found.sign is not null and ${epochMicros('l.until')} > $2 and l.dismissed_at is null
+      from found where found.sign is not null and ${epochMicros('l.until')} > $2 and l.dismissed_at is null and l.tenant is null
       returning l.id
     )
     insert into ${s}.losses (since, until, reason)

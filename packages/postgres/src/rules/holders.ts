@@ -2,6 +2,7 @@ import { inCustody } from './binding.ts';
 import { namesOf } from './consumer-names.ts';
 import { headOf } from './custody-order.ts';
 import { waitsUntil } from './snapshot.ts';
+import { mayHaveHit } from './suspicion.ts';
 import { IS_OPEN } from './unfinished.ts';
 
 /** How long work may be due before a person is told that no worker has come to it. */
@@ -76,7 +77,7 @@ export function withoutMessage(s: string, operations: string): string {
     lateral (select greatest(${waitsUntil(s)}, latest.at, o.created_at) as since) idle
     where (o.owner is null or idle.since <= now()) and latest.kind is distinct from 'returned'
       and (latest.kind in ('redriven', 'resolved', 'review') or idle.since < ${OVERDUE_BEFORE}
-           or o.lease_started_at <= (select max(until) from ${s}.losses where not nothing_lost)
+           or o.lease_started_at <= (select max(until) from ${s}.losses l where ${mayHaveHit('o')})
            or ${isDropped})
       and not ${inCustody(s)}`;
 }

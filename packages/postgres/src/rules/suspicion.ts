@@ -1,5 +1,17 @@
+import { tombstoneOf } from './tombstones.ts';
+
 /** A broker's clock may be this far ahead of the ledger's. */
 const SKEW = `interval '5 seconds'`;
+
+/** SQL for how a loss names the `tenant` of row `alias`. It is a hash, so that it can outlast an erasure. */
+export function lossTenantOf(alias: string): string {
+  return tombstoneOf(alias, { workflow: `''`, key: `''` });
+}
+
+/** SQL for whether loss `l` may have taken commits of the `tenant` of row `alias`. One that names no tenant is of all. */
+export function mayHaveHit(alias: string): string {
+  return `not l.nothing_lost and (l.tenant is null or coalesce(l.tenant = ${lossTenantOf(alias)}, true))`;
+}
 
 /** SQL for what is known of a message. */
 interface Suspect {
@@ -23,7 +35,7 @@ export function suspectedLosses(
 ): string {
   return `
     (select max(l.id) as loss_id, min(l.since) as since, max(l.until) as until from ${s}.losses l
-     where not l.nothing_lost
+     where ${mayHaveHit('o')}
        and (o.created_at <= l.since or ${storedAt} <= l.until
             or coalesce(least(${times}), '-infinity') <= l.until + case when ${isFirst} then interval '0' else ${SKEW} end)
        and not exists (

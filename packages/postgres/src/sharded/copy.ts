@@ -3,7 +3,7 @@ import type { Shard } from './options.ts';
 import { PLACEMENT_COLUMNS, type PlacementRow, writePlacements } from './placements.ts';
 
 /** How many rows one statement reads or writes. */
-const PAGE = 5_000;
+export const PAGE = 5_000;
 
 export interface Tombstone {
   readonly hash: string;
@@ -45,16 +45,42 @@ export async function copyTombstones(from: Shard, to: readonly Shard[]): Promise
   for await (const rows of pages) await Promise.all(to.map((shard) => writeTombstones(shard, rows)));
 
   // They say under which former names to look for a tombstone.
-  const read: Query<{ renames: string }> = {
-    text: `select coalesce(json_agg(r), '[]')::text as renames from ${from.db.schema.sql}.renames r`,
+  const renames = await readRows(from, 'renames');
+  await writeRows(to, 'renames', renames, (s) => `select * from copied except select * from ${s}.renames`);
+}
+
+/** Gives each shard the rows of a small table that only others have. Of two with one key, it keeps its own. */
+export async function shareRows(shards: readonly Shard[], table: string): Promise<void> {
+  const rows = (await Promise.all(shards.map((shard) => readRows(shard, table)))).flat();
+  await writeRows(shards, table, [...new Set(rows)].sort(), () => 'select * from copied on conflict do nothing');
+}
+
+/** Rows `l` of a table as JSON texts, which keep every digit. `clauses` follow its name. */
+export async function readRows(
+  { db }: Shard,
+  table: string,
+  clauses = '',
+  limit?: { deadlineMs: number },
+): Promise<string[]> {
+  const query: Query<{ row: string }> = {
+    text: `select to_json(l)::text as row from ${db.schema.sql}.${table} l ${clauses}`,
   };
-  const [[row]] = await from.db.transact([read]);
+  return (await db.transact([query], limit))[0].map(({ row }) => row);
+}
+
+/** `insertion` follows `insert into <table>`, and has the rows as `copied`. */
+export async function writeRows(
+  shards: readonly Shard[],
+  table: string,
+  rows: readonly string[],
+  insertion: (s: string) => string,
+): Promise<void> {
   const write = (s: string): Query => ({
-    text: `insert into ${s}.renames
-           select * from json_populate_recordset(null::${s}.renames, $1::text::json) except select * from ${s}.renames`,
-    values: [row?.renames],
+    text: `with copied as (select * from json_populate_recordset(null::${s}.${table}, $1::text::json))
+           insert into ${s}.${table} ${insertion(s)}`,
+    values: [`[${rows.join()}]`],
   });
-  await Promise.all(to.map(({ db }) => db.transact([write(db.schema.sql)])));
+  if (rows.length > 0) await Promise.all(shards.map(({ db }) => db.transact([write(db.schema.sql)])));
 }
 
 export async function writeTombstones({ db }: Shard, rows: readonly Tombstone[]): Promise<void> {

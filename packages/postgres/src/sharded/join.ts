@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { messageOf, QuittanceError } from '@quittance/core';
+import { hasCode, messageOf, onShard } from '@quittance/core';
 import type { Query } from '../database/ledger-db.ts';
-import { copyTombstones, pagesOf, placementsOn, writeEverywhere } from './copy.ts';
+import { copyTombstones, pagesOf, placementsOn, shareRows, writeEverywhere } from './copy.ts';
 import { installGuard, tenantHash } from './guard.ts';
 import {
   checkName,
@@ -27,6 +27,8 @@ export async function join(shards: Shards, without?: string): Promise<void> {
   const known = await Promise.all(shards.all.map((shard) => onShard(shard, () => introduce(shard))));
   const latest = latestOf(known.map(({ membership }) => membership));
   checkMembers(known, latest.members);
+  // A worker learns of its consumers' former names and code from whichever shards answer when it starts.
+  for (const table of ['contracts', 'consumer_renames']) await shareRows(known, table);
   const added = known.filter(({ name }) => !latest.members.some((member) => member.name === name));
   const members = [
     ...latest.members.filter(({ name }) => name !== without),
@@ -42,6 +44,7 @@ export async function join(shards: Shards, without?: string): Promise<void> {
   const taken = await Promise.all(known.map((shard) => onShard(shard, () => announce(shard, members, version))));
   if (taken.includes(false)) return join(shards, without);
 
+  await shareRows(known, 'pauses');
   for (const shard of known) {
     if (!shard.membership.surveyed) await survey(shard, known);
     for await (const rows of placementsOn(shard))
@@ -55,17 +58,6 @@ export async function join(shards: Shards, without?: string): Promise<void> {
     values: [version, members.length > 1],
   });
   await Promise.all(known.map(({ db }) => db.transact([finish(db.schema.sql)])));
-}
-
-/** Adds the shard's name to an error. */
-export async function onShard<Result>({ name }: Shard, work: () => Promise<Result>): Promise<Result> {
-  try {
-    return await work();
-  } catch (error) {
-    throw error instanceof QuittanceError
-      ? new QuittanceError(error.code, `Shard ${name}: ${messageOf(error)}`)
-      : error;
-  }
 }
 
 /** Gives the database an id, unless it has one. */
@@ -111,12 +103,21 @@ async function announce({ name, db }: Shard, members: readonly Member[], version
            where version < $3 or version = $3 and members = $2::text::jsonb returning version`,
     values: [name, JSON.stringify(members), version],
   };
-  const [, updated] = await db.transact([installGuard(s), update]);
+  const [, updated] = await db.transact([installGuard(s), update]).catch((error) => {
+    if (!hasCode(error, 'LEDGER_MISCONFIGURED')) throw error;
+    throw misconfigured(
+      'It has yet to join the other shards, which changes its schema. Run `quittance migrate --worker <file>`, or call ' +
+        `the sharded ledger's migrate(), as the role that owns the schema. ${messageOf(error)}`,
+    );
+  });
   return updated.length > 0;
 }
 
-/** Places the tenants that a plain ledger has had on it. Those of which only tombstones are left meet those anywhere. */
-async function survey(shard: Shard, all: readonly Shard[]): Promise<void> {
+/**
+ * Places the tenants that a plain ledger has had on it. A tenant of which only tombstones are left has no place, and a key
+ * that was imported with no tenant may be any tenant's. So every shard has those, and a new one takes them from another.
+ */
+async function survey(shard: Shard, all: readonly Known[]): Promise<void> {
   const { name, db } = shard;
   const seen = new Set<string>();
   const placeHere = async (rows: ReadonlyArray<{ tenant: string }>): Promise<void> => {
@@ -137,4 +138,6 @@ async function survey(shard: Shard, all: readonly Shard[]): Promise<void> {
     shard,
     all.filter((other) => other !== shard),
   );
+  const earlier = all.find(({ membership }) => membership.surveyed);
+  if (earlier) await copyTombstones(earlier, [shard]);
 }

@@ -34,9 +34,10 @@ export function misconfigured(message: string): QuittanceError {
 }
 
 /** Rejects unless the shard answers, and its database has had no other name. */
-export async function checkShard({ name, db }: Shard): Promise<void> {
-  const [[own]] = await db.transact([membershipQuery(db.schema.sql)], { pool: 'renewals' });
+export async function checkShard({ name, db }: Shard, limit?: { deadlineMs: number }): Promise<Membership | undefined> {
+  const [[own]] = await db.transact([membershipQuery(db.schema.sql)], { pool: 'renewals', ...limit });
   if (own) checkName(name, own.id, own.members);
+  return own;
 }
 
 /** Throws if the members have this database under another name, or another database under this name. */

@@ -1,25 +1,31 @@
-import { checkFlag, checkKeys, checkText, type Intervention, invalidOption, QuittanceError } from '@quittance/core';
+import {
+  checkFlag,
+  checkKeys,
+  checkText,
+  type Intervention,
+  invalidOption,
+  onShard,
+  QuittanceError,
+  quoted,
+} from '@quittance/core';
 import { recorded } from '../admin/actions.ts';
 import { checkIntervention } from '../admin/intervention.ts';
 import type { Query } from '../database/ledger-db.ts';
-import { dollarQuoted } from '../database/schema.ts';
 import { requireCurrentSchema } from '../migrations/version.ts';
-import { ENDS_LIST, inCustody } from '../rules/binding.ts';
-import { tombstoneOf } from '../rules/tombstones.ts';
-import { IS_OPEN } from '../rules/unfinished.ts';
-import { copyTombstones, pagesOf, placementsOn, type Tombstone, writeEverywhere, writeTombstones } from './copy.ts';
+import { carry, presumeCalls } from './carry.ts';
+import { placementsOn, writeEverywhere } from './copy.ts';
 import { holdAdmissions, tenantHash } from './guard.ts';
-import { join, onShard } from './join.ts';
+import { join } from './join.ts';
 import { wake } from './lookups.ts';
 import { membershipQuery } from './members.ts';
 import type { Shard, Shards } from './options.ts';
 import { lastDecided, PLACEMENT_COLUMNS, type PlacementRow, writePlacements } from './placements.ts';
 
-/** One read of a tenant's watermarks, which no index finds. */
-const WATERMARKS_MS = 60_000;
-
 export interface TenantPlacing extends Intervention {
-  /** Goes ahead although its old shard is not in `shards`. Copies of the messages that it had there then run again. */
+  /**
+   * Goes ahead although its old shard is not in `shards`. Each message that it has had until now is then treated as after
+   * lost commits: local work runs again, and an outside call is presumed to have been made.
+   */
   readonly oldShardIsLost?: boolean | undefined;
 }
 
@@ -28,7 +34,8 @@ export interface ShardActions {
   /**
    * Says that a tenant's data is now on the shard that `shardOf` names, and lets its refused messages go on. A copy of a
    * message that it had before waits for a person there. Leave `tenant` out for the handlers that have none. Resolves
-   * to `false` if it was placed there already. Rejects with `OPEN_WORK` while it has unfinished work on another shard.
+   * to `false` if it was placed there already. Rejects with `OPEN_WORK` while it has unfinished work on another shard,
+   * and with `NOT_FOUND` if it has no place yet, since its first message gives it one.
    */
   placeTenant(target: { readonly tenant?: string | undefined }, decision: TenantPlacing): Promise<boolean>;
   /**
@@ -78,6 +85,12 @@ async function placeTenant(shards: Shards, tenant: string, decision: TenantPlaci
   const rows = (await Promise.all(shards.all.map((shard) => placementOn(shard, hashed)))).flat();
   const last = lastDecided(rows);
   if (last?.shard === to.name) return false;
+  if (rows.length === 0 && !oldShardIsLost) {
+    throw new QuittanceError(
+      'NOT_FOUND',
+      `No shard knows the tenant ${quoted(tenant)}. Check its name. A new tenant is placed by its first message.`,
+    );
+  }
   const missing = (last ? [last] : rows).find(({ shard }) => shard !== null && !shards.named(shard))?.shard;
   if (missing && !oldShardIsLost) {
     throw invalidOption(
@@ -95,7 +108,8 @@ async function placeTenant(shards: Shards, tenant: string, decision: TenantPlaci
   const settleOn = (shard: string | null): Promise<void> =>
     writeEverywhere(shards.all, [{ tenant: hashed, shard, version: version + 1 }]);
   try {
-    for (const from of others.filter(({ name }) => name === (last?.shard ?? name))) await carryKeys(tenant, from, to);
+    for (const from of others.filter(({ name }) => name === (last?.shard ?? name))) await carry(tenant, from, to);
+    if (oldShardIsLost && (missing || !last?.shard)) await presumeCalls(tenant, to);
   } catch (error) {
     await settleOn(last?.shard ?? null);
     throw error;
@@ -111,38 +125,6 @@ async function placementOn({ db }: Shard, hashed: string): Promise<PlacementRow[
     values: [hashed],
   };
   return (await db.transact([query]))[0];
-}
-
-/** Leaves on the new shard what pruning would leave of the tenant's operations, so that none runs again unseen. */
-async function carryKeys(tenant: string, from: Shard, to: Shard): Promise<void> {
-  const s = from.db.schema.sql;
-  const own = `case when o.tenant = ${dollarQuoted(tenant)} then json_build_object(
-    'hash', ${tombstoneOf('o')}, 'kind', case when o.state = 'terminal-failure' then 'failed' end,
-    'ended_list', nullif(${ENDS_LIST}, false), 'open', ${IS_OPEN} or ${inCustody(s, `held.cause <> 'wrong-shard'`)}) end as own`;
-  type Row = { own: (Tombstone & { open: boolean }) | null };
-  for await (const rows of pagesOf<Row>(from, 'operations', { name: 'id', type: 'bigint' }, own)) {
-    const found = rows.flatMap((row) => row.own ?? []);
-    if (found.some(({ open }) => open)) {
-      throw new QuittanceError(
-        'OPEN_WORK',
-        `The tenant was not placed on ${to.name}, because it has unfinished operations or messages in custody on ` +
-          `${from.name}. Finish them there, with a shardOf that names ${from.name}, or discard them.`,
-      );
-    }
-    await writeTombstones(to, found);
-  }
-  await copyTombstones(from, [to]);
-
-  const read: Query<{ workflow: string; at: string }> = {
-    text: `select workflow, to_json(occurred_at) as at from ${s}.watermarks where tenant = $1`,
-    values: [tenant],
-  };
-  const [marks] = await from.db.transact([read], { deadlineMs: WATERMARKS_MS });
-  const text = `
-    insert into ${to.db.schema.sql}.watermarks as kept (tenant, workflow, occurred_at)
-    select $1, * from unnest($2::text[], $3::timestamptz[]) order by 2
-    on conflict (workflow, tenant) do update set occurred_at = greatest(kept.occurred_at, excluded.occurred_at)`;
-  await to.db.transact([{ text, values: [tenant, marks.map(({ workflow }) => workflow), marks.map(({ at }) => at)] }]);
 }
 
 async function retireShard(shards: Shards, name: string, intervention: Intervention): Promise<boolean> {

@@ -36,7 +36,7 @@ function shardStore(shards: Shards, shard: Shard): ShardStore {
   return {
     name: shard.name,
     store: { ...store, begin: (options) => withinShard(shards, shard, store.begin(options)) },
-    check: () => checkShard(shard),
+    check: async () => void (await checkShard(shard)),
     hasTenants: (tenants) => hasTenants(shard, tenants),
     holdsKeys: (messages) => holdsKeys(shard, messages),
     hasFormer: (operations) => hasFormer(shard, operations),

@@ -1,7 +1,7 @@
 import { PassThrough } from 'node:stream';
 import { finished } from 'node:stream/promises';
-import { type Bulk, groupBy, type ImportResult, type Intervention, type KeyImport } from '@quittance/core';
-import { batchesOf, type Name } from '../../admin/import.ts';
+import { type Bulk, groupBy, type ImportResult, type Intervention, type KeyImport, onShard } from '@quittance/core';
+import { batchesOf, importBatch, type Name } from '../../admin/import.ts';
 import type { Shard, Shards } from '../options.ts';
 import { requirePlaced } from '../placements.ts';
 import type { Fanout } from './fanout.ts';
@@ -48,6 +48,7 @@ async function deal(shards: Shards, given: KeyImport, feeds: ReadonlyMap<Shard, 
       for (const { tenant } of batch) {
         if (!places.has(tenant)) places.set(tenant, dryRun ? shards.of(tenant) : await requirePlaced(shards, tenant));
       }
+      if (!dryRun) await shareTenantless(shards, given, batch);
       for (const [shard, names] of groupBy(batch, ({ tenant }) => places.get(tenant) as Shard)) {
         const feed = feeds.get(shard);
         const keys = names.map((name) => (name.tenant === '' ? name.key : name));
@@ -57,4 +58,11 @@ async function deal(shards: Shards, given: KeyImport, feeds: ReadonlyMap<Shard, 
   } finally {
     for (const { stream } of feeds.values()) stream.end();
   }
+}
+
+/** A key with no tenant may be any tenant's, so every shard must meet it. Only the home shard counts it. */
+async function shareTenantless({ all, home }: Shards, { workflow }: KeyImport, batch: readonly Name[]): Promise<void> {
+  const names = batch.filter(({ tenant }) => tenant === '');
+  const others = names.length === 0 ? [] : all.filter((shard) => shard !== home);
+  await Promise.all(others.map((shard) => onShard(shard, () => importBatch(shard.db, [workflow].flat(), names))));
 }

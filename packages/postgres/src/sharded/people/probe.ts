@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode } from '@quittance/core';
 import { requireCurrentSchema } from '../../migrations/version.ts';
-import { checkName, type Membership, membershipQuery } from '../members.ts';
+import { checkShard, type Membership } from '../members.ts';
 import type { Shard } from '../options.ts';
 
 /** How long a shard that is silent can hold up an answer. */
@@ -9,13 +9,11 @@ const PROBE_MS = 5_000;
 const PROBE_EVERY_MS = 2_000;
 
 /** Rejects unless the shard answers in time, and its database has had no other name. */
-export async function probe({ name, db }: Shard): Promise<Membership | undefined> {
+export async function probe(shard: Shard): Promise<Membership | undefined> {
   try {
-    const [[own]] = await db.transact([membershipQuery(db.schema.sql)], { pool: 'renewals', deadlineMs: PROBE_MS });
-    if (own) checkName(name, own.id, own.members);
-    return own;
+    return await checkShard(shard, { deadlineMs: PROBE_MS });
   } catch (error) {
-    if (hasCode(error, 'LEDGER_MISCONFIGURED')) await requireCurrentSchema(db);
+    if (hasCode(error, 'LEDGER_MISCONFIGURED')) await requireCurrentSchema(shard.db);
     throw error;
   }
 }
