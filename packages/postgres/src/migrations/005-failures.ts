@@ -10,10 +10,16 @@ const VALUES = [
   String.raw`\*(?:[ ,.:/+]*\*)+`,
 ];
 
-/** The number and the quoted name that say which error it is: an HTTP status, and what Postgres complains of. */
+/**
+ * The numbers and quoted words that say which error it is: an HTTP status, what Postgres complains of, and the fields of
+ * a provider's JSON.
+ */
 const CAUSES = [
   String.raw`(?i)\m(?:status|statusCode|status code|HTTP|responded with|answered|returned)[ :=]+([45]\d\d)(?![\w-])`,
   String.raw`\m(?:constraint|column|relation) "([a-z_]+)"`,
+  ...['code', 'error', 'type', 'reason', 'message'].map(
+    (field) => String.raw`(?i)${field}["']?: ?["']([a-z_. -]+)["']`,
+  ),
 ];
 
 /**
