@@ -7,9 +7,9 @@ import { byInitial, byTenant, decision, Estate, INSERT, Order } from './estate.t
 /** A provider that can neither be asked nor suppress a repeat. */
 function provider(beforeAnswer: () => unknown = () => {}) {
   const calls: string[] = [];
-  const charge = (tenant?: (order: Order) => string) =>
+  const charge = (tenant?: (order: Order) => string, workflow = 'charge') =>
     external({
-      workflow: 'charge',
+      workflow,
       schema: Order,
       key: ({ id }) => id,
       ...(tenant && { tenant }),
@@ -113,6 +113,21 @@ test.for(['has lost commits', 'is lost for good'])(
     await estate.settled('b indeterminate');
   },
 );
+
+test('a call that a moved tenant made under a former workflow is not made again for a new copy', async () => {
+  const estate = await Estate.open('ab');
+  const { calls, charge } = provider();
+  const first = await estate.start({ handler: charge(byTenant.tenant, 'former') });
+  estate.send('acme', 'o-1');
+  await estate.settled();
+  await first.stop();
+  const ledger = estate.ledger(() => 'b');
+  await ledger.placeTenant({ tenant: 'acme' }, decision);
+  await estate.start({ ledger, handler: charge(byTenant.tenant) });
+  estate.send('acme', ['o-1', 'o-2']);
+  await estate.broker.drained('orders');
+  expect([calls, await estate.custody()]).toEqual([['o-1', 'o-2'], ['b retention-gap']]);
+});
 
 test("an older version of a moved tenant's output does not replace a newer one", async () => {
   const estate = await Estate.open('ab');

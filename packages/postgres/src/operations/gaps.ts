@@ -3,6 +3,7 @@ import { columns } from '../database/columns.ts';
 import type { Query } from '../database/ledger-db.ts';
 import { perSchema } from '../database/schema.ts';
 import { isOfConsumer } from '../rules/consumer-names.ts';
+import { hasMoved } from '../rules/placements.ts';
 import { rebuildingSince } from '../rules/rebuilds.ts';
 import { AS_IMPORTED, gapOf, IS_IMPORTED, tombstoneOf } from '../rules/tombstones.ts';
 
@@ -64,7 +65,8 @@ export function undoOverGaps(s: string, admissions: readonly Admission[]): Gaps 
 
 /**
  * The same, for an operation that its consumer has under a former name, unless the payloads are known to differ, and
- * for a key that was imported only under such a name. No statement at all where none was renamed.
+ * for a key that was imported, or carried from another shard, only under such a name.
+ * No statement at all where none was renamed.
  */
 export function undoOverFormerNames(s: string, admissions: readonly Admission[]): Gaps[] {
   const asked = admissions.flatMap((admission, index) =>
@@ -76,9 +78,10 @@ export function undoOverFormerNames(s: string, admissions: readonly Admission[])
              where o.key = a.key and o.workflow = a.former_workflow and ${tenant} and ${isOfConsumer(s, 'a.consumer', 'o.consumer', 'o.created_at')}
                and (o.fingerprint = decode(a.hash, 'hex') or o.fingerprint_version <> a.version)
                and (o.workflow, o.tenant) <> (a.workflow, a.tenant) offset 0)`;
-  const formerHash = tombstoneOf('a', { workflow: 'a.former_workflow', tenant: 'coalesce(a.former_tenant, a.tenant)' });
-  const wasImported = `
-    exists (select from ${s}.tombstones t where t.hash = ${formerHash} and t.kind = 'imported')
+  const formerTenant = 'coalesce(a.former_tenant, a.tenant)';
+  const formerHash = tombstoneOf('a', { workflow: 'a.former_workflow', tenant: formerTenant });
+  const wasBroughtIn = `
+    exists (select from ${s}.tombstones t where t.hash = ${formerHash} and (t.kind = 'imported' or ${hasMoved(s, formerTenant)}))
     and not exists (select from ${s}.operations o
                      where o.key = a.key and o.workflow = a.workflow and o.tenant = a.tenant
                        and (${IS_IMPORTED} or o.rebuilt) offset 0)`;
@@ -89,7 +92,7 @@ export function undoOverFormerNames(s: string, admissions: readonly Admission[])
                     $10::int[])
           as a (workflow, key, tenant, owner, n, consumer, hash, former_workflow, former_tenant, version)
        where case when a.former_tenant is null then ${hasTwin('true')} else ${hasTwin('o.tenant = a.former_tenant')} end
-          or ${wasImported}
+          or ${wasBroughtIn}
     ), ${undoing(s)}`;
   const values = columns(
     asked,

@@ -1,16 +1,6 @@
-import { hash } from 'node:crypto';
 import type { Query } from '../database/ledger-db.ts';
 import { dollarQuoted } from '../database/schema.ts';
-
-/** A placement names its tenant by this, so that it can outlast an erasure. */
-export function tenantHash(tenant: string): string {
-  return hash('sha256', tenant).slice(0, 32);
-}
-
-/** The same in SQL. */
-export function tenantHashOf(tenant: string): string {
-  return `encode(substring(sha256(convert_to(${tenant}, 'UTF8')) for 16), 'hex')::uuid`;
-}
+import { tenantHashOf } from '../rules/placements.ts';
 
 /** SQL for whether a tenant, by its hash, is placed on the shard that runs the statement. */
 export function isPlacedHere(s: string, hashed: string): string {

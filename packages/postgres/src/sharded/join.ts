@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { hasCode, messageOf, onShard } from '@quittance/core';
 import type { Query } from '../database/ledger-db.ts';
+import { tenantHash } from '../rules/placements.ts';
 import { copyTombstones, pagesOf, placementsOn, shareRows, writeEverywhere } from './copy.ts';
-import { installGuard, tenantHash } from './guard.ts';
+import { installGuard } from './guard.ts';
 import {
   checkName,
   isMajority,

@@ -3,7 +3,8 @@ import { columns } from '../database/columns.ts';
 import type { Query } from '../database/ledger-db.ts';
 import { orderingHash } from '../database/stored-message.ts';
 import { headOf } from '../rules/custody-order.ts';
-import { gapOf } from '../rules/tombstones.ts';
+import { hasMoved } from '../rules/placements.ts';
+import { gapOf, tombstoneOf } from '../rules/tombstones.ts';
 import type { Shard } from './options.ts';
 
 // What a worker asks of the shards other than a message's own.
@@ -41,7 +42,8 @@ export async function hasFormer({ db }: Shard, operations: readonly Renamed[]): 
             from unnest($1::int[], $2::text[], $3::text[], $4::text[], $5::text[], $6::int[])
               as given (index, key, workflow, tenant, hash, version)) a
       where case when a.tenant is null then ${hasTwin('true')}
-                 else ${hasTwin('o.tenant = a.tenant')} or ${gapOf(s, 'a')} = 'imported' end`,
+                 else ${hasTwin('o.tenant = a.tenant')} or ${gapOf(s, 'a')} = 'imported'
+                      or exists (select from ${s}.tombstones t where t.hash = ${tombstoneOf('a')} and ${hasMoved(s, 'a.tenant')}) end`,
     values: columns(
       asked,
       ({ index }) => index,

@@ -1,6 +1,7 @@
 import { type AskShard, groupBy, type Placement, QuittanceError } from '@quittance/core';
 import type { Query } from '../database/ledger-db.ts';
-import { isPlacedHere, tenantHash } from './guard.ts';
+import { tenantHash } from '../rules/placements.ts';
+import { isPlacedHere } from './guard.ts';
 import { isMajority, latestOf, type Membership, membershipQuery } from './members.ts';
 import type { Shard, Shards } from './options.ts';
 

@@ -2,7 +2,7 @@ import type { OperationRef } from '@quittance/core';
 import type { Query } from '../../database/ledger-db.ts';
 import { isStorable } from '../../database/schema.ts';
 import { epochMs } from '../../database/time.ts';
-import { tenantHash } from '../guard.ts';
+import { tenantHash } from '../../rules/placements.ts';
 import type { Shard } from '../options.ts';
 
 /** Whether the tenant's first place was this shard, and still is. No other can then have an operation of it. */
