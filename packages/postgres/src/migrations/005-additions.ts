@@ -1,6 +1,6 @@
 import { dollarQuoted } from '../database/schema.ts';
 import { ACTIVITY } from './005-activity.ts';
-import { actionsPreviews, custodyChanges, errorIdFunction } from './005-failures.ts';
+import { custodyChanges, errorIdFunction, PREVIEWS } from './005-failures.ts';
 import { format5Functions } from './005-functions.ts';
 import { SEARCH } from './005-search.ts';
 import { shardTables } from './005-shards.ts';
@@ -10,11 +10,14 @@ import { grantLikeOperations } from './grants.ts';
  * One step that leaves the last release working. It locks at most one table that workers use, so it cannot be part of a
  * deadlock with them, and it rewrites none.
  */
-export type Addition = { readonly name: string } & (
-  | { readonly sql: (s: string) => string }
+export type Addition = { readonly name: string; readonly sql: (s: string) => string } | IndexAddition;
+
+export interface IndexAddition {
+  readonly name: string;
   /** What follows `create index <name>`. */
-  | { readonly index: (s: string) => string }
-);
+  readonly index: (s: string) => string;
+  readonly unique?: boolean;
+}
 
 const TIMES = 'add lease_start timestamptz, add lease_end timestamptz, add attempted_at timestamptz';
 
@@ -97,7 +100,7 @@ alter table ${s}.tombstones add kind text;`,
   { name: 'custody_changes', sql: custodyChanges },
   { name: 'error_id', sql: errorIdFunction },
   { name: 'custody_errors', index: (s) => `on ${s}.custody (${s}.error_id(cause, reason), id) where due_at is null` },
-  { name: 'actions_previews', sql: actionsPreviews },
+  ...PREVIEWS,
   ...ACTIVITY,
   {
     name: 'custody_drafts',

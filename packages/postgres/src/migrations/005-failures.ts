@@ -17,9 +17,7 @@ const VALUES = [
 const CAUSES = [
   String.raw`(?i)\m(?:status|statusCode|status code|HTTP|responded with|answered|returned)[ :=]+([45]\d\d)(?![\w-])`,
   String.raw`\m(?:constraint|column|relation) "([a-z_]+)"`,
-  ...['code', 'error', 'type', 'reason', 'message'].map(
-    (field) => String.raw`(?i)${field}["']?: ?["']([a-z_. -]+)["']`,
-  ),
+  ...['code', 'error', 'type', 'reason', 'message'].map((field) => `(?i)${field}["']?: ?["']([a-z_. -]+)["']`),
 ];
 
 /**
@@ -62,11 +60,17 @@ create trigger note_change before update of due_at, cause, reason, consumer, con
   when (old.due_at is null or new.due_at is null) execute function ${s}.note_change();`;
 }
 
-/** No worker writes to this table, so its index need not be built concurrently. */
-export function actionsPreviews(s: string): string {
-  return `
+export const PREVIEWS = [
+  {
+    name: 'actions_active_at',
+    sql: (s: string): string => `
 -- When a bulk action last said that it goes on.
-alter table ${s}.actions add active_at timestamptz;
--- A preview starts one action.
-create unique index actions_by_preview on ${s}.actions (md5(terms ->> 'preview')) where action in ('redrive', 'discard');`;
-}
+alter table ${s}.actions add active_at timestamptz;`,
+  },
+  {
+    // A preview starts one action.
+    name: 'actions_by_preview',
+    unique: true,
+    index: (s: string): string => `on ${s}.actions (md5(terms ->> 'preview')) where action in ('redrive', 'discard')`,
+  },
+];

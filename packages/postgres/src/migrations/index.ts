@@ -4,7 +4,7 @@ import { ledgerTables } from './001-ledger.ts';
 import { outboxTables } from './002-outbox.ts';
 import { retentionTables } from './003-retention.ts';
 import { operatingTables } from './004-operating.ts';
-import { type Addition, FORMAT_5, finalize5 } from './005-additions.ts';
+import { type Addition, FORMAT_5, finalize5, type IndexAddition } from './005-additions.ts';
 import { CITUS_ADDITIONS, dropCopiedFunctions, HAS_CITUS, ON_THIS_NODE_ONLY } from './citus.ts';
 
 /**
@@ -93,12 +93,20 @@ export function versionStatement({ sql: s }: Schema, version: number, orElse = '
 /** An index that has been built concurrently is only recorded. */
 export function additionStatement({ sql: s }: Schema, addition: Addition): string {
   const { name } = addition;
-  const change = 'sql' in addition ? addition.sql(s) : `create index if not exists ${name} ${addition.index(s)};`;
+  const change = 'sql' in addition ? addition.sql(s) : `${indexStatement(s, addition, 'if not exists')};`;
   const notNeeded = CITUS_ADDITIONS.includes(addition) ? ` union all select where not ${HAS_CITUS}` : '';
   return unless(
     `select from ${s}.additions where name = '${name}'${notNeeded}`,
     `${change}\n\ninsert into ${s}.additions (name) values ('${name}');`,
   );
+}
+
+export function indexStatement(
+  s: string,
+  { name, index, unique }: IndexAddition,
+  how: 'concurrently' | 'if not exists',
+): string {
+  return `create ${unique ? 'unique ' : ''}index ${how} ${name} ${index(s)}`;
 }
 
 function unless(found: string, statements: string): string {

@@ -4,12 +4,14 @@ import { type Connection, type PoolName, ROLLBACK } from '../database/database.t
 import { withTimeoutToken } from '../database/deadline.ts';
 import { explainFailure, isLockTimeout } from '../database/failures.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import type { IndexAddition } from './005-additions.ts';
 import { ON_THIS_NODE_ONLY } from './citus.ts';
 import {
   additionStatement,
   allStatements,
   baseStatements,
   FORMAT,
+  indexStatement,
   migrationLock,
   OLDEST_FORMAT,
   versionStatement,
@@ -42,7 +44,7 @@ export async function migrate(
 async function upgrade(db: LedgerDb): Promise<void> {
   await betweenWrites(db, baseStatements(db.schema));
   for (const addition of (await installed(db)).missing) {
-    if ('index' in addition) await buildIndex(db, addition.name, addition.index(db.schema.sql));
+    if ('index' in addition) await buildIndex(db, addition);
     await betweenWrites(db, [additionStatement(db.schema, addition)]);
   }
 }
@@ -70,8 +72,8 @@ function betweenWrites(db: LedgerDb, statements: readonly string[]): Promise<voi
 }
 
 /** A build that was cut short leaves an index that is not valid. */
-async function buildIndex(db: LedgerDb, name: string, definition: string): Promise<void> {
-  const index = `${db.schema.sql}.${name}`;
+async function buildIndex(db: LedgerDb, addition: IndexAddition): Promise<void> {
+  const index = `${db.schema.sql}.${addition.name}`;
   const query: Query<{ valid: boolean }> = {
     text: 'select indisvalid as valid from pg_index where indexrelid = to_regclass($1)',
     values: [index],
@@ -80,7 +82,7 @@ async function buildIndex(db: LedgerDb, name: string, definition: string): Promi
   if (found?.valid) return;
   await withConnection(db, 'bookkeeping', async (connection) => {
     if (found) await connection.send([{ text: `drop index concurrently ${index}` }]);
-    await connection.send([{ text: `create index concurrently ${name} ${definition}` }]);
+    await connection.send([{ text: indexStatement(db.schema.sql, addition, 'concurrently') }]);
   });
 }
 
