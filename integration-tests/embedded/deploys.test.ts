@@ -43,7 +43,10 @@ describe.each(CHANGES)('a deploy that gives a call in doubt %s', (_, change, to)
     expect((await shop.ledger.inspect({ ...A, ...to })).history).toContainEqual(
       expect.objectContaining({ kind: 'moved', by: BY.by }),
     );
-    expect(await shop.ledger.actions()).toMatchObject([{ action: 'move', done: 1 }]);
+    expect(await shop.ledger.actions()).toMatchObject([
+      { action: 'move', done: 1 },
+      { action: 'resolve', done: 1 },
+    ]);
   });
 
   it('charges once though its worker died before the message was stored, and keeps the provider key', async () => {
