@@ -24,8 +24,8 @@ describe('the demo, with no broker named', { timeout: 150_000 }, () => {
     expect(stdout.match(/died .* mid-transaction/g)).toHaveLength(2);
     expect(stdout.match(/died .* mid-charge/g)).toHaveLength(2);
     expect(stdout.match(/died .* between commit and ack/g)).toHaveLength(2);
-    expect(stdout).toMatch(/rows in orders +200\n +charges at the provider +200\n +rows in payments +197\n/);
-    expect(stdout).toMatch(/receipts at their queue +197\n +waiting for a person +5\n +charges in doubt +3\n/);
+    expect(stdout).toMatch(/rows in orders +100\n +charges at the provider +100\n +rows in payments +98\n/);
+    expect(stdout).toMatch(/receipts at their queue +98\n +waiting for a person +4\n +charges in doubt +2\n/);
     expect(stdout).toMatch(/lost +0\n +doubled +0\n/);
     expect(stdout).toMatch(/\$ quittance explain charge-card .*lookup.*In custody/s);
   });

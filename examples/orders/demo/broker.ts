@@ -34,7 +34,7 @@ export function inMemory(): DemoBroker {
     name: 'the memory broker',
     orders: queue('orders'),
     receipts: queue('receipts'),
-    leaseMs: 1_000,
+    leaseMs: 500,
     close: () => publisher.close(),
   };
 }

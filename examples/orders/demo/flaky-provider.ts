@@ -25,11 +25,11 @@ export interface FlakyProvider {
 
 /**
  * A payment provider on loopback that charges for every request. For one order in 20 it charges and then drops the
- * connection, and for one in 80 its lookup fails as well.
+ * connection, and for one in 40 its lookup fails as well.
  */
 export async function startFlakyProvider(orderIds: readonly string[]): Promise<FlakyProvider> {
   const losesReply = new Set(orderIds.filter((_, index) => index % 20 === 9));
-  const failsLookup = new Set(orderIds.filter((_, index) => index % 80 === 29));
+  const failsLookup = new Set(orderIds.filter((_, index) => index % 40 === 29));
   const charges: Charge[] = [];
   const unanswerable = new Set<string>();
   const replaysError = new Set<string>();

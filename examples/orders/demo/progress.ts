@@ -3,7 +3,7 @@ import type { CustodyEntry, Ledger } from 'quittance';
 import type { DemoQueue } from './broker.ts';
 
 export const GIVE_UP_AFTER_MS = 60_000;
-const POLL_MS = 200;
+const POLL_MS = 100;
 const SOON_MS = 60_000;
 
 export interface Work {
