@@ -4,7 +4,10 @@ import type { CustodyEntry } from './evidence.ts';
 import type { BulkResult, Intervention } from './intervention.ts';
 import type { CustodyFilter } from './overview.ts';
 
-/** The dead letters of one workflow and cause whose reasons differ only in ids, numbers and quoted values. */
+/**
+ * The dead letters of one workflow and cause whose reasons differ only in ids, numbers and quoted values. An HTTP
+ * status, and the name of a Postgres constraint, column or table, still tell two errors apart.
+ */
 export interface FailureGroup {
   /** Give it as a filter's `group`. It is the same on every ledger. */
   readonly id: string;

@@ -69,14 +69,16 @@ export interface Ledger extends OutboxActions, KeyActions, FailureActions {
   inspect(operation: OperationRef): Promise<Evidence | undefined>;
   /**
    * Counts by state, what waits for a person or a broker, and the live workers. On a large ledger a count stops early,
-   * and is marked `atLeast`. With `exact` it reads every row.
+   * and is marked `atLeast`. With `exact` it reads every row. Otherwise it reads the newest 50,000 operations and the
+   * oldest 1,000 open ones, and 100,000 dead letters of each cause, messages of each unserved consumer and outbox
+   * entries. It looks for other `unserved` and `overdue` messages among the 1,000 that each consumer comes to next.
    */
   status(options?: { readonly exact?: boolean | undefined }): Promise<Status>;
-  /** Operations, the newest first. */
+  /** Operations, the newest first. A list by a `state` that few have reads them all. */
   list(filter?: OperationFilter & Page): Promise<OperationSummary[]>;
   /**
    * Finds operations by a key, the start or the end of one, an effect's id, a provider key or a message id, in any case.
-   * Finding nothing does not show that nothing was done.
+   * Finding nothing does not show that nothing was done. An id is matched in any case only in its ASCII letters.
    */
   search(text: string, options?: SearchOptions): Promise<SearchResult>;
   /** The messages in custody, the oldest first and without their bodies. */
@@ -90,7 +92,9 @@ export interface Ledger extends OutboxActions, KeyActions, FailureActions {
   dismiss(incident: { readonly id: string }, decision: Dismissal): Promise<boolean>;
   /**
    * Says that what was committed from `since` until now may be gone, and resolves to the incident. An `external` handler
-   * then presumes that each message from before now has made its call.
+   * then presumes that each message from before now has made its call. If its workflow, tenant or fingerprint version
+   * changed in the hour before that span or later, the call may have had another provider key, so it is never repeated:
+   * only a `lookup` that finds it, or a person, settles it.
    */
   declareLoss(declaration: LossDeclaration): Promise<Incident>;
   /**
@@ -126,7 +130,8 @@ export interface Ledger extends OutboxActions, KeyActions, FailureActions {
   discard(target: { readonly custodyId: string }, intervention: Intervention): Promise<boolean>;
   /**
    * Redrives each dead letter that matches. Retention gaps match only when the filter names their cause or their id,
-   * abandoned operations only by their key or id, and conflicts only with `separately`.
+   * abandoned operations only by their key or id, and conflicts only with `separately`. It chooses its messages once and
+   * commits 500 at a time, so one that is cut short keeps what it has done. So does `discardAll`.
    */
   redriveAll(filter: CustodyFilter, decision: Omit<Redrive, 'compensated'> & Bulk & Previewed): Promise<BulkResult>;
   /**
