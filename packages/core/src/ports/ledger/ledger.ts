@@ -130,8 +130,8 @@ export interface Ledger extends OutboxActions, KeyActions, FailureActions {
   discard(target: { readonly custodyId: string }, intervention: Intervention): Promise<boolean>;
   /**
    * Redrives each dead letter that matches. Retention gaps match only when the filter names their cause or their id,
-   * abandoned operations only by their key or id, and conflicts only with `separately`. It chooses its messages once and
-   * commits 500 at a time, so one that is cut short keeps what it has done. So does `discardAll`.
+   * abandoned operations only by their key or id, and conflicts only with `separately`. It chooses its messages once
+   * and commits 500 at a time, so one that is cut short keeps what it has done. So does `discardAll`.
    */
   redriveAll(filter: CustodyFilter, decision: Omit<Redrive, 'compensated'> & Bulk & Previewed): Promise<BulkResult>;
   /**

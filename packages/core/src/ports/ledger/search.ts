@@ -43,9 +43,9 @@ export interface SearchResult {
   readonly more: boolean;
   /**
    * Whether it stopped at a bound, so that an operation which matches may be missing. Keys, their starts and the ids of
-   * outside calls are found at once. The rest needs an index that workers build in the background, in segments of 32,768
-   * operations. So this is set while over 100,000 operations are open or not yet indexed, for a text of under four
-   * characters once there is more than one segment, and where over 1,000 keys begin or end alike.
+   * outside calls are found at once. The rest needs an index that workers build in the background, in segments of
+   * 32,768 operations. So this is set while over 100,000 operations are open or not yet indexed, for a text of under
+   * four characters once there is more than one segment, and where over 1,000 keys begin or end alike.
    */
   readonly incomplete: boolean;
 }
