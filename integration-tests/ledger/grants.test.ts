@@ -11,7 +11,7 @@ it('works, and is operated, as a role with only the grants that the manual gives
   const database = await freshDatabase();
   const role = await plainRole(database);
   const [, grants] = /```sql\n(grant[^`]+)```/.exec(
-    await readFile(new URL('../../docs/ledger.md', import.meta.url), 'utf8'),
+    await readFile(new URL('../../docs/guides/postgres.md', import.meta.url), 'utf8'),
   );
   await database.query(`create table orders (id text); grant insert on orders to ${role.name}`);
   await ledgerFor({ connectionString: database.url }).migrate();

@@ -74,6 +74,11 @@ async function commitLatest(client: GroupClient, { topics }: GroupConfig, hasRun
 /**
  * Kafka topics, read as one consumer group through Confluent's client, as a consumer's `source`. Its ids and its
  * name are those of `kafkaSource`. It connects when the worker starts.
+ *
+ * An ack is only `accepted`, since this client does not show the generation under which it commits, and a former
+ * owner's late commit could move an offset back. A worker that is cut off may learn that it has lost a partition only
+ * when it reaches the group again. `runAhead` can be passed by one poll of 256 records, and librdkafka fetches about 16
+ * MiB ahead. `NODE_DEBUG=librdkafka` prints librdkafka's log.
  */
 export function confluentSource(options: ConfluentSourceOptions): Source {
   const access = checkAccess('confluentSource', options, GROUP_KEYS);

@@ -21,7 +21,12 @@ export interface HttpSourceOptions {
   readonly verify: ((body: Buffer, request: IncomingMessage) => boolean | Promise<boolean>) | 'none';
   /** With `pubsub`, the body is a push from Google Pub/Sub, and the message is the one inside it. Default: `plain`. */
   readonly format?: 'plain' | 'pubsub' | undefined;
-  /** The sender's id for the message, the same on each of its retries: a header's name, or a function. */
+  /**
+   * The sender's id for the message, the same on each of its retries: a header's name, or a function. A retry is then
+   * the same message if its body and its headers are the same, apart from those of signatures, times, proxies and
+   * tracing. Any other retry is a new copy, which is not tied to the first one's work if a deploy changes the handler's
+   * key. With `id`, the header `quittance-id` is dropped.
+   */
   readonly id?: string | ((body: Buffer, request: IncomingMessage) => string | undefined) | undefined;
   /** A longer body is answered with 413. Default: 1 MiB, or 14 MiB for `pubsub`. */
   readonly maxBytes?: number | undefined;

@@ -11,7 +11,9 @@ import { HttpSubscription } from './subscription.ts';
 export interface HttpSource extends Source {
   /**
    * Answers one request, as Node, Express or Fastify gives it: with 200 only once its effect is durable or the ledger
-   * holds it. Resolves once it is answered, and never rejects.
+   * holds it. Resolves once it is answered, and never rejects. A Nest controller can call it too, given
+   * `rawBody: true`, `@Req()` and `@Res()`, but Nest's parser then runs first, and refuses a body that is large,
+   * malformed or of a type that it does not know.
    */
   readonly handle: (
     request: IncomingMessage | { readonly raw: IncomingMessage },

@@ -58,7 +58,14 @@ function scopeOf({ retentionMs }: BrokerFacts, { groupId, topics }: GroupConfig)
   };
 }
 
-/** Kafka topics, read as one consumer group, as a consumer's `source`. It connects when the worker starts. */
+/**
+ * Kafka topics, read as one consumer group, as a consumer's `source`. It connects when the worker starts.
+ *
+ * Partitions are assigned round-robin under kafkajs's assigner name, so kafkajs's own consumers could join the group,
+ * and would leave no evidence. New partitions and topics are noticed within `sessionTimeout`. Reads always go to a
+ * partition's leader, and wait out a broker's quota. Closing commits the finished records, and waits at most 3 seconds
+ * for the broker.
+ */
 export function kafkaSource(options: KafkaSourceOptions): Source {
   checkKeys('kafkaSource', options, KEYS);
   const connection = checkConnection(options);

@@ -20,7 +20,11 @@ const NOT_SENT: PublishResult = {
   reason: 'It was not sent, because an earlier message of its ordering key was not confirmed or time ran out.',
 };
 
-/** Publishes to Google Pub/Sub, with a verdict for each message. It connects on first use. */
+/**
+ * Publishes to Google Pub/Sub, with a verdict for each message. It connects on first use. A message with no body is
+ * sent with an empty one. The header `pubsub:orderingKey` takes no attribute, and becomes the ordering key of a message
+ * that has none.
+ */
 export function pubsubPublisher(options: PubsubPublisherOptions = {}): Publisher {
   checkOptions('pubsubPublisher', options, ['topic']);
   const { topic: name, ...access } = options;

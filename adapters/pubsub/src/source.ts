@@ -30,7 +30,10 @@ import { withWeakLinks } from './weak-links.ts';
 export type PubsubSourceOptions = PubsubClientOptions & {
   /** `projects/PROJECT/subscriptions/NAME`, or the name alone with `projectId` or `GOOGLE_CLOUD_PROJECT`. */
   readonly subscription: string;
-  /** `unary` asks for just what there is room for. `streaming` is for high rates. Default: `unary`. */
+  /**
+   * `unary` asks for just what there is room for. `streaming` is for high rates, but a message that waits at the broker
+   * for its retry still counts against the stream's limit. Default: `unary`.
+   */
   readonly pull?: 'unary' | 'streaming' | undefined;
   /** Says that you count on exactly-once delivery. The doctor checks it; the worker is safe either way. */
   readonly exactlyOnce?: boolean | undefined;
@@ -77,7 +80,12 @@ function checkPullable(subscription: string, settings: Settings | undefined): vo
   }
 }
 
-/** A Google Pub/Sub pull subscription as a consumer's `source`. It connects when the worker starts. */
+/**
+ * A Google Pub/Sub pull subscription as a consumer's `source`. It connects when the worker starts.
+ *
+ * A connection that goes silent while the worker is idle is noticed after about 40 seconds. A message with an ordering
+ * key is handed back with a delay of at least a second. No backlog is reported, since only Cloud Monitoring has it.
+ */
 export function pubsubSource(options: PubsubSourceOptions): Source {
   const {
     subscription: name,

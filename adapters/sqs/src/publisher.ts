@@ -10,7 +10,14 @@ export interface SqsPublisherOptions extends SqsClientOptions {
   readonly queueUrl?: string | undefined;
 }
 
-/** Publishes to Amazon SQS queues, standard or FIFO. It connects on first use. */
+/**
+ * Publishes to Amazon SQS queues, standard or FIFO. It connects on first use.
+ *
+ * On a FIFO queue, a message with no ordering key has a group to itself, and a key or an id that SQS would not take is
+ * replaced by its SHA-256. Headers with a colon in their name travel as JSON in the attribute `quittance-headers`. So a
+ * copy of a delivery shows the original's system attributes, except `sqs:SenderId`: that names whoever sent the copy,
+ * and the original's is in `rawHeaders`.
+ */
 export function sqsPublisher(options: SqsPublisherOptions = {}): Publisher {
   const { queueUrl, ...access } = { ...options };
   checkClientOptions(queueUrl === undefined ? undefined : parseQueueUrl(queueUrl), access);

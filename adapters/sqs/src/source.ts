@@ -51,7 +51,12 @@ function scopeOf(queue: QueueAddress, facts: BrokerFacts, region: string, client
   };
 }
 
-/** An Amazon SQS queue, standard or FIFO, as a consumer's `source`. It connects when the worker starts. */
+/**
+ * An Amazon SQS queue, standard or FIFO, as a consumer's `source`. It connects when the worker starts.
+ *
+ * Its name is the same through a VPC, FIPS or legacy endpoint. Where the URL names no region, its host stands in. Every
+ * call ends within 9 seconds and a poll within 29, also on your own client.
+ */
 export function sqsSource(options: SqsSourceOptions): Source {
   const { queueUrl, waitTimeSeconds: waitSeconds = 5, '~runtime': runtime = systemRuntime, ...access } = { ...options };
   const queue = parseQueueUrl(queueUrl);

@@ -27,7 +27,10 @@ import { judge } from './weak-links.ts';
 export interface AmqpSourceOptions extends AmqpConnectionOptions {
   /** The queue. On RabbitMQ a bare name means `/queues/NAME`, and never creates one. */
   readonly address: string;
-  /** The name that custody is kept under. Set it where workers reach one queue through different hosts. */
+  /**
+   * The name that custody is kept under. Set it where workers reach one queue through different hosts. Without it, a
+   * consumer keeps its custody as long as `url` still lists one of its earlier hosts.
+   */
   readonly name?: string | undefined;
   /** The delivery after which the broker gives up on a message, where that cannot be read from the broker. */
   readonly deliveryLimit?: number | undefined;
@@ -103,7 +106,19 @@ function sharesHost(name: string, { hosts }: Endpoint, queue: string): boolean {
   return oldQueue === queue && hosts.some(({ label }) => labels.split(',').includes(label));
 }
 
-/** A queue on an AMQP 1.0 broker, as a consumer's `source`. It connects when the worker starts. */
+/**
+ * A queue on an AMQP 1.0 broker, as a consumer's `source`. It connects when the worker starts.
+ *
+ * Data sections are joined, and sequence sections become one JSON array. In a body that becomes JSON, 64-bit integers
+ * keep every digit, timestamps become ISO 8601, UUIDs their usual text, and binary and decimals base64. A message is
+ * handed over whole, still encoded and with no headers, if it is not valid AMQP, has a string that is not UTF-8, has a
+ * map or a list as a key, or has over 65,536 more items than bytes. In headers, binary stays binary, null is left out,
+ * maps and lists become JSON, and the rest becomes text.
+ *
+ * RabbitMQ's classic queues do not count deliveries, and RabbitMQ gives a backlog only while a queue has no consumer.
+ * ActiveMQ Classic gives neither its backlog nor its dead-letter policy. Only Service Bus keeps the reason for a
+ * rejection. There, a message that has waited five minutes for room in the worker is handed back.
+ */
 export function amqpSource(options: AmqpSourceOptions): Source {
   const endpoint = parseEndpoint('amqpSource', options, [
     'address',

@@ -42,7 +42,12 @@ async function send(message: OutgoingMessage, { targets, address, began }: Call)
   }
 }
 
-/** Publishes durable messages to an AMQP 1.0 broker. Only the outcome `accepted` confirms one. */
+/**
+ * Publishes durable messages to an AMQP 1.0 broker. Only the outcome `accepted` confirms one. Each has one data
+ * section, and its id in `message_id`. The header `x-basic-type` also sets RabbitMQ's `type`, and `amqp-group-id` sets
+ * `group_id` where there is no ordering key. Headers such as `amqp-ttl` and `amqp-user-id` are sent as application
+ * properties, so that a dead letter does not expire.
+ */
 export function amqpPublisher(options: AmqpPublisherOptions): Publisher {
   const endpoint = parseEndpoint('amqpPublisher', options, ['address']);
   const address = options.address === undefined ? undefined : checkText('address', options.address);

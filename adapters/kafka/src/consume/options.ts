@@ -7,7 +7,10 @@ import type { RunAhead } from './window.ts';
 /** A consumer group and what it reads. */
 export interface GroupOptions {
   readonly groupId: string;
-  /** Names, and patterns. A pattern also takes up the topics that are created later. */
+  /**
+   * Names, and patterns. A pattern also takes up the topics that are created later, at the cost of a rebalance. It
+   * never matches a name that starts with `__`, or a topic that the client may not describe.
+   */
   readonly topics: readonly (string | RegExp)[];
   /**
    * Where to begin while the group has no offset. Default: `earliest`. `latest` holds only for the group's first start,

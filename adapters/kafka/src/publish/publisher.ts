@@ -38,7 +38,10 @@ function recordOf(message: OutgoingMessage & { readonly key?: Buffer }): Pending
   };
 }
 
-/** Publishes to Kafka with `acks=all`. A message's ordering key becomes the record's key. It connects on first use. */
+/**
+ * Publishes to Kafka with `acks=all`. A message's ordering key becomes the record's key. It connects on first use. Over
+ * a quota, it waits for up to 20 seconds in one call, and then refuses for now what it has not sent.
+ */
 export function kafkaPublisher(options: KafkaPublisherOptions): Publisher {
   checkKeys('kafkaPublisher', options, [...CONNECTION_KEYS, 'topic']);
   const connection = checkConnection(options);

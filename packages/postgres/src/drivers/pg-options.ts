@@ -8,7 +8,14 @@ import { isUrl, readUrl, URL_FORM } from './pg-url.ts';
 
 /** Where the ledger lives. Any further option of pg's, such as `ssl`, `password` or `stream`, applies too. */
 export interface PostgresLedgerOptions extends Omit<PoolConfig, 'pipeline' | 'allowExitOnIdle' | 'min'> {
-  /** A URL such as `postgres://user:password@host:5432/database`. Of several hosts, the primary is used. */
+  /**
+   * A URL such as `postgres://user:password@host:5432/database`. Of several hosts, the primary is used.
+   *
+   * Where it differs from another option, it wins, with the process warning `QUITTANCE_IGNORED_OPTION`. But a
+   * `password` function is always used, and `ssl.ca` turns the check of the certificate on even under
+   * `sslmode=no-verify`. `ssl.rejectUnauthorized: false` turns that check off, unless the URL has a `verify-` mode or
+   * `sslrootcert`. `sslmode=disable` means no TLS, whatever `ssl` is, and `sslrootcert=system` means Node's roots.
+   */
   readonly connectionString?: string | undefined;
   /**
    * Your own pool, for the handlers' transactions. The ledger opens up to five more connections
