@@ -12,13 +12,16 @@ export interface SoakOptions {
   readonly lease: number;
 }
 
-/** What `--json` prints. `docs/chaos.md` defines each field. */
+/** What `--json` prints. TESTING.md defines the fields that fail a run. */
 export interface Result extends SoakOptions {
   readonly server: string;
   readonly brokerRestarts: boolean;
   readonly orders: number;
+  /** Sends that the broker confirmed, duplicates included. */
   readonly messages: number;
+  /** From the first send until the broker and custody were empty. It is the rate offered, not a limit. */
   readonly messagesPerSecond: number;
+  /** How much of that time came after `--minutes`. */
   readonly drainSeconds: number;
   readonly faults: number;
   readonly lost: number;
@@ -28,8 +31,10 @@ export interface Result extends SoakOptions {
   readonly unsettled: number;
   readonly incidents: readonly string[];
   readonly growth: Growth | null;
+  /** Rows committed under a fence above 1. */
   readonly takeovers: number;
   readonly lookups: number;
+  /** Calls under a key that the provider had charged already. */
   readonly suppressed: number;
   readonly actions: Readonly<Record<Action, number>>;
   readonly faultsByKind: Partial<Record<FaultKind, number>>;

@@ -2,7 +2,7 @@ import type { Scene } from '../scene.ts';
 import { order } from '../shop.ts';
 import type { Workflow } from '../worker/protocol.ts';
 
-/** One failure, written once for every broker. docs/failure-matrix.md describes it under its number. */
+/** One failure, written once for every broker. TESTING.md lists it under its number. */
 export interface Row {
   readonly number: number;
   readonly fault: string;
