@@ -14,7 +14,10 @@ export interface Codec {
   decode(body: Uint8Array, context: { readonly delivery: DeliveryInfo; readonly signal: AbortSignal }): unknown;
   /** How long one call may take. Default: `'30s'`. */
   readonly timeout?: Duration | undefined;
-  /** For how long a message is tried again through an outage, before it waits for a person. Default: `'24h'`. */
+  /**
+   * For how long a message is tried again through an outage, before it waits for a person. The intervals grow from a
+   * second to five minutes, and its ordering key keeps its order. Default: `'24h'`.
+   */
   readonly retryFor?: Duration | undefined;
 }
 

@@ -137,6 +137,9 @@ export function pending(id: string | number | bigint, options: { readonly within
 /**
  * Says "not yet": the transaction rolls back, and the message comes again after `delay` with no attempt spent. From
  * `attempt`, it asserts that no call was made. With `releaseKey`, it gives up its place in its ordering key.
+ *
+ * `record` and `onFailure` can return it too. It does not open the breaker. A very short delay is raised: to 10 ms at
+ * first, and gradually to a second. One that would end past `retry.within` fails the operation at once.
  */
 export function retryLater(
   delay: Duration,

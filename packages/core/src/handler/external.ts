@@ -31,13 +31,23 @@ export interface ExternalOptions<Schema extends StandardSchemaV1 | undefined = u
     TransactionSettings<Tx>,
     OnFailureOption<PayloadOf<Schema>, Tx>,
     AckAfterOption {
-  /** Calls the provider. A throw, a timeout or any other result means that the outcome is unknown. */
+  /**
+   * Calls the provider. A throw, a timeout or any other result means that the outcome is unknown. Losing the broker's
+   * lease does not abort a call.
+   */
   readonly attempt: (payload: PayloadOf<Schema>, context: ExternalContext) => CallAnswer | Promise<CallAnswer>;
-  /** Asks the provider what became of the call. Leave it out where the provider cannot be asked. */
+  /**
+   * Asks the provider what became of the call. Leave it out where the provider cannot be asked. While a call is
+   * pending, `absent()` changes nothing and `lookups` sets no limit. After the ledger has lost commits, it is also
+   * asked about the keys that `newKey` could have led to: as many as there are attempts, up to 20.
+   */
   readonly lookup?:
     | ((payload: PayloadOf<Schema>, context: ExternalContext) => LookupAnswer | Promise<LookupAnswer>)
     | undefined;
-  /** A local write that commits together with the evidence. */
+  /**
+   * A local write that commits together with the evidence. If it fails, only it is retried, until the calls and its own
+   * tries come to twice `retry.attempts`. The message then waits for a person.
+   */
   readonly record?: RecordEffect<PayloadOf<Schema>, Tx> | undefined;
   /** For how long the provider suppresses a repeat of `idempotencyKey`. Leave it out where it does not. */
   readonly idempotencyWindow?: Duration | undefined;

@@ -8,7 +8,14 @@ type FieldOf<Input> = unknown extends Input ? string : Input extends object ? ke
 export interface FingerprintOptions<Input = unknown> {
   /** Raise it whenever `pick` changes, and move the old one to `previous`. Default 1. */
   readonly version?: number | undefined;
-  /** Top-level field names, or a function of the payload before the schema transforms it. Default: all of it. */
+  /**
+   * Top-level field names, or a function of the payload before the schema transforms it, which must not change its
+   * argument. Default: all of it. With `[]`, no two objects conflict.
+   *
+   * The result is hashed with SHA-256 as RFC 8785 text. A `Date` counts as its ISO string, bytes as base64, and an
+   * instance of a class as its `toJSON` or else its own fields. A value that JSON would lose, such as `NaN` or a `Map`,
+   * makes the message `invalid`.
+   */
   readonly pick?: readonly FieldOf<Input>[] | ((decoded: Input) => unknown) | undefined;
   /** The other versions that stored operations may have. */
   readonly previous?:

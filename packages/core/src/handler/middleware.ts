@@ -22,7 +22,8 @@ export interface HandlerCall {
 /**
  * Wraps each call of a handler's functions. `next` runs the function and gives its result or its error, and gives the same
  * if it is called again. What the middleware returns is ignored: it can fail a call, but cannot make one succeed or
- * answer for it.
+ * answer for it. Its own writes through `tx` are part of the effect, but do not count as the handler's use of `tx`. One
+ * that throws before `attempt` has begun leaves no call in doubt.
  */
 export type Middleware = (call: HandlerCall, next: () => Promise<unknown>) => unknown;
 

@@ -47,7 +47,12 @@ export interface HandlerOptions<Schema extends StandardSchemaV1 | undefined = un
   readonly retry?: RetryOptions | undefined;
   /** How long evidence is kept at least. Default `'30d'`. */
   readonly retention?: Duration | undefined;
-  /** Rewrites a reason before it is stored or logged. If it throws, the reason is withheld. */
+  /**
+   * Rewrites a reason before it is stored or logged. If it throws or returns no string, the reason is withheld.
+   *
+   * By then, values of the payload and the headers have become `[redacted]` where they stand in quotes, and anywhere if
+   * they have 12 or more characters, or 6 or more with a digit. The operation's key and ordinary field names stay.
+   */
   readonly redact?: ((reason: string) => string) | undefined;
 }
 

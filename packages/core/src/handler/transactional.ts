@@ -23,7 +23,11 @@ interface Forms<Payload, Tx> {
    * no effect outside `tx`. A throw rolls back and is retried.
    */
   run: (payload: Payload, context: TransactionalContext<Tx>) => unknown;
-  /** Returns the statements that make the effect, or `skipped(reason)`. Those of many messages share one commit. */
+  /**
+   * Returns the statements that make the effect, or `skipped(reason)`. Those of many messages share one commit. They
+   * may be run several times, so do not change an object in `values` afterwards. Each text is one statement, and its
+   * rows are not read. Transaction control and savepoints are refused.
+   */
   writes: (payload: Payload, context: WritesContext) => Writes | Promise<Writes>;
   /**
    * Like `run`, for all the messages that are ready at once. After a failure it is called again with each half, and
