@@ -129,7 +129,9 @@ it("gives Prometheus every name that the manual's alert rules use", async () => 
   await started({ ledger, consumers: [{ source: memoryBroker().source('orders'), handler }] });
   const page = new PrometheusSerializer().serialize((await prometheus.collect()).resourceMetrics);
 
-  const used = (await readFile(new URL('../../docs/guides/monitoring.md', import.meta.url), 'utf8')).match(/quittance_\w+/g);
+  const used = (await readFile(new URL('../../docs/guides/monitoring.md', import.meta.url), 'utf8')).match(
+    /quittance_\w+/g,
+  );
   expect(page.match(/quittance_\w+/g)).toEqual(expect.arrayContaining(used));
 });
 

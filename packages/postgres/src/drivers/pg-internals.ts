@@ -1,5 +1,5 @@
 // Every use of what pg and pg-protocol do not document. pg's public pipeline mode is slower, and goes on after a
-// statement that fails: docs/performance.md has the comparison.
+// statement that fails: TESTING.md has the comparison.
 
 import { QuittanceError } from '@quittance/core';
 import pg, { type ClientConfig, type Connection, type Pool, type PoolClient, type PoolConfig, type Query } from 'pg';
