@@ -14,7 +14,8 @@ const [standardQueue] = sqs;
 
 function poolOf(scene, max, connectionString = scene.database.url) {
   const pool = new pg.Pool({ connectionString, max });
-  scene.atEnd(() => pool.end());
+  // end() resolves before the sockets close, so dropping the database can still terminate one.
+  scene.atEnd(() => pool.on('error', () => {}).end());
   return pool;
 }
 
