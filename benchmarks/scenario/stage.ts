@@ -35,8 +35,6 @@ export class Stage {
     this.scenario = scenario;
     this.ledger = postgresLedger({ connectionString: scenario.databaseUrl, max: POOL_SIZE });
     this.#database = new pg.Pool({ connectionString: scenario.databaseUrl, max: 1 });
-    // end() resolves before the socket closes, so dropping the database can still terminate it.
-    this.#database.on('error', () => {});
   }
 
   /** A handler of the scenario's form that writes the order's row, once `first` has ended. */
