@@ -76,7 +76,8 @@ export default defineConfig({
         include: ['**/*.test.ts'],
         exclude: [...defaultExclude, demo, conformance, installed, faultRun, matrix, citus],
       }),
-      ...(process.env.QUITTANCE_CITUS ? [project({ ...first, name: 'citus', include: [citus] })] : []),
+      // One file at a time, since they share a cluster and one of them kills a node.
+      ...(process.env.QUITTANCE_CITUS ? [project({ ...third, name: 'citus', include: [citus] })] : []),
       project({ ...first, name: 'built package', include: [installed], globalSetup: 'package/pack.ts' }),
       ...perAdapter('conformance', { ...first, include: [conformance] }),
       ...perAdapter('fault run', { ...second, include: [faultRun] }, [...new Set([...sample, 'confluent'])]),
