@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { checkBinding } from '../../src/custody/binding.ts';
+import { checkBinding, unservedTerms } from '../../src/custody/binding.ts';
 
 /** `charge/acme` is that workflow's operation for the tenant acme. */
 function identityOf(name, key = 'a') {
@@ -10,6 +10,7 @@ function identityOf(name, key = 'a') {
 const open = (name) => ({ operationId: name, identity: identityOf(name), finished: false, isLastCall: false });
 const done = (name) => ({ ...open(name), finished: true });
 const called = (name) => ({ ...done(name), isLastCall: true });
+const ended = (name) => ({ ...done(name), endsList: true });
 const apart = { ...open('charge'), identity: identityOf('charge', 'a#0123456789abcdef') };
 
 test.each([
@@ -25,6 +26,34 @@ test.each([
   ['all is finished, and renamed', [done('note')], ['log'], 'note'],
   ['a finished call is removed, and the rest is done', [done('note'), called('charge')], ['note'], undefined],
   ['another worker has made the call under another name', [open('charge'), called('pay')], ['charge'], 'pay'],
+  ['that is so, after a finished step', [done('note'), open('charge'), called('pay')], ['note', 'charge'], 'pay'],
+  [
+    'one finished step is removed, and one has a tenant',
+    [done('log'), done('note'), open('charge')],
+    ['charge', 'note/acme'],
+    'log',
+  ],
+  ['a step has ended the list', [done('note'), ended('check')], ['note', 'check', 'ship'], undefined],
+  [
+    'a step is added before the one that ended the list',
+    [done('note'), ended('check')],
+    ['note', 'ship', 'check'],
+    'check',
+  ],
+  ['an open step comes before the one that ended the list', [open('ship'), ended('check')], ['ship', 'check'], 'check'],
+  ['the step that ended the list is removed', [done('note'), ended('check')], ['note', 'ship'], 'check'],
+  [
+    'the step that ended the list is removed, and no other is left',
+    [done('note'), ended('check')],
+    ['note'],
+    undefined,
+  ],
+  [
+    'an open step comes before the one that ended the list, and a finished one is removed',
+    [done('log'), open('ship'), ended('check')],
+    ['ship', 'check'],
+    'check',
+  ],
   ['it has run separately', [apart], ['charge'], undefined],
 ])('a bound message, where %s', (_, bound, steps, missed) => {
   const readings = steps.map((name) => ({ workflow: identityOf(name).workflow, identity: identityOf(name) }));
@@ -33,4 +62,16 @@ test.each([
 
 test('a step that refuses the message is left to say why', () => {
   expect(checkBinding([open('charge')], [{ workflow: 'charge', identity: undefined }])).toBeUndefined();
+});
+
+test('a step that refuses the message does not stand in for one of another name', () => {
+  expect(checkBinding([open('charge')], [{ workflow: 'pay', identity: undefined }])?.operationId).toBe('charge');
+});
+
+test.each([
+  [3_599_999, 30_000],
+  [3_600_000, undefined],
+])('a message that no code has served for %d ms holds its followers, and is due again in %s', (waitedMs, dueInMs) => {
+  const terms = unservedTerms({ waitedMs: () => waitedMs }, open('charge'), 'it has no handler');
+  expect(terms).toMatchObject({ cause: 'unrouted', operationId: 'charge', holdsFollowers: true, dueInMs });
 });

@@ -12,6 +12,8 @@ const discarded = { ...done, receipt: { ...receipt, publication: 'discarded', aw
 const failed = { state: 'terminal-failure' };
 const inDoubt = { calls: { inDoubt: true } };
 const inReview = { calls: { inDoubt: true, inReview: true } };
+const deferred = { deferral: { releasesKey: true } };
+const stored = { ...done, fingerprint: { hash: 'stored' } };
 const behind = { behindCustody: true };
 
 const custody = (cause) => ({ next: 'hand-over', cause });
@@ -21,6 +23,8 @@ const wait = (cause, forMs) => ({ next: 'wait', cause, forMs });
 test.each([
   ['another payload, though the first is done', done, { payload: 'different' }, custody('conflict')],
   ['another payload, though the reservation is ours', ours, { payload: 'different' }, custody('conflict')],
+  ['done with a payload that replaced ours', stored, { comparedWith: 'former' }, custody('conflict')],
+  ['done with the payload that we compared', stored, { comparedWith: 'stored' }, { next: 'ack', receipt }],
   ['a newer fingerprint', done, { payload: 'newer-version' }, custody('newer-version')],
   ['a retired fingerprint', done, { payload: 'retired-version' }, custody('retired-version')],
   [
@@ -53,6 +57,10 @@ test.each([
   ['in doubt, with a lookup due', inDoubt, {}, { next: 'reserve' }],
   ['owned by a live worker', alive, {}, wait('busy', 500)],
   ['waiting for a retry', { waitMs: 70 }, {}, wait('retry', 70)],
+  ['put off', { ...deferred, waitMs: 70 }, {}, { ...wait('deferred', 70), releasesKey: true }],
+  ['put off, and due', deferred, {}, { next: 'reserve' }],
+  ['put off, and since taken by a live worker', { ...deferred, ...alive }, {}, wait('busy', 500)],
+  ['no suspect, while we hold a slot for one', {}, { group: 8 }, { next: 'reserve' }],
   ['left by a worker that died once', { ...dead, attempts: 9 }, {}, { next: 'reserve' }],
   ['left by two dead workers', { ...dead, crashes: 1 }, {}, isolate(8)],
   ['left by two dead workers, while we are in its group', { ...dead, crashes: 1 }, { group: 8 }, { next: 'reserve' }],
@@ -65,6 +73,7 @@ test.each([
   ['crashed alone while looking that up', { ...dead, ...inDoubt, alone: true, attempts: 4 }, {}, { next: 'exhaust' }],
   ['a crash suspect that was interrupted', { crashes: 2 }, {}, isolate(8)],
   ['interrupted while it ran alone', { alone: true }, {}, isolate(1)],
+  ['interrupted while it ran alone on its last attempt', { alone: true, attempts: 3 }, {}, isolate(1)],
   ['free', {}, {}, { next: 'reserve' }],
 ])('an operation that is %s', (_, snapshot, claimant, decision) => {
   const usual = {

@@ -31,11 +31,14 @@ test.each([
   ],
   ['an absentAfter that a deploy has added', { ...absent, absentAfterMs: 0, made: {} }, again(undefined, false)],
   ['a slow lookup that began too early', { ...absent, absentAfterMs: 60, elapsedMs: 500 }, again(60, false)],
+  ['an absence inside the window', { ...absent, ...window, absentAfterMs: 60 }, REPEAT],
+  ['an absence that asks for a new key', { ...absent, ...window, absentAfterMs: 60, newKey: true }, again(60, false)],
+  ['a new key that will never be safe', { ...absent, ...window, newKey: true }, REPEAT],
   ['a failed lookup', { lookup: 'failed', maxLookups: 3, absentAfterMs: 0 }, again(undefined, false)],
   ['the last failed lookup', { lookup: 'failed', maxLookups: 3, lookups: 2, absentAfterMs: 0 }, REVIEW],
 ])('a call with no result, given %s', (_, given, decision) => {
   const { sinceFirstMs = 0, sinceDeadlineMs = 0, lookups = 0, firstWindowMs, windowMs, absentAfterMs } = given;
-  const { elapsedMs = 0, attemptsLeft = true, lookup = 'not-possible', maxLookups = 0 } = given;
+  const { elapsedMs = 0, attemptsLeft = true, lookup = 'not-possible', maxLookups = 0, newKey } = given;
   const calls = {
     sinceFirstMs,
     sinceDeadlineMs,
@@ -44,5 +47,5 @@ test.each([
     absentAfterMs: (given.made ?? given).absentAfterMs,
   };
   const provider = { windowMs, absentAfterMs, maxLookups, capMs: 100 };
-  expect(decideReconciliation({ calls, elapsedMs, attemptsLeft, lookup }, provider)).toEqual(decision);
+  expect(decideReconciliation({ calls, elapsedMs, attemptsLeft, lookup, newKey }, provider)).toEqual(decision);
 });

@@ -12,10 +12,15 @@ test.each([
   ['busy', 5_000, 'it has waited for a whole cap', { waitedMs: 10_000 }, 'custody'],
   ['busy', 10, 'one delivery is left', { deliveryLimit: 3, receiveCount: 2 }, 'custody'],
   ['busy', 10, 'two deliveries are left', { deliveryLimit: 3, receiveCount: 1 }, 'here'],
+  ['refused', 1_000, 'it has waited for a whole cap', { waitedMs: 10_000 }, 'custody'],
+  ['deferred', 5_000, 'a release would spend a delivery', {}, 'here'],
+  ['deferred', 5_000, 'its followers may pass', { releasesKey: true, orderingKey: 'a' }, 'custody'],
+  ['deferred', 5_000, 'it has no followers to let pass', { releasesKey: true }, 'here'],
   ['unpublished', 1_000, 'the relay has had little time', { waitedMs: 2_999 }, 'here'],
   ['unpublished', 1_000, 'the relay has had three seconds', { waitedMs: 3_000 }, 'custody'],
   ['retry', 999, 'that is not worth a delivery', {}, 'here'],
   ['retry', 1_000, 'the broker can delay it', {}, 'broker'],
+  ['retry', 60_000, 'the broker can just delay it that long', {}, 'broker'],
   ['retry', 60_001, 'the broker cannot delay it that long', {}, 'custody'],
   ['retry', 5_000, 'the broker cannot delay at all', { maxReleaseDelayMs: 0 }, 'here'],
   ['retry', 5_000, 'it has an ordering key', { orderingKey: 'a', waitedMs: 25_000 }, 'here'],
@@ -31,7 +36,7 @@ test.each([
     waitedMs,
     capMs: 10_000,
   };
-  expect(whereToWait({ cause, forMs }, circumstances)).toBe(place);
+  expect(whereToWait({ cause, forMs, releasesKey: given.releasesKey }, circumstances)).toBe(place);
 });
 
 test.each([
