@@ -1,4 +1,4 @@
-import { transactional } from 'quittance';
+import { route, transactional } from 'quittance';
 import { httpSource } from 'quittance/http';
 import Stripe from 'stripe';
 import { expect, test } from 'vitest';
@@ -25,6 +25,16 @@ test.for([
   const scene = await Scene.open(context);
   const { url } = await serve(scene, { verify: verify as never }, { ackAfter: 'handoff' });
   expect(await post(url, ORDER)).toMatchObject({ status, text: expect.not.stringContaining('secret') });
+  expect(await stored(scene)).toBe(0);
+});
+
+test.for([
+  ['verify never answers', { verify: () => new Promise<boolean>(() => {}) }, {}],
+  ['the body never ends', {}, { 'content-length': 1_000 }],
+] as const)('a request gets 503, and nothing is stored, if %s', async ([, options, headers], context) => {
+  const scene = await Scene.open(context);
+  const { url } = await serve(scene, { ...options, respondWithin: 100 }, { ackAfter: 'handoff' });
+  expect(await post(url, ORDER, headers, AbortSignal.timeout(10_000))).toMatchObject({ status: 503, retryAfter: '5' });
   expect(await stored(scene)).toBe(0);
 });
 
@@ -68,6 +78,21 @@ test('a GET, and what is not a push, are refused', async (context) => {
     expect(await post(url, body)).toMatchObject({ status: 400, text: expect.stringContaining('not a Pub/Sub push') });
   }
   expect(await stored(scene)).toBe(0);
+});
+
+test("a push's ordering key reaches a route and a handler as a pull's does", async (context) => {
+  const scene = await Scene.open(context);
+  const keys: unknown[] = [];
+  const record = transactional({
+    workflow: 'by-key',
+    key: (_, delivery) => delivery.id,
+    run: (_, { tx, delivery }) => tx.query('select $1::int', [keys.push(delivery.orderingKey)]),
+  });
+  const handler = route({ by: { header: 'pubsub:orderingKey' }, to: { 'customer-1': record }, otherwise: 'skip' });
+  const { url } = await serve(scene, { format: 'pubsub' }, { handler });
+  const message = { messageId: '1', orderingKey: 'customer-1', data: btoa(JSON.stringify(ORDER)) };
+  expect((await post(url, { message })).status).toBe(200);
+  await expect.poll(() => keys).toEqual(['customer-1']);
 });
 
 test('a handler gets headers in lower case and as they were written, without credentials', async (context) => {

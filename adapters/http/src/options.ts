@@ -30,7 +30,10 @@ export interface HttpSourceOptions {
   readonly id?: string | ((body: Buffer, request: IncomingMessage) => string | undefined) | undefined;
   /** A longer body is answered with 413. Default: 1 MiB, or 14 MiB for `pubsub`. */
   readonly maxBytes?: number | undefined;
-  /** Keep it below the sender's timeout. A message that is not done in half of it goes into custody. Default: `'4s'`. */
+  /**
+   * Keep it below the sender's timeout. A message that is not done in half of it goes into custody. Before that, reading
+   * the body and `verify` may together take as long again, and are then answered with 503. Default: `'4s'`.
+   */
   readonly respondWithin?: Duration | undefined;
 }
 

@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { BrokerFacts, ScopeLabel, Source } from '@quittance/core';
+import { type BrokerFacts, hasCode, type ScopeLabel, type Source, systemRuntime, withDeadline } from '@quittance/core';
 import { Exchange } from './exchange.ts';
 import { type HttpSourceOptions, resolveOptions, type Settings } from './options.ts';
 import { messageOf, type ReadBody } from './request.ts';
@@ -35,19 +35,25 @@ export function httpSource(options: HttpSourceOptions): HttpSource {
       const response = 'hijack' in reply ? reply.raw : reply;
       if ('hijack' in reply) reply.hijack();
       try {
-        const message = await messageOf(request, given as ReadBody, settings);
+        const reading = messageOf(request, given as ReadBody, settings);
+        const message = await withDeadline(systemRuntime, settings.respondWithinMs, 'The request', reading);
         const exchange = new Exchange(message, response, settings.respondWithinMs);
         queue.add(exchange);
         await exchange.ended;
       } catch (error) {
-        const { status, message } =
-          error instanceof Rejection ? error : new Rejection(400, 'The request was cut short.');
+        const { status, message } = rejectionOf(error);
         respond(response, status, message);
         // What is left of the body is dropped, so that the sender gets as far as reading the response.
         request.resume();
       }
     },
   };
+}
+
+function rejectionOf(error: unknown): Rejection {
+  if (error instanceof Rejection) return error;
+  if (hasCode(error, 'TIMEOUT')) return new Rejection(503, 'The request was not read and verified in time.');
+  return new Rejection(400, 'The request was cut short.');
 }
 
 function scopeOf({ name, format, respondWithinMs }: Settings): ScopeLabel {

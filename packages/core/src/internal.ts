@@ -83,5 +83,5 @@ export { safeReason } from './privacy/reason.ts';
 export { storable, textFlaw } from './privacy/text.ts';
 export { pruneAll } from './retention/prune-all.ts';
 export { tryAgain } from './time/try-again.ts';
-export { sleep, unlessAborted, waitAtMost } from './time/waiting.ts';
+export { sleep, unlessAborted, waitAtMost, withDeadline } from './time/waiting.ts';
 export { createWorker, type Worker } from './worker/worker.ts';
