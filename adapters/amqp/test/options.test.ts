@@ -74,8 +74,8 @@ test('several hosts have one name in any order, and take over the custody of any
   expect([url, url.toReversed()].map((each) => nameOf({ url: each }))).toEqual(
     Array(2).fill('amqp:a.test,b.test orders'),
   );
-  const { wasNamed } = amqpSource({ ...valid, url });
+  const { formerNames } = amqpSource({ ...valid, url });
   const earlier = ['amqp:b.test orders', 'amqp:a.test,c.test orders'];
   const others = ['amqp:c.test orders', 'amqp:a.test refunds', 'amqp:a.test/shop orders', 'orders'];
-  expect([...earlier, ...others].filter(wasNamed)).toEqual(earlier);
+  expect(formerNames([...earlier, ...others])).toEqual(earlier);
 });

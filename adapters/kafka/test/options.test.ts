@@ -47,7 +47,16 @@ test('a source keeps its custody when names become a pattern and back, even one 
   const named = kafkaSource(valid);
   const matching = kafkaSource({ ...valid, topics: [/^(?:orders|refunds)$/] });
 
-  expect([matching.wasNamed(named.name), named.wasNamed(matching.name)]).toEqual([true, true]);
+  expect(matching.formerNames([named.name])).toEqual([named.name]);
+  expect(named.formerNames([matching.name])).toEqual([matching.name]);
+});
+
+test("of its group's names, a source prefers one with a topic or a pattern that it still reads", () => {
+  const known = ['kafka:billing:archive', 'kafka:billing:/^eu-/', 'kafka:billing:orders,refunds', 'kafka:other:orders'];
+  const firstFor = (...topics) => kafkaSource({ ...valid, groupId: 'billing', topics }).formerNames(known)[0];
+
+  expect([firstFor('orders', 'new'), firstFor(/^ref/)]).toEqual([known[2], known[2]]);
+  expect([firstFor(/^eu-/, 'new'), firstFor('new')]).toEqual([known[1], known[0]]);
 });
 
 test("a pattern matches every topic whatever its flags, but none of Kafka's own", () => {

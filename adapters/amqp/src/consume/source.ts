@@ -135,7 +135,9 @@ export function amqpSource(options: AmqpSourceOptions): Source {
 
   return {
     name: checkText('name', name),
-    ...(options.name === undefined && { wasNamed: (old: string) => sharesHost(old, endpoint, queueName(address)) }),
+    ...(options.name === undefined && {
+      formerNames: (known: readonly string[]) => known.filter((old) => sharesHost(old, endpoint, queueName(address))),
+    }),
     async describe(): Promise<BrokerFacts> {
       const found = await readFacts(endpoint, address);
       const read = { ...found, deliveryLimit: deliveryLimit ?? found.deliveryLimit };

@@ -60,14 +60,23 @@ export function checkGroup(options: GroupOptions): GroupConfig {
  * has no order. It is that of a source which began with only one, whatever it reads now, so that no deploy changes a key.
  */
 export function ownTopicOf({ topics }: GroupConfig, knownAs: string | undefined): string | undefined {
-  const label = knownAs?.slice(knownAs.lastIndexOf(':') + 1) ?? topics.label;
+  const label = labelIn(knownAs ?? topics.label);
   return isTopicName(label) ? label : undefined;
 }
 
 /** Brokers come and go, and custody must outlast them, so they are no part of a source's name. */
-export function namingOf({ groupId, topics }: GroupConfig): Required<Pick<Source, 'name' | 'wasNamed'>> {
+export function namingOf({ groupId, topics }: GroupConfig): Required<Pick<Source, 'name' | 'formerNames'>> {
+  const prefix = `kafka:${groupId}:`;
   return {
-    name: `kafka:${groupId}:${topics.label}`,
-    wasNamed: (name: string): boolean => name.slice(0, name.lastIndexOf(':')) === `kafka:${groupId}`,
+    name: prefix + topics.label,
+    formerNames(known): string[] {
+      const ofGroup = known.filter((name) => name === prefix + labelIn(name));
+      // Another deployment may read other topics in the same group.
+      return [...new Set([...ofGroup.filter((name) => topics.overlaps(labelIn(name))), ...ofGroup])];
+    },
   };
+}
+
+function labelIn(name: string): string {
+  return name.slice(name.lastIndexOf(':') + 1);
 }

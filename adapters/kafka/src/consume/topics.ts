@@ -29,6 +29,13 @@ export class Topics {
     return [...this.names, ...new Set(patterns.sort())].join(',');
   }
 
+  /** Whether another `label` has one of these patterns, or a topic that is read here. */
+  overlaps(label: string): boolean {
+    const parts = label.split(',');
+    const own = [...this.label.split(','), ...this.among(parts.filter(isTopicName))];
+    return parts.some((part) => own.includes(part));
+  }
+
   /** Its names, and those of `existing` that a pattern matches, sorted. No pattern matches Kafka's own `__` topics. */
   among(existing: readonly string[]): string[] {
     const matched = existing.filter(

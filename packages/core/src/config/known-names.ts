@@ -16,11 +16,11 @@ export async function namesInLedger(
   taken: readonly string[],
   store: NameStore,
 ): Promise<KnownNames> {
-  if (!source.wasNamed) return { name: name ?? source.name, knownAs: undefined };
+  if (!source.formerNames) return { name: name ?? source.name, knownAs: undefined };
   const own = await store.namesOf(name ?? source.name);
   const ofWorkflows = await store.consumersOf(handlersIn(handler).map(({ policy }) => policy.workflow));
   const among = (names: readonly string[]): string | undefined =>
-    names.includes(source.name) ? source.name : names.find((old) => !taken.includes(old) && source.wasNamed?.(old));
+    names.includes(source.name) ? source.name : source.formerNames?.(names).find((old) => !taken.includes(old));
   const found = name === undefined ? among(ofWorkflows) : (among(own) ?? among(ofWorkflows));
   const knownAs = found ?? (own.length > 0 ? source.name : undefined);
   return { name: name ?? knownAs ?? source.name, knownAs };

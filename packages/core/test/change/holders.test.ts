@@ -72,11 +72,13 @@ it('offers a message to newer workers for an hour, and then leaves it for a pers
     .toMatchObject([{ cause: 'unknown-fingerprint-version', dueAt: undefined }]);
 });
 
+/** The shop's queue, under the names of a Kafka source. */
+function named(shop, groupId, topics) {
+  const { name, formerNames } = kafkaSource({ brokers: ['127.0.0.1:1'], groupId, topics });
+  return { source: { ...shop.broker.source('orders'), name, formerNames } };
+}
+
 it("needs no action when a topic is added to a group, and takes no other group's custody", async () => {
-  const named = (shop, groupId, topics) => {
-    const { name, wasNamed } = kafkaSource({ brokers: ['127.0.0.1:1'], groupId, topics });
-    return { source: { ...shop.broker.source('orders'), name, wasNamed } };
-  };
   const { shop, handler, worker } = await withRetries((shop) => named(shop, 'shop', ['orders']));
   await worker.stop();
   await startWith(shop, { handler, ...named(shop, 'shop:eu', ['orders']) });
@@ -86,6 +88,28 @@ it("needs no action when a topic is added to a group, and takes no other group's
   expect(await needs(shop)).toEqual([]);
   await shop.ledger.redrive(A, BY);
   await expect.poll(shop.rows).toEqual(['a']);
+});
+
+it('keeps apart the custody of two deployments in one group, when one of them adds a topic', async () => {
+  // The last release named each after its topics, whatever the ledger knew.
+  const released = (shop, topic) => ({ source: { ...shop.broker.source(topic), name: `kafka:shop:${topic}` } });
+  const { shop, handler, worker } = await withRetries((shop) => released(shop, 'orders'));
+  await worker.stop();
+  await startWith(shop, { handler, ...released(shop, 'archive') });
+  expect(await needs(shop)).toEqual(['unserved']);
+
+  await startWith(shop, { handler, ...named(shop, 'shop', ['orders', 'refunds']) });
+  expect(await needs(shop)).toEqual([]);
+});
+
+it('takes a new deployment in a group for a change of its topics, unless it has a name', async () => {
+  const { shop, handler, worker } = await withRetries((shop) => named(shop, 'shop', ['orders']));
+  await worker.stop();
+  await startWith(shop, { handler, name: 'refunds', ...named(shop, 'shop', ['refunds']) });
+  expect(await needs(shop)).toEqual(['unserved']);
+
+  await startWith(shop, { handler, ...named(shop, 'shop', ['refunds']) });
+  expect(await needs(shop)).toEqual([]);
 });
 
 it('shows custody that has long been due, unless a person has paused its consumer', async () => {

@@ -7,15 +7,15 @@ export interface Source {
   /** Names the queue across restarts and deploys, with no credential in it. Custody is kept under this name. */
   readonly name: string;
   /**
-   * Whether this same source could have had `name` under earlier settings. Unless its consumer is given a name, it then
-   * keeps the one that the ledger knows, and with it its custody.
+   * Those of `known` that this same source could have had under earlier settings, the likeliest first. Unless its consumer
+   * is given a name, it then keeps that one, and with it its custody.
    */
-  wasNamed?(name: string): boolean;
+  formerNames?(known: readonly string[]): string[];
   /**
    * Resolves once the broker was reached and the queue found. Otherwise rejects with a `QuittanceError` that names the
    * setting at fault. `signal` cancels only the opening. `leaseMs` is the lease each delivery should arrive with, moved
    * into the broker's own range. `bufferBytes` is how much the consumer may hold, for a broker with flow control of its own.
-   * `knownAs` is given to a source with `wasNamed` that has run before. It is the first name that it had.
+   * `knownAs` is given to a source with `formerNames` that has run before. It is the first name that it had.
    */
   open(
     signal: AbortSignal,
