@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import {
   absent,
   ambientTransaction,
@@ -236,6 +237,27 @@ it('gives concurrent handlers each their own ambient transaction, and other code
   const shop = await around([step('w', { run }), charging({ attempt })], ambientTransaction());
   await Promise.all([shop.deliver({ id: 'a' }), shop.deliver({ id: 'b' })]);
   expect([seen, await shop.notes(), currentTransaction()]).toEqual([[true, true], ['a', 'paid undefined'], undefined]);
+});
+
+it('gives a task in a shared queue the transaction of whoever starts it, unless the task is bound', async () => {
+  const [queued, done, seen] = [latch(), latch(), {}];
+  const tasks = [];
+  const run = async ({ id }, { tx }) => {
+    if (id === 'a') {
+      await queued.opened;
+      for (const task of tasks) task();
+      done.open();
+    } else {
+      const task = (name) => () => (seen[name] = currentTransaction() === tx ? 'its own' : "another's");
+      tasks.push(task('plain'), AsyncResource.bind(task('bound')));
+      queued.open();
+      await done.opened;
+    }
+    await note(tx, id);
+  };
+  const shop = await around(step('w', { run }), ambientTransaction());
+  await Promise.all([shop.deliver({ id: 'a' }), shop.deliver({ id: 'b' })]);
+  expect(seen).toEqual({ plain: "another's", bound: 'its own' });
 });
 
 describe('defineDriver', () => {

@@ -6,7 +6,10 @@ import type { Middleware } from './middleware.ts';
 const STORAGE: unique symbol = Symbol.for('quittance.ambientTransaction');
 const shared = globalThis as { [STORAGE]?: AsyncLocalStorage<unknown> };
 
-/** A middleware that lets all the code that a handler's function calls reach its `tx`, through `currentTransaction`. */
+/**
+ * A middleware that lets all the code that a handler's function calls reach its `tx`, through `currentTransaction`. Wrap
+ * each task of a queue that handlers share in `AsyncResource.bind`, or it may get the `tx` of another message.
+ */
 export function ambientTransaction(): Middleware {
   shared[STORAGE] ??= new AsyncLocalStorage();
   const storage = shared[STORAGE];
