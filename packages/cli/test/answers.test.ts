@@ -1,5 +1,5 @@
 import { handled, notApplied, pending } from 'quittance';
-import { expect, it } from 'vitest';
+import { expect, it, vi } from 'vitest';
 import { visit } from '../../console/test/visitor.ts';
 import { charging, inDoubt, openShop } from '../../core/test/change/scene.ts';
 import { commandsOn, WHY } from './terminal.ts';
@@ -50,4 +50,17 @@ it('resolves a call under a new key', async () => {
   expect((await commandsOn(shop).run('resolve', 'record', 'a', '--not-happened', '--new-key', ...WHY)).code).toBe(0);
   await shop.start(charge());
   await expect.poll(() => new Set(payments.keys).size).toBe(2);
+});
+
+it('answers a resolve that loses a race as it does one that comes later', async () => {
+  const { shop } = await inDoubt();
+  const { resolve } = shop.ledger;
+  vi.spyOn(shop.ledger, 'resolve').mockImplementationOnce(async (operation, decision) => {
+    await resolve(operation, { outcome: 'happened', effectId: 'ch_1', by: 'ann', reason: 'I saw it' });
+    return resolve(operation, decision);
+  });
+  const { run } = commandsOn(shop);
+  const lost = await run('resolve', 'record', 'a', '--not-happened', ...WHY);
+  expect(lost).toMatchObject({ code: 3, err: expect.stringContaining('ann') });
+  expect(await run('resolve', 'record', 'a', '--not-happened', ...WHY)).toEqual(lost);
 });
