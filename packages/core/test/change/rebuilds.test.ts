@@ -95,6 +95,25 @@ it('holds what was pruned after a discard, and rebuilds what had ended its list 
   expect(shop.published('out')).toHaveLength(2);
 });
 
+it('does not start while a message below the watermark waits for a person, who can have it published', async () => {
+  const shop = await stage(
+    step('project', { run: FORMS.run, retention: '2h', occurredAt: () => '2020-01-01T00:00:00Z' }),
+  );
+  await shop.deliver({ id: 'pruned' });
+  await shop.advance('3h');
+  expect(await shop.deliver({ id: 'late' })).toMatchObject({ custody: { cause: 'retention-gap' } });
+  await expect(rebuild(shop)).rejects.toThrow('retention gap');
+
+  await shop.ledger.redriveAll({ cause: 'retention-gap' }, BY);
+  await expect(shop.ledger.rebuild(TARGET, BY)).rejects.toThrow('retention gap');
+  await shop.ledger.resume(PROJECT, BY);
+  await shop.advance('10s');
+  await rebuild(shop);
+  for (const id of ['pruned', 'late']) await shop.deliver({ id });
+  expect(await shop.notes()).toEqual(['project pruned', 'project late']);
+  expect(shop.published('out').map(({ body }) => body)).toEqual(['pruned', 'late']);
+});
+
 it('runs no onFailure, and no step that the first run had skipped', async () => {
   let isReplay = false;
   const onFailure = vi.fn(() => handled('Refunded.'));

@@ -16,6 +16,7 @@ import { requireCurrentSchema, requireFinalized } from '../migrations/version.ts
 import { wakeGaps } from '../rules/custody-due.ts';
 import { liveConsumers } from '../rules/holders.ts';
 import { isRunning } from '../rules/state.ts';
+import { subjectHash } from '../rules/tombstones.ts';
 import { openOperations } from '../rules/unfinished.ts';
 import { checkIntervention } from './intervention.ts';
 import { identityText } from './key-text.ts';
@@ -141,6 +142,7 @@ interface Findings {
   readonly worksOutside: boolean;
   readonly movedTo: string | null;
   readonly hasTenant: boolean;
+  readonly hasGaps: boolean;
   readonly busy: boolean;
   readonly at: string;
 }
@@ -157,19 +159,30 @@ async function requireRebuildable(db: LedgerDb, workflows: readonly string[], te
                where r.former_workflow = name and r.workflow <> name
                  and not exists (select from ${s}.operations where workflow = name)) as "movedTo",
              $2::text is null or ${hadContract(`terms ->> 'tenant' in ('function', $2)`)} as "hasTenant",
+             exists (select from ${s}.watermarks where workflow = name and tenant = coalesce($2, tenant))
+               and exists (select from ${s}.custody where cause = 'retention-gap' and gap_in = name
+                              and coalesce($3::uuid = any(gap_for), true)) as "hasGaps",
              exists (select from jsonb_array_elements(${liveConsumers(s)}) live
                       where live -> 'workflows' ? name and live ->> 'state' <> 'paused')
                or exists (select from ${openOperations(s)} where o.workflow = name and ${isRunning(s)}) as busy
         from unnest($1::text[]) name`,
-    values: [workflows, tenant],
+    values: [workflows, tenant, tenant === null ? null : subjectHash(tenant)],
   };
   const [rows] = await db.transact([query], { deadlineMs: SCAN_DEADLINE_MS });
-  for (const { workflow, worksOutside, movedTo, hasTenant, busy } of rows) {
+  for (const { workflow, worksOutside, movedTo, hasTenant, hasGaps, busy } of rows) {
     const refusal = `Nothing was rebuilt, because ${JSON.stringify(workflow)}`;
     if (worksOutside)
       throw invalidOption(`${refusal} has had a reproducible or external handler, which works outside the database.`);
     if (movedTo !== null) throw invalidOption(`${refusal} has been moved to ${JSON.stringify(movedTo)}.`);
     if (!hasTenant) throw invalidOption(`${refusal} has never had that tenant.`);
+    // Below a watermark, a first delivery cannot be told from a replay. To take it for one would drop what it publishes.
+    if (hasGaps) {
+      throw new QuittanceError(
+        'OPEN_WORK',
+        `${refusal} has messages in a retention gap, which may never have run, and would publish nothing. ` +
+          'Discard them, or redrive them and let a worker run them, first.',
+      );
+    }
     if (busy)
       throw new QuittanceError('WORKER_STATE', `${refusal} is being consumed. Stop its workers, or pause it, first.`);
   }

@@ -12,7 +12,10 @@ export type Met = Gap | 'imported' | 'rebuilt';
 
 type Gaps = Query<{ index: number; gap: Met }>;
 
-/** Whether a message is taken to have had its effect. A watermark says nothing of one that has no time. */
+/**
+ * Whether a rebuild takes a message to have had its effect. A watermark keeps no keys, so that includes a first delivery
+ * which is no newer than it. It says nothing of a message that has no time.
+ */
 const HAD_EFFECT = `(
   trace in ('tombstone', 'pruned-ending', 'imported')
   or trace = 'watermark' and (done_already or not waived and occurred_at is not null))`;
