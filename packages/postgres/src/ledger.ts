@@ -33,7 +33,7 @@ import { failures } from './admin/failures.ts';
 import { importKeys } from './admin/import.ts';
 import { dismiss, listIncidents } from './admin/incidents.ts';
 import { inspect } from './admin/inspect.ts';
-import { checkIntervention } from './admin/intervention.ts';
+import { checkDecision } from './admin/intervention.ts';
 import { list } from './admin/list.ts';
 import { move } from './admin/move.ts';
 import { outboxActions } from './admin/outbox.ts';
@@ -55,8 +55,7 @@ import { storeOn } from './store.ts';
 /** The ledger as people use it. Their arguments are checked here; a worker's arrive checked. */
 export function ledgerOn(db: LedgerDb): Ledger {
   async function pause(action: 'pause' | 'resume', target: PauseTarget, intervention: Intervention): Promise<boolean> {
-    checkIntervention(action, intervention);
-    checkKeys(action, intervention, ['by', 'reason']);
+    checkDecision(action, intervention);
     await requireCurrentSchema(db);
     return setPaused(db, action, target, intervention);
   }
@@ -86,8 +85,7 @@ export function ledgerOn(db: LedgerDb): Ledger {
     },
 
     async dismiss(incident: { readonly id: string }, decision: Dismissal): Promise<boolean> {
-      checkIntervention('dismiss', decision);
-      checkKeys('dismiss', decision, ['by', 'reason', 'nothingLost']);
+      checkDecision('dismiss', decision, 'nothingLost');
       checkFlag('dismiss: nothingLost', decision.nothingLost ?? false);
       await requireCurrentSchema(db);
       return dismiss(db, incident?.id, decision);
@@ -121,8 +119,7 @@ export function ledgerOn(db: LedgerDb): Ledger {
     actions: (filter = {}) => listActions(db, filter),
 
     async redrive(target: OperationRef | CustodyRef, decision: Redrive): Promise<number> {
-      checkIntervention('redrive', decision);
-      checkKeys('redrive', decision, ['by', 'reason', 'separately', 'alreadyDone', 'compensated']);
+      checkDecision('redrive', decision, 'separately', 'alreadyDone', 'compensated');
       checkFlag('redrive: compensated', decision.compensated ?? false);
       checkFlag('redrive: alreadyDone', decision.alreadyDone ?? false);
       checkFlag('redrive: separately', decision.separately ?? false);
@@ -140,8 +137,7 @@ export function ledgerOn(db: LedgerDb): Ledger {
     },
 
     async resolve(operation: OperationRef, decision: Verdict): Promise<void> {
-      checkIntervention('resolve', decision);
-      checkKeys('resolve', decision, ['by', 'reason', 'outcome', 'effectId', 'asOf', 'newKey']);
+      checkDecision('resolve', decision, 'outcome', 'effectId', 'asOf', 'newKey');
       checkNewKey('resolve', decision);
       checkResolution(decision);
       const identity = identityOf('resolve', operation);
@@ -151,8 +147,7 @@ export function ledgerOn(db: LedgerDb): Ledger {
     },
 
     async discard(target: CustodyRef, intervention: Intervention): Promise<boolean> {
-      checkIntervention('discard', intervention);
-      checkKeys('discard', intervention, ['by', 'reason']);
+      checkDecision('discard', intervention);
       checkId('discard: custodyId', target?.custodyId);
       await requireCurrentSchema(db);
       return (await discard(db, [target.custodyId], intervention)) > 0;

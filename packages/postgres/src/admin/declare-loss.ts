@@ -1,16 +1,15 @@
-import { checkKeys, type Incident, invalidOption, type LossDeclaration } from '@quittance/core';
+import { type Incident, invalidOption, type LossDeclaration } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
 import { refuseOlderWorkers, requireCurrentSchema } from '../migrations/version.ts';
 import { listed, lossIncidents } from './incidents.ts';
-import { checkIntervention } from './intervention.ts';
+import { checkDecision } from './intervention.ts';
 
 const BAD_SINCE = "declareLoss: since must be a valid Date, from 1970 up to now by the ledger's clock.";
 
 /** Records a loss that ends now, beside any that workers have noticed. */
 export async function declareLoss(db: LedgerDb, declaration: LossDeclaration): Promise<Incident> {
-  checkIntervention('declareLoss', declaration);
-  checkKeys('declareLoss', declaration, ['since', 'by', 'reason']);
+  checkDecision('declareLoss', declaration, 'since');
   const { since, by, reason } = declaration;
   if (!(since?.getTime?.() >= 0)) throw invalidOption(BAD_SINCE);
   await requireCurrentSchema(db);

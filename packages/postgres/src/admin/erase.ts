@@ -15,7 +15,7 @@ import { subjectHash } from '../rules/tombstones.ts';
 import { recorded } from './actions.ts';
 import { erasedNames, eraseFromActions, eraseFromPauses } from './erase-names.ts';
 import { eraseGaps, eraseOperations, eraseTraces, type Subject, survey } from './erase-rows.ts';
-import { checkIntervention } from './intervention.ts';
+import { checkDecision } from './intervention.ts';
 import { identityText } from './key-text.ts';
 import { requireKnown } from './names.ts';
 import { writeDueSegments } from './search-index.ts';
@@ -26,8 +26,7 @@ const BATCH = 500;
 /** Each step can be repeated, and the keys leave last, so an erasure that was cut short is finished by the next. */
 export async function erase(db: LedgerDb, filter: EraseFilter, decision: Intervention & Bulk): Promise<EraseResult> {
   const subject = subjectOf(filter);
-  checkIntervention('erase', decision);
-  checkKeys('erase', decision, ['by', 'reason', 'dryRun', 'onProgress']);
+  checkDecision('erase', decision, 'dryRun', 'onProgress');
   await requireCurrentSchema(db);
   if (subject.workflow !== undefined) await requireKnown(db, 'workflow', subject.workflow);
 

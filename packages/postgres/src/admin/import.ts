@@ -21,7 +21,7 @@ import { interventionLock, wakeGaps, wakeMessages } from '../rules/custody-due.t
 import { isRunning } from '../rules/state.ts';
 import { AS_IMPORTED, tombstoneOf, traceLeftBy } from '../rules/tombstones.ts';
 import { recorded } from './actions.ts';
-import { checkIntervention } from './intervention.ts';
+import { checkDecision } from './intervention.ts';
 import { identityText } from './key-text.ts';
 import { SCAN_DEADLINE_MS } from './list.ts';
 import { refuseDuringRebuild } from './rebuild.ts';
@@ -33,8 +33,7 @@ export type Name = Omit<Identity, 'workflow'>;
 /** A key becomes a tombstone, which is small and is never pruned. Its operation is made when a message meets it. */
 export async function importKeys(db: LedgerDb, given: KeyImport, decision: Intervention & Bulk): Promise<ImportResult> {
   checkKeys('import', given, ['workflow', 'tenant', 'keys']);
-  checkIntervention('import', decision);
-  checkKeys('import', decision, ['by', 'reason', 'dryRun', 'onProgress']);
+  checkDecision('import', decision, 'dryRun', 'onProgress');
   const workflows = [...new Set([given.workflow].flat())].map((name) =>
     checkText('import: workflow', name, { maxBytes: MAX_IDENTITY_BYTES.workflow }),
   );

@@ -1,4 +1,4 @@
-import { type Intervention, invalidOption } from '@quittance/core';
+import { checkKeys, type Intervention, invalidOption } from '@quittance/core';
 import { isStorable } from '../database/schema.ts';
 
 const MAX_LENGTH = 1000;
@@ -11,4 +11,10 @@ export function checkIntervention(call: string, intervention: Intervention | und
       throw invalidOption(`${call}: ${field} must be text of 1 to ${MAX_LENGTH} characters, for the evidence.`);
     }
   }
+}
+
+/** The same for a call that takes no options beside these two and `others`. */
+export function checkDecision(call: string, decision: Intervention, ...others: string[]): void {
+  checkIntervention(call, decision);
+  checkKeys(call, decision, ['by', 'reason', ...others]);
 }

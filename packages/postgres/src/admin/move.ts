@@ -17,7 +17,7 @@ import { isRunning } from '../rules/state.ts';
 import { tombstoneOf } from '../rules/tombstones.ts';
 import { IS_OPEN, listAgain, openOperations } from '../rules/unfinished.ts';
 import { recorded } from './actions.ts';
-import { checkIntervention } from './intervention.ts';
+import { checkDecision } from './intervention.ts';
 import { SCAN_DEADLINE_MS } from './list.ts';
 import { movePruned } from './move-pruned.ts';
 import { requireKnown } from './names.ts';
@@ -26,8 +26,7 @@ import { refuseDuringRebuild } from './rebuild.ts';
 const BATCH = 200;
 
 export async function move(db: LedgerDb, from: MoveName, to: MoveName, decision: Move): Promise<BulkResult> {
-  checkIntervention('move', decision);
-  checkKeys('move', decision, ['by', 'reason', 'dryRun', 'onProgress', 'finished']);
+  checkDecision('move', decision, 'dryRun', 'onProgress', 'finished');
   checkNames(from, to);
   await requireCurrentSchema(db);
   const finished = checkFlag('move: finished', decision.finished ?? false);

@@ -14,7 +14,7 @@ import { revive, type Stored } from '../database/stored-json.ts';
 import { epochMs } from '../database/time.ts';
 import { requireCurrentSchema } from '../migrations/version.ts';
 import { unpublished } from '../rules/outbox-order.ts';
-import { checkIntervention } from './intervention.ts';
+import { checkDecision } from './intervention.ts';
 import { unblock } from './unblock.ts';
 
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
@@ -34,9 +34,8 @@ export function outboxActions(db: LedgerDb): OutboxActions {
 
     async unblock(entry: { readonly id: string }, decision: Unblocking): Promise<boolean> {
       checkEntryId('unblock: id', entry?.id);
-      checkKeys('unblock', decision, ['action', 'by', 'reason']);
+      checkDecision('unblock', decision, 'action');
       checkEither('unblock: action', decision.action, 'redrive', 'discard');
-      checkIntervention('unblock', decision);
       await requireCurrentSchema(db);
       return unblock(db, entry.id, decision);
     },

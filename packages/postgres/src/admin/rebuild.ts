@@ -18,7 +18,7 @@ import { liveConsumers } from '../rules/holders.ts';
 import { isRunning } from '../rules/state.ts';
 import { subjectHash } from '../rules/tombstones.ts';
 import { openOperations } from '../rules/unfinished.ts';
-import { checkIntervention } from './intervention.ts';
+import { checkDecision } from './intervention.ts';
 import { identityText } from './key-text.ts';
 import { SCAN_DEADLINE_MS } from './list.ts';
 import { requireKnown } from './names.ts';
@@ -128,8 +128,7 @@ async function checked(
   { workflows }: Pick<RebuildTarget, 'workflows'>,
   intervention: Intervention,
 ): Promise<string[]> {
-  checkIntervention(call, intervention);
-  checkKeys(call, intervention, ['by', 'reason']);
+  checkDecision(call, intervention);
   if (!Array.isArray(workflows) || workflows.length === 0)
     throw invalidOption(`${call}: workflows must be a list of the workflows that write the projection.`);
   await requireCurrentSchema(db);
