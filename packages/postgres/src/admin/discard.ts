@@ -1,5 +1,5 @@
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
-import { boundIds, inCustody, neededByEffect } from '../rules/binding.ts';
+import { boundIds, inCustody, lockBound, neededByEffect } from '../rules/binding.ts';
 import { lockRows } from '../rules/custody-due.ts';
 import { failForGood, isRunning } from '../rules/state.ts';
 import { IS_OPEN } from '../rules/unfinished.ts';
@@ -18,11 +18,6 @@ export async function discard(
   versions?: readonly string[],
 ): Promise<number> {
   const s = db.schema.sql;
-  const bound = `array(select unnest(${boundIds(s)}) from ${s}.custody c where c.id = any($1::bigint[]))`;
-  const lock: Query = {
-    text: `select from ${s}.operations where id = any(${bound}) order by id for no key update`,
-    values: [custodyIds],
-  };
   const query: Query<{ count: number }> = {
     text: `
       with letter as (
@@ -42,6 +37,6 @@ export async function discard(
       select count(*)::int as count from letter`,
     values: [by, reason, actionId ?? null, custodyIds, ...(versions ? [versions] : [])],
   };
-  const [, , [row]] = await db.transact([lock, lockRows(s, custodyIds), query]);
+  const [, , [row]] = await db.transact([lockBound(s, custodyIds), lockRows(s, custodyIds), query]);
   return row?.count ?? 0;
 }

@@ -157,7 +157,7 @@ export async function eraseOperations(db: LedgerDb, subject: Subject, ids: reado
   const [, , , [row]] = await db.transact([
     lockSearchIndex(s),
     { text: lock, values: [ids] },
-    { text: `select ${interventionLock(s)}` },
+    interventionLock(s),
     remove,
   ]);
   return row?.count ?? 0;

@@ -152,11 +152,7 @@ async function finish(db: LedgerDb, ids: readonly string[]): Promise<number> {
         from ${s}.operations where id = any($1::bigint[]) and effect_id is null`,
     values: [ids],
   };
-  const [, , [row]] = await db.transact([
-    { text: lock, values: [ids] },
-    { text: `select ${interventionLock(s)}` },
-    confirm,
-  ]);
+  const [, , [row]] = await db.transact([{ text: lock, values: [ids] }, interventionLock(s), confirm]);
   return row?.open ?? 0;
 }
 

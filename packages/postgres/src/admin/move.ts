@@ -167,7 +167,7 @@ async function moveOperations(
       select count(*)::int as count from moved`,
     values: [ids, to.workflow ?? null, to.tenant ?? null, to.key ?? null, by, reason],
   };
-  const [, , [row]] = await db.transact([lock, { text: `select ${interventionLock(s)}` }, rename]);
+  const [, , [row]] = await db.transact([lock, interventionLock(s), rename]);
   return row?.count ?? 0;
 }
 

@@ -78,7 +78,7 @@ export async function redrive(
   };
   const [, , [row]] = await db.transact([
     { text: `select from ${s}.operations where ${lock.text} order by id for no key update`, values: lock.values },
-    { text: `select ${interventionLock(s)}` },
+    interventionLock(s),
     query,
   ]);
   if (!row?.refused) return row?.due ?? 0;

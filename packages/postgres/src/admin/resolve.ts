@@ -72,7 +72,7 @@ export async function resolve(
       decision.actionId ?? null,
     ],
   };
-  const [, , [found]] = await db.transact([lock, { text: `select ${interventionLock(s)}` }, decide]);
+  const [, , [found]] = await db.transact([lock, interventionLock(s), decide]);
   if (found?.resolved) return;
   if (decision.outcome !== 'not-happened' || !found?.in_flight_until || !found.awaited) {
     throw notIndeterminate(found?.state);

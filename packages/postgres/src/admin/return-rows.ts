@@ -2,7 +2,7 @@ import type { Intervention } from '@quittance/core';
 import { columns } from '../database/columns.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { epochMicros, fromNow } from '../database/time.ts';
-import { boundIds } from '../rules/binding.ts';
+import { boundIds, lockBound } from '../rules/binding.ts';
 import { lockRows } from '../rules/custody-due.ts';
 import { headOf, makesFollowersWait } from '../rules/custody-order.ts';
 import { keptBecause } from '../rules/returnable.ts';
@@ -55,7 +55,7 @@ export async function takeRows(
       from taken order by taken.id`,
     values: [ids, consumer, token, UNCONFIRMED],
   };
-  const [, , rows] = await db.transact([lockOperations(s, ids), lockRows(s, ids), take]);
+  const [, , rows] = await db.transact([lockBound(s, ids), lockRows(s, ids), take]);
   return rows;
 }
 
@@ -114,16 +114,6 @@ export async function settleRows(
     text: `update ${s}.custody set claimed_until = null where id = any($1::bigint[]) and claim_token = $2`,
     values: [all, token],
   };
-  const [, , removed] = await db.transact([lockOperations(s, all), lockRows(s, all), remove, restore, release]);
+  const [, , removed] = await db.transact([lockBound(s, all), lockRows(s, all), remove, restore, release]);
   return removed.map(({ id }) => id);
-}
-
-function lockOperations(s: string, ids: readonly string[]): Query {
-  return {
-    text: `
-      select from ${s}.operations
-      where id = any(array(select unnest(${boundIds(s)}) from ${s}.custody c where c.id = any($1::bigint[])))
-      order by id for no key update`,
-    values: [ids],
-  };
 }

@@ -46,7 +46,7 @@ export function answeredBy(source: 'attempt' | 'lookup' | 'completion'): string 
 export function endReview(s: string, condition = 'true'): string[] {
   const settled = `o.id = (select id from answer) and o.state = 'received' and not ${inDoubt(s)} and ${condition}`;
   return [
-    `select ${interventionLock(s)} from ${s}.operations o where ${settled}`,
+    `${interventionLock(s).text} from ${s}.operations o where ${settled}`,
     `, freed as (update ${s}.operations o set review_since = null, retry_at = null where ${settled} returning o.id)
      ${wakeMessages(s, '(select id from freed)')}`,
   ];

@@ -43,7 +43,7 @@ function locks(s: string, custodyId: string): Query[] {
   });
   return [
     lock('operations', `${boundIds(s)} || c.operation_id`),
-    { text: `select ${interventionLock(s)}` },
+    interventionLock(s),
     lock('custody', `${others} || array[c.id, ${SOURCE}]`),
   ];
 }

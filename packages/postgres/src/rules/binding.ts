@@ -1,3 +1,4 @@
+import type { Query } from '../database/ledger-db.ts';
 import { needsMessage } from './calls.ts';
 import { isOfConsumer, namesOf } from './consumer-names.ts';
 import { operationIdOf } from './operation-id.ts';
@@ -28,6 +29,17 @@ export function reachedBy(s: string, consumer: string, contentHash: string): str
 /** SQL for the ids of the operations that custody row `c` is bound to. */
 export function boundIds(s: string): string {
   return `(${ROW_IDS} || ${reachedBy(s, 'c.consumer', 'c.content_hash')})`;
+}
+
+/** Locks the operations that some custody rows are bound to, in one order. */
+export function lockBound(s: string, custodyIds: readonly string[]): Query {
+  return {
+    text: `
+      select from ${s}.operations
+      where id = any(array(select unnest(${boundIds(s)}) from ${s}.custody c where c.id = any($1::bigint[])))
+      order by id for no key update`,
+    values: [custodyIds],
+  };
 }
 
 /** SQL for the ids that a message's own custody row names. The broker still has it too if its ack was lost. */

@@ -12,8 +12,8 @@ export function handoverLock(s: string): Query {
   return { text: `select pg_advisory_xact_lock_shared(${lockKey(s)})` };
 }
 
-export function interventionLock(s: string): string {
-  return `pg_advisory_xact_lock(${lockKey(s)})`;
+export function interventionLock(s: string): Query {
+  return { text: `select pg_advisory_xact_lock(${lockKey(s)})` };
 }
 
 /** Locks rows in one order, and reads whose they are. */
