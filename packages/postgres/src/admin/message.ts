@@ -1,6 +1,6 @@
 import type { CustodyRef } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
-import { type CustodyMessage, fromStored } from '../database/stored-message.ts';
+import { type CustodyMessage, fromStored, type MessageRow } from '../database/stored-message.ts';
 import { checkId } from './paging.ts';
 
 /** A message in custody, or with the prefix its draft. */
@@ -9,7 +9,7 @@ export async function readMessage(
   { custodyId }: CustodyRef,
   prefix: '' | 'draft_' = '',
 ): Promise<CustodyMessage | undefined> {
-  const query: Query<{ envelope: string; body: string | null; encrypted: boolean }> = {
+  const query: Query<MessageRow> = {
     text: `
       select encode(${prefix}envelope, 'base64') as envelope, encode(${prefix}body, 'base64') as body,
              ${prefix}encrypted as encrypted
@@ -17,7 +17,5 @@ export async function readMessage(
     values: [checkId('custodyId', custodyId)],
   };
   const [[row]] = await db.transact([query]);
-  if (!row) return undefined;
-  const body = row.body === null ? null : Buffer.from(row.body, 'base64');
-  return fromStored(db.bodies, { envelope: Buffer.from(row.envelope, 'base64'), body }, row.encrypted);
+  return row && fromStored(db.bodies, row);
 }

@@ -54,15 +54,5 @@ export async function returnBatch(
 }
 
 async function read(db: LedgerDb, row: TakenRow): Promise<Returning> {
-  return { id: `return-${row.id}-${row.stamp}`, delivery: await deliveryOf(db, row) };
-}
-
-export type StoredRow = Pick<TakenRow, 'envelope' | 'body' | 'encrypted'>;
-
-export function deliveryOf(db: LedgerDb, { envelope, body, encrypted }: StoredRow): Promise<Returning['delivery']> {
-  const stored = {
-    envelope: Buffer.from(envelope, 'base64'),
-    body: body === null ? null : Buffer.from(body, 'base64'),
-  };
-  return fromStored(db.bodies, stored, encrypted);
+  return { id: `return-${row.id}-${row.stamp}`, delivery: await fromStored(db.bodies, row) };
 }

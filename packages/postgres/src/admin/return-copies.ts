@@ -1,9 +1,9 @@
 import { type Foreseen, type KeptBecause, type KeptMessage, messageOf, type ReturnRequest } from '@quittance/core';
 import { columns } from '../database/columns.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { fromStored, type MessageRow } from '../database/stored-message.ts';
 import { keptForeseen } from '../rules/returnable.ts';
 import { SCAN_DEADLINE_MS } from './list.ts';
-import { deliveryOf, type StoredRow } from './return-batch.ts';
 
 type Asked = Foreseen & { readonly custodyId: string; readonly enqueuedAt: Date | undefined };
 
@@ -17,7 +17,7 @@ export async function keptOnReading(
   { foresee, allowRepeats }: ReturnRequest,
 ): Promise<KeptMessage[]> {
   const s = db.schema.sql;
-  const stored: Query<StoredRow & { id: string }> = {
+  const stored: Query<MessageRow & { id: string }> = {
     text: `select id::text as id, encode(envelope, 'base64') as envelope, encode(body, 'base64') as body, encrypted
            from ${s}.custody where id = any($1::bigint[])`,
     values: [ids],
@@ -25,8 +25,8 @@ export async function keptOnReading(
   const [rows] = await db.transact([stored], { deadlineMs: SCAN_DEADLINE_MS });
   const unreadable: KeptMessage[] = [];
   const asked: Asked[] = [];
-  const read = async (row: StoredRow, custodyId: string): Promise<void> => {
-    const delivery = await deliveryOf(db, row);
+  const read = async (row: MessageRow, custodyId: string): Promise<void> => {
+    const delivery = await fromStored(db.bodies, row);
     for (const each of await foresee(delivery)) asked.push({ ...each, custodyId, enqueuedAt: delivery.enqueuedAt });
   };
   await Promise.all(

@@ -1,6 +1,7 @@
 import type { Intervention } from '@quittance/core';
 import { columns } from '../database/columns.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import type { MessageRow } from '../database/stored-message.ts';
 import { epochMicros, fromNow } from '../database/time.ts';
 import { boundIds, lockBound } from '../rules/binding.ts';
 import { lockRows } from '../rules/custody-due.ts';
@@ -16,12 +17,9 @@ const UNCONFIRMED =
   'It was being returned to its broker, which may have it. Return it again, or discard it if it has arrived.';
 
 /** A row that a return has claimed, with the terms that it had before. */
-export interface TakenRow {
+export interface TakenRow extends MessageRow {
   readonly id: string;
   readonly stamp: string;
-  readonly envelope: string;
-  readonly body: string | null;
-  readonly encrypted: boolean;
   readonly due_micros: string | null;
   readonly holds_followers: boolean;
   readonly reason: string;

@@ -10,7 +10,7 @@ import {
 } from '@quittance/core';
 import { IN_INDEX_ORDER } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
-import { fromStored } from '../database/stored-message.ts';
+import { fromStored, type MessageRow } from '../database/stored-message.ts';
 import { epochMicros, epochMs, fromNow } from '../database/time.ts';
 import { boundIds, boundJson } from '../rules/binding.ts';
 import { headOf } from '../rules/custody-order.ts';
@@ -20,11 +20,8 @@ import { claimable, markFollowers, wakeHeads } from './lines.ts';
 
 type Request = Parameters<CustodyStore['claim']>[0];
 
-interface ClaimRecord {
+interface ClaimRecord extends MessageRow {
   readonly id: string;
-  readonly envelope: string;
-  readonly body: string | null;
-  readonly encrypted: boolean;
   readonly is_draft: boolean;
   readonly cause: CustodyCause;
   readonly since_ms: number;
@@ -126,13 +123,9 @@ async function readRows(db: LedgerDb, rows: readonly ClaimRecord[], token: strin
 }
 
 async function readRow(db: LedgerDb, row: ClaimRecord, held: CustodyClaim): Promise<ClaimedMessage> {
-  const stored = {
-    envelope: Buffer.from(row.envelope, 'base64'),
-    body: row.body === null ? null : Buffer.from(row.body, 'base64'),
-  };
   return {
     claim: held,
-    message: await fromStored(db.bodies, stored, row.encrypted),
+    message: await fromStored(db.bodies, row),
     waivedIn: row.waived_in,
     separateIn: row.separate_in,
     waited: { cause: row.cause, ms: row.since_ms },

@@ -22,13 +22,13 @@ export async function handOver(
   );
   const receipts = await store(
     db,
-    handovers.filter((_, index) => isStorable(sealed[index])),
-    sealed.filter(isStorable),
+    handovers.filter((_, index) => isSealed(sealed[index])),
+    sealed.filter(isSealed),
   );
-  return sealed.map((each) => (isStorable(each) ? (receipts.shift() as CustodyReceipt) : each));
+  return sealed.map((each) => (isSealed(each) ? (receipts.shift() as CustodyReceipt) : each));
 }
 
-function isStorable(sealed: StoredMessage | Unstorable | undefined): sealed is StoredMessage {
+function isSealed(sealed: StoredMessage | Unstorable | undefined): sealed is StoredMessage {
   return sealed !== undefined && 'envelope' in sealed;
 }
 

@@ -32,12 +32,16 @@ export async function toStored(bodies: Bodies, message: CustodyMessage): Promise
   };
 }
 
-export async function fromStored(
-  bodies: Bodies,
-  { envelope, body }: StoredMessage,
-  encrypted: boolean,
-): Promise<CustodyMessage> {
-  return unseal(await bodies.fromStored(envelope, encrypted), body && (await bodies.fromStored(body, encrypted)));
+/** The same, as a query reads it: in base64. */
+export interface MessageRow {
+  readonly envelope: string;
+  readonly body: string | null;
+  readonly encrypted: boolean;
+}
+
+export async function fromStored(bodies: Bodies, { envelope, body, encrypted }: MessageRow): Promise<CustodyMessage> {
+  const plain = (stored: string): Promise<Buffer> => bodies.fromStored(Buffer.from(stored, 'base64'), encrypted);
+  return unseal(await plain(envelope), body === null ? null : await plain(body));
 }
 
 export function seal(message: CustodyMessage): Buffer {
@@ -54,7 +58,7 @@ export function seal(message: CustodyMessage): Buffer {
   return Buffer.from(JSON.stringify(envelope));
 }
 
-export function unseal(sealed: Buffer, body: Buffer | null): CustodyMessage {
+function unseal(sealed: Buffer, body: Buffer | null): CustodyMessage {
   const { id, headers, varyingHeaders, formerly, orderingKey, receiveCount, enqueuedAt }: Envelope = JSON.parse(
     sealed.toString(),
   );

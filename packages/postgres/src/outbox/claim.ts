@@ -1,18 +1,15 @@
 import { type ClaimedEntry, messageOf, type OutboxClaim, type OutboxStore } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
-import { unseal } from '../database/stored-message.ts';
+import { fromStored, type MessageRow } from '../database/stored-message.ts';
 import { fromNow } from '../database/time.ts';
 import { BY_INDEX, headOf, lockDestination, unpublished } from '../rules/outbox-order.ts';
 
 type Limits = Parameters<OutboxStore['claim']>[1];
 
-interface ClaimRecord {
+interface ClaimRecord extends MessageRow {
   readonly id: string;
   readonly line: string;
   readonly failures: number;
-  readonly encrypted: boolean;
-  readonly envelope: string;
-  readonly body: string | null;
 }
 
 /** Unlike `clock_timestamp()`, it can bound an index scan. It is read after the wait for the destination's lock. */
@@ -124,10 +121,8 @@ function anyDue(s: string, destination: string): Query {
 
 async function read({ bodies }: LedgerDb, row: ClaimRecord): Promise<ClaimedEntry> {
   const { id, line, failures } = row;
-  const plain = (stored: string): Promise<Buffer> => bodies.fromStored(Buffer.from(stored, 'base64'), row.encrypted);
   try {
-    const [envelope, body] = await Promise.all([plain(row.envelope), row.body === null ? null : plain(row.body)]);
-    return { id, line, failures, message: unseal(envelope, body) };
+    return { id, line, failures, message: await fromStored(bodies, row) };
   } catch (error) {
     // A parser's error quotes the text that it was given.
     const cause = error instanceof SyntaxError ? 'encryption.decrypt did not return what was stored' : messageOf(error);
