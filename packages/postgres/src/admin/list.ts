@@ -19,7 +19,7 @@ import { Conditions, type Paging } from './paging.ts';
 export const SCAN_DEADLINE_MS = 300_000;
 
 /** SQL for the ids of the operations that have an outbox entry which no broker has confirmed. */
-export function withUnpublished(s: string): string {
+function withUnpublished(s: string): string {
   return `select e.operation_id from ${s}.outbox e where ${unpublished('e')}`;
 }
 

@@ -1,5 +1,5 @@
 import { type Foreseen, type KeptBecause, type KeptMessage, messageOf, type ReturnRequest } from '@quittance/core';
-import { columns } from '../database/columns.ts';
+import { columns, IDENTITY } from '../database/columns.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { fromStored, type MessageRow } from '../database/stored-message.ts';
 import { keptForeseen } from '../rules/returnable.ts';
@@ -56,9 +56,7 @@ function judge(s: string, asked: readonly Asked[], allowRepeats: boolean): Query
     values: columns(
       asked,
       ({ custodyId }) => custodyId,
-      ({ identity }) => identity.workflow,
-      ({ identity }) => identity.key,
-      ({ identity }) => identity.tenant,
+      ...IDENTITY,
       ({ fingerprint }) => fingerprint.version,
       ({ fingerprint }) => fingerprint.hash,
       ({ callsOutside }) => callsOutside,

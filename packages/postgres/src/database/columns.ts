@@ -1,4 +1,13 @@
+import type { Identity } from '@quittance/core';
+
 type Reader<Item> = (item: Item) => unknown;
+
+/** The readers of the columns `workflow`, `key` and `tenant`, in that order. */
+export const IDENTITY: ReadonlyArray<Reader<{ readonly identity: Identity }>> = [
+  ({ identity }): string => identity.workflow,
+  ({ identity }): string => identity.key,
+  ({ identity }): string => identity.tenant,
+];
 
 /** Turns a list into one array per column. Nulls at the end are left out, since `unnest` and subscripts supply them. */
 export function columns<Item>(items: readonly Item[], ...readers: Reader<Item>[]): unknown[][] {

@@ -1,5 +1,5 @@
 import type { Admission, Admitted } from '@quittance/core';
-import { columns } from '../database/columns.ts';
+import { columns, IDENTITY } from '../database/columns.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { recordRedeliveries } from '../rules/deliveries.ts';
 import { keptFromPruning } from '../rules/prunable.ts';
@@ -50,9 +50,7 @@ export async function recordArrivals(
 function arrivalColumns(admissions: readonly Admission[]): unknown[][] {
   return columns(
     admissions,
-    ({ identity }) => identity.workflow,
-    ({ identity }) => identity.key,
-    ({ identity }) => identity.tenant,
+    ...IDENTITY,
     ({ arrival }) => arrival.id,
     ({ arrival }) => arrival.consumer,
     ({ arrival }) => arrival.via,

@@ -1,5 +1,5 @@
 import type { Admission, Gap } from '@quittance/core';
-import { columns } from '../database/columns.ts';
+import { columns, IDENTITY } from '../database/columns.ts';
 import type { Query } from '../database/ledger-db.ts';
 import { perSchema } from '../database/schema.ts';
 import { isOfConsumer } from '../rules/consumer-names.ts';
@@ -55,9 +55,7 @@ export function undoOverGaps(s: string, admissions: readonly Admission[]): Gaps 
     text: overGaps(s),
     values: columns(
       admissions,
-      ({ identity }) => identity.workflow,
-      ({ identity }) => identity.key,
-      ({ identity }) => identity.tenant,
+      ...IDENTITY,
       ({ occurredAt }) => occurredAt?.toISOString(),
       ({ request }) => request.owner,
       ({ waivesGap }) => waivesGap === true,
@@ -99,9 +97,7 @@ export function undoOverFormerNames(s: string, admissions: readonly Admission[])
     ), ${undoing(s)}`;
   const values = columns(
     asked,
-    ({ identity }) => identity.workflow,
-    ({ identity }) => identity.key,
-    ({ identity }) => identity.tenant,
+    ...IDENTITY,
     ({ request }) => request.owner,
     ({ index }) => index + 1,
     ({ arrival }) => arrival.consumer,

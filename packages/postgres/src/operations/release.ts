@@ -6,7 +6,7 @@ import { contentHash } from '../database/stored-message.ts';
 import { fromNow } from '../database/time.ts';
 import { GIVEN_UP_AS, giveUp, inDoubt } from '../rules/calls.ts';
 import { serialPart } from '../rules/operation-id.ts';
-import { extended, type SnapshotRow, snapshotColumns, toSnapshot } from '../rules/snapshot.ts';
+import { extended, readSnapshots, toSnapshot } from '../rules/snapshot.ts';
 
 export async function release(db: LedgerDb, releases: readonly Release[]): Promise<(OperationSnapshot | undefined)[]> {
   const s = db.schema.sql;
@@ -82,11 +82,9 @@ export async function release(db: LedgerDb, releases: readonly Release[]): Promi
       ),
     ],
   };
-  const read: Query<SnapshotRow> = {
-    text: `select ${snapshotColumns(s)} from ${s}.operations o where o.id = any($1::bigint[])`,
-    values: [ids],
-  };
-  const [, , , rows] = await db.transact([endTransactions(s, owners), lock, update, read], { hot: true });
+  const [, , , rows] = await db.transact([endTransactions(s, owners), lock, update, readSnapshots(s, ids)], {
+    hot: true,
+  });
   const byId = new Map(rows.map((row) => [row.id, toSnapshot(row)]));
   return releases.map(({ reservation }) => byId.get(reservation.operationId));
 }

@@ -1,5 +1,5 @@
 import type { Admission } from '@quittance/core';
-import { columns } from '../database/columns.ts';
+import { columns, IDENTITY } from '../database/columns.ts';
 import type { Query } from '../database/ledger-db.ts';
 import { rebuildingSince } from '../rules/rebuilds.ts';
 import { IS_IMPORTED } from '../rules/tombstones.ts';
@@ -37,9 +37,7 @@ export function reopenForRebuild(s: string, admissions: readonly Admission[]): Q
       select id, fence, 'rebuilt', format('Its first effect was %s.', effect_id) from reopened`,
     values: columns(
       admissions,
-      ({ identity }) => identity.workflow,
-      ({ identity }) => identity.key,
-      ({ identity }) => identity.tenant,
+      ...IDENTITY,
       ({ fingerprint }) => fingerprint.version,
       ({ fingerprint }) => fingerprint.hash,
     ),

@@ -5,7 +5,7 @@ import { dollarQuoted } from '../database/schema.ts';
 import { fromNow } from '../database/time.ts';
 import { GIVEN_UP_AS, giveUp } from '../rules/calls.ts';
 import { operationIdOf, serialPart } from '../rules/operation-id.ts';
-import { extended, type SnapshotRow, snapshotColumns, toSnapshot, waitsUntil } from '../rules/snapshot.ts';
+import { extended, readSnapshots, type SnapshotRow, toSnapshot, waitsUntil } from '../rules/snapshot.ts';
 import { IS_OPEN } from '../rules/unfinished.ts';
 
 const LEASE_EXPIRED = dollarQuoted('The lease expired with no result: its worker died, froze or lost the ledger.');
@@ -114,11 +114,7 @@ async function takeOver(
        order by step.fence`,
     values: [...asSeen, ...change.values],
   };
-  const read: Query<SnapshotRow> = {
-    text: `select ${snapshotColumns(s)} from ${s}.operations o where o.id = any($1::bigint[])`,
-    values: [ids],
-  };
-  const [, , rows] = await db.transact([evict, update, read]);
+  const [, , rows] = await db.transact([evict, update, readSnapshots(s, ids)]);
   const byId = new Map(rows.map((row) => [row.id, row]));
   return seen.map(({ operationId }) => byId.get(operationId));
 }

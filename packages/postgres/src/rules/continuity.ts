@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Identity } from '@quittance/core';
-import { columns } from '../database/columns.ts';
+import { columns, IDENTITY } from '../database/columns.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { perSchema } from '../database/schema.ts';
 import { epochMicros } from '../database/time.ts';
@@ -124,9 +124,7 @@ export class Continuity {
       ...columns(
         seen,
         ({ operationId }) => operationId,
-        ({ identity }) => identity.workflow,
-        ({ identity }) => identity.key,
-        ({ identity }) => identity.tenant,
+        ...IDENTITY,
         ({ owner }) => owner,
         ({ occurredAt }) => occurredAt?.toJSON(),
       ),

@@ -88,10 +88,10 @@ export function lockOperation(s: string, operationId: string): Query {
   };
 }
 
-export function readSnapshot(s: string, operationId: string): Query<SnapshotRow> {
+export function readSnapshots(s: string, serialIds: readonly string[]): Query<SnapshotRow> {
   return {
-    text: `select ${snapshotColumns(s)} from ${s}.operations o where ${isOperation('o', '$1')}`,
-    values: [operationId],
+    text: `select ${snapshotColumns(s)} from ${s}.operations o where o.id = any($1::bigint[])`,
+    values: [serialIds],
   };
 }
 
