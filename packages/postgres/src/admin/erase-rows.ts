@@ -2,7 +2,7 @@ import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { neededByEffect } from '../rules/binding.ts';
 import { interventionLock } from '../rules/custody-due.ts';
 import { hasUnpublished } from '../rules/outbox.ts';
-import { EVIDENCE_TABLES, NEEDS_PERSON } from '../rules/prunable.ts';
+import { hasIncident, removeEvidence } from '../rules/prunable.ts';
 import { subjectHash, tombstoneOf } from '../rules/tombstones.ts';
 import { hasOpenOperation, IS_OPEN } from '../rules/unfinished.ts';
 import { SCAN_DEADLINE_MS } from './list.ts';
@@ -58,7 +58,7 @@ function messagesOf(s: string, id: string): string {
 
 function isOpen(s: string): string {
   return `(${IS_OPEN} or ${hasUnpublished(s)}
-    or exists (select from ${s}.anomalies a where a.operation_id = o.id and ${NEEDS_PERSON} offset 0)
+    or ${hasIncident(s)}
     or exists (select from ${messagesOf(s, 'o.id')} where ${isNeeded(s)})
     or exists (select from ${s}.deliveries d
                where d.operation_id = o.id and d.disposition is distinct from 'acked' and ${hasOpenOperation(s, 'd.id')} offset 0))`;
@@ -127,15 +127,12 @@ export async function eraseOperations(db: LedgerDb, subject: Subject, ids: reado
   const s = db.schema.sql;
   const lock = `select from ${s}.operations where id = any($1::bigint[]) order by id for update`;
   const goneIds = 'array(select id from gone)';
-  const removals = EVIDENCE_TABLES.map(
-    (table) => `${table}_gone as (delete from ${s}.${table} where operation_id = any(${goneIds}))`,
-  );
   const remove: Query<{ count: number }> = {
     text: `
       with gone as (
         delete from ${s}.operations o where o.id = any($5::bigint[]) and ${isChosen('o')} and not ${isOpen(s)}
         returning id, workflow, key, tenant, effect_id
-      ), ${removals.join(', ')}, held as (
+      ), ${removeEvidence(s)}, held as (
         delete from ${s}.custody where operation_id = any(${goneIds}) or earlier_steps && ${goneIds} returning id
       ), letters as (
         select id from held union select custody_id from ${s}.transitions where operation_id = any(${goneIds})

@@ -5,6 +5,7 @@ import { epochMs } from '../database/time.ts';
 import { publications } from '../rules/outbox.ts';
 import { extended } from '../rules/snapshot.ts';
 import { publicState } from '../rules/state.ts';
+import { ownerOf } from './custody-filter.ts';
 import { custodyEntryJson } from './custody-list.ts';
 
 /** A message that loops can be delivered without end, and its evidence must stay readable. */
@@ -37,7 +38,7 @@ export async function inspect(db: LedgerDb, { workflow, key, tenant }: Identity)
         'calls', ${latest(calls(s))},
         'review', case when o.review_since is not null then json_build_object(
           'since', ${epochMs('o.review_since')},
-          'owner', (select terms->>'owner' from ${s}.contracts where hash = o.contract)) end,
+          'owner', ${ownerOf(s)}) end,
         'publications', ${latest(publications(s))},
         'anomalies', ${latest(anomalies(s))},
         'history', ${latest(history(s))},

@@ -14,6 +14,7 @@ import { revive, type Stored } from '../database/stored-json.ts';
 import { epochMs } from '../database/time.ts';
 import { requireCurrentSchema } from '../migrations/version.ts';
 import { unpublished } from '../rules/outbox-order.ts';
+import { operationName } from './actions.ts';
 import { checkDecision } from './intervention.ts';
 import { unblock } from './unblock.ts';
 
@@ -48,8 +49,7 @@ async function list(db: LedgerDb, { destination, state, after, limit = 100 }: Ou
     text: `
       select json_build_object(
                'id', e.id, 'destination', e.destination, 'state', e.state,
-               'operation', (select json_build_object('workflow', workflow, 'key', key, 'tenant', nullif(tenant, ''))
-                               from ${s}.operations where id = e.operation_id),
+               'operation', ${operationName(s, 'e.operation_id')},
                'ageMs', greatest(0, floor(extract(epoch from clock_timestamp() - e.added_at) * 1000)),
                'sends', e.sends, 'unknownSends', e.unknown_sends, 'reason', e.reason,
                'deliverAt', case when e.added_at > clock_timestamp() then ${epochMs('e.added_at')} end,

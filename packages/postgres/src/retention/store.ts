@@ -3,7 +3,7 @@ import { IN_INDEX_ORDER } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { epochMs, fromNow } from '../database/time.ts';
 import { ENDS_LIST } from '../rules/binding.ts';
-import { EVIDENCE_TABLES, isFinished, locksEvidence, RETENTION_AGO } from '../rules/prunable.ts';
+import { isFinished, locksEvidence, RETENTION_AGO, removeEvidence } from '../rules/prunable.ts';
 import { tombstoneOf } from '../rules/tombstones.ts';
 
 /** Carries the locked ids from one statement to the next, and ends with the transaction. */
@@ -78,9 +78,6 @@ function lockExpired(
  */
 function removeFinished(s: string): Query<{ count: number }> {
   const hadNoEffect = `o.state = 'terminal-failure' and o.rebuilt is null`;
-  const removals = EVIDENCE_TABLES.map(
-    (table) => `${table}_gone as (delete from ${s}.${table} where operation_id = any(array(select id from gone)))`,
-  );
   return {
     text: `
       with judged as (
@@ -97,7 +94,7 @@ function removeFinished(s: string): Query<{ count: number }> {
                   case when ${hadNoEffect} then 'failed' end as kind,
                   case when occurred_at <= ${RETENTION_AGO} and not (${ENDS_LIST} or ${hadNoEffect})
                        then occurred_at end as occurred_at
-      ), ${removals.join(', ')}, buried as (
+      ), ${removeEvidence(s)}, buried as (
         insert into ${s}.tombstones as t (hash, ended_list, kind)
         select ${tombstoneOf('gone')}, ended_list, kind from gone where occurred_at is null
             on conflict (hash) do update

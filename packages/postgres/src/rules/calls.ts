@@ -1,4 +1,5 @@
 import { hasUnpublished } from './outbox.ts';
+import { IS_OPEN } from './unfinished.ts';
 
 /** SQL for the provider's id of the effect of operation `o`, once anyone has given it. */
 export function knownEffect(s: string): string {
@@ -51,7 +52,7 @@ export function effectUnsettled(s: string): string {
 
 /** SQL for whether operation `o` needs its message for an outside effect. One that a person has abandoned does not. */
 export function needsMessage(s: string): string {
-  return `(o.state in ('received', 'reserved') and ${effectUnsettled(s)})`;
+  return `(${IS_OPEN} and ${effectUnsettled(s)})`;
 }
 
 /**

@@ -1,6 +1,6 @@
 import { dollarQuoted } from '../database/schema.ts';
 import { mayStillLand } from './calls.ts';
-import { NEEDS_PERSON } from './prunable.ts';
+import { hasIncident } from './prunable.ts';
 
 /** SQL for whether the draft of a custody row waits for a worker. Whatever else makes the row due sets the draft aside. */
 export function hasPendingDraft(row: string): string {
@@ -42,10 +42,7 @@ export function whyIrreplaceable(s: string): string {
       hasCall(`k.answered_by <> 'attempt' and k.pending_id is null and ${mayStillLand(s)}`),
       'A call of the operation may still be on its way to the provider. Try again after its deadline.',
     ],
-    [
-      `exists (select from ${s}.anomalies a where a.operation_id = o.id and ${NEEDS_PERSON} offset 0)`,
-      'The operation has an incident, which must be dismissed first.',
-    ],
+    [hasIncident(s), 'The operation has an incident, which must be dismissed first.'],
     [
       mayHaveLostCall,
       'The ledger has lost commits, and a call of the operation may have been among them. Redrive it first, so that the provider is asked.',

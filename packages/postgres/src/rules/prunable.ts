@@ -9,11 +9,23 @@ export const RETENTION_AGO = `now() - o.retention_ms * interval '1 millisecond'`
 /** SQL for whether anomaly `a` waits for a person. It matches the predicate of an index. */
 export const NEEDS_PERSON = `a.kind <> 'redelivery-after-ack' and a.dismissed_at is null`;
 
+/** SQL for whether operation `o` has such an anomaly. */
+export function hasIncident(s: string): string {
+  return `exists (select from ${s}.anomalies a where a.operation_id = o.id and ${NEEDS_PERSON} offset 0)`;
+}
+
 /** The tables whose rows others lock, some before they ask for the operation's. */
 const LOCKED_BY_OTHERS = ['further_deliveries', 'leases', 'calls', 'outbox'];
 
 /** The tables whose rows belong to one operation, and leave with it. */
-export const EVIDENCE_TABLES = [...LOCKED_BY_OTHERS, 'conflicts', 'anomalies', 'transitions', 'search_late_terms'];
+const EVIDENCE_TABLES = [...LOCKED_BY_OTHERS, 'conflicts', 'anomalies', 'transitions', 'search_late_terms'];
+
+/** CTEs that delete the evidence of the operations whose `id` is in the CTE `gone`. */
+export function removeEvidence(s: string): string {
+  return EVIDENCE_TABLES.map(
+    (table) => `${table}_gone as (delete from ${s}.${table} where operation_id = any(array(select id from gone)))`,
+  ).join(', ');
+}
 
 /**
  * SQL for whether nothing more is expected of operation `o`, and nothing that could still run depends on it: neither a
@@ -28,7 +40,7 @@ export function isFinished(s: string): string {
     and not (o.state = 'terminal-failure' and ${hasOpenCall(s)})
     and not (${hasUnpublished(s)})
     and not exists (select from ${s}.custody c where c.earlier_steps @> array[o.id] offset 0)
-    and not exists (select from ${s}.anomalies a where a.operation_id = o.id and ${NEEDS_PERSON} offset 0)
+    and not ${hasIncident(s)}
     and not exists (
       select from ${s}.deliveries d
       where d.operation_id = o.id and case

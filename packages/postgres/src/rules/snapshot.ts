@@ -6,6 +6,7 @@ import { callsJson } from './calls.ts';
 import { isOperation, operationIdOf } from './operation-id.ts';
 import { publication } from './outbox.ts';
 import { IS_IMPORTED, PRUNED_EFFECT } from './tombstones.ts';
+import { IS_OPEN } from './unfinished.ts';
 
 const CONFIRMED_STATES: readonly string[] = ['effect-confirmed', 'ack-pending', 'acknowledged'];
 
@@ -59,7 +60,7 @@ function crashes(s: string): string {
        and t.kind in ('failed', 'deferred', 'pending', 'failing', 'terminal', 'redriven', 'resolved', 'replaced')
      order by t.operation_id desc, t.id desc limit 1)`;
   return `
-    case when o.fence = 1 or o.state not in ('received', 'reserved') then 0 else (
+    case when o.fence = 1 or not ${IS_OPEN} then 0 else (
       select count(*)::int from ${s}.transitions t
       where (t.operation_id, t.id) > (o.id, coalesce(${lastReset}, 0)) and t.operation_id <= o.id and t.kind = 'lease-expired') end`;
 }

@@ -1,6 +1,7 @@
 import { dollarQuoted } from '../database/schema.ts';
 import { awaitsPublication, hasOpenCall, inDoubt, knownEffect } from './calls.ts';
 import { waitsUntil } from './snapshot.ts';
+import { IS_OPEN } from './unfinished.ts';
 
 /** SQL for whether the live owner of operation `o` is waiting for a provider's answer. */
 export function callInFlight(s: string): string {
@@ -14,7 +15,7 @@ export function callInFlight(s: string): string {
 export function publicState(s: string): string {
   return `
     case when ${awaitsPublication(s)} then 'pending-effect'
-         when o.first_intent_at is null or o.state not in ('received', 'reserved') then o.state
+         when o.first_intent_at is null or not ${IS_OPEN} then o.state
          when ${knownEffect(s)} is not null then 'pending-effect'
          when ${callInFlight(s)} and not ${hasOpenCall(s, 'k.fence < o.fence')} then 'pending-effect'
          when o.review_since is null and ${hasOpenCall(s, 'k.pending_until > clock_timestamp()')} then 'pending-effect'
