@@ -1,7 +1,7 @@
 import { mkdir } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import type { PGlite } from '@electric-sql/pglite';
-import { QuittanceError, type Runtime } from '@quittance/core';
+import { invalidOption, type Runtime } from '@quittance/core';
 import type { Encryption } from './database/bodies.ts';
 import { schemaNamed } from './database/schema.ts';
 import { PgliteDatabase } from './drivers/pglite-database.ts';
@@ -28,8 +28,7 @@ export interface PgliteLedgerOptions {
 export function pgliteLedger(options: PgliteLedgerOptions = {}): PgliteLedger {
   const { dataDir, schema, encryption } = options;
   if (dataDir !== undefined && (typeof dataDir !== 'string' || dataDir === '')) {
-    throw new QuittanceError(
-      'INVALID_OPTION',
+    throw invalidOption(
       `pgliteLedger: dataDir (${JSON.stringify(dataDir)}) must be the path of a folder. Leave it out to use memory.`,
     );
   }

@@ -5,6 +5,7 @@ import { Refusal } from '../decode/refusal.ts';
 import { messageOf } from '../errors.ts';
 import type { Tracing } from '../observe/tracing.ts';
 import type { Message } from '../ports/broker/delivery.ts';
+import { groupBy } from '../ports/broker/group-by.ts';
 import type { OutgoingMessage, Publisher, PublishResult } from '../ports/broker/publisher.ts';
 import type { ClaimedEntry, SendRecord } from '../ports/ledger/outbox.ts';
 import type { Runtime } from '../ports/runtime.ts';
@@ -42,19 +43,13 @@ export async function send(
 ): Promise<SendRecord[]> {
   const records = new Map<string, SendRecord>();
   const lastWaveAt = target.runtime.now() + WAVES_MS;
-  let lines = groupByKey(entries);
+  let lines = [...groupBy(entries, ({ line }) => line).values()];
   for (let step = 0; lines.length > 0 && may() && (step === 0 || target.runtime.now() < lastWaveAt); step++) {
     const wave = lines.flatMap((line) => line[step] ?? []);
     for (const record of await sendWave(target, wave)) records.set(record.id, record);
     lines = lines.filter((line) => step + 1 < line.length && records.get(line[step]?.id ?? '')?.kind === 'published');
   }
   return entries.map(({ id }) => records.get(id) ?? { id, kind: 'untouched' });
-}
-
-function groupByKey(entries: readonly ClaimedEntry[]): ClaimedEntry[][] {
-  const lines = new Map<string, ClaimedEntry[]>();
-  for (const entry of entries) lines.set(entry.line, [...(lines.get(entry.line) ?? []), entry]);
-  return [...lines.values()];
 }
 
 async function sendWave(target: Destination, wave: readonly ClaimedEntry[]): Promise<SendRecord[]> {

@@ -1,5 +1,5 @@
 import { types } from 'node:util';
-import { messageOf, QuittanceError } from '@quittance/core';
+import { invalidOption, messageOf, QuittanceError } from '@quittance/core';
 import { raceTimeout } from './deadline.ts';
 
 /** Your own encryption of stored messages. `decrypt` must be able to read whatever `encrypt` has ever written. */
@@ -17,7 +17,7 @@ export class Bodies {
       encryption !== undefined &&
       (typeof encryption?.encrypt !== 'function' || typeof encryption.decrypt !== 'function')
     ) {
-      throw new QuittanceError('INVALID_OPTION', 'encryption must have the functions encrypt and decrypt.');
+      throw invalidOption('encryption must have the functions encrypt and decrypt.');
     }
     this.#encryption = encryption;
   }

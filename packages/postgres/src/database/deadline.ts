@@ -43,7 +43,7 @@ export async function withTimeoutToken<T>(
   ms: number = DEADLINE_MS,
 ): Promise<T> {
   const cancelToken = new CancelToken();
-  const timer = setTimeout(() => cancelToken.cancel(timeout(what, ms)), ms);
+  const timer = setTimeout(() => cancelToken.cancel(new QuittanceError('TIMEOUT', `${what} within ${ms / 1000}s`)), ms);
   try {
     return await work(cancelToken);
   } finally {
@@ -53,26 +53,5 @@ export async function withTimeoutToken<T>(
 
 /** Rejects with a TIMEOUT error at the deadline. `work` goes on, and a result that comes too late goes to `discard`. */
 export function raceTimeout<T>(what: string, work: Promise<T>, discard?: (late: T) => void): Promise<T> {
-  return new Promise((resolve, reject) => {
-    let isLate = false;
-    const timer = setTimeout(() => {
-      isLate = true;
-      reject(timeout(what, DEADLINE_MS));
-    }, DEADLINE_MS);
-    work.then(
-      (result) => {
-        clearTimeout(timer);
-        if (isLate) discard?.(result);
-        else resolve(result);
-      },
-      (error) => {
-        clearTimeout(timer);
-        reject(error);
-      },
-    );
-  });
-}
-
-function timeout(what: string, ms: number): QuittanceError {
-  return new QuittanceError('TIMEOUT', `${what} within ${ms / 1000}s`);
+  return withTimeoutToken(what, (cancelToken) => cancelToken.race(work, discard));
 }

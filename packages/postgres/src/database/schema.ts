@@ -1,4 +1,4 @@
-import { QuittanceError } from '@quittance/core';
+import { invalidOption } from '@quittance/core';
 
 export const DEFAULT_SCHEMA = 'quittance';
 const MAX_NAME_BYTES = 63;
@@ -12,8 +12,7 @@ export interface Schema {
 export function schemaNamed(name: string = DEFAULT_SCHEMA): Schema {
   // Postgres would cut a longer name short without an error, and two ledgers could then share one schema.
   if (!isStorable(name) || name === '' || name.startsWith('pg_') || Buffer.byteLength(name) > MAX_NAME_BYTES) {
-    throw new QuittanceError(
-      'INVALID_OPTION',
+    throw invalidOption(
       `schema (${JSON.stringify(name)}) must be a name of 1 to ${MAX_NAME_BYTES} bytes that does not start with ` +
         `"pg_". Leave it out to use "${DEFAULT_SCHEMA}".`,
     );

@@ -1,7 +1,7 @@
 // Every use of what pg and pg-protocol do not document. pg's public pipeline mode is slower, and goes on after a
 // statement that fails: TESTING.md has the comparison.
 
-import { QuittanceError } from '@quittance/core';
+import { invalidOption } from '@quittance/core';
 import pg, { type ClientConfig, type Connection, type Pool, type PoolClient, type PoolConfig, type Query } from 'pg';
 import installed from 'pg/package.json' with { type: 'json' };
 import { serialize } from 'pg-protocol';
@@ -43,8 +43,7 @@ export function checkOwnPg(): void {
   const complete = MESSAGES.every((name) => typeof serialize[name] === 'function');
   if (installed.version === SUPPORTED.pg && complete) return;
   const found = complete ? `pg ${installed.version}` : 'another version of pg-protocol';
-  throw new QuittanceError(
-    'INVALID_OPTION',
+  throw invalidOption(
     `Quittance has loaded ${found}, but it uses the internals of pg ${SUPPORTED.pg} and pg-protocol ` +
       `${SUPPORTED.protocol} and supports only those. Remove the override, resolution or alias that replaces them ` +
       'for quittance, and install again. Your own code can keep its version.',
@@ -61,8 +60,7 @@ export function checkClientsOf(pool: Pool): void {
 function queryClassOf(Client: object): QueryClass {
   const { Query } = Client as { Query?: QueryClass };
   if (Query && QUERY_METHODS.every((name) => typeof Query.prototype[name] === 'function')) return Query;
-  throw new QuittanceError(
-    'INVALID_OPTION',
+  throw invalidOption(
     "postgresLedger: the pool's clients are not pg 8's JavaScript client, whose socket Quittance writes to. " +
       'pg-native is not supported, whether by pg.native, the Client option or NODE_PG_FORCE_NATIVE. ' +
       'Pass a plain pg.Pool, or a connectionString.',

@@ -1,8 +1,6 @@
 import type { PGlite, QueryOptions, Results } from '@electric-sql/pglite';
 import type { Row } from '../database/database.ts';
-import { sqlState } from '../database/failures.ts';
-
-const NO_SUCH_STATEMENT = '26000';
+import { SESSION_CHANGED, sqlState } from '../database/failures.ts';
 
 type Library = Pick<typeof import('@electric-sql/pglite'), 'parse' | 'protocol'>;
 
@@ -52,7 +50,7 @@ export class PreparedStatements {
       return parse.parseResults([...description, ...replies], parsers, options)[0] as Results<Row> | undefined;
     } catch (error) {
       // Someone ran DEALLOCATE. The caller's next try prepares them again.
-      if (sqlState(error) === NO_SUCH_STATEMENT) this.#byText.clear();
+      if (sqlState(error) === SESSION_CHANGED) this.#byText.clear();
       throw error;
     }
   }

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { dollarQuoted, type Schema, schemaNamed } from '../database/schema.ts';
 import { ledgerTables } from './001-ledger.ts';
 import { outboxTables } from './002-outbox.ts';
@@ -80,7 +80,7 @@ create table ${schema.sql}.${name} (
 }
 
 export function migrationLock({ name }: Schema): bigint {
-  return createHash('sha256').update(`quittance migrations ${name}`).digest().readBigInt64BE();
+  return hash('sha256', `quittance migrations ${name}`, 'buffer').readBigInt64BE();
 }
 
 export function versionStatement({ sql: s }: Schema, version: number, orElse = 'select where false'): string {

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { Statement } from '../database/database.ts';
 import type { Schema } from '../database/schema.ts';
 
@@ -15,14 +15,12 @@ export function headOf(s: string, orderingHash: string): string {
 }
 
 export function hashOf(schema: Schema, ...names: string[]): Buffer {
-  return createHash('sha256')
-    .update(JSON.stringify(['quittance outbox', schema.name, ...names]))
-    .digest();
+  return hash('sha256', JSON.stringify(['quittance outbox', schema.name, ...names]), 'buffer');
 }
 
 /** The number of the advisory lock that stands for a hash. */
-export function lockOf(hash: Buffer): string {
-  return String(hash.readBigInt64BE());
+export function lockOf(digest: Buffer): string {
+  return String(digest.readBigInt64BE());
 }
 
 /** The table fills and empties faster than its statistics follow, so the planner is held to the indexes. */

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { Message } from '../broker/delivery.ts';
 import type { CustodyRef } from './custody.ts';
 import type { Intervention } from './intervention.ts';
@@ -17,7 +17,7 @@ export interface Edit extends Intervention {
 
 /** Tells a repeat of an edit from another one, in the record of decisions. */
 export function digestOf(body: Uint8Array): string {
-  return createHash('sha256').update(body).digest('hex');
+  return hash('sha256', body);
 }
 
 export interface Draft extends Intervention {
