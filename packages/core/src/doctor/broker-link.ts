@@ -1,9 +1,9 @@
 import type { ConsumerConfig } from '../config/consumer.ts';
-import { hasCode, messageOf } from '../errors.ts';
+import { hasCode } from '../errors.ts';
 import { formatDuration } from '../options/duration.ts';
 import type { BrokerFacts } from '../ports/broker/scope.ts';
 import type { WeakLink } from '../ports/weak-link.ts';
-import { safeReason } from '../privacy/reason.ts';
+import { reasonOf } from '../privacy/reason.ts';
 import type { Link } from './link.ts';
 
 export async function brokerLink(consumer: ConsumerConfig): Promise<Link> {
@@ -18,7 +18,7 @@ export async function brokerLink(consumer: ConsumerConfig): Promise<Link> {
       unknown: facts.unknown.filter((what) => !what.startsWith('backlog')),
     };
   } catch (error) {
-    const problem = safeReason(messageOf(error), {});
+    const problem = reasonOf(error);
     if (hasCode(error, 'SOURCE_DENIED')) return { ...link, unknown: [`every setting: ${problem}`] };
     return { ...link, weakLinks: [{ code: 'source-unusable', problem, fix: 'Mend that, and run the doctor again.' }] };
   }

@@ -2,9 +2,8 @@ import type { ConsumerConfig } from '../config/consumer.ts';
 import { withKnownNames } from '../config/known-names.ts';
 import { unservedWork, unusedImports } from '../config/open-work.ts';
 import type { WorkerConfig } from '../config/worker.ts';
-import { messageOf } from '../errors.ts';
 import type { LedgerStore } from '../ports/ledger/store.ts';
-import { safeReason } from '../privacy/reason.ts';
+import { reasonOf } from '../privacy/reason.ts';
 import { brokerLink } from './broker-link.ts';
 import { handlerLinks, personLink } from './handler-links.ts';
 import type { Link } from './link.ts';
@@ -39,7 +38,7 @@ async function ledgerLink(store: LedgerStore, migrates: boolean, consumers: read
     }
     return { ...link, duty: `${link.duty} ${durability}.`, weakLinks: lasting, unknown };
   } catch (error) {
-    const problem = safeReason(messageOf(error), {});
+    const problem = reasonOf(error);
     return { ...link, weakLinks: [{ code: 'ledger-unusable', problem, fix: 'Mend that, and run the doctor again.' }] };
   }
 }

@@ -1,11 +1,10 @@
-import { messageOf } from '../errors.ts';
 import type { Outages } from '../ledger/availability.ts';
 import type { Services } from '../ledger/services.ts';
 import type { ReceiveHealth } from '../observe/receive-health.ts';
 import type { Delivery } from '../ports/broker/delivery.ts';
 import type { Subscription } from '../ports/broker/source.ts';
 import type { Arrival } from '../ports/ledger/arrival.ts';
-import { safeReason } from '../privacy/reason.ts';
+import { reasonOf } from '../privacy/reason.ts';
 import { backoff, sleep, withDeadline } from '../time/waiting.ts';
 import type { PrefetchBuffer } from './buffer.ts';
 
@@ -109,7 +108,7 @@ export class Intake {
     } catch (error) {
       if (signal.aborted) return;
       this.#width = 1;
-      const reason = safeReason(messageOf(error), {});
+      const reason = reasonOf(error);
       log.warn({ via, reason }, 'could not receive; trying again');
       health.failed(via === 'custody' ? `It cannot claim from custody. ${reason}` : reason);
       events.emit('receive-failed', { consumer: config.name, via, reason });

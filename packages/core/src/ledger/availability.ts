@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
-import { hasCode, messageOf, QuittanceError, RefusedStatement } from '../errors.ts';
+import { hasCode, QuittanceError, RefusedStatement } from '../errors.ts';
 import type { Events } from '../observe/events.ts';
 import type { Logger } from '../ports/logger.ts';
 import type { Runtime } from '../ports/runtime.ts';
-import { safeReason } from '../privacy/reason.ts';
+import { reasonOf } from '../privacy/reason.ts';
 import { halves } from '../time/batcher.ts';
 import { backoff, sleep } from '../time/waiting.ts';
 
@@ -101,7 +101,7 @@ export class Availability {
           if (error instanceof RefusedStatement) return this.#refused(error);
           throw error;
         }
-        this.#reason = safeReason(messageOf(error), {});
+        this.#reason = reasonOf(error);
         if (failures++ === 0 && this.#failingCalls++ === 0) {
           this.#downSince = this.#runtime.now();
           this.#events.emit('ledger-down', { reason: this.#reason, ...this.#shard });
@@ -116,7 +116,7 @@ export class Availability {
 
   #refused(error: RefusedStatement): RefusedStatement {
     const at = this.#runtime.now();
-    const reason = safeReason(error.message, {});
+    const reason = reasonOf(error);
     const { reportedAt = Number.NEGATIVE_INFINITY } = this.#refusal ?? {};
     const isDue = at - reportedAt >= REMINDER_MS;
     if (isDue) this.#log.error({ reason }, 'the database refuses a statement of the ledger; what needs it waits');

@@ -1,7 +1,6 @@
-import { messageOf } from '../errors.ts';
 import type { Services } from '../ledger/services.ts';
 import type { ClaimedEntry, OutboxClaim, SendRecord } from '../ports/ledger/outbox.ts';
-import { safeReason } from '../privacy/reason.ts';
+import { reasonOf } from '../privacy/reason.ts';
 import { Notifier } from '../time/notifier.ts';
 import { backoff, sleep } from '../time/waiting.ts';
 import { ClaimLease, LEASE_MS } from './claim-lease.ts';
@@ -71,7 +70,7 @@ export class DestinationSender {
     } catch (error) {
       lease.end();
       this.#failures++;
-      this.#warn({ reason: safeReason(messageOf(error), {}) }, 'outbox entries could not be claimed');
+      this.#warn({ reason: reasonOf(error) }, 'outbox entries could not be claimed');
     }
   }
 

@@ -1,8 +1,6 @@
 import { setMaxListeners } from 'node:events';
-import { messageOf } from '../errors.ts';
 import type { Services } from '../ledger/services.ts';
-import { withFields } from '../observe/logging.ts';
-import { safeReason } from '../privacy/reason.ts';
+import { reasonOf } from '../privacy/reason.ts';
 import { backoff, sleep, waitAtMost } from '../time/waiting.ts';
 import { DestinationSender } from './destination-sender.ts';
 import type { Destinations } from './destinations.ts';
@@ -25,7 +23,7 @@ export class Relay {
 
   constructor(destinations: Destinations, services: Services) {
     this.#destinations = destinations;
-    this.#services = { ...services, log: withFields(services.log, {}) };
+    this.#services = services;
     setMaxListeners(0, this.#stopping.signal, this.#abandoned.signal);
     for (const [destination, publisher] of destinations) {
       const { runtime, tracing } = services;
@@ -74,7 +72,7 @@ export class Relay {
         failures = 0;
         await sleep(runtime, POLL_MS, this.#nudged.signal);
       } catch (error) {
-        if (failures++ === 0) log.warn({ reason: safeReason(messageOf(error), {}) }, 'the outbox cannot be read');
+        if (failures++ === 0) log.warn({ reason: reasonOf(error) }, 'the outbox cannot be read');
         await sleep(runtime, backoff(runtime, failures, POLL_MS, 2_000), this.#stopping.signal);
       }
     }

@@ -1,3 +1,4 @@
+import { messageOf } from '../errors.ts';
 import type { DeliveryInfo } from '../ports/delivery-info.ts';
 import { type Values, valuesOf } from './message-values.ts';
 import { storable } from './text.ts';
@@ -48,6 +49,11 @@ export function safeReason(text: string, from: ReasonOrigin): string {
   } catch {
     return 'The reason is withheld: redacting it failed. Check that redact returns a string and does not throw.';
   }
+}
+
+/** The same for an error that is about no message. */
+export function reasonOf(error: unknown): string {
+  return safeReason(messageOf(error), {});
 }
 
 /** Marks first and replaces last, so that replacing one secret cannot break up another that overlaps it. */

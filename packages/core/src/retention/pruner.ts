@@ -1,6 +1,5 @@
-import { messageOf } from '../errors.ts';
 import type { Services } from '../ledger/services.ts';
-import { safeReason } from '../privacy/reason.ts';
+import { reasonOf } from '../privacy/reason.ts';
 import { backoff, sleep } from '../time/waiting.ts';
 import { PRUNE_BATCH } from './prune-all.ts';
 
@@ -39,7 +38,7 @@ export class Pruner {
         idlePasses = pruned > 0 ? 0 : idlePasses + 1;
       } catch (error) {
         idlePasses += 1;
-        log.warn({ reason: safeReason(messageOf(error), {}) }, 'pruning failed, and will be tried again');
+        log.warn({ reason: reasonOf(error) }, 'pruning failed, and will be tried again');
       }
     }
   }

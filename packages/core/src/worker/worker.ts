@@ -3,14 +3,14 @@ import { formerNamesOf } from '../config/former-names.ts';
 import { resolveWorker, type WorkerOptions } from '../config/worker.ts';
 import { foresee } from '../delivery/foresee.ts';
 import { type Diagnosis, diagnose } from '../doctor/diagnose.ts';
-import { messageOf, QuittanceError } from '../errors.ts';
+import { QuittanceError } from '../errors.ts';
 import type { Handler } from '../handler/handler.ts';
 import { Events, type Listener, type WorkerEvents } from '../observe/events.ts';
 import { type Health, healthOf, serveHealth } from '../observe/health.ts';
 import { withFields } from '../observe/logging.ts';
 import type { FormerName } from '../ports/ledger/operation.ts';
 import type { ReturnRequest } from '../ports/ledger/returning.ts';
-import { safeReason } from '../privacy/reason.ts';
+import { reasonOf } from '../privacy/reason.ts';
 import { RunningWorker, type StopReport } from './running-worker.ts';
 
 /** Runs consumers against one ledger. */
@@ -51,7 +51,7 @@ const SIGNALS = ['SIGTERM', 'SIGINT'] as const;
 export function createWorker(options: WorkerOptions): Worker {
   const config = resolveWorker(options);
   const events = new Events((event, error) =>
-    withFields(config.log, {}).error({ event, reason: safeReason(messageOf(error), {}) }, 'a listener failed'),
+    withFields(config.log, {}).error({ event, reason: reasonOf(error) }, 'a listener failed'),
   );
   let current: Started | undefined;
 
