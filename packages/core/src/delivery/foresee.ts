@@ -9,7 +9,7 @@ import type { Foreseen } from '../ports/ledger/returning.ts';
 import type { Runtime } from '../ports/runtime.ts';
 import { withDeadline } from '../time/waiting.ts';
 import { InFlight, type Origin } from './in-flight.ts';
-import { type ReadParts, readPayload } from './read-payload.ts';
+import { payloadFor, type ReadParts } from './read-payload.ts';
 import { stepsFor } from './route.ts';
 import type { Step } from './step.ts';
 
@@ -42,7 +42,7 @@ export async function foresee(delivery: Delivery, config: Reader, runtime: Runti
   const routed = unlessRefused(await stepsFor(inFlight, parts));
   for (const { handler, formerNames } of routed ?? []) {
     const { policy } = handler;
-    const decoded = policy.ignoresBody ? { value: undefined } : unlessRefused(await readPayload(inFlight, parts));
+    const decoded = unlessRefused(await payloadFor(handler, inFlight, parts));
     if (!decoded) continue;
     const identifying = Promise.resolve(identify(policy, decoded.value, inFlight.info));
     const read = unlessRefused(await withDeadline(runtime, policy.lease.stallAfterMs, 'The schema', identifying));

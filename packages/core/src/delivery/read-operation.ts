@@ -11,7 +11,7 @@ import { andThen, type MaybePromise } from '../time/maybe-promise.ts';
 import { withDeadline } from '../time/waiting.ts';
 import type { InFlight } from './in-flight.ts';
 import type { Operation } from './operation.ts';
-import { hintFor, type ReadParts, readPayload } from './read-payload.ts';
+import { hintFor, payloadFor, type ReadParts } from './read-payload.ts';
 import type { Step } from './step.ts';
 
 type Parts = ReadParts & Pick<Services, 'ledger'>;
@@ -21,7 +21,7 @@ type Parts = ReadParts & Pick<Services, 'ledger'>;
  * change the payload that it is given. A refusal's reason is fit to store.
  */
 export function readOperation(inFlight: InFlight, step: Step, parts: Parts): MaybePromise<Operation | Refusal> {
-  return andThen(step.handler.policy.ignoresBody ? { value: undefined } : readPayload(inFlight, parts), (read) =>
+  return andThen(payloadFor(step.handler, inFlight, parts), (read) =>
     read instanceof Refusal ? read : operationIn(read.value, inFlight, step, parts),
   );
 }

@@ -6,6 +6,7 @@ import { nestingHint } from '../decode/json/nested.ts';
 import { Refusal } from '../decode/refusal.ts';
 import { decodeText } from '../decode/text.ts';
 import { isPermanent, messageOf } from '../errors.ts';
+import type { Handler } from '../handler/handler.ts';
 import type { Runtime } from '../ports/runtime.ts';
 import { withDeadline } from '../time/waiting.ts';
 import type { InFlight } from './in-flight.ts';
@@ -48,6 +49,11 @@ export function readPayload(inFlight: InFlight, parts: ReadParts): Decoded | Ref
   if (codec.kind === 'own') return decodeWith(codec, Buffer.from(body), inFlight, parts);
   const value = codec.kind === 'text' ? decodeText(body, info.rawHeaders) : Buffer.from(body);
   return value instanceof Refusal ? value : { value };
+}
+
+/** The same for one handler, which may have no use for the body. */
+export function payloadFor({ policy }: Handler, inFlight: InFlight, parts: ReadParts): ReturnType<typeof readPayload> {
+  return policy.ignoresBody ? { value: undefined } : readPayload(inFlight, parts);
 }
 
 /** A sentence that names the option which a payload seems to need, for when a field is not found in it. */

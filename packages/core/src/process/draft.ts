@@ -2,7 +2,7 @@ import { checkBinding } from '../custody/binding.ts';
 import { Refusal } from '../decode/refusal.ts';
 import type { InFlight } from '../delivery/in-flight.ts';
 import { readOperation } from '../delivery/read-operation.ts';
-import { readPayload } from '../delivery/read-payload.ts';
+import { payloadFor } from '../delivery/read-payload.ts';
 import { stepsFor } from '../delivery/route.ts';
 import { nameOf } from '../explain/words.ts';
 import { knownFingerprints } from '../identify/fingerprint.ts';
@@ -41,7 +41,7 @@ async function readDraft(inFlight: InFlight, parts: ConsumerParts): Promise<Read
     const operation = await readOperation(inFlight, step, parts);
     if (operation instanceof Refusal) return { refusal: operation.reason };
     // Decoded afresh, since a schema may have changed the first copy.
-    const sent = policy.ignoresBody ? { value: undefined } : await readPayload(inFlight, parts);
+    const sent = await payloadFor(step.handler, inFlight, parts);
     if (sent instanceof Refusal) return { refusal: sent.reason };
     const { identity, occurredAt, messageVersion } = operation;
     const fingerprints = knownFingerprints(policy.fingerprint, sent.value);
