@@ -3,10 +3,10 @@ import type { ThrottleConfig } from './options.ts';
 
 /**
  * `closed` lets everything pass. Enough failures in a row make it `open` for a pause, in which nothing does. It is then
- * `ajar` until one message goes through, and `probing` until that one has succeeded or failed.
+ * `half-open` until one message goes through, and `probing` until that one has succeeded or failed.
  */
 export class Breaker {
-  #state: 'closed' | 'open' | 'ajar' | 'probing' = 'closed';
+  #state: 'closed' | 'open' | 'half-open' | 'probing' = 'closed';
   readonly #config: NonNullable<ThrottleConfig['breaker']>;
   readonly #runtime: Runtime;
   readonly #onChange: () => void;
@@ -30,19 +30,19 @@ export class Breaker {
 
   /** How many messages may pass. */
   get allowance(): number {
-    return { closed: Number.POSITIVE_INFINITY, open: 0, ajar: 1, probing: 0 }[this.#state];
+    return { closed: Number.POSITIVE_INFINITY, open: 0, 'half-open': 1, probing: 0 }[this.#state];
   }
 
   /** Says whether the message that passes is the probe. */
   pass(): boolean {
-    if (this.#state !== 'ajar') return false;
+    if (this.#state !== 'half-open') return false;
     this.#state = 'probing';
     return true;
   }
 
   /** If the probe showed nothing, as when it was a duplicate, another may go. */
   endProbe(): void {
-    if (this.#state === 'probing') this.#become('ajar');
+    if (this.#state === 'probing') this.#become('half-open');
   }
 
   succeeded(): void {
@@ -52,7 +52,7 @@ export class Breaker {
 
   failed(): void {
     if (this.#state === 'open' || (this.#state === 'closed' && ++this.#failures < this.#config.failures)) return;
-    this.#cancel = this.#runtime.after(this.#config.pauseMs, () => this.#become('ajar'));
+    this.#cancel = this.#runtime.after(this.#config.pauseMs, () => this.#become('half-open'));
     this.#become('open');
   }
 
@@ -60,7 +60,7 @@ export class Breaker {
     this.#cancel?.();
   }
 
-  #become(state: 'closed' | 'open' | 'ajar'): void {
+  #become(state: 'closed' | 'open' | 'half-open'): void {
     this.#state = state;
     this.#onChange();
   }

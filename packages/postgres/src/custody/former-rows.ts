@@ -4,9 +4,8 @@ import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { contentHash, formerHash, type StoredMessage } from '../database/stored-message.ts';
 
 /**
- * Gives a row of the last release the hash and the headers of its message as it is
- * read today. A row that a worker has is left alone, and the message then gets a second row: that worker may be about to
- * decide on it without those headers.
+ * Gives a row of the last release the hash and the headers of its message as it is read today. A row that a worker has
+ * is left alone, and the message then gets a second row: that worker may be about to decide on it without those headers.
  */
 export function updateFormerRows(
   db: LedgerDb,

@@ -68,7 +68,7 @@ export class LedgerDb {
   }
 
   /**
-   * Runs the statements in one short transaction and one flight, and resolves to the rows of each once the commit is
+   * Runs the statements in one short transaction and one round trip, and resolves to the rows of each once the commit is
    * durable. Each statement sees all that was committed before it began. It relies on no state in the session.
    */
   async transact<const Queries extends readonly Query<unknown>[]>(
@@ -120,7 +120,7 @@ function settingsFor(deadlineMs: number, hot: boolean): string {
            case current_setting('synchronous_commit') when 'off' then set_config('synchronous_commit', 'on', true) end`;
 }
 
-/** Awaits a flight that ends in COMMIT, gives up the connection, and resolves only if the transaction committed. */
+/** Awaits a round trip that ends in COMMIT, gives up the connection, and resolves only if the transaction committed. */
 export async function committed(connection: Connection, roundTrip: Promise<Reply[]>): Promise<Reply[]> {
   try {
     const replies = await roundTrip;
