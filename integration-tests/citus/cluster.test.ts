@@ -102,6 +102,9 @@ async function tenantOn(node) {
 const WORK = {
   run: { run: async ({ tenant, id }, { tx }) => void (await tx.query(INSERT, [tenant, id])) },
   writes: { writes: ({ tenant, id }) => [{ text: INSERT, values: [tenant, id] }] },
+  'a delegated call': {
+    run: async ({ tenant, id }, { tx }) => void (await tx.query('select add_order($1, $2)', [tenant, id])),
+  },
 };
 
 /** Runs one order from `near`, holds its commit up on the node that has its row, and lets that go on after `meanwhile`. */
@@ -110,6 +113,9 @@ async function interruptedCommit(nodes, near, work, meanwhile) {
   await psql(
     nodes[0],
     `${ORDERS};
+     create function add_order(tenant text, id text) returns void language plpgsql
+       as 'begin insert into orders values (tenant, id); end';
+     select create_distributed_function('add_order(text, text)', 'tenant', colocate_with => 'orders', force_delegation => true);
      create function wait_at_commit() returns trigger language plpgsql as 'begin perform pg_advisory_xact_lock_shared(1); return null; end';
      select run_command_on_placements('orders', 'create constraint trigger waits after insert on %s initially deferred
                                                  for each row execute function wait_at_commit()')`,
@@ -142,23 +148,26 @@ describe.for([0, 1])('a handler on node %i, with its row on another', (index) =>
   );
 
   // Postgres looks for a serialization failure just after Citus has asked the other node to commit.
-  it('has one effect when its own commit fails after the other node has been asked to commit', async () => {
-    const { nodes } = await citusCluster();
-    const near = nodes[index];
-    await near.query('create table skew ()');
-    const skew = [
-      'set transaction isolation level serializable',
-      'select from skew',
-      'insert into skew default values',
-    ];
-    const rival = await bystander(near, skew.join('; '));
-    async function run(order, context) {
-      for (const text of skew) await context.tx.query(text);
-      await WORK.run.run(order, context);
-    }
-    const { fence } = await interruptedCommit(nodes, near, { run }, () => rival.query('commit'));
-    expect(fence).toBe(2);
-  });
+  it.for(['run', 'a delegated call'])(
+    'has one effect when the commit of `%s` fails here after the other node has been asked to commit',
+    async (kind) => {
+      const { nodes } = await citusCluster();
+      const near = nodes[index];
+      await near.query('create table skew ()');
+      const skew = [
+        'set transaction isolation level serializable',
+        'select from skew',
+        'insert into skew default values',
+      ];
+      const rival = await bystander(near, skew.join('; '));
+      async function run(order, context) {
+        for (const text of skew) await context.tx.query(text);
+        await WORK[kind].run(order, context);
+      }
+      const { fence } = await interruptedCommit(nodes, near, { run }, () => rival.query('commit'));
+      expect(fence).toBe(2);
+    },
+  );
 });
 
 it('commits on another node as a role that is no superuser, under row security', async () => {

@@ -1,4 +1,4 @@
-// No Citus runs here. This is plain Postgres with stand-ins for its settings, its list of distributed tables and one of
+// No Citus runs here. This is plain Postgres with stand-ins for its settings, its list of distributed tables and two of
 // its functions. What Citus does with the statements is tested in cluster.test.ts.
 import { migrationSql } from '@quittance/postgres/migrations';
 import { createWorker, transactional } from 'quittance';
@@ -14,6 +14,8 @@ const setting = (name, value) =>
 const CITUS = `
   create table pg_dist_partition (logicalrelid regclass, partkey text);
   create function column_to_column_name(regclass, text) returns text language sql as 'select $2';
+  create function get_current_transaction_id(out transaction_number bigint) language sql
+    as 'select count(*) from pg_locks join pg_dist_partition on logicalrelid = relation where pid = pg_backend_pid()';
   create function refuse() returns event_trigger language plpgsql as $$ begin
     if current_setting('citus.enable_ddl_propagation') = 'on' then raise 'operation is not allowed on this node'; end if;
   end $$;
@@ -39,7 +41,7 @@ it("keeps the printed migration on its node, in place of functions that the coor
   expect(await ledger.list()).toEqual([]);
 });
 
-it('asks for a migration once Citus is installed, and then for two phases whenever a handler has written to its tables', async () => {
+it('asks for a migration once Citus is installed, and then for two phases whenever a handler has been to another node', async () => {
   const database = await freshDatabase();
   await ledgerFor({ connectionString: database.url }).migrate();
   await psql(
@@ -63,7 +65,8 @@ it('asks for a migration once Citus is installed, and then for two phases whenev
   const worker = createWorker({ ledger, consumers, migrate: true, logger: false });
   onTestFinished(() => worker.stop());
   await worker.start();
-  for (const text of ['select from orders', `update orders set id = 'a'`]) broker.send('orders', JSON.stringify(text));
+  for (const text of ['create table here ()', `update orders set id = 'a'`])
+    broker.send('orders', JSON.stringify(text));
   await broker.drained('orders');
   expect(await database.query('select * from inserts')).toEqual([{ query: 'commit' }]);
   expect(await database.query('select * from orders')).toEqual([]);

@@ -4,6 +4,9 @@ import type { Addition } from './005-additions.ts';
 /** SQL: whether Citus is installed in this database. */
 export const HAS_CITUS = `(to_regclass('pg_dist_partition') is not null)`;
 
+/** SQL, on Citus: whether this transaction has been to another node. It may have written there, as through a function. */
+export const IS_DISTRIBUTED = '(select transaction_number <> 0 from get_current_transaction_id())';
+
 /**
  * Each node of a Citus cluster has a ledger of its own. Citus would copy a schema and its functions from the coordinator
  * to every node, refuse to make them on any other, and with some settings distribute the tables.
@@ -56,7 +59,6 @@ function twoPhases(s: string): string {
   return `
 create function ${s}.commit_in_two_phases() returns trigger language plpgsql as ${dollarQuoted(`
 declare
-  written oid[];
   no_rows text;
 begin
   -- One COMMIT fires this for each row of a batch.
@@ -64,9 +66,7 @@ begin
     return null;
   end if;
   perform set_config('quittance.two_phases', statement_timestamp()::text, true);
-  written = array(select relation from pg_locks join pg_dist_partition on logicalrelid = relation
-                   where pid = pg_backend_pid() and mode not in ('AccessShareLock', 'RowShareLock'));
-  if written = '{}' then
+  if not ${IS_DISTRIBUTED} then
     return null;
   end if;
   select format('insert into %s (%I) overriding system value select null from generate_series(1, 0)', logicalrelid, attname)
@@ -74,7 +74,7 @@ begin
     from pg_dist_partition join pg_attribute on attrelid = logicalrelid
    where attnum > 0 and not attisdropped and attgenerated = '' and has_column_privilege(attrelid, attnum, 'insert')
      and (partkey is null or attname = column_to_column_name(logicalrelid, partkey))
-   order by attrelid = any(written) desc, partkey is null
+   order by attrelid in (select relation from pg_locks where pid = pg_backend_pid()) desc, partkey is null
    limit 1;
   if no_rows is null then
     raise exception 'To commit on several Citus nodes at once, % needs the right to insert into a distributed table.', current_user

@@ -13,6 +13,7 @@ import { IN_FAILED_TRANSACTION, sqlState } from '../database/failures.ts';
 import { isFinalized } from '../database/finalized.ts';
 import type { LedgerDb } from '../database/ledger-db.ts';
 import { dollarQuoted } from '../database/schema.ts';
+import { IS_DISTRIBUTED } from '../migrations/citus.ts';
 import { serialPart } from '../rules/operation-id.ts';
 
 export const MAX_TIMEOUT_MS = 2 ** 31 - 1;
@@ -71,7 +72,7 @@ export function fence(
     : `array(select coalesce(reason, '${WROTE_NOTHING}') from unnest($2::bigint[], $5::text[]) as given (id, reason))`;
   const written = doubtsSkips && confirmations.some(({ skipped }) => skipped) ? `when ${HAS_WRITTEN} then null` : '';
   // A write to another node takes no id on this one.
-  const isUntouched = isOnCitus ? `(${IS_UNTOUCHED} and not ${HAS_WRITTEN})` : IS_UNTOUCHED;
+  const isUntouched = isOnCitus ? `(${IS_UNTOUCHED} and not ${IS_DISTRIBUTED})` : IS_UNTOUCHED;
   const skipped = local ? `case when ${isUntouched} then ${untouched} ${written} else $5 end` : '$5';
   return {
     text: `select ${local ? isUntouched : 'false'} as untouched,
