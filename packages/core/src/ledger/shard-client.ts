@@ -1,11 +1,11 @@
-import type { Events } from '../observe/events.ts';
 import type { ConsumedMessage } from '../ports/ledger/calls.ts';
-import type { Renamed, ShardStore } from '../ports/ledger/sharding.ts';
-import type { Logger } from '../ports/logger.ts';
+import type { AnnouncedCall, Placement, Renamed, ShardStore } from '../ports/ledger/sharding.ts';
+
 import type { Runtime } from '../ports/runtime.ts';
 import { Batcher } from '../time/batcher.ts';
 import { sleep, withDeadline } from '../time/waiting.ts';
 import { LedgerClient } from './client.ts';
+import type { Services } from './services.ts';
 
 /** A shard that hangs is found by a check of its own, since any other call waits ten seconds for its answer. */
 const CHECK_EVERY_MS = 1_000;
@@ -19,22 +19,35 @@ export class ShardClient {
   readonly ledger: LedgerClient;
   readonly store: ShardStore;
   readonly tenants: Batcher<string, boolean>;
+  readonly placements: Batcher<string, Placement>;
   readonly keys: Batcher<ConsumedMessage, boolean>;
   readonly formerNames: Batcher<Renamed, boolean>;
+  readonly announcements: Batcher<AnnouncedCall & { readonly retentionMs: number }, true>;
+  readonly announced: Batcher<AnnouncedCall, boolean>;
   readonly #runtime: Runtime;
   readonly #onBack: Array<() => void> = [];
   readonly #onAway = new Set<() => void>();
   #isOpen = false;
   #isOut = false;
 
-  constructor(store: ShardStore, runtime: Runtime, log: Logger, events: Events) {
+  constructor(
+    store: ShardStore,
+    place: (tenants: readonly string[]) => Promise<Placement[]>,
+    { runtime, log, events }: Pick<Services, 'runtime' | 'log' | 'events'>,
+  ) {
     const ledger = new LedgerClient(store.store, runtime, log, events, store.name);
     this.name = store.name;
     this.ledger = ledger;
     this.store = store;
     this.tenants = new Batcher(runtime, (items) => ledger.write(() => store.hasTenants(items)));
+    this.placements = new Batcher(runtime, place);
     this.keys = new Batcher(runtime, (items) => ledger.write(() => store.holdsKeys(items)));
     this.formerNames = new Batcher(runtime, (items) => ledger.write(() => store.hasFormer(items)));
+    this.announcements = new Batcher(runtime, async (items) => {
+      await ledger.write(() => store.announce(items));
+      return items.map(() => true);
+    });
+    this.announced = new Batcher(runtime, (items) => ledger.write(() => store.wereAnnounced(items)));
     this.#runtime = runtime;
 
     let cancel: (() => void) | undefined;

@@ -2,7 +2,7 @@ import { messageOf, QuittanceError } from '../errors.ts';
 import { withFields } from '../observe/logging.ts';
 import type { AskShard, Placement, Sharding } from '../ports/ledger/sharding.ts';
 import { safeReason } from '../privacy/reason.ts';
-import { Batcher } from '../time/batcher.ts';
+
 import { Notifier } from '../time/notifier.ts';
 import { sleep } from '../time/waiting.ts';
 import type { Services } from './services.ts';
@@ -23,7 +23,7 @@ export class Shards {
   readonly #sharding: Sharding;
   readonly #services: Pick<Services, 'runtime' | 'log'>;
   readonly #byName: ReadonlyMap<string, ShardClient>;
-  readonly #placing: ReadonlyMap<ShardClient, Batcher<string, Placement>>;
+
   readonly #returns = new Notifier();
   readonly #closing = new AbortController();
   readonly #placed = new Map<string, ShardClient>();
@@ -34,18 +34,16 @@ export class Shards {
   constructor(sharding: Sharding, { runtime, log, events }: Pick<Services, 'runtime' | 'log' | 'events'>) {
     this.#sharding = sharding;
     this.#services = { runtime, log };
-    this.all = sharding.shards.map(
-      (store) => new ShardClient(store, runtime, withFields(log, { shard: store.name }), events),
-    );
-    for (const shard of this.all) shard.onBack(() => this.#returns.notify());
-    this.#byName = new Map(this.all.map((shard) => [shard.name, shard]));
     const ask: AskShard = (name, call) => {
       const shard = this.#byName.get(name) as ShardClient;
       return shard.ask(() => shard.ledger.write(call));
     };
-    this.#placing = new Map(
-      this.all.map((shard) => [shard, new Batcher(runtime, (tenants) => sharding.place(shard.name, tenants, ask))]),
-    );
+    this.all = sharding.shards.map((store) => {
+      const services = { runtime, log: withFields(log, { shard: store.name }), events };
+      return new ShardClient(store, (tenants) => sharding.place(store.name, tenants, ask), services);
+    });
+    for (const shard of this.all) shard.onBack(() => this.#returns.notify());
+    this.#byName = new Map(this.all.map((shard) => [shard.name, shard]));
   }
 
   /** Why the shards cannot be made members of one ledger, while they cannot. */
@@ -97,7 +95,7 @@ export class Shards {
   async #lookUp(tenant: string, shard: ShardClient): Promise<Placement> {
     const isKnown = await shard.ask(() => shard.tenants.add(tenant));
     if (isKnown === undefined) return UNDECIDED;
-    return isKnown ? HERE : (this.#placing.get(shard) as Batcher<string, Placement>).add(tenant);
+    return isKnown ? HERE : shard.placements.add(tenant);
   }
 
   async #followReturns(): Promise<void> {

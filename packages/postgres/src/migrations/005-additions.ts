@@ -110,7 +110,10 @@ alter table ${s}.custody add draft jsonb, add draft_at timestamptz, add draft_ha
   add draft_body bytea, add draft_encrypted boolean;`,
   },
   { name: 'transitions_fingerprints', sql: (s) => `alter table ${s}.transitions add fingerprints jsonb;` },
-  { name: 'shards', sql: (s) => `${shardTables(s)}\n\n${grantLikeOperations(s, ['shard', 'placements'])}` },
+  {
+    name: 'shards',
+    sql: (s) => `${shardTables(s)}\n\n${grantLikeOperations(s, ['shard', 'placements', 'announced_calls'])}`,
+  },
   {
     name: 'custody_of_shards',
     index: (s) => `on ${s}.custody (cause, id) where cause in ('shard-down', 'wrong-shard')`,

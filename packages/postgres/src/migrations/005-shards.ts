@@ -1,4 +1,4 @@
-/** Both stay empty in a plain ledger. See `sharded/members.ts` and `sharded/placements.ts`. */
+/** They stay empty in a plain ledger. See `members.ts`, `placements.ts` and `announcements.ts` in `sharded/`. */
 export function shardTables(s: string): string {
   return `
 create table ${s}.shard (
@@ -16,5 +16,12 @@ create table ${s}.placements (
   tenant  uuid primary key,
   shard   text,
   version integer not null
-);`;
+);
+
+-- The hash is of a message, and of the other shard that may make its outside call.
+create table ${s}.announced_calls (
+  hash           uuid primary key,
+  retained_until timestamptz not null
+);
+create index announced_calls_expiry on ${s}.announced_calls (retained_until);`;
 }

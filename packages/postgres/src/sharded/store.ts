@@ -10,6 +10,7 @@ import {
   type Transaction,
 } from '@quittance/core';
 import { DB, type PostgresStore } from '../store.ts';
+import { announce, wereAnnounced } from './announcements.ts';
 import { join } from './join.ts';
 import { hasFormer, holdsKeys, wake } from './lookups.ts';
 import { checkShard } from './members.ts';
@@ -40,6 +41,8 @@ function shardStore(shards: Shards, shard: Shard): ShardStore {
     hasTenants: (tenants) => hasTenants(shard, tenants),
     holdsKeys: (messages) => holdsKeys(shard, messages),
     hasFormer: (operations) => hasFormer(shard, operations),
+    announce: (calls) => announce(shard, calls),
+    wereAnnounced: (calls) => wereAnnounced(shard, calls),
     wakeWaiting: () => wake(shard, 'shard-down'),
   };
 }
@@ -47,27 +50,27 @@ function shardStore(shards: Shards, shard: Shard): ShardStore {
 /** A completion for another shard must not read as "no such call", which a handler may take for an answer to ignore. */
 function withinShard(shards: Shards, own: Shard, transaction: OwnedTransaction): OwnedTransaction {
   const complete = transaction.complete.bind(transaction);
-  const refuse = async ({ identity }: Completion, error: unknown): Promise<never> => {
-    await transaction.rollBack();
-    throw typeof error === 'string'
-      ? new PermanentError(`context.complete cannot reach ${nameOf(identity)}. ${error}`)
-      : error;
-  };
   transaction.complete = (completion): Promise<void> => {
-    let refusal: unknown;
     try {
-      const { name } = shards.of(completion.identity.tenant);
-      if (name === own.name) return complete(completion);
-      refusal = `That is on the shard ${name}, and this transaction on ${own.name}. Give this handler the same tenant, or call ledger.complete.`;
+      requireOn(shards, own, completion);
     } catch (error) {
-      refusal = error;
+      const refused = transaction.rollBack().then(() => Promise.reject(error));
+      // A handler that forgets to await must not end the process. It has nothing left to commit.
+      refused.catch(() => {});
+      return refused;
     }
-    const refused = refuse(completion, refusal);
-    // A handler that forgets to await must not end the process. It has nothing left to commit.
-    refused.catch(() => {});
-    return refused;
+    return complete(completion);
   };
   return transaction;
+}
+
+function requireOn(shards: Shards, own: Shard, { identity }: Completion): void {
+  const { name } = shards.of(identity.tenant);
+  if (name === own.name) return;
+  throw new PermanentError(
+    `context.complete cannot reach ${nameOf(identity)}. That is on the shard ${name}, and this transaction on ` +
+      `${own.name}. Give this handler the same tenant, or call ledger.complete.`,
+  );
 }
 
 /** An entry from outside any handler goes into the outbox of the shard that the user's transaction is on. */

@@ -20,6 +20,12 @@ export interface Renamed {
   readonly formerNames: readonly FormerName[];
 }
 
+/** A message for which a shard may make an outside call. */
+export interface AnnouncedCall {
+  readonly message: ConsumedMessage['message'];
+  readonly shard: string;
+}
+
 /** One database of a sharded ledger, as a worker uses it. Each list gets one result per item. */
 export interface ShardStore {
   readonly name: string;
@@ -33,6 +39,10 @@ export interface ShardStore {
   holdsKeys(messages: readonly ConsumedMessage[]): Promise<boolean[]>;
   /** Whether this shard has each one's key and payload under one of its former names. */
   hasFormer(operations: readonly Renamed[]): Promise<boolean[]>;
+  /** Resolves once this shard has durable word of other shards' calls, each kept for at least `retentionMs`. */
+  announce(calls: ReadonlyArray<AnnouncedCall & { readonly retentionMs: number }>): Promise<void>;
+  /** Whether each was announced to this shard. */
+  wereAnnounced(calls: readonly AnnouncedCall[]): Promise<boolean[]>;
   /** Makes the messages due that wait here for another shard. */
   wakeWaiting(): Promise<void>;
 }

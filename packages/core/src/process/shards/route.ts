@@ -8,6 +8,7 @@ import { canRunAtBroker } from '../../reserve/where-to-wait.ts';
 import { type Outcome, RELEASE_NOW } from '../../settle/outcome.ts';
 import { termsIfMissed } from '../binding.ts';
 import type { Feed } from '../feed.ts';
+import { announceCalls, silentCaller } from './announcements.ts';
 import { type Destination, destinationOf } from './destination.ts';
 import type { ShardedParts } from './parts.ts';
 import { awayTerms, FOLLOWER_TERMS, misplacedTerms, shardDownTerms, wrongShardTerms } from './terms.ts';
@@ -37,8 +38,9 @@ type Bindings = ReadonlyMap<ShardClient, readonly BoundOperation[]>;
  * | has no tenant that can be read, or no shard             | where it is bound, or else stays: a dead letter  |
  * | is for a shard that is away                             | custody elsewhere, until that shard is back      |
  * | has a tenant that is placed on another shard            | custody, for a person                            |
+ * | may have made a call on another shard that is away      | custody, until that shard is back                |
  * | may have run on another shard under a former name       | its own shard, as a retention gap                |
- * | is none of these                                        | its own shard                                    |
+ * | is none of these                                        | its own shard, once its calls are announced      |
  */
 export async function routeOf(routing: Routing, feed: Feed): Promise<Route> {
   const { inFlight, from, shards } = routing;
@@ -65,10 +67,15 @@ export async function routeOf(routing: Routing, feed: Feed): Promise<Route> {
   if (unserved) return on(unserved.shard, unserved.outcome);
   if (!destination.shard) return on(keeper, destination.stopped);
 
-  const refusal = await termsIfUnplaced(routing, destination.shard, destination.operations);
+  const { shard, operations } = destination;
+  const refusal = await termsIfUnplaced(routing, shard, operations);
   if (refusal) return on(keeper, handOver(refusal));
-  const gap = await termsIfRenamed(routing, destination.shard, destination.operations);
-  return on(gap?.cause === 'shard-down' ? keeper : destination.shard, gap && handOver(gap));
+  const caller = await silentCaller(inFlight, shards, silent, operations);
+  if (caller) return on(keeper, handOver(awayTerms(inFlight, caller.name)));
+  const gap = await termsIfRenamed(routing, shard, operations);
+  if (gap) return on(gap.cause === 'shard-down' ? keeper : shard, handOver(gap));
+  const untold = await announceCalls(inFlight, shards, shard, operations);
+  return untold ? on(keeper, handOver(awayTerms(inFlight, untold.name))) : on(shard);
 }
 
 function handOver(terms: CustodyTerms): Outcome {
