@@ -1,5 +1,6 @@
 import { confirmed, external, reproducible } from 'quittance';
 import { postgresLedger, shardedLedger } from 'quittance/postgres';
+import { memoryBroker } from 'quittance/testing';
 import { expect, onTestFinished, test } from 'vitest';
 import { plainRole } from '../ledger/subject.ts';
 import { byInitial, byTenant, decision, Estate, INSERT, Order } from './estate.ts';
@@ -47,6 +48,49 @@ test.for(['during', 'after'])(
     expect(calls).toEqual(['o-1']);
   },
 );
+
+test.for([
+  ['its shard is', 'b', ['o-2']],
+  ['its shard and the next are', 'bc', []],
+] as const)(
+  'a message that the broker brings again is not called again when its tenant changes while %s down',
+  async ([, down, others]) => {
+    const estate = await Estate.open('abc', memoryBroker({ lease: { kind: 'membership' } }));
+    const { calls, charge } = provider();
+    const send = (id: string) => estate.broker.send('orders', { id, tenant: 'any' }, { id });
+    const old = await estate.start({ handler: charge(({ id }) => (id === 'o-1' ? 'bolt' : 'acme')) });
+    for (const id of ['o-0', 'o-1']) send(id);
+    await estate.settled();
+    await old.stop();
+    calls.length = 0;
+
+    for (const name of down) await estate.site(name).link.refuse();
+    await estate.start({ handler: charge(() => 'acme') });
+    for (const id of ['o-1', 'o-2']) send(id);
+    await estate.broker.drained('orders');
+    expect(calls).toEqual(others);
+    for (const name of down) await estate.site(name).link.heal();
+    await estate.settled('b unrouted');
+    expect(calls).toEqual(['o-2']);
+  },
+);
+
+test("a call's announcement is kept for its retention, and outlives the retirement of the shard that has it", async () => {
+  const estate = await Estate.open('abc');
+  const announced = async (name: string) =>
+    (await estate.site(name).database.query('select from quittance.announced_calls')).length;
+  const worker = await estate.start({ handler: provider().charge(() => 'bolt') });
+  estate.send('any', ['o-1', 'o-2']);
+  await estate.settled();
+  await estate.site('c').database.query(`update quittance.announced_calls set retained_until = now()
+                                         where hash = (select hash from quittance.announced_calls limit 1)`);
+  estate.send('any', 'o-3');
+  await estate.settled();
+  await worker.stop();
+  expect([await announced('a'), await announced('c')]).toEqual([0, 2]);
+  await estate.ledger().retireShard({ shard: 'c' }, decision);
+  expect(await announced('a')).toBe(2);
+});
 
 test('a worker that starts while the first shard is down knows of the code that ran only there', async () => {
   const estate = await Estate.open('abc');

@@ -313,11 +313,12 @@ it("finds a moved tenant's evidence where it was, and retires the shard that it 
     return (...args) => quittance(...args, '--worker', file);
   };
   const [withC, withoutC] = [on({ a: 'a', b: 'b', c: 'c' }), on({ a: 'a', b: 'b' })];
-  expect((await withoutC('retire', '--shard', 'c', ...WHY)).err).toMatch(/tenants are placed on it/);
+  expect((await withoutC('retire', '--shard', 'c', '--shard-is-lost', ...WHY)).err).toMatch(/tenants are placed on it/);
   expect((await withC('place', '--tenant', 'c', ...WHY)).out).toMatch(/placed on its new shard/);
   expect((await withC('explain', 'record', 'c-ok', '--tenant', 'c')).out).toMatch(/on the shard c/);
   expect((await withoutC('status')).err).toMatch(/Shard c: It is not in `shards`/);
-  expect(await withoutC('retire', '--shard', 'c', ...WHY)).toMatchObject({ code: 0 });
+  expect((await withoutC('retire', '--shard', 'c', ...WHY)).err).toMatch(/its messages cannot be seen/);
+  expect(await withC('retire', '--shard', 'c', ...WHY)).toMatchObject({ code: 0 });
   expect(await withoutC('status')).toMatchObject({ code: 0 });
 });
 

@@ -1,6 +1,7 @@
-import { retryLater, transactional } from 'quittance';
+import { createOutbox, retryLater, transactional } from 'quittance';
 import { postgresLedger, shardedLedger } from 'quittance/postgres';
 import { expect, test } from 'vitest';
+import { bystander } from '../ledger/subject.ts';
 import { byInitial, byTenant, decision, Estate, idsOf, recordOrder } from './estate.ts';
 
 test('options are checked at once', () => {
@@ -126,16 +127,44 @@ test('added shards know every tenant, and a shard is retired only once it has no
   await estate.start({ ledger: without });
   estate.send('acme', 'o-2');
   await estate.settled('c wrong-shard');
-  await expect(without.retireShard({ shard: 'a' }, decision)).rejects.toMatchObject({ code: 'OPEN_WORK' });
+  await expect(all.retireShard({ shard: 'a' }, decision)).rejects.toThrow('tenants are placed on it');
   await expect(without.placeTenant({ tenant: 'acme' }, decision)).rejects.toThrow('its keys are on a, which is not in');
   await all.placeTenant({ tenant: 'acme' }, decision);
-  expect([
-    await without.retireShard({ shard: 'a' }, decision),
-    await without.retireShard({ shard: 'a' }, decision),
-  ]).toEqual([true, false]);
+  await expect(without.retireShard({ shard: 'a' }, decision)).rejects.toThrow('is not in `shards`');
+  expect([await all.retireShard({ shard: 'a' }, decision), await all.retireShard({ shard: 'a' }, decision)]).toEqual([
+    true,
+    false,
+  ]);
   estate.send('new', 'o-3');
   await estate.settled();
   expect((await estate.orders('c')).sort()).toEqual(['o-2', 'o-3']);
+});
+
+test("a shard with no tenant is not retired while it has a worker, another shard's message or something to publish", async () => {
+  const estate = await Estate.open('abc');
+  const ledger = estate.ledger();
+  const retire = () => ledger.retireShard({ shard: 'a' }, decision);
+  const first = await estate.start();
+  await estate.site('b').link.refuse();
+  estate.send('bolt', 'o-1');
+  await estate.settled('a shard-down');
+  await first.stop();
+  await estate.site('b').link.heal();
+  await expect(retire()).rejects.toMatchObject({ code: 'OPEN_WORK', message: expect.stringContaining('custody') });
+
+  const client = await bystander(estate.site('a').database, 'select');
+  await createOutbox({ ledger, destinations: ['events'] }).add(client, 'events', { body: 'hello' });
+  await client.query('commit');
+  const second = await estate.start();
+  await estate.settled();
+  await second.stop();
+  await expect(retire()).rejects.toThrow('outbox');
+
+  const third = await estate.start({ destinations: { events: estate.broker.publisher() } });
+  await expect.poll(() => estate.broker.inspect('events').sent).toBe(1);
+  await expect.poll(() => retire().catch(String)).toContain('a worker still uses it');
+  await third.stop();
+  expect([await retire(), await estate.orders('b')]).toEqual([true, ['o-1']]);
 });
 
 test('the tenants of a shard that is lost for good go on elsewhere, on the word of a person', async () => {
@@ -148,7 +177,7 @@ test('the tenants of a shard that is lost for good go on elsewhere, on the word 
   const left = estate.ledger(() => 'b', { b: 'b' });
   await expect(estate.ledger(byInitial, { b: 'b', c: 'c' }).migrate()).rejects.toThrow('while `shards` lacks a');
   await left.placeTenant({ tenant: 'acme' }, { ...decision, oldShardIsLost: true });
-  await left.retireShard({ shard: 'a' }, decision);
+  await left.retireShard({ shard: 'a' }, { ...decision, shardIsLost: true });
   await estate.start({ ledger: estate.site('b').ledger });
   estate.send('acme', 'o-2');
   estate.send('new', 'o-3');

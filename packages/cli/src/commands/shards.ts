@@ -10,6 +10,8 @@ import type { Terminal } from '../terminal.ts';
 type Options = LedgerOptions & Intervention;
 type PlaceOptions = Options & { readonly tenant: string; readonly oldShardIsLost?: boolean };
 
+type RetireOptions = Options & { readonly shard: string; readonly shardIsLost?: boolean };
+
 export function addPlace(program: Command, terminal: Terminal): void {
   const command = program
     .command('place')
@@ -30,12 +32,13 @@ export function addPlace(program: Command, terminal: Terminal): void {
 export function addRetire(program: Command, terminal: Terminal): void {
   const command = program
     .command('retire')
-    .description('forget a shard that has no tenants, and is no longer in shards')
-    .requiredOption('--shard <name>', 'its name');
-  addLedgerOptions(addIntervention(command)).action(async (options: Options & { shard: string }): Promise<void> => {
-    const { shard } = options;
+    .description('forget a shard that has no tenants, and that no running worker lists')
+    .requiredOption('--shard <name>', 'its name')
+    .option('--shard-is-lost', 'go ahead although it is not in shards, and give up its custody and outbox');
+  addLedgerOptions(addIntervention(command)).action(async (options: RetireOptions): Promise<void> => {
+    const { shard, shardIsLost } = options;
     const retired = await withLedger(options, (ledger) =>
-      sharded(ledger).retireShard({ shard }, interventionOf(options)),
+      sharded(ledger).retireShard({ shard }, { ...interventionOf(options), shardIsLost }),
     );
     if (!retired) throw new CommandError(EXIT.notFound, `The ledger has no shard ${quoted(shard)}.`);
     print(terminal, options, { retired }, () => [`${quoted(shard)} is retired.`]);

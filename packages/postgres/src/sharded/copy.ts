@@ -35,6 +35,15 @@ export function placementsOn(shard: Shard): AsyncGenerator<PlacementRow[]> {
   return pagesOf<PlacementRow>(shard, 'placements', { name: 'tenant', type: 'uuid' }, PLACEMENT_COLUMNS);
 }
 
+/** Each shard's row for one tenant, by its hash. */
+export async function placementOn(shards: readonly Shard[], hashed: string): Promise<PlacementRow[]> {
+  const read = (s: string): Query<PlacementRow> => ({
+    text: `select ${PLACEMENT_COLUMNS} from ${s}.placements p where p.tenant = $1`,
+    values: [hashed],
+  });
+  return (await Promise.all(shards.map(({ db }) => db.transact([read(db.schema.sql)])))).flat(2);
+}
+
 export async function writeEverywhere(shards: readonly Shard[], rows: readonly PlacementRow[]): Promise<void> {
   if (rows.length > 0) await Promise.all(shards.map(({ db }) => db.transact([writePlacements(db.schema.sql, rows)])));
 }

@@ -24,7 +24,7 @@ type Known = Shard & { readonly membership: Membership };
  * Makes a member of each shard that is not one, and drops the member `without`. It needs every shard, is safe to run
  * from many processes at once, and finishes what an earlier call left half done. Until then no new tenant is placed.
  */
-export async function join(shards: Shards, without?: string): Promise<void> {
+export async function join(shards: Pick<Shards, 'all'>, without?: string): Promise<void> {
   const known = await Promise.all(shards.all.map((shard) => onShard(shard, () => introduce(shard))));
   const latest = latestOf(known.map(({ membership }) => membership));
   checkMembers(known, latest.members);

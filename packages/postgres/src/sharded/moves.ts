@@ -10,17 +10,17 @@ import {
 } from '@quittance/core';
 import { recorded } from '../admin/actions.ts';
 import { checkIntervention } from '../admin/intervention.ts';
-import type { Query } from '../database/ledger-db.ts';
+
 import { requireCurrentSchema } from '../migrations/version.ts';
 import { tenantHash } from '../rules/placements.ts';
 import { carry, presumeCalls } from './carry.ts';
-import { placementsOn, writeEverywhere } from './copy.ts';
+import { placementOn, writeEverywhere } from './copy.ts';
 import { holdAdmissions } from './guard.ts';
 import { join } from './join.ts';
 import { wake } from './lookups.ts';
-import { membershipQuery } from './members.ts';
-import type { Shard, Shards } from './options.ts';
-import { lastDecided, PLACEMENT_COLUMNS, type PlacementRow, writePlacements } from './placements.ts';
+import type { Shards } from './options.ts';
+import { lastDecided, writePlacements } from './placements.ts';
+import { retireShard, type ShardRetiring } from './retire.ts';
 
 export interface TenantPlacing extends Intervention {
   /**
@@ -40,10 +40,11 @@ export interface ShardActions {
    */
   placeTenant(target: { readonly tenant?: string | undefined }, decision: TenantPlacing): Promise<boolean>;
   /**
-   * Forgets a shard that is no longer in `shards`, so that it no longer counts as one that is down. Resolves to `false`
-   * if there is no such shard. Rejects with `OPEN_WORK` while a tenant is placed on it.
+   * Forgets a shard, so that it no longer counts as one that is down. It must be in `shards` here, and in no running
+   * worker's. Resolves to `false` if there is no such shard. Rejects with `OPEN_WORK` while it has a tenant, a worker,
+   * a message in custody or an entry to publish.
    */
-  retireShard(target: { readonly shard: string }, intervention: Intervention): Promise<boolean>;
+  retireShard(target: { readonly shard: string }, decision: ShardRetiring): Promise<boolean>;
 }
 
 export function shardActions(shards: Shards): ShardActions {
@@ -67,13 +68,12 @@ export function shardActions(shards: Shards): ShardActions {
       }
     },
 
-    async retireShard(target, intervention): Promise<boolean> {
+    async retireShard(target, decision): Promise<boolean> {
       checkKeys('retireShard', target, ['shard']);
       const name = checkText('retireShard: shard', target.shard);
-      if (shards.named(name))
-        throw invalidOption(`retireShard: ${name} is still in \`shards\`. Remove it there first.`);
-      await begin('retireShard', intervention);
-      return retireShard(shards, name, intervention);
+      await begin('retireShard', decision, 'shardIsLost');
+      checkFlag('retireShard: shardIsLost', decision.shardIsLost ?? false);
+      return retireShard(shards, name, decision);
     },
   };
 }
@@ -83,7 +83,7 @@ async function placeTenant(shards: Shards, tenant: string, decision: TenantPlaci
   const to = shards.of(tenant);
   const others = shards.all.filter((shard) => shard !== to);
   const hashed = tenantHash(tenant);
-  const rows = (await Promise.all(shards.all.map((shard) => placementOn(shard, hashed)))).flat();
+  const rows = await placementOn(shards.all, hashed);
   const last = lastDecided(rows);
   if (last?.shard === to.name) return false;
   if (rows.length === 0 && !oldShardIsLost) {
@@ -117,35 +117,5 @@ async function placeTenant(shards: Shards, tenant: string, decision: TenantPlaci
   }
   const terms = { tenant, fromShard: last?.shard ?? undefined, toShard: to.name, oldShardIsLost };
   await recorded(to.db, { action: 'place', terms, ...intervention }, () => settleOn(to.name).then(() => 1));
-  return true;
-}
-
-async function placementOn({ db }: Shard, hashed: string): Promise<PlacementRow[]> {
-  const query: Query<PlacementRow> = {
-    text: `select ${PLACEMENT_COLUMNS} from ${db.schema.sql}.placements p where p.tenant = $1`,
-    values: [hashed],
-  };
-  return (await db.transact([query]))[0];
-}
-
-async function retireShard(shards: Shards, name: string, intervention: Intervention): Promise<boolean> {
-  const memberships = await Promise.all(shards.all.map(({ db }) => db.transact([membershipQuery(db.schema.sql)])));
-  if (!memberships.some(([[own]]) => own?.members.some((member) => member.name === name))) return false;
-  for (const shard of shards.all) {
-    for await (const rows of placementsOn(shard)) {
-      const claimed = rows.filter((row) => row.shard === name);
-      for (const { tenant } of claimed) {
-        const everywhere = (await Promise.all(shards.all.map((each) => placementOn(each, tenant)))).flat();
-        if ((lastDecided(everywhere)?.shard ?? name) !== name) continue;
-        throw new QuittanceError(
-          'OPEN_WORK',
-          `The shard ${name} was not retired, because tenants are placed on it. Place them elsewhere first.`,
-        );
-      }
-    }
-  }
-  await recorded(shards.home.db, { action: 'retire', terms: { shard: name }, ...intervention }, () =>
-    join(shards, name).then(() => 1),
-  );
   return true;
 }
