@@ -127,6 +127,12 @@ test('the end of a connection loses what is still held on it, and what comes aft
   expect([settled.lost, held.lost, other.lost, late.lost, extensions]).toEqual([false, true, true, true, []]);
 });
 
+test('a delivery that was lost before it came can be dropped', () => {
+  const { renewer, receive } = feed({ kind: 'connection' });
+  const late = receive('a', AbortSignal.abort());
+  expect([late.lost, renewer.drop(late)]).toEqual([true, undefined]);
+});
+
 test('a signal has one listener while any delivery has it, and none otherwise', () => {
   const { renewer, receive } = feed({ kind: 'connection' });
   const { signal } = new AbortController();
