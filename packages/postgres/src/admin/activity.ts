@@ -1,11 +1,11 @@
 import { ACTION_NAMES, type ActionFilter, type ActionRecord, checkChoice, checkKeys, type Page } from '@quittance/core';
+import { SCAN_DEADLINE_MS } from '../database/deadline.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
 import { epochMs } from '../database/time.ts';
 import { requireCurrentSchema } from '../migrations/version.ts';
 import { operationName } from './actions.ts';
 import { timeOf } from './custody-filter.ts';
-import { SCAN_DEADLINE_MS } from './list.ts';
 import { Conditions, checkId, PAGE_KEYS, pagingOf } from './paging.ts';
 
 const FILTER_KEYS = [

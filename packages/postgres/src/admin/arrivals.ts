@@ -1,11 +1,11 @@
 import type { Arrivals } from '@quittance/core';
+import { SCAN_DEADLINE_MS } from '../database/deadline.ts';
 import { IN_INDEX_ORDER } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { epochMs } from '../database/time.ts';
 import { indexedTo, notAckedIds } from '../rules/search-terms.ts';
 import { IS_OPEN } from '../rules/unfinished.ts';
 import { BOUNDED } from './bounds.ts';
-import { SCAN_DEADLINE_MS } from './list.ts';
 
 /** Ids rise with time, give or take the length of a transaction. */
 const SLACK_MS = 60_000;

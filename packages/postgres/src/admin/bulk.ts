@@ -26,7 +26,6 @@ import { checkPlan, choiceOf, choiceWhere, namesMessages } from './bulk-choice.t
 import { FILTER_KEYS } from './custody-filter.ts';
 import { discard } from './discard.ts';
 import { checkIntervention } from './intervention.ts';
-import { SCAN_DEADLINE_MS } from './list.ts';
 import { requireKnown } from './names.ts';
 import { momentOf } from './preview.ts';
 import { redrive } from './redrive.ts';
@@ -82,8 +81,8 @@ export function bulkActions(db: LedgerDb): Pick<Ledger, 'redriveAll' | 'discardA
       if (attributed) checkIntervention('prune', options as Intervention);
       await requireCurrentSchema(db);
       if (workflow !== undefined) await requireKnown(db, 'workflow', workflow);
-      if (checkFlag('prune: dryRun', options.dryRun ?? false)) return countPrunable(db, workflow, SCAN_DEADLINE_MS);
-      const matched = onProgress ? await countPrunable(db, workflow, SCAN_DEADLINE_MS) : 0;
+      if (checkFlag('prune: dryRun', options.dryRun ?? false)) return countPrunable(db, workflow);
+      const matched = onProgress ? await countPrunable(db, workflow) : 0;
       const work = (): Promise<number> =>
         pruneAll(retentionStore(db, workflow), (done) => onProgress?.({ matched, done }));
       return attributed

@@ -1,4 +1,5 @@
 import type { CustodyEntry } from '@quittance/core';
+import { SCAN_DEADLINE_MS } from '../database/deadline.ts';
 import { IN_INDEX_ORDER } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
@@ -9,7 +10,6 @@ import { attentionOf } from '../rules/holders.ts';
 import { lastRedrive } from './actions.ts';
 import { ownerOf, type Selection } from './custody-filter.ts';
 import { withOperation } from './custody-rows.ts';
-import { SCAN_DEADLINE_MS } from './list.ts';
 import type { Paging } from './paging.ts';
 
 /** SQL for the entry of custody row `c`, whose operation, if it has one, is `o`. */

@@ -1,3 +1,4 @@
+import { SCAN_DEADLINE_MS } from '../database/deadline.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { neededByEffect } from '../rules/binding.ts';
 import { interventionLock } from '../rules/custody-due.ts';
@@ -5,7 +6,6 @@ import { hasUnpublished } from '../rules/outbox.ts';
 import { hasIncident, removeEvidence } from '../rules/prunable.ts';
 import { subjectHash, tombstoneOf } from '../rules/tombstones.ts';
 import { hasOpenOperation, IS_OPEN } from '../rules/unfinished.ts';
-import { SCAN_DEADLINE_MS } from './list.ts';
 import { lockSearchIndex, outdateSegments } from './search-index.ts';
 
 /** Whose data is to go. Without `keys`, all of the tenant's. */

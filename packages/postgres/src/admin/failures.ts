@@ -7,6 +7,7 @@ import {
   parseDuration,
   TREND_SPANS,
 } from '@quittance/core';
+import { SCAN_DEADLINE_MS } from '../database/deadline.ts';
 import { IN_INDEX_ORDER } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
@@ -22,7 +23,6 @@ import {
   newestDeadLetters,
   withOperation,
 } from './custody-rows.ts';
-import { SCAN_DEADLINE_MS } from './list.ts';
 import { requireNames } from './names.ts';
 
 /** How many of each error are read, however many of the others have been. */

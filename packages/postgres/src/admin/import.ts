@@ -13,6 +13,7 @@ import {
   type UnusedImport,
 } from '@quittance/core';
 import { columns } from '../database/columns.ts';
+import { SCAN_DEADLINE_MS } from '../database/deadline.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { isStorable } from '../database/schema.ts';
 import { requireCurrentSchema } from '../migrations/version.ts';
@@ -23,7 +24,6 @@ import { AS_IMPORTED, tombstoneOf, traceLeftBy } from '../rules/tombstones.ts';
 import { recorded } from './actions.ts';
 import { checkDecision } from './intervention.ts';
 import { identityText } from './key-text.ts';
-import { SCAN_DEADLINE_MS } from './list.ts';
 import { refuseDuringRebuild } from './rebuild.ts';
 
 const BATCH = 2_000;

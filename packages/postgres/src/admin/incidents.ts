@@ -6,6 +6,7 @@ import {
   invalidOption,
   type OperationRef,
 } from '@quittance/core';
+import { SCAN_DEADLINE_MS } from '../database/deadline.ts';
 import { IN_INDEX_ORDER } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
@@ -17,7 +18,6 @@ import { failForGood } from '../rules/state.ts';
 import { likelyWithoutMessage, openAmong } from '../rules/unfinished.ts';
 import { operationName, recordAction } from './actions.ts';
 import { BOUNDED } from './bounds.ts';
-import { SCAN_DEADLINE_MS } from './list.ts';
 import type { Paging } from './paging.ts';
 
 const ID = /^(loss|anomaly|operation)-(\d{1,18})$/;

@@ -6,6 +6,7 @@ import {
   type OperationState,
   type OperationSummary,
 } from '@quittance/core';
+import { SCAN_DEADLINE_MS } from '../database/deadline.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
 import { epochMs } from '../database/time.ts';
@@ -14,9 +15,6 @@ import { idsWithTerm, indexedTo, notAckedIds, STATE_TERMS } from '../rules/searc
 import { publicState } from '../rules/state.ts';
 import { IS_OPEN } from '../rules/unfinished.ts';
 import { Conditions, type Paging } from './paging.ts';
-
-/** An exact count, like a list by a rare workflow or tenant, reads the whole table. */
-export const SCAN_DEADLINE_MS = 300_000;
 
 /** SQL for the ids of the operations that have an outbox entry which no broker has confirmed. */
 function withUnpublished(s: string): string {

@@ -8,6 +8,7 @@ import {
   type Move,
   type MoveName,
 } from '@quittance/core';
+import { SCAN_DEADLINE_MS } from '../database/deadline.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { requireCurrentSchema, requireFinalized } from '../migrations/version.ts';
 import { effectUnsettled } from '../rules/calls.ts';
@@ -18,7 +19,6 @@ import { tombstoneOf } from '../rules/tombstones.ts';
 import { IS_OPEN, listAgain, openOperations } from '../rules/unfinished.ts';
 import { recorded } from './actions.ts';
 import { checkDecision } from './intervention.ts';
-import { SCAN_DEADLINE_MS } from './list.ts';
 import { movePruned } from './move-pruned.ts';
 import { requireKnown } from './names.ts';
 import { refuseDuringRebuild } from './rebuild.ts';

@@ -1,4 +1,5 @@
 import type { Contract, ServingConsumer, UnservedWork } from '@quittance/core';
+import { SCAN_DEADLINE_MS } from '../database/deadline.ts';
 import { IN_INDEX_ORDER } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
@@ -8,7 +9,6 @@ import { isListed, isServed, liveConsumers } from '../rules/holders.ts';
 import { oldestOpen } from '../rules/unfinished.ts';
 import { BOUNDED } from './bounds.ts';
 import { custodyConsumers } from './custody-rows.ts';
-import { SCAN_DEADLINE_MS } from './list.ts';
 
 /** Every start asks what its code cannot serve. Rows are taken in the order of their hashes, and so evenly. */
 const MOST_JUDGED = 5_000;

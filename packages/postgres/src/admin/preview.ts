@@ -9,6 +9,7 @@ import {
   PREVIEWED_MESSAGES,
   type Preview,
 } from '@quittance/core';
+import { SCAN_DEADLINE_MS } from '../database/deadline.ts';
 import { IN_INDEX_ORDER } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { dollarQuoted } from '../database/schema.ts';
@@ -21,7 +22,6 @@ import { FILTER_KEYS, namedIds } from './custody-filter.ts';
 import { custodyEntryJson } from './custody-list.ts';
 import { withOperation } from './custody-rows.ts';
 import { GROUPED_BY, groupsOf } from './failures.ts';
-import { SCAN_DEADLINE_MS } from './list.ts';
 import { requireNames } from './names.ts';
 import { type Sight, sightOf, tokenOf } from './preview-token.ts';
 

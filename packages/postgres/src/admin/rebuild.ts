@@ -7,6 +7,7 @@ import {
   type Rebuild,
   type RebuildTarget,
 } from '@quittance/core';
+import { SCAN_DEADLINE_MS } from '../database/deadline.ts';
 import { USERS_SQL_FAILED } from '../database/failures.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { dollarQuoted } from '../database/schema.ts';
@@ -20,7 +21,6 @@ import { subjectHash } from '../rules/tombstones.ts';
 import { openOperations } from '../rules/unfinished.ts';
 import { checkDecision } from './intervention.ts';
 import { identityText } from './key-text.ts';
-import { SCAN_DEADLINE_MS } from './list.ts';
 import { requireKnown } from './names.ts';
 
 /** The reset and the start commit together. Apart, work between the two would be missing from the projection, or twice in it. */

@@ -1,9 +1,9 @@
 import { type Foreseen, type KeptBecause, type KeptMessage, messageOf, type ReturnRequest } from '@quittance/core';
 import { columns, IDENTITY } from '../database/columns.ts';
+import { SCAN_DEADLINE_MS } from '../database/deadline.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { fromStored, type MessageRow } from '../database/stored-message.ts';
 import { keptForeseen } from '../rules/returnable.ts';
-import { SCAN_DEADLINE_MS } from './list.ts';
 
 type Asked = Foreseen & { readonly custodyId: string; readonly enqueuedAt: Date | undefined };
 

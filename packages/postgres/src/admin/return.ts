@@ -1,4 +1,5 @@
 import type { KeptBecause, KeptMessage, ReturnRequest, ReturnResult } from '@quittance/core';
+import { SCAN_DEADLINE_MS } from '../database/deadline.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { requireCurrentSchema } from '../migrations/version.ts';
 import type { Continuity } from '../rules/continuity.ts';
@@ -6,7 +7,6 @@ import { makesFollowersWait } from '../rules/custody-order.ts';
 import { keptBecause } from '../rules/returnable.ts';
 import { recorded } from './actions.ts';
 import { checkIntervention } from './intervention.ts';
-import { SCAN_DEADLINE_MS } from './list.ts';
 import { requireKnown } from './names.ts';
 import { returnBatch } from './return-batch.ts';
 import { keptOnReading } from './return-copies.ts';

@@ -11,6 +11,7 @@ import {
   type SearchOptions,
   type SearchResult,
 } from '@quittance/core';
+import { SCAN_DEADLINE_MS } from '../database/deadline.ts';
 import { IN_INDEX_ORDER } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { isStorable } from '../database/schema.ts';
@@ -18,7 +19,7 @@ import { revive, type Stored } from '../database/stored-json.ts';
 import { requireCurrentSchema } from '../migrations/version.ts';
 import { folded, indexedTo, SEGMENT_IDS } from '../rules/search-terms.ts';
 import { BOUNDED, type Bounds, EXACT } from './bounds.ts';
-import { conditionsOf, SCAN_DEADLINE_MS, summaryJson } from './list.ts';
+import { conditionsOf, summaryJson } from './list.ts';
 import {
   casesOf,
   endingsOf,

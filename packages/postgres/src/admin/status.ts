@@ -1,4 +1,5 @@
 import { type Attention, lagOf, type Status, type WorkflowStatus } from '@quittance/core';
+import { SCAN_DEADLINE_MS } from '../database/deadline.ts';
 import { IN_INDEX_ORDER, valuesOf } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { revive, type Stored } from '../database/stored-json.ts';
@@ -17,7 +18,7 @@ import {
   withOperation,
 } from './custody-rows.ts';
 import { allIncidents } from './incidents.ts';
-import { SCAN_DEADLINE_MS, summaryJson } from './list.ts';
+import { summaryJson } from './list.ts';
 import { pausesQuery, toPauses } from './pauses.ts';
 import { rebuildsQuery } from './rebuild.ts';
 import { liveWorkers, toWorkers } from './workers.ts';

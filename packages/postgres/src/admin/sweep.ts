@@ -1,11 +1,11 @@
 import type { Bulk, BulkResult, CustodyFilter, Intervention, Previewed } from '@quittance/core';
+import { SCAN_DEADLINE_MS } from '../database/deadline.ts';
 import { IN_INDEX_ORDER } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { epochMs } from '../database/time.ts';
 import { recorded } from './actions.ts';
 import type { Choice } from './bulk-choice.ts';
 import { noteActivity } from './bulk-progress.ts';
-import { SCAN_DEADLINE_MS } from './list.ts';
 import { requireNames } from './names.ts';
 
 /** Workers' hand-overs wait while one batch is being redriven. */

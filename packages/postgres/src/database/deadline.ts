@@ -3,6 +3,9 @@ import { QuittanceError } from '@quittance/core';
 /** How long any one call of ours may take, connecting included. */
 export const DEADLINE_MS = 10_000;
 
+/** The same for a person's call that may read a whole table. */
+export const SCAN_DEADLINE_MS = 300_000;
+
 /** Ends waits early. It stands in for an AbortController, which would cost a tenth of what a whole message does. */
 export class CancelToken {
   #reason: Error | undefined;

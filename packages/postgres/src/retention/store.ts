@@ -1,4 +1,5 @@
 import type { RetentionStore } from '@quittance/core';
+import { SCAN_DEADLINE_MS } from '../database/deadline.ts';
 import { IN_INDEX_ORDER } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { epochMs, fromNow } from '../database/time.ts';
@@ -39,7 +40,7 @@ export function retentionStore(db: LedgerDb, workflow?: string): RetentionStore 
   };
 }
 
-export async function countPrunable(db: LedgerDb, workflow: string | undefined, deadlineMs: number): Promise<number> {
+export async function countPrunable(db: LedgerDb, workflow: string | undefined): Promise<number> {
   const s = db.schema.sql;
   const query: Query<{ count: number }> = {
     text: `
@@ -47,7 +48,7 @@ export async function countPrunable(db: LedgerDb, workflow: string | undefined, 
        where retained_until <= now() and owner is null and ($1::text is null or workflow = $1) and ${isFinished(s)}`,
     values: [workflow ?? null],
   };
-  const [[row]] = await db.transact([query], { deadlineMs });
+  const [[row]] = await db.transact([query], { deadlineMs: SCAN_DEADLINE_MS });
   return row?.count ?? 0;
 }
 
