@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { deliveryInfo } from '../src/decode/delivery-info.ts';
+import { valuesOf } from '../src/privacy/message-values.ts';
 import { safeReason } from '../src/privacy/reason.ts';
 import { storable } from '../src/privacy/text.ts';
 
@@ -53,7 +54,7 @@ describe('a reason', () => {
     ['refused first-9 and token-99', 'refused [redacted] and [redacted]'],
     ['column "count" of order-123456', 'column "count" of order-123456'],
   ])('%s', (text, safe) => {
-    expect(safeReason(text, { decoded, delivery, key: 'order-123456' })).toBe(safe);
+    expect(safeReason(text, { values: [valuesOf(decoded, delivery)], key: 'order-123456' })).toBe(safe);
   });
 
   test('loses both of two values that overlap', () => {

@@ -43,7 +43,7 @@ export function logFields({ identity, inFlight }: Operation): Record<string, unk
 export function reasonFor(operation: Operation, text: string, others: readonly Operation[] = []): string {
   const { inFlight, identity, handler, payload } = operation;
   const origin = { decoded: payload, key: identity.key, redact: handler.policy.redact };
-  const values = others.map((other) => valuesOf(other.payload, undefined));
+  const values = others.map((other) => valuesOf(other.payload));
   return inFlight.redactor.reason(
     text,
     { ...origin, values },

@@ -34,7 +34,7 @@ export class Redactor {
 
   /** Keeps the values that a user's codec has found, since it may not answer a second time. */
   remember(decoded: unknown): void {
-    if (this.#fromCodec.length === 0) this.#fromCodec = [valuesOf(decoded, undefined)];
+    if (this.#fromCodec.length === 0) this.#fromCodec = [valuesOf(decoded)];
   }
 
   /** `others` are the redactors of the other messages that the text may be about. */

@@ -9,7 +9,7 @@ const SEARCHED_LENGTH = 65_536;
 
 /** The text of each string and number in a message, or `undefined` if there are too many to look through. */
 export type Values = ReadonlySet<string> | undefined;
-export function valuesOf(decoded: unknown, delivery: DeliveryInfo | undefined): Values {
+export function valuesOf(decoded: unknown, delivery?: DeliveryInfo): Values {
   const found = new Set<string>();
   const rawValues = delivery?.rawHeaders.map(([, value]) => value);
   // A set visits what is added while it is read, and each member once, so a cycle ends.

@@ -1,5 +1,4 @@
 import { messageOf } from '../errors.ts';
-import type { DeliveryInfo } from '../ports/delivery-info.ts';
 import { type Values, valuesOf } from './message-values.ts';
 import { storable } from './text.ts';
 
@@ -26,7 +25,6 @@ export interface ReasonOrigin {
   /** Values that have been read from messages already. */
   readonly values?: readonly Values[] | undefined;
   readonly decoded?: unknown;
-  readonly delivery?: DeliveryInfo | undefined;
   /** The operation's key, which the evidence holds anyway. */
   readonly key?: string | undefined;
   readonly redact?: ((reason: string) => string) | undefined;
@@ -39,7 +37,7 @@ export interface ReasonOrigin {
 export function safeReason(text: string, from: ReasonOrigin): string {
   try {
     const values = new Set<string>();
-    for (const read of [valuesOf(from.decoded, from.delivery), ...(from.values ?? [])]) {
+    for (const read of [valuesOf(from.decoded), ...(from.values ?? [])]) {
       if (read === undefined) return 'The reason is withheld: the message has too many values to check it against.';
       for (const value of read) values.add(value);
     }

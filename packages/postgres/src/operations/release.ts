@@ -2,7 +2,7 @@ import type { OperationSnapshot, Release } from '@quittance/core';
 import { columns } from '../database/columns.ts';
 import { joinsList } from '../database/index-order.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
-import { contentHash } from '../database/stored-message.ts';
+import { contentHashInHex } from '../database/stored-message.ts';
 import { fromNow } from '../database/time.ts';
 import { GIVEN_UP_AS, giveUp, inDoubt } from '../rules/calls.ts';
 import { serialPart } from '../rules/operation-id.ts';
@@ -75,7 +75,7 @@ export async function release(db: LedgerDb, releases: readonly Release[]): Promi
         ({ checkpoint }) => checkpoint,
         ({ failure }) => failure.callEnded ?? false,
         ({ failure }) => failure.kind === 'interrupted' && failure.blameless === true,
-        ({ message }) => message && contentHash(message).toString('hex'),
+        ({ message }) => message && contentHashInHex(message),
         ({ failure }) => ('cause' in failure ? failure.cause : null),
         ({ runsOnFailure }) => runsOnFailure ?? false,
         ({ failure }) => (failure.kind === 'deferred' ? failure.releasesKey : null),
