@@ -29,7 +29,8 @@ export function findCall(s: string, completion: Completion): Statement {
 /** Raises unless the call is still there, as it may not be after a move or a prune. It follows the lock. */
 export function requireCall(s: string, completion: Completion): Statement {
   const { text, values = [] } = findCall(s, completion);
-  return { text: `select ${s}.require_call(exists (${text}))`, values };
+  const refusal = 'Nothing was completed: the operation was moved or pruned before the commit.';
+  return { text: `select ${s}.raise_unless(exists (${text}), '${refusal}')`, values };
 }
 
 export function noSuchCall({ identity, providerKey }: Completion): QuittanceError {

@@ -13,7 +13,12 @@ export function finalizeFirst(schema: Schema, feature: string): string {
   );
 }
 
+/** SQL for whether the ledger has taken the step that ends rollback. */
+export function hasLastVersion(s: string): string {
+  return `exists (select from ${s}.migrations where version >= 5)`;
+}
+
 /** SQL that is true, or else raises that refusal. It is for statements in a user's own transaction. */
 export function isFinalized(schema: Schema, feature: string): string {
-  return `${schema.sql}.require_finalized(${dollarQuoted(finalizeFirst(schema, feature))})`;
+  return `${schema.sql}.raise_unless(${hasLastVersion(schema.sql)}, ${dollarQuoted(finalizeFirst(schema, feature))})`;
 }

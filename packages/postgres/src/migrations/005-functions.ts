@@ -34,17 +34,9 @@ begin
 end
 `)};
 
-create function ${s}.require_call(is_there boolean) returns void language plpgsql as ${dollarQuoted(`
+create function ${s}.raise_unless(holds boolean, refusal text) returns boolean language plpgsql as ${dollarQuoted(`
 begin
-  if not is_there then
-    raise exception 'Nothing was completed: the operation was moved or pruned before the commit.' using errcode = 'QT004';
-  end if;
-end
-`)};
-
-create function ${s}.require_finalized(refusal text) returns boolean language plpgsql as ${dollarQuoted(`
-begin
-  if not exists (select from ${s}.migrations where version >= 5) then
+  if not holds then
     raise exception '%', refusal using errcode = 'QT003';
   end if;
   return true;

@@ -1,5 +1,5 @@
 import { QuittanceError } from '@quittance/core';
-import { finalizeFirst, migrateCommand } from '../database/finalized.ts';
+import { finalizeFirst, hasLastVersion, migrateCommand } from '../database/finalized.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import type { Addition } from './005-additions.ts';
 import { CITUS_ADDITIONS, HAS_CITUS } from './citus.ts';
@@ -47,7 +47,7 @@ export async function requireFinalized(db: LedgerDb, feature: string): Promise<v
 }
 
 export async function awaitsFinalize(db: LedgerDb, feature: string): Promise<string | undefined> {
-  const [found] = await db.transact([{ text: `select from ${db.schema.sql}.migrations where version >= ${FORMAT}` }]);
+  const [found] = await db.transact([{ text: `select where ${hasLastVersion(db.schema.sql)}` }]);
   return found.length > 0 ? undefined : finalizeFirst(db.schema, feature);
 }
 

@@ -1,3 +1,4 @@
+import { hasLastVersion } from '../database/finalized.ts';
 import { dollarQuoted } from '../database/schema.ts';
 import { mayStillLand } from './calls.ts';
 import { hasIncident } from './prunable.ts';
@@ -48,7 +49,7 @@ export function whyIrreplaceable(s: string): string {
       'The ledger has lost commits, and a call of the operation may have been among them. Redrive it first, so that the provider is asked.',
     ],
     [
-      `o.first_intent_at is not null and not exists (select from ${s}.migrations where version >= 5)`,
+      `o.first_intent_at is not null and not ${hasLastVersion(s)}`,
       'Its next call needs a new provider key, and so a finalized upgrade. Run: quittance migrate --finalize',
     ],
   );
