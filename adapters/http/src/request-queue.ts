@@ -1,5 +1,4 @@
-import { EventEmitter, once } from 'node:events';
-import { sizeOf } from '@quittance/core';
+import { Notifier, sizeOf, systemRuntime } from '@quittance/core';
 import type { Exchange } from './exchange.ts';
 
 const MOST_WAITING = { requests: 1_000, bytes: 32 * 1024 * 1024 };
@@ -10,7 +9,7 @@ const NO_ROOM = 'The worker has no room for this message now.';
 export class RequestQueue {
   readonly #waitMs: number;
   readonly #waiting = new Map<Exchange, NodeJS.Timeout>();
-  readonly #events = new EventEmitter().setMaxListeners(0);
+  readonly #changes = new Notifier();
   #bytes = 0;
   #subscriptions = 0;
 
@@ -29,17 +28,13 @@ export class RequestQueue {
         exchange,
         setTimeout(() => this.#remove(exchange).refuse(429, NO_ROOM), this.#waitMs),
       );
-      this.#events.emit('news');
+      this.#changes.notify();
     }
   }
 
   /** Resolves when a request may be waiting, and at the latest in time for a receive to end. */
   async ready(signal: AbortSignal): Promise<void> {
-    if (this.#waiting.size > 0) return;
-    const timer = setTimeout(() => this.#events.emit('news'), RECEIVE_MS);
-    // It rejects only when `signal` fires.
-    await once(this.#events, 'news', { signal }).catch(() => {});
-    clearTimeout(timer);
+    if (this.#waiting.size === 0) await this.#changes.nextWithin(systemRuntime, RECEIVE_MS, signal);
   }
 
   take(most: number): Exchange[] {
@@ -53,7 +48,7 @@ export class RequestQueue {
 
   unsubscribe(): void {
     this.#subscriptions--;
-    this.#events.emit('news');
+    this.#changes.notify();
     if (this.#subscriptions > 0) return;
     for (const exchange of this.take(this.#waiting.size)) exchange.refuse(503, 'The worker is stopping.');
   }

@@ -1,5 +1,4 @@
-import { EventEmitter, once } from 'node:events';
-import type { Runtime } from '@quittance/core';
+import { Notifier, type Runtime, systemRuntime } from '@quittance/core';
 import { applyChange } from './ack-ids.ts';
 import { CALL_DEADLINE_MS, type Subscriber } from './connection.ts';
 import type { Failure } from './failure.ts';
@@ -29,7 +28,7 @@ export class StreamingPull implements Pull {
   readonly #bufferBytes: number | undefined;
   /** The same for every stream, so that ordering keys stay with this worker. */
   readonly #clientId: string;
-  readonly #events = new EventEmitter().setMaxListeners(0);
+  readonly #changes = new Notifier();
   #waiting: Array<{ readonly message: Received; readonly arrivedAt: number }> = [];
   #stream: Stream | undefined;
   /** Opening and handing back run one at a time, so that there is one stream at most and no key is overtaken. */
@@ -51,10 +50,7 @@ export class StreamingPull implements Pull {
   async take(limit: number, signal: AbortSignal): Promise<Received[]> {
     await this.#serially(() => this.#open(limit));
     if (this.#waiting.length === 0 && this.#stream && !this.#closed) {
-      const timer = setTimeout(() => this.#events.emit('news'), WAIT_MS);
-      // It rejects only when `signal` fires.
-      await once(this.#events, 'news', { signal }).catch(() => {});
-      clearTimeout(timer);
+      await this.#changes.nextWithin(systemRuntime, WAIT_MS, signal);
     }
     return this.#serially(async () => {
       if (this.#waiting.length === 0) this.#reportFailure();
@@ -66,7 +62,7 @@ export class StreamingPull implements Pull {
 
   close(): Promise<void> {
     this.#closed = true;
-    this.#events.emit('news');
+    this.#changes.notify();
     return this.#serially(() => this.#handBack());
   }
 
@@ -108,7 +104,7 @@ export class StreamingPull implements Pull {
       this.#stream = undefined;
       this.#failure = failure;
       if (failure?.kind === 'unavailable') this.#subscriber.close();
-      this.#events.emit('news');
+      this.#changes.notify();
     });
   }
 
@@ -123,7 +119,7 @@ export class StreamingPull implements Pull {
     const arrivedAt = this.#runtime.now();
     for (const message of messages) this.#waiting.push({ message, arrivedAt });
     this.#watchOldest();
-    this.#events.emit('news');
+    this.#changes.notify();
   }
 
   #watchOldest(): void {

@@ -82,6 +82,7 @@ export { printable, quoted } from './privacy/printable.ts';
 export { safeReason } from './privacy/reason.ts';
 export { storable, textFlaw } from './privacy/text.ts';
 export { pruneAll } from './retention/prune-all.ts';
+export { Notifier } from './time/notifier.ts';
 export { tryAgain } from './time/try-again.ts';
 export { sleep, unlessAborted, waitAtMost, withDeadline } from './time/waiting.ts';
 export { createWorker, type Worker } from './worker/worker.ts';

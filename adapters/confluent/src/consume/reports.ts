@@ -1,12 +1,11 @@
-import { EventEmitter, once } from 'node:events';
-import { QuittanceError } from '@quittance/core';
+import { Notifier, QuittanceError, systemRuntime } from '@quittance/core';
 
 /** Busy partitions must not hide one that is stuck. */
 const REPORT_WITHIN_MS = 5_000;
 
 /** What a member has to tell `receive`, whose errors are how trouble reaches the log and the worker's health. */
 export class Reports {
-  readonly #changes = new EventEmitter().setMaxListeners(0);
+  readonly #changes = new Notifier();
   /** Only the first of several is kept. The rest happen again if they last. */
   #failure: { readonly error: unknown; readonly at: number } | undefined;
   /** Each is said only once, so none is dropped. */
@@ -14,7 +13,7 @@ export class Reports {
 
   /** There may be something new to take, or to wait for. */
   changed(): void {
-    this.#changes.emit('change');
+    this.#changes.notify();
   }
 
   fail(error: unknown): void {
@@ -43,9 +42,7 @@ export class Reports {
   }
 
   /** Resolves at the next change, after `ms`, or when `signal` fires. */
-  async nextChange(ms: number, signal?: AbortSignal): Promise<void> {
-    const timer = setTimeout(() => this.changed(), ms);
-    await once(this.#changes, 'change', { signal }).catch(() => {});
-    clearTimeout(timer);
+  nextChange(ms: number, signal?: AbortSignal): Promise<void> {
+    return this.#changes.nextWithin(systemRuntime, ms, signal);
   }
 }

@@ -1,7 +1,7 @@
-import { EventEmitter, once } from 'node:events';
 import {
   type Delivery,
   type LeaseResult,
+  Notifier,
   QuittanceError,
   type ScopeLabel,
   type Settlement,
@@ -41,7 +41,7 @@ export class KafkaSubscription implements Subscription {
   readonly #context: GenerationContext;
   readonly #member: Member;
   readonly #explain: (error: unknown) => Error;
-  readonly #changes = new EventEmitter();
+  readonly #changes = new Notifier();
   #generation: Generation | undefined;
   #joining: Promise<void> | undefined;
   /** Kept for the next `receive` that has nothing to return, which is how it reaches the log and slows the retries. */
@@ -58,14 +58,14 @@ export class KafkaSubscription implements Subscription {
       cluster,
       coordinator,
       settings,
-      onChange: (): void => void this.#changes.emit('change'),
+      onChange: (): void => this.#changes.notify(),
       onFailure: (error): void => {
         this.#failure ??= { error, at: performance.now() };
-        this.#changes.emit('change');
+        this.#changes.notify();
       },
       onReset: (notice): void => {
         this.#resets.push(notice);
-        this.#changes.emit('change');
+        this.#changes.notify();
       },
     };
   }
@@ -90,7 +90,7 @@ export class KafkaSubscription implements Subscription {
       if (this.#generation?.session.isLive()) this.#generation.fill();
       else void this.#join();
       if (deliveries.length > 0) return deliveries;
-      await this.#nextChange(deadline - performance.now(), signal);
+      await this.#changes.nextWithin(systemRuntime, deadline - performance.now(), signal);
     }
     return [];
   }
@@ -133,12 +133,6 @@ export class KafkaSubscription implements Subscription {
     // The log shortens a long reason, so the count comes first.
     if (notices.length > 1) notices.unshift(`${notices.length} partitions are not read from the group's offsets.`);
     throw new QuittanceError('SOURCE_NOT_FOUND', notices.join(' '));
-  }
-
-  async #nextChange(ms: number, signal: AbortSignal): Promise<void> {
-    const timer = setTimeout(this.#context.onChange, ms);
-    await once(this.#changes, 'change', { signal }).catch(() => {});
-    clearTimeout(timer);
   }
 
   #join(): Promise<void> {
