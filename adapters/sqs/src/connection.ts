@@ -1,5 +1,5 @@
 import { SQSClient, type SQSClientConfig } from '@aws-sdk/client-sqs';
-import { QuittanceError } from '@quittance/core';
+import { invalidOption, QuittanceError } from '@quittance/core';
 import { endpointFor } from './endpoint.ts';
 import type { QueueAddress } from './queue-address.ts';
 
@@ -24,17 +24,15 @@ const AGENT = { keepAlive: true, maxSockets: Number.POSITIVE_INFINITY };
 export function checkClientOptions(queue: QueueAddress | undefined, { client, ...config }: SqsClientOptions): void {
   const given = Object.entries(config).flatMap(([name, value]) => (value === undefined ? [] : [name]));
   if (client !== undefined && typeof client?.send !== 'function') {
-    throw new QuittanceError('INVALID_OPTION', 'client is not an SQSClient. Give one, or leave it out.');
+    throw invalidOption('client is not an SQSClient. Give one, or leave it out.');
   }
   if (client && given.length > 0) {
-    throw new QuittanceError(
-      'INVALID_OPTION',
+    throw invalidOption(
       `${given.join(', ')} would have no effect beside client. Set that on your SQSClient, or leave client out.`,
     );
   }
   if (queue?.region && !config.endpoint && typeof config.region === 'string' && config.region !== queue.region) {
-    throw new QuittanceError(
-      'INVALID_OPTION',
+    throw invalidOption(
       `region (${config.region}) is not the region in queueUrl (${queue.region}). Leave region out, or correct one.`,
     );
   }

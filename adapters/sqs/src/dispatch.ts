@@ -1,5 +1,5 @@
 import type { SQSClient } from '@aws-sdk/client-sqs';
-import type { OutgoingMessage, PublishResult } from '@quittance/core';
+import { groupBy, type OutgoingMessage, type PublishResult } from '@quittance/core';
 import { BATCH_SIZE } from './batch.ts';
 import { CALL_DEADLINE_MS } from './connection.ts';
 import { type Entry, MAX_BYTES, toEntry } from './entry.ts';
@@ -14,13 +14,8 @@ const PARALLEL_CALLS = 16;
 type Sequence = Array<{ readonly position: number; readonly message: OutgoingMessage }>;
 
 function sequencesOf(messages: readonly OutgoingMessage[], fifo: boolean): Sequence[] {
-  const sequences = new Map<string | number, Sequence>();
-  for (const [position, message] of messages.entries()) {
-    const key = (fifo ? message.orderingKey : undefined) ?? position;
-    const sequence = sequences.get(key) ?? [];
-    sequences.set(key, sequence);
-    sequence.push({ position, message });
-  }
+  const placed = messages.map((message, position) => ({ position, message }));
+  const sequences = groupBy(placed, ({ position, message }) => (fifo ? message.orderingKey : undefined) ?? position);
   return [...sequences.values()];
 }
 

@@ -1,5 +1,5 @@
 import type { SQSClient, SQSClientConfig } from '@aws-sdk/client-sqs';
-import { QuittanceError } from '@quittance/core';
+import { invalidOption } from '@quittance/core';
 import { type QueueAddress, regionOf } from './queue-address.ts';
 
 const AWS_HOST = /\.(amazonaws\.com|api\.aws|(amazonaws|amazonwebservices)\.com\.cn)$/;
@@ -33,8 +33,7 @@ export async function checkRegion({ config }: SQSClient, queue: QueueAddress): P
   // A missing region is reported by the call itself.
   const reached = endpoint ? regionOf(endpoint.hostname) : await config.region().catch(() => undefined);
   if (reached === undefined || reached === queue.region) return;
-  throw new QuittanceError(
-    'INVALID_OPTION',
+  throw invalidOption(
     `${queue.url} is in ${queue.region}, and ${endpoint ? 'endpoint' : 'client'} is for ${reached}. ` +
       "Give one for the queue's region, or leave it out.",
   );

@@ -1,5 +1,5 @@
 import type { BatchResultErrorEntry } from '@aws-sdk/client-sqs';
-import { hasCode, QuittanceError } from '@quittance/core';
+import { hasCode, invalidOption, QuittanceError } from '@quittance/core';
 import type { QueueAddress } from './queue-address.ts';
 
 export type FailureKind =
@@ -91,10 +91,9 @@ export function sourceError({ kind, reason }: Failure, { url }: QueueAddress, ac
         `The KMS key of queueUrl (${url}) cannot be used (${reason}). Enable it, and allow the credentials kms:Decrypt.`,
       );
     case 'no-region':
-      return new QuittanceError('INVALID_OPTION', `queueUrl (${url}) names no region. Set region or AWS_REGION.`);
+      return invalidOption(`queueUrl (${url}) names no region. Set region or AWS_REGION.`);
     case 'no-endpoint':
-      return new QuittanceError(
-        'INVALID_OPTION',
+      return invalidOption(
         `The SDK has no host for ${url} (${reason}). Check endpoint, useFipsEndpoint and useDualstackEndpoint, and their AWS_ variables.`,
       );
     case 'stale':

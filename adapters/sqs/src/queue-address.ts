@@ -1,4 +1,4 @@
-import { QuittanceError } from '@quittance/core';
+import { invalidOption, type QuittanceError } from '@quittance/core';
 
 /** What a queue's URL says about it. */
 export interface QueueAddress {
@@ -23,8 +23,7 @@ const PATH = /^(?:\/.*)?\/([\w-]+)\/([\w-]{1,80}(?:\.fifo)?)$/;
 
 /** The value is never quoted, since what is not a queue's URL may be a secret that was put in the wrong setting. */
 function invalid(setting: string, problem: string): QuittanceError {
-  return new QuittanceError(
-    'INVALID_OPTION',
+  return invalidOption(
     `${setting} ${problem}. Give the queue's URL, such as https://sqs.eu-west-1.amazonaws.com/123456789012/orders.`,
   );
 }

@@ -1,6 +1,6 @@
 import {
   type BrokerFacts,
-  QuittanceError,
+  invalidOption,
   type Runtime,
   type ScopeLabel,
   type Source,
@@ -62,8 +62,7 @@ export function sqsSource(options: SqsSourceOptions): Source {
   const queue = parseQueueUrl(queueUrl);
   checkClientOptions(queue, access);
   if (!Number.isInteger(waitSeconds) || waitSeconds < 1 || waitSeconds > 20) {
-    throw new QuittanceError(
-      'INVALID_OPTION',
+    throw invalidOption(
       `waitTimeSeconds (${JSON.stringify(waitSeconds)}) must be a whole number from 1 to 20. Leave it out for 5.`,
     );
   }

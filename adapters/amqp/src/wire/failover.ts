@@ -1,3 +1,5 @@
+import { systemRuntime, waitAtMost } from '@quittance/core';
+
 /** All attempts have begun by then, however many there are. */
 const LAST_START_MS = 1_000;
 
@@ -27,22 +29,12 @@ export async function firstToSucceed<Result>(
     for (const attempt of attempts) {
       const outcome = attempt(over.signal).then(succeeded);
       started.push(outcome);
-      await settledOrLate([outcome, Promise.any(started)], LAST_START_MS / Math.max(1, attempts.length - 1));
+      const gapMs = LAST_START_MS / Math.max(1, attempts.length - 1);
+      await waitAtMost(systemRuntime, gapMs, Promise.race([outcome, Promise.any(started)]));
       if (over.signal.aborted) break;
     }
     return await Promise.any(started);
   } finally {
     signal?.removeEventListener('abort', cancel);
   }
-}
-
-function settledOrLate(promises: ReadonlyArray<Promise<unknown>>, ms: number): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, ms);
-    const finish = (): void => {
-      clearTimeout(timer);
-      resolve();
-    };
-    Promise.race(promises).then(finish, finish);
-  });
 }

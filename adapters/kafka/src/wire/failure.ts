@@ -1,4 +1,4 @@
-import { messageOf, QuittanceError } from '@quittance/core';
+import { invalidOption, messageOf, QuittanceError } from '@quittance/core';
 
 /** Why a request failed. `type` is the protocol's name for the broker's verdict, and absent when it gave none. */
 export class KafkaFailure extends Error {
@@ -54,19 +54,16 @@ export function sourceError(error: unknown, brokers: readonly string[]): Quittan
     case 'GROUP_AUTHORIZATION_FAILED':
       return new QuittanceError('SOURCE_DENIED', `groupId may not be joined (${reason}). Allow Read on the group.`);
     case 'INVALID_SESSION_TIMEOUT':
-      return new QuittanceError(
-        'INVALID_OPTION',
+      return invalidOption(
         `Kafka refused sessionTimeout (${reason}). Set it between the broker's group.min.session.timeout.ms and ` +
           'group.max.session.timeout.ms.',
       );
     case 'INCONSISTENT_GROUP_PROTOCOL':
-      return new QuittanceError(
-        'INVALID_OPTION',
+      return invalidOption(
         `groupId has members that assign partitions another way (${reason}). Stop them, or use another group.`,
       );
     case 'UNSUPPORTED_VERSION':
-      return new QuittanceError(
-        'INVALID_OPTION',
+      return invalidOption(
         `brokers names a server that is too old (${reason}). It must speak the protocol of Kafka 0.11 or later.`,
       );
     case 'THROTTLED':

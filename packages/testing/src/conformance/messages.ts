@@ -1,5 +1,5 @@
 import { deepEqual } from 'node:assert/strict';
-import type { Header, Message } from '@quittance/core';
+import { groupBy, type Header, type Message } from '@quittance/core';
 import type { ConformanceCargo } from './subject.ts';
 
 export function text(body: string, orderingKey?: string): Message {
@@ -24,11 +24,8 @@ export function assertSameSet(actual: readonly Message[], expected: readonly Mes
 }
 
 export function assertSameOrderPerKey(actual: readonly Message[], expected: readonly Message[]): void {
-  const byKey = (messages: readonly Message[]): Map<string | undefined, string[]> => {
-    const keys = new Map<string | undefined, string[]>();
-    for (const each of messages) keys.set(each.orderingKey, [...(keys.get(each.orderingKey) ?? []), textOf(each)]);
-    return keys;
-  };
+  const byKey = (messages: readonly Message[]): Map<string | undefined, string[]> =>
+    new Map([...groupBy(messages, ({ orderingKey }) => orderingKey)].map(([key, ofKey]) => [key, ofKey.map(textOf)]));
   deepEqual(byKey(actual), byKey(expected));
 }
 

@@ -1,4 +1,4 @@
-import { QuittanceError } from '@quittance/core';
+import { invalidOption } from '@quittance/core';
 import { closing } from './checks/closing.ts';
 import { leases } from './checks/leases.ts';
 import { ordering } from './checks/ordering.ts';
@@ -30,7 +30,7 @@ export function conformanceSuite(subject: ConformanceSubject): ConformanceSuite 
   const quirks = new Map(Object.entries(subject.quirks ?? {}));
   for (const [name, reason] of quirks) {
     if (reason && CHECKS.some((check) => check.name === name)) continue;
-    throw new QuittanceError('INVALID_OPTION', `quirks["${name}"] must be the whole name of a check, with a reason.`);
+    throw invalidOption(`quirks["${name}"] must be the whole name of a check, with a reason.`);
   }
   const plans = CHECKS.map(({ name, plan }) => ({ name, plan: quirks.get(name) ?? plan(subject) }));
   return {

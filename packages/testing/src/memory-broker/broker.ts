@@ -1,6 +1,7 @@
 import {
   type BrokerFacts,
   headersWithId,
+  invalidOption,
   type Publisher,
   type PublishResult,
   QuittanceError,
@@ -66,7 +67,7 @@ export function memoryBroker(options: MemoryBrokerOptions = {}): MemoryBroker {
 
   function queueOf(name: string): Queue {
     if (typeof name !== 'string' || name === '') {
-      throw new QuittanceError('INVALID_OPTION', "A queue's name must be a string that is not empty.");
+      throw invalidOption("A queue's name must be a string that is not empty.");
     }
     const queue = queues.get(name) ?? new Queue(scope, runtime);
     queues.set(name, queue);

@@ -1,4 +1,4 @@
-import { type Header, type Message, messageOf, QuittanceError } from '@quittance/core';
+import { type Header, invalidOption, type Message, messageOf } from '@quittance/core';
 
 /** Send it as the body to make a message that has none, such as a tombstone. `null` is sent as the JSON `null`. */
 export const noBody: unique symbol = Symbol.for('quittance.noBody');
@@ -26,10 +26,7 @@ function toJson(body: unknown): string {
   } catch (error) {
     cause = messageOf(error);
   }
-  throw new QuittanceError(
-    'INVALID_OPTION',
-    `The body cannot be sent as JSON: ${cause}. Send a string, bytes, a JSON value or noBody.`,
-  );
+  throw invalidOption(`The body cannot be sent as JSON: ${cause}. Send a string, bytes, a JSON value or noBody.`);
 }
 
 function toBytes(body: unknown): Uint8Array | null {

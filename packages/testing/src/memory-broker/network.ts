@@ -1,4 +1,4 @@
-import { QuittanceError } from '@quittance/core';
+import { invalidOption } from '@quittance/core';
 import { checkWhole } from './options.ts';
 
 const CALLS = ['receive', 'extend', 'ack', 'release', 'reject', 'publish'] as const;
@@ -38,7 +38,7 @@ export class Network {
 
   failNext(call: BrokerCall, { times = 1, lose = 'request', queue }: FaultOptions): void {
     if (!CALLS.includes(call)) {
-      throw new QuittanceError('INVALID_OPTION', `There is no call "${call}". Use one of ${CALLS.join(', ')}.`);
+      throw invalidOption(`There is no call "${call}". Use one of ${CALLS.join(', ')}.`);
     }
     checkWhole('times', times, 0);
     if (times > 0) this.#faults.push({ call, lose, queue, left: times });

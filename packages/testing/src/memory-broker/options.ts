@@ -1,4 +1,4 @@
-import { type LeaseKind, QuittanceError, type Runtime, type ScopeLabel } from '@quittance/core';
+import { invalidOption, type LeaseKind, type Runtime, type ScopeLabel } from '@quittance/core';
 
 /** Narrows what a memory broker can do, to stand in for another broker. With none, it can do everything. */
 export interface MemoryBrokerOptions {
@@ -30,7 +30,7 @@ const TWELVE_HOURS_MS = 12 * 60 * 60 * 1000;
 
 export function checkWhole(option: string, value: number | undefined, least: number): void {
   if (value === undefined || (Number.isSafeInteger(value) && value >= least)) return;
-  throw new QuittanceError('INVALID_OPTION', `${option} (${String(value)}) must be a whole number, ${least} or more.`);
+  throw invalidOption(`${option} (${String(value)}) must be a whole number, ${least} or more.`);
 }
 
 function leaseOf({ lease = {} }: MemoryBrokerOptions): LeaseKind {
