@@ -1,5 +1,11 @@
-import type { AckResult, Delivery, LeaseResult, Runtime, Settlement } from '@quittance/core';
-import { groupBy } from '@quittance/core';
+import {
+  type AckResult,
+  type Delivery,
+  groupBy,
+  type LeaseResult,
+  type Runtime,
+  type Settlement,
+} from '@quittance/core';
 import { applyChange, type Change, type Verdict } from './ack-ids.ts';
 import { CALL_DEADLINE_MS, type Subscriber } from './connection.ts';
 import type { ExactlyOnce } from './exactly-once.ts';

@@ -104,7 +104,8 @@ export function pubsubSource(options: PubsubSourceOptions): Source {
   if (pull !== 'unary' && pull !== 'streaming') throw invalidOption("pull must be 'unary' or 'streaming'.");
   checkFlag('exactlyOnce', exactlyOnce);
   // With a project of its own, the client does not run gcloud or ask the metadata server for one.
-  const route = routeOf({ ...access, projectId: access.projectId || project });
+  const withProject = { ...access, projectId: access.projectId || project };
+  const route = routeOf(withProject);
 
   function read(subscriber: Subscriber, signal?: AbortSignal): Promise<Settings | undefined> {
     const canPass = (error: unknown): boolean => !failureOf(error).refused;
@@ -137,12 +138,7 @@ export function pubsubSource(options: PubsubSourceOptions): Source {
           `The topic of ${subscription} has been deleted, so nothing can be sent to it.`,
         );
       }
-      if (topic)
-        return {
-          publisher: pubsubPublisher({ ...access, projectId: access.projectId || project }),
-          destinations: [topic],
-          shared: true,
-        };
+      if (topic) return { publisher: pubsubPublisher(withProject), destinations: [topic], shared: true };
       throw new QuittanceError(
         'SOURCE_DENIED',
         `The topic of ${subscription} cannot be read. Allow pubsub.subscriptions.get.`,

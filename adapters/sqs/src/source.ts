@@ -1,3 +1,4 @@
+import type { SQSClient } from '@aws-sdk/client-sqs';
 import {
   type BrokerFacts,
   invalidOption,
@@ -67,23 +68,19 @@ export function sqsSource(options: SqsSourceOptions): Source {
     );
   }
 
-  async function read(signal: AbortSignal): Promise<BrokerFacts> {
+  function withClient<Result>(use: (client: SQSClient) => Promise<Result>): Promise<Result> {
     const connection = connect(queue, access, ATTEMPTS.describing);
-    return readFacts(connection.client, queue, runtime, signal).finally(() => connection.close());
+    return use(connection.client).finally(() => connection.close());
   }
 
   return {
     // Only the URL goes into it, and not the way to the queue, so that custody survives a change of endpoint.
     name: `sqs:${queue.region ?? queue.hostname}:${queue.account}:${queue.name}`,
-    async describe(): Promise<BrokerFacts> {
-      const connection = connect(queue, access, ATTEMPTS.describing);
-      return readFacts(connection.client, queue, runtime)
-        .then((facts) => withWeakLinks(connection.client, queue, facts))
-        .finally(() => connection.close());
-    },
+    describe: async () =>
+      withClient(async (client) => withWeakLinks(client, queue, await readFacts(client, queue, runtime))),
     inlet: async () => ({ publisher: sqsPublisher(access), destinations: [queue.url] }),
     async open(signal, { leaseMs }): Promise<Subscription> {
-      const facts = await read(signal);
+      const facts = await withClient((client) => readFacts(client, queue, runtime, signal));
       const connection = connect(queue, access, ATTEMPTS.consuming);
       const region = queue.region ?? (await connection.client.config.region());
       const scope = scopeOf(queue, facts, region, await clientLabel(connection.client));

@@ -4,9 +4,9 @@ import {
   checkFlag,
   checkText,
   type Duration,
+  type Inlet,
   invalidOption,
   messageOf,
-  type Publisher,
   parseDuration,
   type ScopeLabel,
   type Source,
@@ -150,7 +150,7 @@ export function amqpSource(options: AmqpSourceOptions): Source {
       } = read;
       return { ...facts, weakLinks: [...judge(read)] };
     },
-    async inlet(): Promise<{ publisher: Publisher; destinations: string[] }> {
+    async inlet(): Promise<Inlet> {
       const {
         address: _address,
         name: _name,

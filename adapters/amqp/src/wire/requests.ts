@@ -7,7 +7,7 @@ const REPLY_DEADLINE_MS = 5_000;
 
 /** Requests to a broker's management node, each matched with its reply. */
 export class Requests {
-  readonly session: Session;
+  readonly #session: Session;
   readonly #sender: Sender;
   readonly #receiver: Receiver;
   readonly #replyTo: string;
@@ -15,7 +15,7 @@ export class Requests {
   readonly #replies = new Map<unknown, Message | undefined>();
 
   constructor(session: Session, sender: Sender, receiver: Receiver, replyTo: string) {
-    this.session = session;
+    this.#session = session;
     this.#sender = sender;
     this.#receiver = receiver;
     this.#replyTo = replyTo;
@@ -28,7 +28,7 @@ export class Requests {
   }
 
   async ask(request: Message, ms: number = REPLY_DEADLINE_MS): Promise<Message> {
-    const { life } = this.session;
+    const { life } = this.#session;
     life.check();
     const id = randomUUID();
     this.#replies.set(id, undefined);
