@@ -35,7 +35,7 @@ export function collect(value: string, earlier: readonly string[] = []): string[
   return [...earlier, value];
 }
 
-export function whoAmI(): string {
+function whoAmI(): string {
   try {
     return userInfo().username;
   } catch {

@@ -91,7 +91,6 @@ async function act(
   const outcome = await run({ ...visit, seen }, typed, files).catch(refusalOf);
   visit.recent.forget();
   if (outcome instanceof Refusal) return showRefused(visit, { to: visit.address, typed, refusal: outcome });
-  if (typeof outcome !== 'string') return shown(200, outcome, visit);
   return { status: 303, headers: { location: outcome, 'set-cookie': nameCookie(typed.get('by')) } };
 }
 

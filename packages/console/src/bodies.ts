@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { printable } from '@quittance/core';
 
 const SHOWN_BYTES = 64 * 1024;
-export const MOST_TYPED_BYTES: number = 256 * 1024;
+const MOST_TYPED_BYTES = 256 * 1024;
 
 /** A body or a header's value, for reading. What is not UTF-8 is given in base64. */
 export function shownText(value: string | Uint8Array): string {

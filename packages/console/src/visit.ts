@@ -34,7 +34,7 @@ export interface Download {
   readonly filename: string;
   /** Its media type. */
   readonly type: string;
-  readonly content: string | Uint8Array | AsyncIterable<string | Uint8Array>;
+  readonly content: string | Uint8Array | AsyncIterable<string>;
 }
 
 export type Page = (visit: Visit) => Promise<View | Download>;
@@ -43,8 +43,8 @@ export type Page = (visit: Visit) => Promise<View | Download>;
 export type Files = ReadonlyMap<string, Uint8Array>;
 
 export interface Action {
-  /** Resolves to the address to go to next, or to what to show where nothing was changed, such as a preview. */
-  run(visit: Visit, form: URLSearchParams, files: Files): Promise<string | View | Download>;
+  /** Resolves to the address to go to next. */
+  run(visit: Visit, form: URLSearchParams, files: Files): Promise<string>;
   /** Of the form, as the browser encodes it. Default: 64 KiB. */
   readonly mostBytes?: number;
 }
