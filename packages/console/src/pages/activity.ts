@@ -5,7 +5,7 @@ import { type Content, type Html, href, html } from '../html.ts';
 import { refusalOf } from '../refusal.ts';
 import type { View, Visit } from '../visit.ts';
 import { refusalNotice } from './decision.ts';
-import { empty, number, operationLink, table, time } from './parts.ts';
+import { buttonLink, empty, messageLink, number, table, time, workflowAndLink } from './parts.ts';
 
 const PAGE = 50;
 
@@ -42,15 +42,14 @@ async function listing(visit: Visit): Promise<Html> {
   const filter = actionFilterIn(visit);
   const found = await ledger.actions({ ...filter, after: asked('after'), limit: PAGE + 1 });
   const records = found.slice(0, PAGE);
-  const button = (to: string, name: string): Html => html`<a class="button" href="${to}">${name}</a>`;
   const none = Object.values(filter).some(Boolean) ? 'No decision matches.' : 'Nobody has decided anything yet.';
   return html`<section class="card">
         ${records.length === 0 ? empty(none) : activityTable(records)}
         <div class="decisions">${[
           records.length > 0 &&
-            button(changed(`/list.csv${parsed(address).search}`, { of: 'actions' }), 'Export as CSV'),
-          asked('after') !== undefined && button(changed(address, { after: undefined }), 'Newest'),
-          found.length > PAGE && button(changed(address, { after: records.map(pageAfter).at(-1) }), 'Older'),
+            buttonLink(changed(`/list.csv${parsed(address).search}`, { of: 'actions' }), 'Export as CSV'),
+          asked('after') !== undefined && buttonLink(changed(address, { after: undefined }), 'Newest'),
+          found.length > PAGE && buttonLink(changed(address, { after: records.map(pageAfter).at(-1) }), 'Older'),
         ]}</div>
       </section>
       ${filter.id !== undefined && records.map(touched)}`;
@@ -104,7 +103,7 @@ export function aboutOf(record: ActionRecord): Content {
   const operation = record.operation ?? (second ? undefined : first?.operation);
   const rest = termsOf(record, [...(operation ? ['workflow', 'key', 'tenant'] : []), ...(first ? ['custodyId'] : [])]);
   const parts = [
-    operation && html`${operation.workflow} ${operationLink(operation)}`,
+    operation && workflowAndLink(operation),
     first &&
       (second
         ? html`<a href="${href('/activity', { id })}">${number(Math.max(done ?? 0, messages.length))}${done === undefined && '+'} messages</a>`
@@ -115,14 +114,10 @@ export function aboutOf(record: ActionRecord): Content {
   return parts.map((part, index) => [index > 0 && ', ', part]);
 }
 
-function messageLink(id: string): Html {
-  return html`<a href="${href('/message', { id })}">message ${id}</a>`;
-}
-
 function touched({ messages = [], done = 0 }: ActionRecord): Content {
   const rows = messages.map(({ custodyId, operation, consumer, cause, messageId }) => [
     messageLink(custodyId),
-    operation && html`${operation.workflow} ${operationLink(operation)}`,
+    operation && workflowAndLink(operation),
     consumer,
     cause,
     messageId,

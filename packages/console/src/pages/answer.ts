@@ -1,6 +1,6 @@
 import { type Answer, RELATIONS, type Related } from '@quittance/core';
 import { type Content, type Html, html } from '../html.ts';
-import { operationLink } from './parts.ts';
+import { workflowAndLink } from './parts.ts';
 
 const TONES: Readonly<Record<Answer['verdict'], string | undefined>> = {
   done: 'good',
@@ -23,7 +23,7 @@ export function answerCard({ verdict, headline, cautions }: Answer, rest: Conten
 export function relatedLinks(related: readonly Related[] = []): Content {
   const links = related.map(
     (other) => html`<dt>${RELATIONS[other.relation]}</dt>
-      <dd>${other.workflow} ${operationLink(other)} <small>${other.answer.headline}</small></dd>`,
+      <dd>${workflowAndLink(other)} <small>${other.answer.headline}</small></dd>`,
   );
   return links.length > 0 && html`<dl>${links}</dl>`;
 }

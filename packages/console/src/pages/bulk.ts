@@ -7,8 +7,8 @@ import { Refusal } from '../refusal.ts';
 import type { View, Visit } from '../visit.ts';
 import { decisionForm } from './decision.ts';
 import { messageTable } from './failed-messages.ts';
-import { counted, placeOf } from './failures.ts';
-import { badge, banner, facts, number, table, time } from './parts.ts';
+import { placeOf } from './failures.ts';
+import { badge, banner, counted, facts, number, table, time } from './parts.ts';
 
 /** The most that one action takes, so that its preview does not keep a page waiting. */
 const MOST_MESSAGES = 50_000;

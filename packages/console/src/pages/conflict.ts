@@ -3,6 +3,7 @@ import { conflictOf } from '../conflict.ts';
 import { type Content, type Html, href, html } from '../html.ts';
 import type { Visit } from '../visit.ts';
 import { decision } from './decision.ts';
+import { messageLink } from './parts.ts';
 
 /** How a conflicting message differs from the first, or where that is to be found. Nothing for any other message. */
 export async function conflictPart(visit: Visit, entry: CustodyEntry): Promise<Content> {
@@ -11,7 +12,7 @@ export async function conflictPart(visit: Visit, entry: CustodyEntry): Promise<C
   const { first, firstCustodyId: id, difference } = conflict;
   if (id === undefined)
     return html`<p>${first} Custody does not hold it, so look for its body where it was sent from.</p>`;
-  const held = html`<a href="${href('/message', { id })}">message ${id}</a>`;
+  const held = messageLink(id);
   return difference
     ? html`<p>How message ${entry.custodyId} (+) differs from ${held} (-):</p>${differenceView(difference)}`
     : html`<p>${first} Custody holds it as ${held}. Start the console with --show-bodies to see what differs.</p>`;

@@ -5,7 +5,7 @@ import { type Content, type Html, href, html, verbatim } from '../html.ts';
 import type { Visit } from '../visit.ts';
 import { differenceView } from './conflict.ts';
 import { decision, type FormState, faultOf, REFUSAL_ID } from './decision.ts';
-import { time } from './parts.ts';
+import { messageLink, time } from './parts.ts';
 
 const WARNING =
   'A worker reads the new body first. If it is valid and keeps its key, it takes the place of this one, and runs.';
@@ -17,10 +17,7 @@ export interface Bodies {
 }
 
 export function draftPart({ by, at, from, reason, refusal }: Draft, { held, edited }: Bodies): Html {
-  const what =
-    from === undefined
-      ? 'An edit'
-      : html`A replacement by <a href="${href('/message', { id: from })}">message ${from}</a>`;
+  const what = from === undefined ? 'An edit' : html`A replacement by ${messageLink(from)}`;
   return html`<section class="card ${refusal !== undefined && 'bad'}">
     <h2>${refusal === undefined ? 'A correction waits for a worker' : 'A correction was refused'}</h2>
     ${refusal !== undefined && html`<p>${refusal} The message is as it was.</p>`}

@@ -6,7 +6,7 @@ import { type Content, type Html, href, html } from '../html.ts';
 import type { View, Visit } from '../visit.ts';
 import { type Filtered, filtered, hidden } from './failure-filter.ts';
 import { failuresIn, groupCard } from './failures.ts';
-import { badge, empty, operationLink, table, time } from './parts.ts';
+import { badge, buttonLink, empty, messageLink, table, time, workflowAndLink } from './parts.ts';
 
 const PAGE = 100;
 
@@ -26,16 +26,14 @@ async function listing(visit: Visit): Promise<Filtered> {
   const ofSelection = plans.map(
     (name) => html`<button name="do" value="${name}">${PLANS[name].verb} selected…</button>`,
   );
-  const ofAll = plans.map(
-    (name) => html`<a class="button" href="${href('/bulk', { do: name, ...query })}">${PLANS[name].verb} all…</a>`,
-  );
+  const ofAll = plans.map((name) => buttonLink(href('/bulk', { do: name, ...query }), `${PLANS[name].verb} all…`));
   const list = html`<form action="/bulk" aria-label="Messages">
     ${hidden({ selected: 'yes' })}
     ${messageTable(entries, !visit.readOnly)}
     ${!visit.readOnly && html`<div class="decisions selection">${ofSelection}</div>`}
     <div class="decisions">${!visit.readOnly && !group && ofAll}
-      <a class="button" href="${href('/list.csv', { of: 'failed', ...query })}">Export as CSV</a>
-      ${next && html`<a class="button" href="${changed(visit.address, { after: next })}">Next page</a>`}</div>
+      ${buttonLink(href('/list.csv', { of: 'failed', ...query }), 'Export as CSV')}
+      ${next && buttonLink(changed(visit.address, { after: next }), 'Next page')}</div>
   </form>`;
   return {
     aside: html`<a href="${href('/failures', { ...query, group: undefined })}">All groups</a>`,
@@ -47,8 +45,8 @@ async function listing(visit: Visit): Promise<Filtered> {
 export function messageTable(entries: readonly CustodyEntry[], selectable: boolean): Html {
   const rows = entries.map(({ custodyId: id, operation, consumer, failedAt, cause, reason }): Content[] => [
     html`${selectable && html`<input type="checkbox" name="id" value="${id}" aria-label="Select message ${id}">`}
-      <a href="${href('/message', { id })}">${id}</a>`,
-    operation ? html`${operation.workflow} ${operationLink(operation)}` : html`<bdi>${consumer}</bdi>`,
+      ${messageLink(id, id)}`,
+    operation ? workflowAndLink(operation) : html`<bdi>${consumer}</bdi>`,
     failedAt && time(failedAt),
     badge(cause),
     reason,

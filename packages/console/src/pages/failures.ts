@@ -5,7 +5,7 @@ import { filterIn, filterQuery } from '../custody-filter.ts';
 import { type Content, type Html, href, html } from '../html.ts';
 import type { View, Visit } from '../visit.ts';
 import { type Filtered, filtered, TRENDS, trendIn } from './failure-filter.ts';
-import { badge, empty, number, time } from './parts.ts';
+import { amount, badge, buttonLink, counted, empty, number, time } from './parts.ts';
 
 const SHOWN = 100;
 type Group = Failures['groups'][number];
@@ -32,8 +32,8 @@ async function listing(visit: Visit): Promise<Filtered> {
       ${groups.length > SHOWN && html`<p>These are the ${SHOWN} largest groups. The export has them all.</p>`}
       ${
         groups.length > 0 &&
-        html`<p class="decisions"><a class="button" href="${href('/failures/messages', query)}">List every message</a>
-          <a class="button" href="${href('/list.csv', { of: 'failures', ...query })}">Export the groups as CSV</a></p>`
+        html`<p class="decisions">${buttonLink(href('/failures/messages', query), 'List every message')}
+          ${buttonLink(href('/list.csv', { of: 'failures', ...query }), 'Export the groups as CSV')}</p>`
       }`,
   };
 }
@@ -41,10 +41,6 @@ async function listing(visit: Visit): Promise<Filtered> {
 export function failuresIn(visit: Visit): Promise<Failures> {
   const question = [filterIn(visit), { trendOver: trendIn(visit), exact: visit.asked('exact') !== undefined }] as const;
   return visit.recent.get(JSON.stringify(['failures', question]), () => visit.ledger.failures(...question));
-}
-
-export function counted(count: number, thing: string, atLeast = false): string {
-  return `${number(count)}${atLeast ? '+' : ''} ${thing}${count === 1 && !atLeast ? '' : 's'}`;
 }
 
 export function placeOf({ workflow, consumer }: FailureGroup): Html {
@@ -56,16 +52,16 @@ export function groupCard(visit: Visit, group: Group, linksToMessages: boolean):
   // A group of retention gaps is acted on only when their cause is named too.
   const query = { ...filterQuery(visit), group: id, ...(cause === 'retention-gap' && { cause }) };
   const redrive = cause === 'conflict' ? 'separately' : 'redrive';
-  const actions = ([redrive, 'discard'] as const).map(
-    (name) => html`<a class="button" href="${href('/bulk', { do: name, ...query })}">${PLANS[name].verb} all…</a>`,
+  const actions = ([redrive, 'discard'] as const).map((name) =>
+    buttonLink(href('/bulk', { do: name, ...query }), `${PLANS[name].verb} all…`),
   );
   return html`<section class="card group" aria-labelledby="group-${id}">
-    <b class="count">${number(count)}${atLeast && '+'}</b>
+    <b class="count">${amount(count, atLeast)}</b>
     <div>
       <h2 id="group-${id}">${count > 1 && html`<small>Such as</small>`} <bdi>${reason}</bdi></h2>
       <p>${placeOf(group)} ${badge(cause)} <small>First&nbsp;${time(firstAt)}</small> <small>Last&nbsp;${time(lastAt)}</small></p>
       <div class="decisions">${!visit.readOnly && actions}
-        ${linksToMessages && html`<a class="button" href="${href('/failures/messages', query)}">Messages</a>`}</div>
+        ${linksToMessages && buttonLink(href('/failures/messages', query), 'Messages')}</div>
     </div>
     ${trendOf(group, TRENDS.get(trendIn(visit)))}
   </section>`;

@@ -3,12 +3,12 @@ import { type Content, html } from '../html.ts';
 import { Refusal } from '../refusal.ts';
 import type { View, Visit } from '../visit.ts';
 import { activityTable } from './activity.ts';
-import { badge, facts, operationLink } from './parts.ts';
+import { badge, card, facts, workflowAndLink } from './parts.ts';
 
 /** What people have decided about a message, if anything. */
 export async function messageHistory({ ledger }: Visit, custodyId: string): Promise<Content> {
   const records = await ledger.actions({ custodyId });
-  return records.length > 0 && html`<section class="card"><h2>Decisions</h2>${activityTable(records)}</section>`;
+  return records.length > 0 && card('Decisions', activityTable(records));
 }
 
 /** The page of a message that has left custody. Only a decision about it leaves a record under its number. */
@@ -28,7 +28,7 @@ export async function departedMessage(visit: Visit, custodyId: string): Promise<
         <p>It was ${verbOf(last)} ${attribution(last)}. ${ended ? 'Custody no longer has it.' : 'It has left custody since.'}</p>
         ${facts({
           'Was held as': held?.cause,
-          Operation: held?.operation && html`${held.operation.workflow} ${operationLink(held.operation)}`,
+          Operation: held?.operation && workflowAndLink(held.operation),
           Consumer: held?.consumer,
           'Message id': held?.messageId,
         })}

@@ -6,7 +6,7 @@ import { conflictPart, replaceForm } from './conflict.ts';
 import { draftPart, editForms, unplacedEdit } from './edit.ts';
 import { letterForms } from './forms.ts';
 import { departedMessage, messageHistory } from './message-history.ts';
-import { badge, empty, facts, number, operationLink, table, time } from './parts.ts';
+import { badge, buttonLink, card, empty, facts, number, table, time, workflowAndLink } from './parts.ts';
 
 /** For so long after a correction the page keeps looking for a worker's verdict, and offers no form. */
 const VERDICT_MS = 10_000;
@@ -44,7 +44,7 @@ async function messageView(visit: Visit): Promise<View> {
         <p>${waitsForWorker ? html`A worker takes it up from ${time(waitsForWorker)}.` : ADVICE[attention ?? cause]}</p>
         ${facts({
           Reason: reason,
-          Operation: operation && html`${operation.workflow} ${operationLink(operation)}`,
+          Operation: operation && workflowAndLink(operation),
           Consumer: consumer,
           Owner: owner,
           'Message id': messageId,
@@ -59,8 +59,8 @@ async function messageView(visit: Visit): Promise<View> {
         })}
         <div class="decisions">${forms}</div>
       </section>
-      ${conflict && html`<section class="card"><h2>The first payload</h2>${conflict}</section>`}
-      <section class="card"><h2>Content</h2>${stored ? content(custodyId, stored) : empty('Bodies and headers are hidden. Start the console with --show-bodies to see, export or edit them.')}</section>
+      ${conflict && card('The first payload', conflict)}
+      ${card('Content', stored ? content(custodyId, stored) : empty('Bodies and headers are hidden. Start the console with --show-bodies to see, export or edit them.'))}
       ${await messageHistory(visit, custodyId)}`,
   };
 }
@@ -77,5 +77,5 @@ function content(id: string, { body, headers }: Message): Content {
 function bodyPart(id: string, body: Uint8Array): Html {
   const lines = shownText(body).split(/\r?\n/);
   return html`<pre>${lines.map((line) => html`${line}<br>`)}</pre>
-    <p class="decisions"><a class="button" href="${href('/export', { id })}">Export the body</a></p>`;
+    <p class="decisions">${buttonLink(href('/export', { id }), 'Export the body')}</p>`;
 }

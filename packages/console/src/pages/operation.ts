@@ -15,7 +15,7 @@ import { answerCard, relatedLinks } from './answer.ts';
 import { chain } from './chain.ts';
 import { conflictPart, replaceForm } from './conflict.ts';
 import { callForm, incidentForms, letterForms } from './forms.ts';
-import { badge, facts, stateBadge, time } from './parts.ts';
+import { badge, card, facts, messageLink, stateBadge, time } from './parts.ts';
 
 /** Any further conflict shows what differs on its own page. */
 const MOST_COMPARED = 5;
@@ -67,8 +67,8 @@ export async function operation(visit: Visit): Promise<View> {
         ${chain(evidence)}
       </section>
       <div class="columns">
-        <section class="card"><h2>Evidence</h2>${record(evidence, context.at)}</section>
-        <section class="card"><h2>Scope of these claims</h2>${sentences(scope)}</section>
+        ${card('Evidence', record(evidence, context.at))}
+        ${card('Scope of these claims', sentences(scope))}
       </div>`,
   };
 }
@@ -76,7 +76,7 @@ export async function operation(visit: Visit): Promise<View> {
 async function letter(visit: Visit, entry: CustodyEntry, isCompared: boolean): Promise<Html> {
   const [conflict, replace] = isCompared ? [await conflictPart(visit, entry), await replaceForm(visit, entry)] : [];
   return html`<div class="letter">
-    <a href="${href('/message', { id: entry.custodyId })}">Message ${entry.custodyId}</a> <small>${entry.cause}</small>
+    ${messageLink(entry.custodyId, `Message ${entry.custodyId}`)} <small>${entry.cause}</small>
     ${conflict}<div class="decisions">${replace}${letterForms(visit, entry)}</div>
   </div>`;
 }

@@ -2,14 +2,14 @@ import { ADVICE, ago, OPERATION_STATES, type Status } from '@quittance/core';
 import { type Html, href, html } from '../html.ts';
 import type { Visit } from '../visit.ts';
 import { decision } from './decision.ts';
-import { badge, empty, number, operationLink, table } from './parts.ts';
+import { amount, badge, empty, number, operationLink, table } from './parts.ts';
 
 export function causes({ at, needsPerson }: Status): Html {
   // The rest of the advice is on the page that the cause links to.
   const meaningOf = (cause: keyof typeof ADVICE): string => ADVICE[cause].replace(/(?<=\.) .*/, '');
   const items = needsPerson.map(
     ({ cause, count, atLeast, since }) => html`<li>
-      <b>${number(count)}${atLeast && '+'}</b> <a href="${href('/waiting', { cause })}">${cause}</a>
+      <b>${amount(count, atLeast)}</b> <a href="${href('/waiting', { cause })}">${cause}</a>
       <span>${meaningOf(cause)}</span> <small>oldest ${ago(at.getTime() - since.getTime())}</small>
     </li>`,
   );
@@ -26,7 +26,7 @@ export function workflows(visit: Visit, { at, workflows: all, pauses: paused }: 
       const count = counts[state];
       return count === undefined
         ? html`<small>0${atLeast && '+'}</small>`
-        : html`<a href="${href('/operations', { workflow, state })}">${number(count)}${atLeast && '+'}</a>${state === 'terminal-failure' && compensated !== undefined && html` <small>(${number(compensated)} compensated)</small>`}`;
+        : html`<a href="${href('/operations', { workflow, state })}">${amount(count, atLeast)}</a>${state === 'terminal-failure' && compensated !== undefined && html` <small>(${number(compensated)} compensated)</small>`}`;
     }),
     oldestOpen
       ? html`${operationLink(oldestOpen)} <small>${ago(at.getTime() - oldestOpen.since.getTime())}</small>`
@@ -54,7 +54,7 @@ export function lag({ lag: all = [] }: Status): Html {
 export function outbox(status: Status): Html {
   const rows = status.outbox.map(({ destination, pending, blocked, atLeast, lagMs, unrelayed }) => [
     html`${destination} ${unrelayed && html`<a href="/waiting?cause=unrelayed">${badge('unrelayed')}</a>`}`,
-    number(pending) + (atLeast ? '+' : ''),
+    amount(pending, atLeast),
     blocked === 0 ? 0 : html`<a href="/waiting?cause=blocked">${number(blocked)}</a>`,
     ago(lagMs),
   ]);

@@ -3,7 +3,7 @@ import { type Content, type Html, href, html } from '../html.ts';
 import type { View, Visit } from '../visit.ts';
 import { chart } from './chart.ts';
 import { causes, lag, outbox, workers, workflows } from './overview-tables.ts';
-import { card, number, time } from './parts.ts';
+import { amount, card, number, time } from './parts.ts';
 import { pauses, pendingAndCompensated, rebuilds } from './standing.ts';
 
 const SPANS = 60;
@@ -50,16 +50,16 @@ export async function overview(visit: Visit): Promise<View> {
 
 function tiles({ at, needsPerson, outbox, workers, lag }: Status, spans: readonly Arrivals[], spanMs: number): Html {
   const waiting = needsPerson.reduce((sum, { count }) => sum + count, 0);
+  const atLeast = needsPerson.some((group) => group.atLeast);
   const oldest = needsPerson[0] && `oldest ${ago(at.getTime() - needsPerson[0].since.getTime())}`;
   const { done = 0, open = 0, failed = 0, estimated } = spans.at(-2) ?? {};
   const behind = lag?.flatMap(({ messages }) => messages ?? []) ?? [];
-  const isPartial = behind.length !== lag?.length;
-  const lagged =
-    behind.length === 0 ? 'unknown' : number(behind.reduce((sum, count) => sum + count)) + (isPartial ? '+' : '');
+  const totalBehind = behind.reduce((sum, count) => sum + count, 0);
+  const lagged = behind.length === 0 ? 'unknown' : amount(totalBehind, behind.length !== lag?.length);
   const tile = (value: string, name: string, note: Content): Html =>
     html`<b>${value}</b><span>${name}</span><small>${note}</small>`;
   return html`<div class="tiles">
-    <a class="card ${waiting > 0 && 'warn'}" href="/waiting">${tile(number(waiting) + (needsPerson.some(({ atLeast }) => atLeast) ? '+' : ''), 'need a person', oldest ?? 'all clear')}</a>
+    <a class="card ${waiting > 0 && 'warn'}" href="/waiting">${tile(amount(waiting, atLeast), 'need a person', oldest ?? 'all clear')}</a>
     <div class="card">${tile(number((1000 * (done + open + failed)) / spanMs), 'operations a second', `${estimated ? 'estimated ' : ''}over the last full bar, ${ago(spanMs)}`)}</div>
     ${lag && html`<a class="card" href="#lag">${tile(lagged, 'messages behind', 'still at the brokers')}</a>`}
     <div class="card">${tile(ago(Math.max(0, ...outbox.map(({ lagMs }) => lagMs))), 'outbox lag', 'oldest unconfirmed entry')}</div>

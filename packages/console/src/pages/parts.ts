@@ -40,6 +40,15 @@ export function number(value: number): string {
   return value.toLocaleString('en-US', { maximumFractionDigits: 1 });
 }
 
+/** With a `+` where the count stopped early. */
+export function amount(count: number, atLeast: boolean | undefined): string {
+  return `${number(count)}${atLeast ? '+' : ''}`;
+}
+
+export function counted(count: number, thing: string, atLeast = false): string {
+  return `${amount(count, atLeast)} ${thing}${count === 1 && !atLeast ? '' : 's'}`;
+}
+
 export function time(at: Date): Html {
   return html`<time datetime="${at.toISOString()}">${at.toISOString().slice(0, 19).replace('T', ' ')}</time>`;
 }
@@ -48,6 +57,18 @@ export function operationLink({ workflow, key, tenant }: OperationRef): Html {
   return html`<a class="key" href="${href('/operation', { workflow, key, tenant })}"><bdi>${key}</bdi></a>${
     tenant !== undefined && html` <small>of <bdi>${tenant}</bdi></small>`
   }`;
+}
+
+export function workflowAndLink(operation: OperationRef): Html {
+  return html`${operation.workflow} ${operationLink(operation)}`;
+}
+
+export function messageLink(id: string, label = `message ${id}`): Html {
+  return html`<a href="${href('/message', { id })}">${label}</a>`;
+}
+
+export function buttonLink(to: string, label: string): Html {
+  return html`<a class="button" href="${to}">${label}</a>`;
 }
 
 /** One of the product's own sentences, with what it has in backticks set as code. */

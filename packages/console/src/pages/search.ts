@@ -9,7 +9,17 @@ import {
 import { type Content, type Html, href, html } from '../html.ts';
 import type { View, Visit } from '../visit.ts';
 import { answerCard, relatedLinks } from './answer.ts';
-import { badge, empty, operationLink, stateBadge, table, time } from './parts.ts';
+import {
+  badge,
+  buttonLink,
+  empty,
+  messageLink,
+  operationLink,
+  stateBadge,
+  table,
+  time,
+  workflowAndLink,
+} from './parts.ts';
 
 const PAGE = 50;
 const COLUMNS = ['Key', 'Workflow', 'State', 'Arrived', 'Attempts', 'Latest failure'];
@@ -62,11 +72,11 @@ async function findings({ ledger, asked }: Visit, key: string, filter: Filter): 
       hit.answer &&
       answerCard(
         hit.answer,
-        html`<p>${hit.workflow} ${operationLink(hit)} <small>Found by ${MATCHED_BY[hit.matched]}.</small></p>${relatedLinks(hit.related)}`,
+        html`<p>${workflowAndLink(hit)} <small>Found by ${MATCHED_BY[hit.matched]}.</small></p>${relatedLinks(hit.related)}`,
       ),
   );
   const held = messages.map(({ custodyId: id, cause, consumer, reason }) => [
-    html`<a href="${href('/message', { id })}">Message ${id}</a>`,
+    messageLink(id, `Message ${id}`),
     badge(cause),
     consumer,
     reason,
@@ -104,11 +114,10 @@ async function listing({ ledger, asked }: Visit, key: string | undefined, filter
   return html`<section class="card">
     ${found.length === 0 ? empty(none) : table(COLUMNS, found.map(cellsOf))}
     <p class="decisions">${[
-      after !== undefined &&
-        html`<a class="button" href="${href('/operations', { key, ...filter, compensated, after })}">Older</a>`,
+      after !== undefined && buttonLink(href('/operations', { key, ...filter, compensated, after }), 'Older'),
       found.length > 0 &&
         key === undefined &&
-        html`<a class="button" href="${href('/list.csv', { of: 'operations', ...filter, compensated })}">Export as CSV</a>`,
+        buttonLink(href('/list.csv', { of: 'operations', ...filter, compensated }), 'Export as CSV'),
     ]}</p>
   </section>`;
 }

@@ -2,7 +2,7 @@ import { ago, type Status } from '@quittance/core';
 import { type Content, href, html } from '../html.ts';
 import type { Visit } from '../visit.ts';
 import { decision } from './decision.ts';
-import { card, number, table, time } from './parts.ts';
+import { amount, card, number, table, time } from './parts.ts';
 
 // What is no alarm, and yet stays as it is until a person or a provider acts.
 
@@ -49,7 +49,7 @@ export function pendingAndCompensated({ workflows }: Status): Content {
         ? [
             [
               workflow,
-              html`<a href="${href('/operations', { workflow, ...filter })}">${number(count)}${atLeast && '+'} ${name}</a>`,
+              html`<a href="${href('/operations', { workflow, ...filter })}">${amount(count, atLeast)} ${name}</a>`,
               meaning,
             ],
           ]

@@ -12,7 +12,7 @@ import {
 import { type Content, type Html, href, html } from '../html.ts';
 import type { View, Visit } from '../visit.ts';
 import { entryForms, incidentForms } from './forms.ts';
-import { empty, number, operationLink, table, time, withCode } from './parts.ts';
+import { amount, empty, messageLink, number, operationLink, table, time, withCode, workflowAndLink } from './parts.ts';
 import { pauses, pendingAndCompensated, rebuilds } from './standing.ts';
 
 const SHOWN = { ofEachCause: 10, ofOneCause: 100 };
@@ -47,7 +47,7 @@ export async function waiting(visit: Visit): Promise<View> {
         ? 'These are the oldest. The rest follow as they are dealt with.'
         : html`<a href="${href('/waiting', { cause, after: only && last })}">${only ? 'Next page' : `All ${number(count)}`}</a>`;
     sections.push(html`<section class="card" aria-label="${cause}">
-      <h2>${cause} <span class="badge warn">${number(count)}${atLeast && '+'}</span></h2>
+      <h2>${cause} <span class="badge warn">${amount(count, atLeast)}</span></h2>
       <p>${withCode(ADVICE[cause])} ${waysOut(cause, count)}</p>
       ${list}
       ${full && count > page.limit && html`<p class="more">${more}</p>`}
@@ -123,7 +123,7 @@ async function incidents(visit: Visit, cause: Incident['cause'], { limit }: Page
     const { id, since, until, operation, reason } = incident;
     return [
       until ? html`${time(since)} to ${time(until)}` : time(since),
-      operation ? html`${operation.workflow} ${operationLink(operation)}` : id,
+      operation ? workflowAndLink(operation) : id,
       reason,
       html`<div class="decisions">${incidentForms(visit, incident)}</div>`,
     ];
@@ -136,7 +136,7 @@ async function messages({ ledger }: Visit, cause: CustodyFilter['cause'], page: 
   const rows = entries.map(
     ({ custodyId: id, storedAt, operation, consumer, owner, reason, attention, dueAt, redriven }) => [
       ago(now.getTime() - storedAt.getTime()),
-      operation ? operationLink(operation) : html`<a href="${href('/message', { id })}">message ${id}</a>`,
+      operation ? operationLink(operation) : messageLink(id),
       operation ? html`${operation.workflow} ${attention && html`<small>in <bdi>${consumer}</bdi></small>`}` : consumer,
       owner ?? html`<small>nobody named</small>`,
       html`${reason} ${redriven && !dueAt && html`<small>Again, after <bdi>${redriven.by}</bdi> redrove it at ${time(redriven.at)}.</small>`}`,
