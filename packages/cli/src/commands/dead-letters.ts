@@ -1,19 +1,12 @@
 import { type BulkResult, isUnapplied, type Ledger, lastDecision } from '@quittance/core';
 import { type Command, Option } from 'commander';
-import { FILTERS, interventionOf } from '../arguments.ts';
-import { earlierDecision } from '../earlier.ts';
+import { interventionOf } from '../arguments.ts';
 import { withLedger } from '../ledger-options.ts';
 import type { Terminal } from '../terminal.ts';
+import { conclude, whyUnchanged } from './conclusion.ts';
+import { entryOption, unblock } from './outbox-entry.ts';
 import { carryOut, previewOption } from './previews.ts';
-import {
-  addTargets,
-  conclude,
-  isNarrowed,
-  type Target,
-  type TargetOptions,
-  targetOf,
-  whyUnchanged,
-} from './targets.ts';
+import { addTargets, isNarrowed, type Target, type TargetOptions, targetOf } from './targets.ts';
 
 type Options = TargetOptions & {
   readonly entry?: string;
@@ -21,15 +14,6 @@ type Options = TargetOptions & {
   readonly alreadyDone?: boolean;
   readonly compensated?: boolean;
 };
-
-const NOT_WITH_AN_ENTRY = ['id', 'all', 'preview', ...FILTERS, 'separately', 'alreadyDone', 'compensated'];
-
-function entryOption(): Option {
-  return new Option(
-    '--entry <id>',
-    'an outbox entry that is blocked or not yet due, from `list outbox`, instead',
-  ).conflicts(NOT_WITH_AN_ENTRY);
-}
 
 export function addRedrive(program: Command, terminal: Terminal): void {
   addTargets(program.command('redrive'))
@@ -118,27 +102,4 @@ async function reopen(ledger: Ledger, target: Target, options: Options): Promise
   const last = await lastDecision(ledger, { workflow, key, tenant });
   if (last && isUnapplied(last)) return undefined;
   return { matched: 1, done: Number(last?.by === by && last.reason === reason) };
-}
-
-async function unblock(terminal: Terminal, action: 'redrive' | 'discard', id: string, options: Options): Promise<void> {
-  const { held, earlier } = await withLedger(options, async (ledger) => {
-    const held = await (options.dryRun
-      ? isHeld(ledger, id)
-      : ledger.unblock({ id }, { action, ...interventionOf(options) }));
-    return { held, earlier: held ? undefined : await earlierDecision(ledger, { entry: id }, { action }) };
-  });
-  const result = { matched: Number(held), done: Number(held && !options.dryRun) };
-  const done = action === 'redrive' ? 'redriven' : 'discarded';
-  conclude(terminal, options, true, result, {
-    thing: 'outbox message',
-    done,
-    earlier,
-    hint: 'Only a blocked entry can, or one that is not yet due. See: quittance list outbox',
-  });
-}
-
-async function isHeld(ledger: Ledger, id: string): Promise<boolean> {
-  const limit = 10_000;
-  const entries = [...(await ledger.outbox({ state: 'blocked', limit })), ...(await ledger.outbox({ limit }))];
-  return entries.some((entry) => entry.id === id && (entry.state === 'blocked' || entry.deliverAt !== undefined));
 }

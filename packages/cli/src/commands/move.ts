@@ -5,7 +5,8 @@ import { CommandError, EXIT } from '../exit.ts';
 import { addLedgerOptions, type LedgerOptions, withLedger } from '../ledger-options.ts';
 import { count } from '../output.ts';
 import type { Terminal } from '../terminal.ts';
-import { bulkOf, conclude } from './targets.ts';
+import { conclude } from './conclusion.ts';
+import { bulkOf } from './targets.ts';
 
 interface Options extends LedgerOptions, Intervention {
   readonly consumer?: string;

@@ -11,8 +11,9 @@ import { Option } from 'commander';
 import { CommandError, EXIT } from '../exit.ts';
 import { count, print } from '../output.ts';
 import type { Terminal } from '../terminal.ts';
+import type { Details } from './conclusion.ts';
 import { groupTable } from './failures.ts';
-import { bulkOf, type Details, type Target, type TargetOptions } from './targets.ts';
+import { bulkOf, type Target, type TargetOptions } from './targets.ts';
 
 const SHOWN_GROUPS = 20;
 

@@ -12,7 +12,8 @@ import { interventionOf, utcTime } from '../arguments.ts';
 import { CommandError, EXIT } from '../exit.ts';
 import { withLedger } from '../ledger-options.ts';
 import type { Terminal } from '../terminal.ts';
-import { addTargets, bulkOf, conclude, isNarrowed, type TargetOptions, targetOf, whyUnchanged } from './targets.ts';
+import { conclude, whyUnchanged } from './conclusion.ts';
+import { addTargets, bulkOf, isNarrowed, type TargetOptions, targetOf } from './targets.ts';
 
 type Options = TargetOptions & {
   readonly happened?: string;
