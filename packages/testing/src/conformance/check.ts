@@ -18,7 +18,7 @@ export const expiringLease = need(({ abilities }) => abilities.lease === 'messag
 export const order = need(({ abilities }) => abilities.ordered, 'the broker keeps no order');
 export const rejection = need(({ abilities }) => abilities.canReject, 'the broker cannot reject');
 export const publisher = need(({ publishes }) => publishes, 'the adapter has no publisher');
-export const carriage = (cargo: ConformanceCargo): Need =>
+export const canCarry = (cargo: ConformanceCargo): Need =>
   need(({ carries }) => carries.includes(cargo), `the broker does not carry ${cargo}`);
 
 type Define<Queue extends ConformanceQueue> = (

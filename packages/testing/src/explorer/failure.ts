@@ -1,5 +1,5 @@
 /** What a failure says, in the order it says it. */
-export interface CallResult {
+export interface Finding {
   readonly code: ExplorationError['code'];
   readonly headline: string;
   readonly steps: readonly string[];
@@ -22,7 +22,7 @@ export class ExplorationError extends Error {
   readonly code: 'EFFECT_DOUBLED' | 'EFFECT_LOST' | 'RETRY_FAILED' | 'BAD_BASELINE' | 'UNFINISHED';
 
   /** @internal */
-  constructor({ code, headline, steps, advice }: CallResult) {
+  constructor({ code, headline, steps, advice }: Finding) {
     const width = String(steps.length).length + 2;
     const paragraphs = [
       headline,

@@ -14,7 +14,7 @@ export interface Mishap {
 }
 
 /** The calls around which a mishap can strike. The rest are polls and renewals, which change nothing for a handler. */
-const DOINGS: Readonly<Partial<Record<CallName, string>>> = {
+const CALL_WORDS: Readonly<Partial<Record<CallName, string>>> = {
   'ledger.admit': 'reserving the operation',
   'ledger.reserve': 'reserving the operation again',
   'ledger.release': 'recording a failed attempt',
@@ -36,7 +36,7 @@ const DOINGS: Readonly<Partial<Record<CallName, string>>> = {
 const RESERVATION_CALLS: readonly CallName[] = ['ledger.admit', 'ledger.reserve', 'ledger.release'];
 
 export function canBeStruck({ call }: Boundary): boolean {
-  return call in DOINGS;
+  return call in CALL_WORDS;
 }
 
 /** Crashes come first, since they make the shortest stories. */
@@ -46,7 +46,7 @@ export function mishapsAt(moments: readonly Moment[]): Mishap[] {
 
 /** Such as `just before the commit`. */
 export function describeMoment({ call, side, nth }: Boundary): string {
-  return `just ${side} ${call === 'tx.query' ? `statement ${nth} through tx` : DOINGS[call]}`;
+  return `just ${side} ${call === 'tx.query' ? `statement ${nth} through tx` : CALL_WORDS[call]}`;
 }
 
 /** Such as `a crash just before the commit (record-order)`. */

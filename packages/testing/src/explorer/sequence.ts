@@ -2,7 +2,7 @@ import { type CustodyEntry, formatDuration, type Identity } from '@quittance/cor
 import { type HandlerFunction, leaseMsOf } from '../harness/handlers.ts';
 import { outOfPatience } from '../harness/patience.ts';
 import { QUEUE, Stage } from '../harness/stage.ts';
-import type { Deed, WatchedProcess } from '../harness/watched-process.ts';
+import type { ProcessEvent, WatchedProcess } from '../harness/watched-process.ts';
 import type { Boundary, Fault } from '../simulation/faulty-process.ts';
 import { ExplorationError } from './failure.ts';
 import { canBeStruck, describeMishap, describeMoment, type Mishap, type Moment } from './mishap.ts';
@@ -54,7 +54,7 @@ class Sequence {
 
     const first = await this.#stage.startWorker({
       faultAt: (boundary) => this.#reach(boundary),
-      onDeed: (deed) => this.#note('A', deed),
+      onEvent: (event) => this.#note('A', event),
     });
     this.#send();
     const waiting = await this.#toTheEnd(first);
@@ -77,18 +77,18 @@ class Sequence {
 
   async #toTheEnd(first: WatchedProcess): Promise<CustodyEntry | undefined> {
     const { clock, pace, broker, sandbox, code } = this.#stage;
-    let relieved = false;
+    let isReplaced = false;
     for (let strides = 0; strides < MOST_STRIDES; strides++) {
       const [hung] = await this.#stage.rest();
       if (hung)
         throw this.#unfinished(outOfPatience(`${hung.name} of ${hung.workflow}`, this.#config.patienceMs).message);
 
       // The request of a worker that was struck meanwhile would otherwise arrive after hours of virtual time.
-      if (code.isCalling && (await code.stirsWithin(this.#config.patienceMs))) continue;
+      if (code.isCalling && (await code.changesWithin(this.#config.patienceMs))) continue;
 
-      if (!relieved && (!first.alive || first.frozen)) {
-        relieved = true;
-        await this.#relieve(first);
+      if (!isReplaced && (!first.alive || first.frozen)) {
+        isReplaced = true;
+        await this.#replace(first);
         continue;
       }
       // A frozen worker may have the database's only connection, and has yet to show what it does on waking.
@@ -104,27 +104,27 @@ class Sequence {
     throw this.#unfinished(`The message was still being retried after ${formatDuration(clock.now())}.`);
   }
 
-  async #relieve(first: WatchedProcess): Promise<void> {
+  async #replace(first: WatchedProcess): Promise<void> {
     if (!first.alive) {
       await first.kill();
       const tally = await Tally.take(this.#config, this.#stage.sandbox);
       if (!tally.empty) this.#story.tell(`count already finds ${tally.found}`);
     }
     // Not awaited: it cannot start while a frozen transaction has the connection.
-    this.#stage.startWorker({ onDeed: (deed) => this.#note('B', deed) }).catch(() => {});
+    this.#stage.startWorker({ onEvent: (event) => this.#note('B', event) }).catch(() => {});
   }
 
   #send(): void {
     this.#stage.send(this.#config.message, this.#config.delivery);
   }
 
-  #note(worker: string, deed: Deed): void {
-    this.#story.tellDeed(worker, deed);
-    if (deed.kind === 'invoked') {
-      this.#invoked.push(deed);
+  #note(worker: string, event: ProcessEvent): void {
+    this.#story.tellEvent(worker, event);
+    if (event.kind === 'invoked') {
+      this.#invoked.push(event);
       this.#ownCodeRan = true;
-    } else if (deed.kind === 'admitted') {
-      const { identity } = deed.admission;
+    } else if (event.kind === 'admitted') {
+      const { identity } = event.admission;
       this.#identities.set(JSON.stringify(identity), identity);
       this.#workflow = identity.workflow;
       // Whose turn it was is known only now.
@@ -148,7 +148,7 @@ class Sequence {
   #strike({ kind, at }: Mishap): Fault | undefined {
     const { broker, clock, pace, code } = this.#stage;
     const when = describeMoment(at);
-    code.stir();
+    code.notify();
     switch (kind) {
       case 'crash':
         this.#story.tell(`worker A crashes ${when}`);

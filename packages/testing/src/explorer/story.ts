@@ -1,6 +1,6 @@
 import { formatDuration, type Runtime } from '@quittance/core';
 import type { CallName } from '../crash/call-name.ts';
-import type { Deed } from '../harness/watched-process.ts';
+import type { ProcessEvent } from '../harness/watched-process.ts';
 
 const DONE: Readonly<Partial<Record<CallName, string>>> = {
   'ledger.reserve': 'takes the operation over',
@@ -27,25 +27,25 @@ const REFUSED: Readonly<Partial<Record<CallName, string>>> = {
 const FINISHED = ['effect-confirmed', 'ack-pending', 'acknowledged'];
 
 /** What a worker did, as the rest of a sentence about it. Absent for bookkeeping that explains nothing. */
-function wordsFor(deed: Deed): string | undefined {
-  switch (deed.kind) {
+function wordsFor(event: ProcessEvent): string | undefined {
+  switch (event.kind) {
     case 'asked':
       return undefined;
     case 'invoked':
-      return `calls your ${deed.name} (${deed.workflow})`;
+      return `calls your ${event.name} (${event.workflow})`;
     case 'refused':
-      return REFUSED[deed.call];
+      return REFUSED[event.call];
     case 'done':
-      if (deed.call === 'calls.recordIntent')
-        return deed.result === 'recorded'
+      if (event.call === 'calls.recordIntent')
+        return event.result === 'recorded'
           ? 'records its intent to call the provider'
           : 'is refused the right to call the provider';
-      return Array.isArray(deed.result) && deed.result.length === 0
+      return Array.isArray(event.result) && event.result.length === 0
         ? undefined
-        : (DONE[deed.call] ?? RECEIVED[deed.call]);
+        : (DONE[event.call] ?? RECEIVED[event.call]);
     case 'admitted': {
-      const { identity, request } = deed.admission;
-      const { snapshot } = deed.admitted;
+      const { identity, request } = event.admission;
+      const { snapshot } = event.admitted;
       if (snapshot?.owner === request.owner) return `reserves ${identity.workflow} for the key ${identity.key}`;
       return snapshot && FINISHED.includes(snapshot.state) ? `finds that ${identity.workflow} is done` : undefined;
     }
@@ -77,8 +77,8 @@ export class Story {
     else this.#steps.push({ sentence, laterMs, times: 1 });
   }
 
-  tellDeed(worker: string, deed: Deed): void {
-    const words = wordsFor(deed);
+  tellEvent(worker: string, event: ProcessEvent): void {
+    const words = wordsFor(event);
     if (words) this.tell(`worker ${worker} ${words}`);
   }
 }

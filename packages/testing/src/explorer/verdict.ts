@@ -1,6 +1,6 @@
 import type { CustodyEntry } from '@quittance/core';
 import { whyDoubled, whyLost } from './diagnosis.ts';
-import type { Advice, CallResult } from './failure.ts';
+import type { Advice, Finding } from './failure.ts';
 import { describeMishap, type Mishap } from './mishap.ts';
 import type { Playback } from './playback.ts';
 import type { Tally } from './tally.ts';
@@ -19,7 +19,7 @@ const LEFT_BEHIND: Advice = {
   fix: 'Write through tx, so that an attempt which does not commit leaves nothing behind.',
 };
 
-export function notReset(before: Tally): CallResult {
+export function notReset(before: Tally): Finding {
   return {
     code: 'BAD_BASELINE',
     headline: `Before any message was sent, count found ${before.found}. It must start from 0.`,
@@ -29,7 +29,7 @@ export function notReset(before: Tally): CallResult {
 }
 
 /** Whatever makes a run without faults unfit to compare with. `repeat` says that an earlier one was fit. */
-export function judgeBaseline({ tally, waiting, steps }: Playback, repeat: boolean): CallResult | undefined {
+export function judgeBaseline({ tally, waiting, steps }: Playback, repeat: boolean): Finding | undefined {
   const run = repeat ? 'In a second run without faults' : 'Without any fault';
   if (waiting !== undefined) {
     const unfit = {
@@ -44,7 +44,7 @@ export function judgeBaseline({ tally, waiting, steps }: Playback, repeat: boole
   return { code: 'BAD_BASELINE', headline, steps, advice: [repeat ? NOT_RESET : MISCOUNTED] };
 }
 
-export function judge(mishap: Mishap, playback: Playback, baseline: Playback): CallResult | undefined {
+export function judge(mishap: Mishap, playback: Playback, baseline: Playback): Finding | undefined {
   const { tally, waiting, steps, struck } = playback;
   const what = describeMishap(mishap);
   if (!struck) {

@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { Notifier } from '@quittance/core';
 import type { FaultyProcess } from '../simulation/faulty-process.ts';
 import type { HandlerFunction } from './handlers.ts';
 import { settlesWithin } from './patience.ts';
@@ -25,7 +26,7 @@ function signalAmong(args: readonly unknown[]): AbortSignal | undefined {
 /** The handlers' own code that is under way. It takes real time, during which the virtual clock has to wait. */
 export class RunningCode {
   readonly #invocations = new Set<Invocation>();
-  readonly #waiters = new Set<() => void>();
+  readonly #changes = new Notifier();
 
   readonly #quiet: () => Promise<void>;
 
@@ -81,18 +82,17 @@ export class RunningCode {
   }
 
   /** Wakes those who wait, to look again. */
-  stir(): void {
-    for (const wake of this.#waiters) wake();
-    this.#waiters.clear();
+  notify(): void {
+    this.#changes.notify();
   }
 
-  /** `false` if nothing has stirred for that much real time. */
-  stirsWithin(ms: number): Promise<boolean> {
-    return settlesWithin(ms, new Promise<void>((wake) => this.#waiters.add(wake)));
+  /** `false` if nothing has changed for that much real time. */
+  changesWithin(ms: number): Promise<boolean> {
+    return settlesWithin(ms, this.#changes.next());
   }
 
   #end(invocation: Invocation): void {
     this.#invocations.delete(invocation);
-    this.stir();
+    this.notify();
   }
 }

@@ -13,13 +13,13 @@ import { Publications, type PublishedMessage } from './publications.ts';
 import { type Invocation, RunningCode } from './running-code.ts';
 import { guardedLedger, type Sandbox } from './sandbox.ts';
 import { StillClock } from './still-clock.ts';
-import { type Deed, WatchedProcess } from './watched-process.ts';
+import { type ProcessEvent, WatchedProcess } from './watched-process.ts';
 
 export const QUEUE = 'messages';
 
-interface Direction {
+interface WorkerHooks {
   readonly faultAt?: Surroundings['faultAt'];
-  readonly onDeed?: (deed: Deed) => void;
+  readonly onEvent?: (event: ProcessEvent) => void;
 }
 
 /** An empty database, a queue, a clock that stands still, and the workers that a test starts on them. */
@@ -71,12 +71,12 @@ export class Stage {
     return this.#closed.signal.aborted;
   }
 
-  async startWorker({ faultAt, onDeed }: Direction = {}): Promise<WatchedProcess> {
+  async startWorker({ faultAt, onEvent }: WorkerHooks = {}): Promise<WatchedProcess> {
     const { consumer, logger } = this.#config;
     const surroundings: Surroundings = { clock: this.clock, faultAt: (at) => faultAt?.(at), latencyMs: () => 0 };
-    const host = new WatchedProcess(surroundings, this.code, (deed) => {
-      this.#note(deed);
-      onDeed?.(deed);
+    const host = new WatchedProcess(surroundings, this.code, (event) => {
+      this.#note(event);
+      onEvent?.(event);
     });
     const handler = mapHandlers(this.#config.handler, (each) => host.watchHandler(each));
     const codec = typeof consumer.codec === 'object' ? host.watchCodec(consumer.codec) : consumer.codec;
@@ -107,7 +107,7 @@ export class Stage {
     for (;;) {
       await this.clock.quiet();
       if (!this.code.live.some(matters)) return [];
-      if (!(await this.code.stirsWithin(this.#config.patienceMs))) return this.code.live.filter(matters);
+      if (!(await this.code.changesWithin(this.#config.patienceMs))) return this.code.live.filter(matters);
     }
   }
 
@@ -120,7 +120,7 @@ export class Stage {
       await this.clock.quiet();
     }
     await Promise.all([...this.#workers.keys()].map((host) => host.kill()));
-    this.code.stir();
+    this.code.notify();
     await this.clock.quiet();
     await this.#database.giveBack();
   }
@@ -140,13 +140,13 @@ export class Stage {
     await this.clock.quiet();
   }
 
-  #note(deed: Deed): void {
+  #note(event: ProcessEvent): void {
     const now = this.clock.now();
-    if (deed.kind === 'asked') this.pace.sawCall(deed.call, now);
-    if (deed.kind === 'invoked') this.pace.sawActivity(now);
-    if (deed.kind === 'admitted') this.outcomes.admitted(deed.admission);
-    if (deed.kind !== 'done' || deed.call !== 'ledger.release') return;
-    for (const snapshot of deed.result as Array<OperationSnapshot | undefined>) {
+    if (event.kind === 'asked') this.pace.sawCall(event.call, now);
+    if (event.kind === 'invoked') this.pace.sawActivity(now);
+    if (event.kind === 'admitted') this.outcomes.admitted(event.admission);
+    if (event.kind !== 'done' || event.call !== 'ledger.release') return;
+    for (const snapshot of event.result as Array<OperationSnapshot | undefined>) {
       if (snapshot) this.pace.stopAt(now + snapshot.waitMs);
     }
   }

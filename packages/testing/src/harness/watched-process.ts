@@ -6,7 +6,7 @@ import { type HandlerFunction, intercepted, SCHEMA_FUNCTION } from './handlers.t
 import type { RunningCode } from './running-code.ts';
 
 /** Something that a worker did. */
-export type Deed =
+export type ProcessEvent =
   | { readonly kind: 'asked'; readonly call: CallName }
   /** The call has taken effect, though the worker may never hear of it. */
   | { readonly kind: 'done'; readonly call: CallName; readonly result: unknown }
@@ -17,9 +17,9 @@ export type Deed =
 /** A worker's process that tells of all it does. */
 export class WatchedProcess extends FaultyProcess {
   readonly #code: RunningCode;
-  readonly #tell: (deed: Deed) => void;
+  readonly #tell: (event: ProcessEvent) => void;
 
-  constructor(surroundings: Surroundings, code: RunningCode, tell: (deed: Deed) => void) {
+  constructor(surroundings: Surroundings, code: RunningCode, tell: (event: ProcessEvent) => void) {
     super(surroundings);
     this.#code = code;
     this.#tell = tell;

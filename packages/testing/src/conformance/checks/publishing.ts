@@ -1,6 +1,6 @@
 import { deepEqual, equal, ok } from 'node:assert/strict';
 import { ID_HEADER, type Message, type PublishResult } from '@quittance/core';
-import { type Check, carriage, check, need, order, publisher } from '../check.ts';
+import { type Check, canCarry, check, need, order, publisher } from '../check.ts';
 import {
   assertIntact,
   assertSameOrderPerKey,
@@ -51,7 +51,7 @@ export const publishing: readonly Check[] = [
   check('published text arrives exactly', [publisher], (trial) => goesIntact(trial, SAMPLES.text)),
 
   ...CARGO.flatMap((cargo) => [
-    check(`a published message with ${cargo} arrives exactly`, [publisher, carriage(cargo)], (trial) =>
+    check(`a published message with ${cargo} arrives exactly`, [publisher, canCarry(cargo)], (trial) =>
       goesIntact(trial, SAMPLES[cargo]),
     ),
     check(

@@ -1,6 +1,6 @@
 import { deepEqual, equal, ok } from 'node:assert/strict';
 import type { Message } from '@quittance/core';
-import { type Check, carriage, check, need } from '../check.ts';
+import { type Check, canCarry, check, need } from '../check.ts';
 import { ack } from '../consumer.ts';
 import { assertIntact, assertSameSet, CARGO, numbered, SAMPLES, text, textOf } from '../messages.ts';
 import type { ConformanceAbilities } from '../subject.ts';
@@ -74,7 +74,7 @@ export const receiving: readonly Check[] = [
   check('characters of four bytes arrive exactly', [], (trial) => arrivesIntact(trial, text('🧾 𠀋'))),
 
   ...CARGO.map((cargo) =>
-    check(`a message with ${cargo} arrives exactly`, [carriage(cargo)], (trial) =>
+    check(`a message with ${cargo} arrives exactly`, [canCarry(cargo)], (trial) =>
       arrivesIntact(trial, SAMPLES[cargo]),
     ),
   ),
