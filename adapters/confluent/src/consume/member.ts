@@ -42,7 +42,7 @@ export class Member {
     this.#client = new GroupClient(settings.properties, {
       onRecord: (record): void => this.#readerOf(record)?.append(record),
       onEnd: (end): void => this.#readerOf(end)?.reachEnd(end.offset),
-      betweenPolls: (rebalance): void => this.#tend(rebalance),
+      betweenPolls: (rebalance): void => this.#betweenPolls(rebalance),
       onReset: (detail): void =>
         reports.notice(
           "The group's offset is outside the log, so reading starts at its first record. Records were deleted " +
@@ -133,7 +133,7 @@ export class Member {
     return this.assignment.add(read);
   }
 
-  #tend(rebalance: Rebalance | undefined): void {
+  #betweenPolls(rebalance: Rebalance | undefined): void {
     if (rebalance) this.#rebalance(rebalance).catch((error) => this.#abandon(error));
     else this.#checkAssignment();
     if (this.ended) return;

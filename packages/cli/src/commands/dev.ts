@@ -25,13 +25,13 @@ export function addDev(program: Command, terminal: Terminal): void {
       const messages = await readMessages(options);
       const setup = options.setup === undefined ? undefined : await readFile(options.setup, 'utf8');
       // Loaded only now, so that no other command pays for the testing tools.
-      const { Rehearsal } = await import('../rehearsal.ts');
-      const rehearsal = await Rehearsal.of(file, options.consumer);
-      const { ledger, worker } = rehearsal;
+      const { DevRun } = await import('../dev-run.ts');
+      const run = await DevRun.of(file, options.consumer);
+      const { ledger, worker } = run;
       try {
         if (setup !== undefined) await ledger.query(setup.replace(/^\uFEFF/, ''));
         narrate(worker, (line) => terminal.err(`${printable(line)}\n`));
-        const finished = await rehearsal.play(messages, options.timeout);
+        const finished = await run.play(messages, options.timeout);
         if (!options.console) await worker.stop();
         const [status, custody] = [await ledger.status(), await ledger.custody({ limit: messages.length })];
         const { workflows, needsPerson } = status;
@@ -45,7 +45,7 @@ export function addDev(program: Command, terminal: Terminal): void {
             `Work was still going on after ${ago(options.timeout)}. Raise --timeout.`,
           );
       } finally {
-        await rehearsal.close();
+        await run.close();
       }
     });
 }

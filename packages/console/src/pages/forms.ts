@@ -80,7 +80,7 @@ const RUN_NOW = {
 };
 
 /** What can be done with a message in custody. */
-export function letterForms(visit: Visit, { custodyId: id, cause, dueAt, hasOpenEffect }: CustodyEntry): Content {
+export function messageForms(visit: Visit, { custodyId: id, cause, dueAt, hasOpenEffect }: CustodyEntry): Content {
   const seen = { id, cause, due: dueAt && 'yes' };
   // What committed without its publication cannot run again.
   const redrive = dueAt ? dueAt > new Date() && RUN_NOW : cause !== 'unpublished' && (REDRIVES[cause] ?? REDRIVE);

@@ -4,7 +4,7 @@ import { type Content, type Html, href, html } from '../html.ts';
 import type { View, Visit } from '../visit.ts';
 import { conflictPart, replaceForm } from './conflict.ts';
 import { draftPart, editForms, unplacedEdit } from './edit.ts';
-import { letterForms } from './forms.ts';
+import { messageForms } from './forms.ts';
 import { departedMessage, messageHistory } from './message-history.ts';
 import { badge, buttonLink, card, empty, facts, number, table, time, workflowAndLink } from './parts.ts';
 
@@ -31,7 +31,7 @@ async function messageView(visit: Visit): Promise<View> {
   const awaitsVerdict = isFresh(draft) && !visit.refused;
   const forms = !awaitsVerdict && [
     await replaceForm(visit, entry),
-    letterForms(visit, entry),
+    messageForms(visit, entry),
     stored && notEditable === undefined && editForms(visit, entry, correction, bodies),
   ];
   const conflict = await conflictPart(visit, entry);

@@ -14,7 +14,7 @@ import { operationIn, type View, type Visit } from '../visit.ts';
 import { answerCard, relatedLinks } from './answer.ts';
 import { chain } from './chain.ts';
 import { conflictPart, replaceForm } from './conflict.ts';
-import { callForm, incidentForms, letterForms } from './forms.ts';
+import { callForm, incidentForms, messageForms } from './forms.ts';
 import { badge, card, facts, messageLink, stateBadge, time } from './parts.ts';
 
 /** Any further conflict shows what differs on its own page. */
@@ -33,7 +33,7 @@ export async function operation(visit: Visit): Promise<View> {
   const { proven, unproven, next, scope } = statementOf(evidence, context);
   const needsPerson = next.some((line) => line.startsWith('A person'));
   // Its own state would be a green badge over a message that has not run.
-  const standing = custody.some(({ cause }) => cause === 'conflict')
+  const status = custody.some(({ cause }) => cause === 'conflict')
     ? badge('conflicting')
     : stateBadge(state, evidence.onFailure?.handled !== undefined);
   const call = state === 'effect-indeterminate' || state === 'pending-effect';
@@ -41,21 +41,21 @@ export async function operation(visit: Visit): Promise<View> {
   const dismissals = incidents
     .filter(({ cause }) => !(call && cause === 'no-message'))
     .map(
-      (incident) => html`<div class="letter">${incident.id} <small>${incident.cause}</small>
+      (incident) => html`<div class="item">${incident.id} <small>${incident.cause}</small>
       <div class="decisions">${incidentForms(visit, incident)}</div>
     </div>`,
     );
-  const letters = await Promise.all(custody.map((entry, index) => letter(visit, entry, index < MOST_COMPARED)));
+  const messages = await Promise.all(custody.map((entry, index) => messagePart(visit, entry, index < MOST_COMPARED)));
   return {
     title: `${workflow} ${key}`,
     body: html`<div class="title">
-        <h1><small>${workflow}</small> <bdi class="key">${key}</bdi> ${tenant !== undefined && html`<small>of <bdi>${tenant}</bdi></small>`} ${standing}</h1>
+        <h1><small>${workflow}</small> <bdi class="key">${key}</bdi> ${tenant !== undefined && html`<small>of <bdi>${tenant}</bdi></small>`} ${status}</h1>
       </div>
       ${answerCard(answerOf(evidence, context), relatedLinks(relatedOf(context)))}
       <div class="columns">
         <section class="card ${needsPerson && 'warn'}">
           <h2>Who acts next</h2>${sentences(next)}
-          ${callForm(visit, evidence)}${letters}${dismissals}
+          ${callForm(visit, evidence)}${messages}${dismissals}
         </section>
         <section class="card">
           <h2>Proven</h2>${sentences(proven)}
@@ -73,11 +73,11 @@ export async function operation(visit: Visit): Promise<View> {
   };
 }
 
-async function letter(visit: Visit, entry: CustodyEntry, isCompared: boolean): Promise<Html> {
+async function messagePart(visit: Visit, entry: CustodyEntry, isCompared: boolean): Promise<Html> {
   const [conflict, replace] = isCompared ? [await conflictPart(visit, entry), await replaceForm(visit, entry)] : [];
-  return html`<div class="letter">
+  return html`<div class="item">
     ${messageLink(entry.custodyId, `Message ${entry.custodyId}`)} <small>${entry.cause}</small>
-    ${conflict}<div class="decisions">${replace}${letterForms(visit, entry)}</div>
+    ${conflict}<div class="decisions">${replace}${messageForms(visit, entry)}</div>
   </div>`;
 }
 

@@ -2,9 +2,9 @@ import { type Arrivals, ago, type Status } from '@quittance/core';
 import { type Content, type Html, href, html } from '../html.ts';
 import type { View, Visit } from '../visit.ts';
 import { chart } from './chart.ts';
+import { pauses, pendingAndCompensated, rebuilds } from './ongoing.ts';
 import { causes, lag, outbox, workers, workflows } from './overview-tables.ts';
 import { amount, card, number, time } from './parts.ts';
-import { pauses, pendingAndCompensated, rebuilds } from './standing.ts';
 
 const SPANS = 60;
 const RANGES = new Map([

@@ -12,8 +12,8 @@ import {
 import { type Content, type Html, href, html } from '../html.ts';
 import type { View, Visit } from '../visit.ts';
 import { entryForms, incidentForms } from './forms.ts';
+import { pauses, pendingAndCompensated, rebuilds } from './ongoing.ts';
 import { amount, empty, messageLink, number, operationLink, table, time, withCode, workflowAndLink } from './parts.ts';
-import { pauses, pendingAndCompensated, rebuilds } from './standing.ts';
 
 const SHOWN = { ofEachCause: 10, ofOneCause: 100 };
 
@@ -48,7 +48,7 @@ export async function waiting(visit: Visit): Promise<View> {
         : html`<a href="${href('/waiting', { cause, after: only && last })}">${only ? 'Next page' : `All ${number(count)}`}</a>`;
     sections.push(html`<section class="card" aria-label="${cause}">
       <h2>${cause} <span class="badge warn">${amount(count, atLeast)}</span></h2>
-      <p>${withCode(ADVICE[cause])} ${waysOut(cause, count)}</p>
+      <p>${withCode(ADVICE[cause])} ${whereToAct(cause, count)}</p>
       ${list}
       ${full && count > page.limit && html`<p class="more">${more}</p>`}
     </section>`);
@@ -66,7 +66,7 @@ export async function waiting(visit: Visit): Promise<View> {
 }
 
 /** Where to act, if that is not on each row. */
-function waysOut(cause: Cause, count: number): Content {
+function whereToAct(cause: Cause, count: number): Content {
   if (cause === 'unserved')
     return html`The commands are <code>quittance move</code> and <code>quittance return</code>.`;
   if (cause === 'overdue' || cause === 'unrelayed') return html`<a href="/#workers">See the workers</a>.`;

@@ -11,7 +11,7 @@ const POLL_MS = 100;
 const ADAPTERS = ['sqs', 'pubsub', 'amqp', 'kafka', 'confluent'];
 
 /** One of a user's consumers, on a ledger and a broker in memory. The worker in their file is never started. */
-export class Rehearsal {
+export class DevRun {
   readonly ledger: PgliteLedger;
   readonly worker: Worker;
   readonly #broker = memoryBroker();
@@ -34,10 +34,10 @@ export class Rehearsal {
     });
   }
 
-  static async of(file: string, consumer: string | undefined): Promise<Rehearsal> {
+  static async of(file: string, consumer: string | undefined): Promise<DevRun> {
     const ledger = pgliteLedger();
     const original = await loadWorker(file, standIns(ledger));
-    return new Rehearsal(consumerOf(original, consumer), original['~options'], ledger);
+    return new DevRun(consumerOf(original, consumer), original['~options'], ledger);
   }
 
   /** Each is known by its line. Resolves to whether workers did all that they can before the time was up. */
