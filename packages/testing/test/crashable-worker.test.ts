@@ -109,3 +109,15 @@ test('a crash while starting fails the start', async () => {
 test("wrong options get createWorker's own error", () => {
   expect(() => crashableWorker({ consumers: [] } as never)).toThrow(/ledger must be made by/);
 });
+
+test('a source keeps the name that the ledger knows, as it does on any worker', async () => {
+  const broker = memoryBroker();
+  const handler = transactional({ workflow: 'renamed', key: () => 'k', run: (_, { tx }) => tx.query('select') });
+  for (const name of ['first', 'second']) {
+    const source = { ...broker.source('q'), name, formerNames: (known: readonly string[]) => [...known] };
+    const worker = workerOn(broker, 'renamed', undefined, { consumers: [{ source, handler }] });
+    await worker.start();
+    expect(worker.health().consumers).toMatchObject([{ name: 'first' }]);
+    await worker.stop();
+  }
+});

@@ -51,6 +51,7 @@ function subscriptionIn(host: SimulatedProcess, subscription: Subscription): Sub
 export function sourceIn(host: SimulatedProcess, source: Source): Source {
   return {
     name: source.name,
+    formerNames: source.formerNames?.bind(source),
     describe: () => host.call('source.describe', () => source.describe()),
     open: (signal, options) =>
       host.call('source.open', async () => subscriptionIn(host, await source.open(signal, options))),
