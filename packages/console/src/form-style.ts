@@ -27,7 +27,7 @@ button:hover { filter: brightness(1.1); }
 .decisions { display: flex; flex-wrap: wrap; gap: 8px; margin: 6px 0 0; }
 .decision[open] { flex-basis: 100%; min-width: 0; }
 .decision .fields { margin: 8px 0 4px; padding: 14px; border: 1px solid var(--line); border-radius: 8px; background: var(--page); }
-.item { margin-top: 12px; }
+.held { margin-top: 12px; }
 
 .filters { display: grid; grid-template-columns: repeat(auto-fill, minmax(200px, 1fr)); gap: 12px; align-items: end; }
 .filters > a { padding: 6px 0; }

@@ -41,7 +41,7 @@ export async function operation(visit: Visit): Promise<View> {
   const dismissals = incidents
     .filter(({ cause }) => !(call && cause === 'no-message'))
     .map(
-      (incident) => html`<div class="item">${incident.id} <small>${incident.cause}</small>
+      (incident) => html`<div class="held">${incident.id} <small>${incident.cause}</small>
       <div class="decisions">${incidentForms(visit, incident)}</div>
     </div>`,
     );
@@ -75,7 +75,7 @@ export async function operation(visit: Visit): Promise<View> {
 
 async function messagePart(visit: Visit, entry: CustodyEntry, isCompared: boolean): Promise<Html> {
   const [conflict, replace] = isCompared ? [await conflictPart(visit, entry), await replaceForm(visit, entry)] : [];
-  return html`<div class="item">
+  return html`<div class="held">
     ${messageLink(entry.custodyId, `Message ${entry.custodyId}`)} <small>${entry.cause}</small>
     ${conflict}<div class="decisions">${replace}${messageForms(visit, entry)}</div>
   </div>`;
