@@ -2,6 +2,7 @@ import { Command } from 'commander';
 import { installConfluentClient } from './confluent-client.ts';
 import { definitionOf, serverNames } from './definition.ts';
 import { Fleet } from './fleet.ts';
+import { condaPackages } from './native/install.ts';
 import { temporaryFleet } from './temporary-fleet.ts';
 
 const brokers = new Command('brokers').description('Keep servers running on loopback between commands.');
@@ -61,5 +62,11 @@ brokers
     const { fleet, remove } = temporaryFleet();
     await forEach(names, 'starts', (name) => fleet.shared(name)).finally(remove);
   });
+
+brokers
+  .command('node')
+  .description('download another Node, and print the directory to put first on PATH')
+  .argument('<version>', 'such as 24')
+  .action(async (version: string) => console.log(await condaPackages([`nodejs=${version}`])));
 
 await brokers.parseAsync().catch((error: Error) => brokers.error(error.message));

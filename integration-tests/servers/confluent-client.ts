@@ -34,14 +34,16 @@ async function build(directory: string): Promise<void> {
   const remedy = "Confluent's prebuilt binary could not be downloaded, and building it needs g++, make and python3.";
   for (const tool of ['g++', 'make', 'python3']) program(tool, remedy);
   const prefix = dirname(await condaPackages([librdkafka]));
+  const node = dirname(dirname(process.execPath));
   const env = {
     NODE_PATH,
     BUILD_LIBRDKAFKA: '0',
     // The binding only passes calls on, so it is not worth the time that optimising takes.
-    CXXFLAGS: `-O0 -w -I${prefix}/include/librdkafka`,
+    // conda-forge's Node keeps libuv's headers beside its own folder of them.
+    CXXFLAGS: `-O0 -w -I${prefix}/include/librdkafka -I${node}/include`,
     LDFLAGS: `-L${prefix}/lib -Wl,-rpath,${prefix}/lib`,
     // Node's own headers, which node-gyp would otherwise download.
-    npm_config_nodedir: dirname(dirname(process.execPath)),
+    npm_config_nodedir: node,
   };
   // npm brings node-gyp to the commands that it runs.
   await run({ file: program('npm', remedy), args: ['exec', '--call', 'node-gyp rebuild --jobs 2'], env }, directory);
