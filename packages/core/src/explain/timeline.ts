@@ -113,7 +113,8 @@ function call({ fence, presumed, at, providerKey, answer }: CallEvidence): Momen
     text: `${when}: ${presumed ? 'there may have been a call to' : 'intent to call'} the provider, with key ${printable(providerKey)}`,
   };
   if (answer === undefined) return [intent];
-  const source = answer.from === 'attempt' ? `its ${answer.late ? 'late ' : ''}reply` : `a ${answer.from}`;
+  // A handler can know that a call had no effect with no reply, as when no connection was made.
+  const source = answer.from === 'attempt' ? `its handler's ${answer.late ? 'late ' : ''}answer` : `a ${answer.from}`;
   const result = answer.effectId === undefined ? 'had no effect' : `took effect as ${quoted(answer.effectId)}`;
   const notes = [
     because(answer.reason),
