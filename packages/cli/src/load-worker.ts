@@ -4,6 +4,7 @@ import {
   type ConsumerOptions,
   handlersIn,
   type Inlet,
+  interceptRuns,
   messageOf,
   QuittanceError,
   quoted,
@@ -42,7 +43,13 @@ async function importFile(file: string, virtualModules: StandIns | undefined): P
   const path = resolve(file);
   const transformOptions = { babel: { plugins: [propertyDecorators] } };
   const options = { interopDefault: false, sourceMaps: true, tsconfigPaths: true, virtualModules, transformOptions };
-  return loading(file, () => createJiti(path, options).import(path));
+  // Such a file would consume until it is killed, and never finish loading.
+  const itRuns = `${quoted(file)} runs a worker as it loads. Name a file that only exports one: export default createWorker({ ... })`;
+  let stopIntercepting: (() => void) | undefined;
+  return new Promise((resolve, reject) => {
+    stopIntercepting = interceptRuns(() => reject(new CommandError(EXIT.failed, itRuns)));
+    loading(file, () => createJiti(path, options).import(path)).then(resolve, reject);
+  }).finally(() => stopIntercepting?.());
 }
 
 async function loading(file: string, load: () => Promise<unknown>): Promise<unknown> {

@@ -61,6 +61,16 @@ describe('run', () => {
     expect(await run(name, text)).toEqual({ code: 1, out: '', err: oneLine(words) });
   });
 
+  it('ends, having started nothing, where the file runs its worker itself', async () => {
+    const source = memoryBroker().source('orders');
+    const handler = transactional({ workflow: 'record', key: String, run() {} });
+    const worker = createWorker({ ledger: pgliteLedger(), consumers: [{ source, handler }] });
+    vi.stubGlobal('ownWorker', worker);
+    const ended = await run('main.ts', 'await ownWorker.run();');
+    expect(ended).toEqual({ code: 1, out: '', err: oneLine('runs a worker as it loads') });
+    expect(worker.health().problems).toEqual(['The worker is not running.']);
+  });
+
   it.each([
     [{ aborted: 0, unsettled: 0 }, 0],
     [{ aborted: 2, unsettled: 0 }, 4],

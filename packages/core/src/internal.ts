@@ -85,4 +85,5 @@ export { pruneAll } from './retention/prune-all.ts';
 export { Notifier } from './time/notifier.ts';
 export { tryAgain } from './time/try-again.ts';
 export { sleep, unlessAborted, waitAtMost, withDeadline } from './time/waiting.ts';
+export { interceptRuns } from './worker/loading.ts';
 export { createWorker, type Worker } from './worker/worker.ts';

@@ -11,6 +11,7 @@ import { withFields } from '../observe/logging.ts';
 import type { FormerName } from '../ports/ledger/operation.ts';
 import type { ReturnRequest } from '../ports/ledger/returning.ts';
 import { reasonOf } from '../privacy/reason.ts';
+import { isRunIntercepted } from './loading.ts';
 import { RunningWorker, type StopReport } from './running-worker.ts';
 
 /** Runs consumers against one ledger. */
@@ -121,6 +122,8 @@ export function createWorker(options: WorkerOptions): Worker {
   }
 
   async function run(): Promise<StopReport> {
+    // The command ends the process with its own error, so the rest of the file must not go on.
+    if (isRunIntercepted()) return new Promise(() => {});
     const started = begin();
     const stopped = new Promise<StopReport>((resolve) => {
       started.onStop = resolve;
