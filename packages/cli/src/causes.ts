@@ -20,6 +20,7 @@ const COMMANDS: Partial<Record<Cause, string>> = {
 /** The command that lists what waits for this cause. */
 export function listCommand(cause: Cause): string {
   if (cause === 'shard-down') return 'quittance doctor';
+  if (cause === 'stalled') return 'quittance status';
   if (cause === 'blocked' || cause === 'unrelayed') return 'quittance list outbox';
   return `quittance list ${INCIDENT_CAUSES.some((each) => each === cause) ? 'incidents' : 'waiting'} --cause ${cause}`;
 }

@@ -13,6 +13,7 @@ import { type Content, type Html, href, html } from '../html.ts';
 import type { View, Visit } from '../visit.ts';
 import { entryForms, incidentForms } from './forms.ts';
 import { pauses, pendingAndCompensated, rebuilds } from './ongoing.ts';
+import { workers } from './overview-tables.ts';
 import { amount, empty, messageLink, number, operationLink, table, time, withCode, workflowAndLink } from './parts.ts';
 
 const SHOWN = { ofEachCause: 10, ofOneCause: 100 };
@@ -69,13 +70,15 @@ export async function waiting(visit: Visit): Promise<View> {
 function whereToAct(cause: Cause, count: number): Content {
   if (cause === 'unserved')
     return html`The commands are <code>quittance move</code> and <code>quittance return</code>.`;
-  if (cause === 'overdue' || cause === 'unrelayed') return html`<a href="/#workers">See the workers</a>.`;
+  if (cause === 'overdue' || cause === 'unrelayed' || cause === 'stalled')
+    return html`<a href="/#workers">See the workers</a>.`;
   const isDeadLetter = cause !== 'shard-down' && CUSTODY_CAUSES.some((each) => each === cause);
   return isDeadLetter && count > 1 && html`<a href="${href('/failures', { cause })}">Group them by error</a>.`;
 }
 
 function listingOf(visit: Visit, cause: Cause, page: Page, attention: Attention): Listing | Promise<Listing> {
   if (cause === 'shard-down' && attention.missingShards) return missing(attention.missingShards);
+  if (cause === 'stalled') return visit.ledger.status().then((status) => ({ list: workers(status), full: false }));
   if (cause === 'blocked') return blocked(visit, page);
   if (cause === 'unrelayed') return unrelayed(attention);
   return isIncident(cause) ? incidents(visit, cause, page) : messages(visit, cause, page, attention.at);

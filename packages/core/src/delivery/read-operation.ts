@@ -91,7 +91,10 @@ async function identityApart(
   { ledger }: Pick<Services, 'ledger'>,
 ): Promise<Identity> {
   const proposed = `${identity.key}#${hash('sha256', bytesOf(content as Content) ?? '').slice(0, 16)}`;
-  return { ...identity, key: await ledger.write((store) => store.separateKey(identity, fingerprints, proposed)) };
+  return {
+    ...identity,
+    key: await ledger.writeUnlessRefused((store) => store.separateKey(identity, fingerprints, proposed)),
+  };
 }
 
 /** Whether `apart` is what a separate run of a payload under `identity` is named. */

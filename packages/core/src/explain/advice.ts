@@ -23,7 +23,10 @@ export const ADVICE: Readonly<Record<Attention['needsPerson'][number]['cause'], 
     'The deployed code has no handler for it, or for the operation that it belongs to. Deploy one and redrive it, move the operation to its new name, or discard it.',
   unpublished: 'Its transaction committed, but a message that it added to the outbox was discarded. Discard it too.',
   unserved: "No live worker's code takes it up. Start one, move it to its new name, or return it to its broker.",
-  overdue: 'It has waited for a worker for over 15 minutes. Check that the workers keep up and can read it.',
+  overdue:
+    'It has waited for a worker for over 15 minutes, or the database refuses a statement for it. Read its reason, and check that the workers keep up and can read it.',
+  stalled:
+    'A live consumer has stalled, or the database refuses one of its statements. Its state says which. Restart a stalled worker, or mend the database.',
   unrelayed: 'No live worker publishes to its destination. Give a worker that destination.',
   'lost-commits':
     'What was committed in that span may be gone. Stop the workers, send again what was acknowledged in it, and run `quittance declare-loss`, so that no new copy repeats an outside call. Then dismiss this.',

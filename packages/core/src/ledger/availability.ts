@@ -46,7 +46,11 @@ export class Availability {
 
   /** Why it is down or refuses a statement, while it does. */
   get reason(): string | undefined {
-    if (this.down) return this.#reason;
+    return this.down ? this.#reason : this.refusal;
+  }
+
+  /** Why it refuses a statement, while it does. */
+  get refusal(): string | undefined {
     const refusal = this.#refusal;
     return refusal && this.#runtime.now() - refusal.at < 2 * REFUSAL_RETRY_MS ? refusal.reason : undefined;
   }
@@ -70,6 +74,13 @@ export class Availability {
       if (!(answer instanceof RefusedStatement)) return answer;
       await sleep(this.#runtime, backoff(this.#runtime, refusals, 50, REFUSAL_RETRY_MS), this.#closing.signal);
     }
+  }
+
+  /** As `persist`, except that it rejects with a refusal. */
+  async persistUnlessRefused<T>(call: () => Promise<T>): Promise<T> {
+    const answer = await this.#answerTo(call);
+    if (answer instanceof RefusedStatement) throw answer;
+    return answer;
   }
 
   /** As `persist`, except that a refused list is halved, and an item that is refused by itself gets that as its result. */

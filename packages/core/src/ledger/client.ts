@@ -22,6 +22,8 @@ const MOST_ADMISSIONS = 200;
 
 const nothing = (): [] => [];
 
+export type Writer<Item, Result> = Pick<Batcher<Item, Result>, 'add'>;
+
 /** One worker's way to the ledger: writes for many messages share a commit, and each is repeated until it lands. */
 export class LedgerClient {
   /** For the calls that must not be repeated blindly: a handler's transaction, renewals and polls. */
@@ -31,17 +33,20 @@ export class LedgerClient {
   readonly admissions: Batcher<Admission, Admitted | RefusedStatement>;
   readonly takeovers: Batcher<Takeover, OperationSnapshot | undefined | RefusedStatement>;
   readonly custodyPoll: CustodyPoll;
-  readonly handovers: Batcher<Handover, CustodyReceipt | Unstorable>;
-  readonly returns: Batcher<Return, boolean>;
-  readonly rowCrashes: Batcher<CrashNote, boolean>;
-  readonly bindings: Batcher<ConsumedMessage, BoundOperation[]>;
+  readonly handovers: Writer<Handover, CustodyReceipt | Unstorable>;
+  readonly returns: Writer<Return, boolean>;
+  readonly rowCrashes: Writer<CrashNote, boolean>;
+  readonly bindings: Writer<ConsumedMessage, BoundOperation[]>;
   /** A record's times are by the runtime's clock until it is sent. */
   readonly settlements: Batcher<SettlementRecord, void>;
   readonly handoverSettlements: Batcher<DeliverySettlement, void>;
-  readonly #releases: Batcher<Release, OperationSnapshot | undefined | RefusedStatement>;
+  /** Ends a reservation, and gives where its operation stands: `undefined` if the ledger no longer has it. */
+  readonly releases: Batcher<Release, OperationSnapshot | undefined | RefusedStatement>;
+  readonly #runtime: Runtime;
 
   constructor(store: LedgerStore, runtime: Runtime, log: Logger, events: Events, shard?: string) {
     this.store = store;
+    this.#runtime = runtime;
     this.availability = new Availability(runtime, log, events, shard);
     this.congestion = new Congestion(runtime);
     this.takeovers = new Batcher(runtime, (items) =>
@@ -55,14 +60,14 @@ export class LedgerClient {
         pace: (leave): void => this.congestion.whenClear(leave),
       },
     );
-    this.#releases = new Batcher(runtime, (items) =>
+    this.releases = new Batcher(runtime, (items) =>
       this.availability.persistEach(items, (some) => store.release(some)),
     );
-    this.handovers = new Batcher(runtime, (items) => this.write(() => store.custody.store(items)));
-    this.returns = new Batcher(runtime, (items) => this.write(() => store.custody.giveBack(items)));
-    this.rowCrashes = new Batcher(runtime, (items) => this.write(() => store.custody.noteCrashes(items)));
+    this.handovers = this.writer((items) => store.custody.store(items));
+    this.returns = this.writer((items) => store.custody.giveBack(items));
+    this.rowCrashes = this.writer((items) => store.custody.noteCrashes(items));
     this.custodyPoll = new CustodyPoll(store.custody, runtime);
-    this.bindings = new Batcher(runtime, (items) => this.write(() => store.bindings(items)));
+    this.bindings = this.writer((items) => store.bindings(items));
     const recorder = <Item extends DeliverySettlement>(
       record: (items: Item[]) => Promise<void>,
     ): Batcher<Item, void> => {
@@ -70,8 +75,10 @@ export class LedgerClient {
       const send = (items: Item[]): Promise<[]> => {
         // One message of a list has several records, and is no sign of load.
         gathers = items.length < RECORDS.enough && items.some(({ arrivalId }) => arrivalId !== items[0]?.arrivalId);
-        // A worker that stops before these are written leaves the evidence claiming less than happened, which is safe.
-        return this.write(() => record(items.map(timedFrom(runtime.now())))).then(nothing, nothing);
+        // One that is refused, or not written before a stop, leaves the evidence claiming less than happened, which is safe.
+        return this.availability
+          .persistEach(items, (some) => record(some.map(timedFrom(runtime.now()))).then(nothing))
+          .then(nothing, nothing);
       };
       const pace = (leave: () => void): void =>
         void (gathers ? runtime.after(RECORDS.gatherMs, leave) : runtime.soon(leave));
@@ -81,11 +88,20 @@ export class LedgerClient {
     this.handoverSettlements = recorder((items) => store.custody.recordSettlements(items));
   }
 
-  /** Ends a reservation, and gives where its operation stands: `undefined` if the ledger no longer has it. */
-  async release(release: Release): Promise<OperationSnapshot | undefined> {
-    const result = await this.#releases.add(release);
-    // One that is refused is repeated by itself, where it holds up no other.
-    return result instanceof RefusedStatement ? (await this.write((store) => store.release([release])))[0] : result;
+  /** Sends items together. One that is refused is repeated by itself, where it holds up no other. */
+  writer<Item, Result>(send: (items: Item[]) => Promise<Result[]>): Writer<Item, Result> {
+    const batcher = new Batcher(this.#runtime, (items: Item[]) => this.availability.persistEach(items, send));
+    return {
+      add: async (item): Promise<Result> => {
+        const result = await batcher.add(item);
+        return result instanceof RefusedStatement ? ((await this.write(() => send([item])))[0] as Result) : result;
+      },
+    };
+  }
+
+  /** As `write`, but rejects if the database refuses it, which takes the message that needs it into custody. */
+  writeUnlessRefused<T>(call: (store: LedgerStore) => Promise<T>): Promise<T> {
+    return this.availability.persistUnlessRefused(() => call(this.store));
   }
 
   /** Resolves once the write is durable, however long the ledger is down. See `persist` for when it rejects. */

@@ -4,10 +4,12 @@ import type { InFlight } from '../delivery/in-flight.ts';
 import { readOperation } from '../delivery/read-operation.ts';
 import { payloadFor } from '../delivery/read-payload.ts';
 import { stepsFor } from '../delivery/route.ts';
+import { RefusedStatement } from '../errors.ts';
 import { nameOf } from '../explain/words.ts';
 import { knownFingerprints } from '../identify/fingerprint.ts';
 import { inReadingSlot } from '../intake/acquire-slot.ts';
 import type { ClaimedRow, DraftStep } from '../ports/ledger/custody.ts';
+import { REFUSED_REASON } from '../ports/ledger/overview.ts';
 import { storable } from '../privacy/text.ts';
 import { trialFor } from '../reserve/crashes.ts';
 import { type Outcome, RELEASE_NOW } from '../settle/outcome.ts';
@@ -27,7 +29,13 @@ export async function judgeDraft(inFlight: InFlight, row: ClaimedRow, parts: Con
     trialFor(row.crashes) === 'none' ? await inReadingSlot(inFlight, parts, () => readDraft(inFlight, parts)) : DEADLY;
   // A cancellation may have cut its codec short.
   if (read && !inFlight.cancelled) {
-    await parts.ledger.write(({ custody }) => custody.applyDraft({ claim: row.claim, ...read }));
+    const { claim } = row;
+    try {
+      await parts.ledger.writeUnlessRefused(({ custody }) => custody.applyDraft({ claim, ...read }));
+    } catch (error) {
+      if (!(error instanceof RefusedStatement)) throw error;
+      await parts.ledger.write(({ custody }) => custody.applyDraft({ claim, refusal: REFUSED_REASON }));
+    }
   }
   return RELEASE_NOW;
 }

@@ -2,11 +2,13 @@ import { Refusal } from '../decode/refusal.ts';
 import type { InFlight } from '../delivery/in-flight.ts';
 import { readOperation } from '../delivery/read-operation.ts';
 import { awaitsPublication, type Step } from '../delivery/step.ts';
+import { RefusedStatement } from '../errors.ts';
 import { type Acquired, acquireSlot, inReadingSlot } from '../intake/acquire-slot.ts';
 import type { CustodyTerms } from '../ports/ledger/custody.ts';
 import { hasOpenEffect } from '../ports/ledger/operation.ts';
 import type { Admitting } from '../reserve/admit.ts';
 import { type HandoverCause, handoverTerms } from '../reserve/custody-terms.ts';
+import { REFUSED_TERMS } from '../reserve/refused.ts';
 import { whereToWait } from '../reserve/where-to-wait.ts';
 import { type Outcome, RELEASE_NOW, refused } from '../settle/outcome.ts';
 import { Proof } from '../settle/proof.ts';
@@ -20,6 +22,20 @@ const BRIEF_WAIT_MS = 250;
 
 /** Tries one handler's operation until its effect is proven, or the delivery has to leave this worker. */
 export async function processOperation(
+  inFlight: InFlight,
+  step: Step,
+  feed: Feed,
+  parts: ConsumerParts,
+): Promise<Proof | Outcome> {
+  try {
+    return await tryUntilOutcome(inFlight, step, feed, parts);
+  } catch (error) {
+    if (!(error instanceof RefusedStatement)) throw error;
+    return { kind: 'hand-over', terms: { ...REFUSED_TERMS, operationId: operationIdOf(inFlight, step) } };
+  }
+}
+
+async function tryUntilOutcome(
   inFlight: InFlight,
   step: Step,
   feed: Feed,
@@ -51,7 +67,7 @@ export async function processOperation(
     }
     if (decision.next === 'hand-over') {
       if (decision.cause === 'conflict' && snapshot) {
-        await ledger.write((store) =>
+        await ledger.writeUnlessRefused((store) =>
           store.recordConflict(snapshot.operationId, operation.fingerprint, inFlight.arrival),
         );
       }
@@ -139,11 +155,15 @@ function isWorthReleasing({ delivery, row }: InFlight, { subscription }: Feed): 
   return row !== undefined || (delivery.orderingKey === undefined && (delivery.receiveCount ?? 1) === 1);
 }
 
-function throttledTerms(inFlight: InFlight, { handler }: Step): CustodyTerms {
+function operationIdOf({ operations }: InFlight, { handler }: Step): string | undefined {
+  return operations.find(({ identity }) => identity.workflow === handler.policy.workflow)?.operationId;
+}
+
+function throttledTerms(inFlight: InFlight, step: Step): CustodyTerms {
   return {
     cause: 'retry',
     reason: 'A breaker or a rate limit has held it back for as long as lease.cap.',
-    operationId: inFlight.operations.find(({ identity }) => identity.workflow === handler.policy.workflow)?.operationId,
+    operationId: operationIdOf(inFlight, step),
     dueInMs: 0,
     holdsFollowers: true,
   };

@@ -50,7 +50,8 @@ export async function giveBack(
   if (answer instanceof RefusedStatement || answer.snapshot?.owner !== owner) return;
   const { operationId, identity, fence } = answer.snapshot;
   const reason = 'It was reserved ahead of a handler slot, and given back before its handler started.';
-  await ledger.release({
+  // If this is refused, the reservation runs out instead.
+  await ledger.releases.add({
     reservation: { operationId, identity, fence, owner },
     failure: { kind: 'interrupted', reason, delayMs: 0, blameless: true },
     message: inFlight.row ? undefined : inFlight.delivery,

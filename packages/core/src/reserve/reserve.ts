@@ -64,7 +64,7 @@ export async function reserve(
     }
   } else if (next === 'exhaust') {
     const reason = `Its worker died or froze during attempt ${seen.attempts}, while running nothing else.`;
-    snapshot = await ledger.write((store) =>
+    snapshot = await ledger.writeUnlessRefused((store) =>
       store.exhaust(seen, reason, handler.onFailure !== undefined && !seen.failure && !seen.rebuild),
     );
   }

@@ -30,6 +30,7 @@ export type RunParts = Services &
     };
     readonly reservations: ReservationRenewer;
     readonly commitQueues: CommitQueues;
+    readonly buffer: { whileWaiting<T>(inFlight: Operation['inFlight'], wait: Promise<T>): Promise<T> };
     /** The workflows whose handler has been seen to write nothing without saying so. */
     readonly wroteNothing: Set<string>;
   };

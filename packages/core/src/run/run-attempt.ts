@@ -1,8 +1,9 @@
-import { isPermanent, operationGone, QuittanceError, StaleView } from '../errors.ts';
+import { isPermanent, operationGone, QuittanceError, RefusedStatement, StaleView } from '../errors.ts';
 import { asAnswer } from '../handler/answers.ts';
+import { REFUSAL_RETRY_MS } from '../ledger/availability.ts';
 import type { EffectReceipt, OperationSnapshot } from '../ports/ledger/operation.ts';
-import type { AttemptFailure } from '../ports/ledger/store.ts';
-import { waitAtMost } from '../time/waiting.ts';
+import type { AttemptFailure, Release } from '../ports/ledger/store.ts';
+import { backoff, waitAtMost } from '../time/waiting.ts';
 import type { Attempt, AttemptResult } from './attempt.ts';
 import { restoreEffect } from './external/record-result.ts';
 import { runExternal } from './external/run-external.ts';
@@ -13,16 +14,20 @@ import { runOnFailure } from './run-on-failure.ts';
 import { runReproducible } from './run-reproducible.ts';
 import { runTransactional } from './run-transactional.ts';
 
-/** Runs a handler under its lease. Returns the receipt of its commit, or else where the operation then stands. */
+/**
+ * Runs a handler under its lease. Returns the receipt of its commit, or else where the operation then stands. Throws a
+ * `RefusedStatement` if the database will not let it go on.
+ */
 export async function runAttempt(attempt: Attempt): Promise<EffectReceipt | OperationSnapshot> {
   const { operation, lease } = attempt;
-  const { runtime, reservations, ledger } = attempt.parts;
+  const { runtime, reservations } = attempt.parts;
   const { inFlight } = operation;
 
   let work: Promise<AttemptResult> | undefined;
   let failure: AttemptFailure;
   let stack: string | undefined;
   let stale: StaleView | undefined;
+  let refusal: RefusedStatement | undefined;
   try {
     const result = await new Promise<AttemptResult>((resolve, reject) => {
       lease.listener = {
@@ -55,6 +60,7 @@ export async function runAttempt(attempt: Attempt): Promise<EffectReceipt | Oper
     failure = failureOf(error, attempt);
     stack = framesOf(error);
     if (error instanceof StaleView) stale = error;
+    if (error instanceof RefusedStatement) refusal = error;
     if (!wasInterrupted(error, attempt) && !isPermanent(error) && !asAnswer(error)) attempt.noteDependency('down');
     await Promise.all([attempt.handle?.rollBack(), lease.ended && work && waitAtMost(runtime, lease.noticeMs, work)]);
   } finally {
@@ -65,13 +71,17 @@ export async function runAttempt(attempt: Attempt): Promise<EffectReceipt | Oper
   // Before the write, in which time other messages would start.
   tellBreaker(attempt, attempt.dependency);
   const message = inFlight.row ? undefined : inFlight.delivery;
-  const after = await ledger.release({
+  const after = await release(attempt, {
     reservation: lease.reservation,
     failure,
     runsOnFailure: operation.handler.onFailure !== undefined && !attempt.failure && !attempt.snapshot.rebuild,
     checkpoint: lease.checkpoint,
     message,
   });
+  if (after instanceof RefusedStatement) {
+    report(attempt, { failure, stack, inReview: false });
+    throw after;
+  }
   if (!after) stale = operationGone();
   // A commit whose reply was lost shows here, and is no failure.
   if (attempt.failure && after?.failure?.committed) reportCompensation(attempt, after);
@@ -82,7 +92,29 @@ export async function runAttempt(attempt: Attempt): Promise<EffectReceipt | Oper
     stale ??= new StaleView("The ledger had lost the provider's answer.");
   }
   if (stale || !after) throw stale;
+  if (refusal && !after.receipt) throw refusal;
   return after;
+}
+
+/**
+ * One that is refused is repeated with no slot, until the cap. To give it up leaves the operation as a crash would: its
+ * reservation runs out, and its calls keep whatever results they have.
+ */
+async function release(
+  { operation: { inFlight }, lease, parts: { runtime, ledger, buffer } }: Attempt,
+  request: Release,
+): Promise<OperationSnapshot | undefined | RefusedStatement> {
+  const givesUpAt = runtime.now() + lease.policy.capMs;
+  for (let refusals = 1; ; refusals++) {
+    const after = await ledger.releases.add(request);
+    if (!(after instanceof RefusedStatement) || inFlight.cancelled || runtime.now() >= givesUpAt) return after;
+    inFlight.letGo();
+    const pauseMs = backoff(runtime, refusals, 50, REFUSAL_RETRY_MS);
+    await buffer.whileWaiting(
+      inFlight,
+      inFlight.wait<void>((done) => runtime.after(pauseMs, done)),
+    );
+  }
 }
 
 function perform(attempt: Attempt): Promise<AttemptResult> {

@@ -7,7 +7,7 @@ import type { WorkerConfig } from '../config/worker.ts';
 import type { Services } from '../ledger/services.ts';
 import { Slots } from '../limits/slots.ts';
 import type { Events } from '../observe/events.ts';
-import { type Health, healthOf } from '../observe/health.ts';
+import { type ConsumerHealth, type Health, healthOf } from '../observe/health.ts';
 import { LogSummaries } from '../observe/log-summaries.ts';
 import { withFields } from '../observe/logging.ts';
 import { measure } from '../observe/metrics.ts';
@@ -54,6 +54,8 @@ export class RunningWorker {
   readonly #consumers: Consumer[] = [];
   readonly #tasks: readonly DatabaseTasks[];
   readonly #summaries: LogSummaries;
+  /** By consumer, for those whose latest report said that they need a person. */
+  readonly #stuckSince = new Map<string, number>();
   #stopMeasuring: (() => void) | undefined;
   #stopping = false;
 
@@ -146,7 +148,11 @@ export class RunningWorker {
       consumers,
       this.#stopping ? 'The worker is stopping.' : this.#databases.availability.reason,
     );
-    return this.#databases.describe({ ...health, live: health.live || this.#stopping });
+    return this.#databases.describe({
+      ...health,
+      live: health.live || this.#stopping,
+      consumers: consumers.map((consumer) => withRefusal(consumer, this.#refusal)),
+    });
   }
 
   /**
@@ -190,6 +196,10 @@ export class RunningWorker {
     return report;
   }
 
+  get #refusal(): string | undefined {
+    return this.#databases.all.map(({ ledger }) => ledger.availability.refusal).find(Boolean);
+  }
+
   /** The heartbeat is a part of it, so that a consumer which a person has paused takes nothing. */
   #introduce({ database, heartbeat }: DatabaseTasks, named: readonly Named[]): Promise<Introduction> {
     return this.#databases.introduce(database, async (store, isLate) => {
@@ -230,9 +240,16 @@ export class RunningWorker {
 
   #report(id: string): WorkerReport {
     const { relay, destinations, health } = this.#config;
+    const now = this.#services.runtime.now();
+    const refusal = this.#refusal;
     const consumers = this.#consumers.map(({ name, workflows, serves, scope, monitor, lag }) => {
-      const { state, reason } = monitor.health(health.stallAfterMs);
-      return { name, workflows, serves, scope, state, reason, lag: lag?.current };
+      const { state, reason } = withRefusal(monitor.health(health.stallAfterMs), refusal);
+      const isStuck = state === 'stalled' || (state === 'failing' && refusal !== undefined);
+      const since = this.#stuckSince.get(name) ?? now;
+      if (isStuck) this.#stuckSince.set(name, since);
+      else this.#stuckSince.delete(name);
+      const stuckForMs = isStuck ? Math.round(now - since) : undefined;
+      return { name, workflows, serves, scope, state, reason, stuckForMs, lag: lag?.current };
     });
     return {
       id,
@@ -246,6 +263,12 @@ export class RunningWorker {
   #sum(count: (consumer: Consumer) => number): number {
     return this.#consumers.reduce((total, consumer) => total + count(consumer), 0);
   }
+}
+
+/** A worker's consumers share their statements, so a refusal shows on each that has nothing worse to report. */
+function withRefusal(consumer: ConsumerHealth, refusal: string | undefined): ConsumerHealth {
+  const isKept = refusal === undefined || consumer.state === 'stalled' || consumer.state === 'paused';
+  return isKept ? consumer : { ...consumer, state: 'failing', reason: refusal };
 }
 
 async function linkSource({ name, knownAs, source }: Named, { operating }: LedgerStore): Promise<void> {

@@ -67,7 +67,8 @@ export async function oneAttempt({ calls, snapshot, options, answer = confirmed(
     askedAt: runtime.now(),
     mayCall,
   };
-  const parts = { runtime, config: { middleware: [] }, ledger: { store, write: (write) => write(store) } };
+  const write = (call) => call(store);
+  const parts = { runtime, config: { middleware: [] }, ledger: { store, write, writeUnlessRefused: write } };
   const attempt = new Attempt({ ...operation, throttle: { breaker: { tripped } }, ...given.operation }, granted, parts);
   const ended = await runExternal(handler, attempt).catch((error) => failureOf(error, attempt));
   return { ...seen, ended, dependency: attempt.dependency };

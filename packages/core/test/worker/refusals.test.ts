@@ -1,14 +1,17 @@
+import { confirmed, external } from 'quittance';
 import { expect, test } from 'vitest';
-import { openShop } from './shop.ts';
+import { insert, openShop } from './shop.ts';
 
-async function refusing(shop) {
+const REFUSED = [{ cause: 'retry', reason: expect.stringContaining('refuses') }];
+
+async function refusing(shop, event = 'insert on operations', condition = `new.key = 'b'`) {
   await shop.ledger.query(`
     create function refuse() returns trigger language plpgsql as $$
     begin raise 'not on this server' using errcode = '0A000'; end $$`);
   await shop.ledger.query(`
-    create trigger refuse before insert on ${shop.ledger.schema}.operations for each row when (new.key = 'b')
+    create trigger refuse before ${event.replace(' on ', ` on ${shop.ledger.schema}.`)} for each row when (${condition})
     execute function refuse()`);
-  return () => shop.ledger.query(`drop trigger refuse on ${shop.ledger.schema}.operations`);
+  return () => shop.ledger.query('drop function refuse cascade');
 }
 
 test('a statement that the database refuses is no outage: it is named, and holds up only its own message', async () => {
@@ -36,5 +39,105 @@ test('a message that stays refused goes into custody after the cap', async () =>
   shop.send({ id: 'b' });
   await shop.start(shop.handler({ lease: { cap: '1s' } }));
   await shop.drained();
-  expect(await shop.ledger.custody()).toMatchObject([{ cause: 'retry', reason: expect.stringContaining('refuses') }]);
+  expect(await shop.ledger.custody()).toMatchObject(REFUSED);
+});
+
+const needs = async (shop) => (await shop.ledger.status()).needsPerson.map(({ cause }) => cause);
+
+function charging(calls, options) {
+  return external({
+    workflow: 'record',
+    key: ({ id }) => id,
+    lease: { cap: '500ms' },
+    attempt: ({ id }) => calls.push(id) && confirmed(`ch_${id}`),
+    ...options,
+  });
+}
+
+test('a refused release gives up its slot at once, and its message waits in custody after the cap', async () => {
+  const shop = await openShop();
+  await refusing(shop, 'insert on transitions', `new.kind = 'failed'`);
+  const run = (order, { tx }) => (order.id === 'b' ? Promise.reject(new Error('No.')) : insert(tx, order));
+  for (const id of 'bc') shop.send({ id });
+  await shop.start(shop.handler({ run, lease: { cap: '1s' } }), { concurrency: 1 });
+  await expect.poll(shop.rows).toEqual(['c']);
+  await shop.drained();
+  expect(await shop.ledger.custody()).toMatchObject(REFUSED);
+  expect(await needs(shop)).toContain('overdue');
+});
+
+test('a refused intent makes no call, and spends no attempt', async () => {
+  const shop = await openShop();
+  await refusing(shop, 'insert on calls', 'true');
+  const calls = [];
+  shop.send({ id: 'b' });
+  await shop.start(charging(calls));
+  await shop.drained();
+  expect(await shop.ledger.custody()).toMatchObject(REFUSED);
+  expect({ calls, attempts: (await shop.inspect('b')).attempts }).toEqual({ calls: [], attempts: 0 });
+});
+
+test("a provider's answer that is refused is logged, and stored once it can be", async () => {
+  const shop = await openShop();
+  const mend = await refusing(shop, 'update on calls', 'true');
+  const calls = [];
+  shop.send({ id: 'b' });
+  await shop.start(charging(calls));
+  await shop.drained();
+  expect(shop.logged).toContainEqual(expect.objectContaining({ level: 'error', effectId: 'ch_b' }));
+  await mend();
+  await expect.poll(async () => JSON.stringify(await shop.inspect('b')), { timeout: 5_000 }).toContain('ch_b');
+  expect(calls).toEqual(['b']);
+});
+
+test('a conflict that cannot be recorded waits in custody', async () => {
+  const shop = await openShop();
+  await refusing(shop, 'insert on conflicts', 'true');
+  for (const total of [1, 2]) shop.send({ id: 'b', total });
+  await shop.start();
+  await shop.drained();
+  expect(await shop.ledger.custody()).toMatchObject(REFUSED);
+});
+
+test('a refused record of an ack holds up no message', async () => {
+  const shop = await openShop();
+  await refusing(shop, 'update on operations', `new.key = 'b' and old.state = 'effect-confirmed'`);
+  for (const id of 'bc') shop.send({ id });
+  const worker = await shop.start();
+  await expect.poll(() => shop.stateOf('c')).toBe('acknowledged');
+  await expect.poll(() => worker.health().consumers[0].held).toBe(0);
+});
+
+test('a message that custody refuses stays with its broker, and others are stored', async () => {
+  const shop = await openShop();
+  const mend = await refusing(shop, 'insert on custody', `new.cause = 'malformed'`);
+  shop.send('{');
+  shop.send({});
+  await shop.start();
+  await expect.poll(shop.causes).toHaveLength(1);
+  await mend();
+  await shop.drained();
+  expect(await shop.causes()).toContain('malformed');
+});
+
+test('a consumer that meets a refusal says so, and needs a person', async () => {
+  const shop = await openShop();
+  const mend = await refusing(shop);
+  shop.send({ id: 'b' });
+  const worker = await shop.start();
+  await expect.poll(() => worker.health().consumers[0].state).toBe('failing');
+  await expect.poll(() => needs(shop), { timeout: 10_000 }).toEqual(['stalled']);
+  await mend();
+});
+
+test('a stalled consumer has needed a person since it stalled', async () => {
+  const { ledger } = await openShop();
+  const consumers = [{ name: 'orders', workflows: [], scope: {}, state: 'stalled', stuckForMs: 120_000 }];
+  await ledger['~store'].operating.report(
+    { id: crypto.randomUUID(), host: 'a', pid: 1, consumers, relays: [] },
+    20_000,
+  );
+  const { at, needsPerson } = await ledger.status();
+  expect(needsPerson).toMatchObject([{ cause: 'stalled', count: 1 }]);
+  expect(at - needsPerson[0].since).toBeGreaterThanOrEqual(120_000);
 });

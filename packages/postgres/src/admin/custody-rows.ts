@@ -1,7 +1,7 @@
 import { rangeOf, valuesOf } from '../database/index-order.ts';
 import { isScheduled } from '../rules/custody-order.ts';
 import { errorOf } from '../rules/failures.ts';
-import { isListed, liveConsumers } from '../rules/holders.ts';
+import { IS_REFUSED, isListed, liveConsumers } from '../rules/holders.ts';
 
 // The ways in which people's questions reach custody rows. Each follows one index, under `IN_INDEX_ORDER`.
 
@@ -62,6 +62,7 @@ export function waitingRows(s: string, consumer: string, afterId?: string): stri
 export function nextDue(s: string, consumer: string, most: number): string {
   return `
     select * from ${s}.custody c
-    where c.consumer = ${consumer} and ${isScheduled('c')} and ((c.claimed_until > now()) is not true or c.cause = 'unrouted')
+    where c.consumer = ${consumer} and ${isScheduled('c')}
+      and ((c.claimed_until > now()) is not true or c.cause = 'unrouted' or ${IS_REFUSED})
     order by c.due_at, c.id limit ${most}`;
 }

@@ -161,6 +161,10 @@ function attentionQuery(s: string, bounds: Bounds): Query<{ attention: Stored<At
               select cause, count(*), min(since), count(*) >= ${bounds.judged}
               from (${allIncidents(s, bounds.judged)}) incidents group by cause
               union all
+              select 'stalled', 1, w.seen_at - coalesce((c ->> 'stuckForMs')::float8, 0) * interval '1 millisecond', false
+              from ${s}.workers w, json_array_elements(w.report -> 'consumers') c
+              where w.expires_at > now() and (c ->> 'state' = 'stalled' or c ->> 'stuckForMs' is not null)
+              union all
               select 'unrelayed', pending, pending_since, exists (select from cut) from destinations where unrelayed
               union all
               select 'blocked', blocked, blocked_since, blocked >= ${bounds.counted} from destinations where blocked > 0) waiting

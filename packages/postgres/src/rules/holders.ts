@@ -1,3 +1,4 @@
+import { REFUSED_REASON } from '@quittance/core';
 import { inCustody } from './binding.ts';
 import { namesOf } from './consumer-names.ts';
 import { headOf } from './custody-order.ts';
@@ -13,6 +14,9 @@ const ORDINARY = `('retry', 'busy', 'near-limit', 'follower', 'handoff', 'unpubl
 
 /** Whether custody row `c` needs code for its operation `o`. A finished one must still be compared with the message. */
 const ROW_NEEDS_CODE = `${IS_OPEN} or c.cause = 'unknown-fingerprint-version' and o.id is not null`;
+
+/** SQL for whether custody row `c` is there because the database refuses a statement for it. */
+export const IS_REFUSED: string = `c.reason = '${REFUSED_REASON}'`;
 
 /** SQL for a JSON list of the live workers' consumers. */
 export function liveConsumers(s: string): string {
@@ -54,6 +58,7 @@ export function attentionOf(s: string): string {
   return `
     case when c.due_at is null then null
          when c.cause = 'unrouted' and c.due_at > c.cause_since + interval '1 second' then 'unserved'
+         when ${IS_REFUSED} then 'overdue'
          when c.claimed_until > now() then null
          when not ${isServed(liveConsumers(s), 'c.consumer', ROW_NEEDS_CODE)} then 'unserved'
          when c.cause not in ${ORDINARY} and c.cause_since < ${OVERDUE_BEFORE} and c.due_at > now() then 'overdue'

@@ -39,10 +39,11 @@ export interface Attention {
   readonly missingShards?: readonly MissingShard[] | undefined;
   /**
    * One for each cause, the oldest first. `unserved` and `overdue` are messages in custody, and `blocked` and
-   * `unrelayed` are outbox entries. `ledger.incidents()` lists those that are neither.
+   * `unrelayed` are outbox entries. `stalled` counts the consumers of live workers that have stalled or meet a refused
+   * statement. `ledger.incidents()` lists the rest.
    */
   readonly needsPerson: ReadonlyArray<{
-    readonly cause: CustodyCause | 'blocked' | 'unserved' | 'overdue' | 'unrelayed' | Incident['cause'];
+    readonly cause: CustodyCause | 'blocked' | 'unserved' | 'overdue' | 'unrelayed' | 'stalled' | Incident['cause'];
     readonly count: number;
     /** Set where the count stopped at its bound. */
     readonly atLeast?: boolean | undefined;
@@ -63,6 +64,9 @@ export interface Attention {
 
 /** Why a message that waits for a worker needs a person all the same. */
 export const ATTENTION_CAUSES = ['unserved', 'overdue'] as const;
+
+/** The reason of a custody row that is `overdue` from the start. */
+export const REFUSED_REASON = 'The database refuses a statement that it needs.';
 
 export const INCIDENT_CAUSES = ['lost-commits', 'contradiction', 'late-write', 'no-message'] as const;
 
@@ -169,6 +173,8 @@ export interface WorkerReport {
     readonly reason: string | undefined;
     /** As of this report. `null` where the source has no current figure, and absent where it never has one. */
     readonly lag?: MeasuredLag | null | undefined;
+    /** @internal How long it has been stalled, or has met refused statements. Absent while neither is so. */
+    readonly stuckForMs?: number | undefined;
     /** @internal */
     readonly serves?: readonly Served[] | undefined;
   }>;

@@ -46,7 +46,7 @@ export async function call(
   // It runs inside the middleware, so that one which waits or throws leaves no call in doubt.
   const begin = async (): Promise<void> => {
     lease.throwIfEnded();
-    const intended = await ledger.write(({ calls }) => calls.recordIntent(lease.reservation, intent));
+    const intended = await ledger.writeUnlessRefused(({ calls }) => calls.recordIntent(lease.reservation, intent));
     // The intent may have taken any time to commit, so these are checked last, with no I/O before the call.
     const inWindow = !repeating || fitsWindow(repeating, runtime.now() - attempt.askedAt, provider);
     if (intended !== 'recorded' || !inWindow || !lease.isHeld()) return withdraw(attempt, intended);

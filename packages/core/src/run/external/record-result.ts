@@ -1,7 +1,9 @@
 import { admissionOf, logFields } from '../../delivery/operation.ts';
+import { RefusedStatement } from '../../errors.ts';
 import type { Confirmed, NotApplied } from '../../handler/answers.ts';
 import { resultOf } from '../../handler/completion.ts';
 import type { ExternalHandler } from '../../handler/external.ts';
+import type { LedgerClient } from '../../ledger/client.ts';
 import type { Finding, RecordedResult } from '../../ports/ledger/calls.ts';
 import type { EffectReceipt, StoredEffect } from '../../ports/ledger/operation.ts';
 import type { Attempt } from '../attempt.ts';
@@ -27,8 +29,8 @@ export async function recordResult(attempt: Attempt, finding: Finding): Promise<
   const { operation, lease, parts } = attempt;
   const effectId = finding.result === 'confirmed' ? finding.effectId : undefined;
   const known = { result: finding.result, from: finding.from, ...idsOf(finding) };
-  const { stored, data, dataDropped } = await durably(attempt, known, () =>
-    parts.ledger.write(({ calls }) => calls.recordResult(lease.reservation, finding)),
+  const { stored, data, dataDropped } = await durably(attempt, known, (write) =>
+    write(({ calls }) => calls.recordResult(lease.reservation, finding)),
   );
   if (dataDropped) parts.log.warn({ ...logFields(operation), reason: dataDropped }, "an answer's data was not kept");
   const effect = effectId === undefined ? undefined : { id: effectId, data };
@@ -51,16 +53,16 @@ export async function restoreEffect(attempt: Attempt, effect: StoredEffect): Pro
   const { ledger, runtime, fullLog: log } = parts;
   const owner = runtime.uuid();
   const { fingerprint } = before;
-  const { stored } = await durably(attempt, { effectId }, async () => {
+  const { stored } = await durably(attempt, { effectId }, async (write) => {
     const admission = { ...admissionOf(operation, owner), fingerprint, orderingKey: undefined };
-    const [admitted] = await ledger.write((store) => store.admit([admission]));
+    const [admitted] = await write((store) => store.admit([admission]));
     const snapshot = admitted?.snapshot;
     if (snapshot?.fingerprint.hash !== fingerprint.hash) return { stored: false, contradiction: undefined };
 
     const call = { providerKey: providerKeyOf(before), contract: operation.contract, effect };
-    const restored = await ledger.write(({ calls }) => calls.restore(snapshot.operationId, call));
+    const restored = await write(({ calls }) => calls.restore(snapshot.operationId, call));
     const failure = { kind: 'interrupted', reason: 'Its effect was stored again.', delayMs: 0 } as const;
-    if (snapshot.owner === owner) await ledger.release({ reservation: { ...snapshot, owner }, failure });
+    if (snapshot.owner === owner) await ledger.releases.add({ reservation: { ...snapshot, owner }, failure });
     return restored;
   });
   const fields = { ...logFields(operation), effectId };
@@ -68,14 +70,21 @@ export async function restoreEffect(attempt: Attempt, effect: StoredEffect): Pro
   else log.error(fields, "the ledger has no operation for a provider's answer; check this effect by hand");
 }
 
+/** Its writes are repeated for as long as the worker runs, even once the message has gone into custody. */
 async function durably(
   { operation, parts }: Attempt,
   known: object,
-  write: () => Promise<RecordedResult>,
+  record: (write: LedgerClient['write']) => Promise<RecordedResult>,
 ): Promise<RecordedResult> {
   const fields = (): Record<string, unknown> => ({ ...logFields(operation), ...known });
+  const write: LedgerClient['write'] = (call) =>
+    parts.ledger.writeUnlessRefused(call).catch((error) => {
+      if (!(error instanceof RefusedStatement)) throw error;
+      parts.fullLog.error(fields(), "the database refuses a provider's answer, which only this worker has for now");
+      return parts.ledger.write(call);
+    });
   try {
-    const recorded = await write();
+    const recorded = await record(write);
     const { contradiction: reason } = recorded;
     if (reason)
       parts.fullLog.error({ ...fields(), reason }, "a provider's answer contradicts the record, and needs a person");

@@ -52,7 +52,9 @@ export function attentionOver(parts: readonly Attention[], missing: readonly Mis
       ({ cause }) => cause,
       (oldest, same) => ({
         ...oldest,
-        count: sum(same, ({ count }) => count),
+        // A worker reports to every shard.
+        count:
+          oldest.cause === 'stalled' ? Math.max(...same.map(({ count }) => count)) : sum(same, ({ count }) => count),
         ...atLeastOf(same, isPartial && oldest.cause !== 'shard-down'),
       }),
       ({ since }) => +since,
