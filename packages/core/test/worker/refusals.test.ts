@@ -141,3 +141,13 @@ test('a stalled consumer has needed a person since it stalled', async () => {
   expect(needsPerson).toMatchObject([{ cause: 'stalled', count: 1 }]);
   expect(at - needsPerson[0].since).toBeGreaterThanOrEqual(120_000);
 });
+
+test('a refused commit keeps the effect, and its message waits for a person', async () => {
+  const shop = await openShop();
+  await refusing(shop, 'update on operations', `new.state = 'effect-confirmed'`);
+  const calls = [];
+  shop.send({ id: 'b' });
+  await shop.start(charging(calls, { retry: { attempts: 1, delay: 1 } }));
+  await expect.poll(shop.causes).toEqual(['unrecorded']);
+  expect(calls).toEqual(['b']);
+});
