@@ -52,6 +52,20 @@ it('resolves a call under a new key', async () => {
   await expect.poll(() => new Set(payments.keys).size).toBe(2);
 });
 
+it('says which unknown outcomes a resolve of many leaves to workers', async () => {
+  const lookup = () => Promise.reject(new Error('It is down.'));
+  const { shop } = await inDoubt({ handler: { lookup, retry: { delay: () => 60_000 } } });
+  const { run } = commandsOn(shop);
+  const resolveAll = (...more) => run('resolve', 'record', '--all', '--not-happened', ...more, ...WHY);
+  const note = /Left out: 1 message .*list custody --cause indeterminate/;
+  expect((await resolveAll('--dry-run')).out).toMatch(note);
+  expect(JSON.parse((await resolveAll('--json')).out)).toMatchObject({ done: 0, leftToWorkers: 1 });
+  expect((await resolveAll('--older-than', '1h')).out).not.toMatch(/Left out/);
+  const [{ custodyId }] = await shop.ledger.custody();
+  expect((await run('resolve', '--id', custodyId, '--not-happened', ...WHY)).err).toMatch(note);
+  expect((await run('resolve', 'record', 'a', '--not-happened', ...WHY)).code).toBe(0);
+});
+
 it('answers a resolve that loses a race as it does one that comes later', async () => {
   const { shop } = await inDoubt();
   const { resolve } = shop.ledger;

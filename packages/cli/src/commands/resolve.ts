@@ -1,9 +1,12 @@
+import { everyPage } from '@quittance/console';
 import {
   type BulkResult,
+  type CustodyFilter,
   canResolve,
   hasCode,
   type Ledger,
   type OperationRef,
+  pageAfter,
   type Resolution,
   sharedEffectWarning,
 } from '@quittance/core';
@@ -11,8 +14,9 @@ import { type Command, Option } from 'commander';
 import { interventionOf, utcTime } from '../arguments.ts';
 import { CommandError, EXIT } from '../exit.ts';
 import { withLedger } from '../ledger-options.ts';
+import { count } from '../output.ts';
 import type { Terminal } from '../terminal.ts';
-import { conclude, whyUnchanged } from './conclusion.ts';
+import { conclude, type Details, whyUnchanged } from './conclusion.ts';
 import { addTargets, bulkOf, isNarrowed, type TargetOptions, targetOf } from './targets.ts';
 
 type Options = TargetOptions & {
@@ -55,6 +59,11 @@ export function addResolve(program: Command, terminal: Terminal): void {
     .option('--abandon', 'give it up, with its outcome still unknown, or its effect not recorded')
     .option('--as-of <time>', 'when you asked the provider, in UTC; it is refused if a call was made since', utcTime)
     .option('--yes', 'do not ask before giving it an effect id that another operation has')
+    .addHelpText(
+      'after',
+      '\nWith --all, --id or a filter, it takes only what waits for a person. With --older-than, it also refuses\n' +
+        'each operation that has made a call in that time, though --dry-run counts those.',
+    )
     .action(async (workflow: string | undefined, key: string | undefined, options: Options): Promise<void> => {
       const resolution = resolutionOf(options);
       const target = targetOf(workflow, key, options);
@@ -68,13 +77,32 @@ export function addResolve(program: Command, terminal: Terminal): void {
         );
       }
       await withLedger(options, async (ledger): Promise<void> => {
+        // Counted first, since what is resolved waits for a worker too.
+        const leftToWorkers = operation ? 0 : await countWithWorkers(ledger, target.filter);
         const result = operation
           ? await resolveOne(terminal, ledger, operation, resolution, options)
           : await ledger.resolveAll(target.filter, { ...(resolution as ForMany), ...bulkOf(terminal, options) });
         const earlier = await whyUnchanged(ledger, target, result, { action: 'resolve', terms: resolution });
-        conclude(terminal, options, target.named, result, { ...WORDS, earlier });
+        conclude(terminal, options, target.named, result, { ...WORDS, earlier, ...leftOutWords(leftToWorkers) });
       });
     });
+}
+
+/** The messages with an unknown outcome that match, and that a resolve of many leaves out. */
+async function countWithWorkers(ledger: Ledger, filter: CustodyFilter): Promise<number> {
+  if ((filter.cause ?? 'indeterminate') !== 'indeterminate') return 0;
+  const pages = await everyPage((page) => ledger.custody({ ...filter, ...page, cause: 'indeterminate' }), pageAfter);
+  let total = 0;
+  for await (const entries of pages) total += entries.filter(({ dueAt }) => dueAt).length;
+  return total;
+}
+
+function leftOutWords(leftToWorkers: number): { hint?: string; details?: Details } {
+  if (leftToWorkers === 0) return {};
+  const hint =
+    `Left out: ${count(leftToWorkers, 'message')} with an unknown outcome that workers have not given up on. ` +
+    'Wait, or resolve each by its workflow and key. See: quittance list custody --cause indeterminate';
+  return { hint, details: { json: { leftToWorkers }, lines: [hint] } };
 }
 
 async function resolveOne(
