@@ -110,6 +110,37 @@ test('a worker that starts while the first shard is down knows of the code that 
   await estate.settled('b retention-gap');
 });
 
+test('a redrive does not repeat a call that is in doubt on another shard, under a former tenant', async () => {
+  const estate = await Estate.open('ab');
+  const { calls, charge } = provider(() => Promise.reject(new Error('No reply.')));
+  const first = await estate.start({ handler: charge() });
+  estate.send('bolt', 'o-1');
+  await estate.settled('a indeterminate');
+  await first.stop();
+  await estate.start({ handler: charge(byTenant.tenant) });
+  estate.send('bolt', 'o-1');
+  await estate.settled('a indeterminate', 'b retention-gap');
+
+  const ledger = estate.ledger();
+  const redriveGap = async () => {
+    expect(await ledger.redriveAll({ cause: 'retention-gap' }, decision)).toMatchObject({ done: 1 });
+    await expect
+      .poll(async () => (await ledger.custody()).filter(({ dueAt }) => dueAt && dueAt <= new Date()))
+      .toEqual([]);
+  };
+  await redriveGap();
+  expect(calls).toEqual(['o-1']);
+  expect(await ledger.custody({ cause: 'retention-gap' })).toMatchObject([
+    { reason: expect.stringMatching(/charge "o-1",.*quittance move/) },
+  ]);
+
+  const former = { workflow: 'charge', key: 'o-1' };
+  await ledger.resolve(former, { outcome: 'not-happened', ...decision });
+  await expect.poll(async () => (await ledger.discardAll(former, decision)).done).toBe(1);
+  await redriveGap();
+  expect(calls).toEqual(['o-1', 'o-1']);
+});
+
 test('a pause holds on a shard that is added, when the shard that had it is down', async () => {
   const estate = await Estate.open('ab');
   await (await estate.start({ ledger: estate.site('a').ledger })).stop();

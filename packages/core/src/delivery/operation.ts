@@ -26,11 +26,17 @@ export function admissionOf(operation: Operation, owner: string, ahead = false):
     orderingKey: row ? undefined : delivery.orderingKey,
     occurredAt,
     messageVersion,
-    waivesGap: doneAlready || (row?.waivedIn.includes(workflow) ?? false),
+    waivesGap: isGapWaived(operation),
     doneAlready,
     formerNames: operation.formerNames,
     follows: earlier.length > 0 ? { message: delivery, operationIds: earlier } : undefined,
   };
+}
+
+/** Whether a person has decided its retention gap, in either way. */
+export function isGapWaived({ inFlight: { row }, handler }: Operation): boolean {
+  const { workflow } = handler.policy;
+  return row !== undefined && (row.doneIn.includes(workflow) || row.waivedIn.includes(workflow));
 }
 
 /** The fields that name an operation in the log. */

@@ -1,5 +1,5 @@
 import type { ConsumedMessage } from '../ports/ledger/calls.ts';
-import type { AnnouncedCall, Placement, Renamed, ShardStore } from '../ports/ledger/sharding.ts';
+import type { AnnouncedCall, FormerFinding, Placement, Renamed, ShardStore } from '../ports/ledger/sharding.ts';
 
 import type { Runtime } from '../ports/runtime.ts';
 import { Batcher } from '../time/batcher.ts';
@@ -21,7 +21,7 @@ export class ShardClient {
   readonly tenants: Batcher<string, boolean>;
   readonly placements: Batcher<string, Placement>;
   readonly keys: Batcher<ConsumedMessage, boolean>;
-  readonly formerNames: Batcher<Renamed, boolean>;
+  readonly formerNames: Batcher<Renamed, FormerFinding>;
   readonly announcements: Batcher<AnnouncedCall & { readonly retentionMs: number }, true>;
   readonly announced: Batcher<AnnouncedCall, boolean>;
   readonly #runtime: Runtime;
@@ -42,7 +42,7 @@ export class ShardClient {
     this.tenants = new Batcher(runtime, (items) => ledger.write(() => store.hasTenants(items)));
     this.placements = new Batcher(runtime, place);
     this.keys = new Batcher(runtime, (items) => ledger.write(() => store.holdsKeys(items)));
-    this.formerNames = new Batcher(runtime, (items) => ledger.write(() => store.hasFormer(items)));
+    this.formerNames = new Batcher(runtime, (items) => ledger.write(() => store.findFormer(items)));
     this.announcements = new Batcher(runtime, async (items) => {
       await ledger.write(() => store.announce(items));
       return items.map(() => true);

@@ -1,7 +1,8 @@
 import { dueForAnotherWorker, unservedTerms } from '../custody/binding.ts';
 import type { Operation } from '../delivery/operation.ts';
+import { nameOf } from '../explain/words.ts';
 import type { CustodyTerms } from '../ports/ledger/custody.ts';
-import { hasOpenEffect, isSameOperation, type OperationSnapshot } from '../ports/ledger/operation.ts';
+import { hasOpenEffect, type Identity, isSameOperation, type OperationSnapshot } from '../ports/ledger/operation.ts';
 import type { Gap } from '../ports/ledger/store.ts';
 import { storable } from '../privacy/text.ts';
 import type { Decision } from './decide.ts';
@@ -13,7 +14,7 @@ const REFUSED_MS = 60_000;
 
 const PRUNED = 'Its evidence may have been pruned, so it may have run already';
 
-const GAPS: Readonly<Record<Gap, string>> = {
+const GAPS: Readonly<Record<Extract<Gap, string>, string>> = {
   tombstone: PRUNED,
   watermark: PRUNED,
   'pruned-failure': 'Its evidence was pruned after it had failed for good and its message had been given up',
@@ -25,7 +26,7 @@ const GAPS: Readonly<Record<Gap, string>> = {
   erased: 'Its key was erased, so it may have run already',
 };
 
-export type HandoverCause = Extract<Decision, { cause: string }>['cause'];
+export type HandoverCause = Extract<Decision, { cause: unknown }>['cause'];
 
 /** Says why a message goes into custody, and whether workers or a person take it from there. */
 export function handoverTerms(
@@ -39,8 +40,7 @@ export function handoverTerms(
     const seen = [...inFlight.bound.filter(({ finished }) => !finished), ...inFlight.operations];
     const moved = seen.find((each) => isSameOperation(each.identity, identity));
     if (moved) return unservedTerms(inFlight, moved, 'that has just been moved');
-    const name = cause === 'erased' ? identity.workflow : `${identity.workflow} ${JSON.stringify(identity.key)}`;
-    const reason = storable(`${GAPS[cause]}: ${name}.`);
+    const reason = storable(gapReason(cause, identity));
     return { cause: 'retention-gap', reason, gapIn: identity.workflow, gapFor: identity, holdsFollowers: false };
   }
   const openEffect = snapshot !== undefined && hasOpenEffect(snapshot) && snapshot.state !== 'terminal-failure';
@@ -62,7 +62,16 @@ export function handoverTerms(
 }
 
 function isGap(cause: HandoverCause): cause is Gap {
-  return cause in GAPS;
+  return typeof cause === 'object' || cause in GAPS;
+}
+
+function gapReason(gap: Gap, { workflow, key }: Identity): string {
+  const name = gap === 'erased' ? workflow : `${workflow} ${JSON.stringify(key)}`;
+  if (typeof gap === 'string') return `${GAPS[gap]}: ${name}.`;
+  const former = `Earlier code has the same key and payload as ${nameOf(gap.identity)}`;
+  return gap.unfinished
+    ? `${former}, which is unfinished and may yet have its effect. No redrive runs it as ${workflow} until that has ended, or has its new name from quittance move.`
+    : `${former}, so it may have run already. Before a redrive runs it as ${workflow}, see quittance explain and quittance move.`;
 }
 
 function causeOf(

@@ -1,5 +1,6 @@
+import { pending } from 'quittance';
 import { expect, it } from 'vitest';
-import { A, BY, charging, inDoubt, openShop, provider } from './scene.ts';
+import { A, BY, charging, custodySettled, openShop, provider } from './scene.ts';
 
 const byShop = (_, { headers }) => headers.shop;
 const send = (shop, body = { id: 'a' }, name = 'acme') => {
@@ -36,11 +37,41 @@ it.each([
   await expect.poll(() => payments.charges).toHaveLength(3);
 });
 
-it('holds a new copy of a charge in doubt too', async () => {
-  const { shop, payments, charge } = await inDoubt();
-  await shop.start(charge({ tenant: byShop }));
+it.each([
+  ['is in doubt', { tenant: 'acme' }, {}],
+  ['is pending', { workflow: 'charge' }, {}],
+  ['is pending', { workflow: 'charge' }, { alreadyDone: true }],
+  ['was abandoned in doubt', { workflow: 'charge' }, {}],
+])('holds a copy of a charge that %s, renamed to %o, through a redrive %o, until a move', async (state, to, how) => {
+  const shop = await openShop();
+  let calls = 0;
+  const attempt = () => {
+    calls++;
+    return state === 'is pending' ? pending('ch_1', { within: '1h' }) : Promise.reject(new Error('No reply.'));
+  };
+  const first = await shop.start(charging({ attempt }));
   await send(shop);
-  expect([payments.charges.length, await shop.causes()]).toEqual([1, ['indeterminate', 'retention-gap']]);
+  await first.stop();
+  if (state.includes('abandoned')) await shop.ledger.resolve(A, { outcome: 'abandoned', ...BY });
+  await shop.start(charging({ attempt, ...to }));
+  await send(shop);
+  const gaps = () => shop.ledger.custody({ cause: 'retention-gap' });
+  const [{ custodyId, reason }] = await gaps();
+
+  await shop.ledger.redrive({ custodyId }, { ...BY, ...how });
+  await custodySettled(shop);
+  expect([calls, await shop.ledger.inspect({ ...A, ...to })]).toEqual([1, undefined]);
+  expect(await gaps()).toMatchObject([{ custodyId, reason }]);
+  expect(reason).toMatch(/record "a".*quittance move/);
+  const decided = await shop.ledger.query(
+    `select from ${shop.ledger.schema}.custody where waived_in || done_in <> '{}'`,
+  );
+  expect(decided.rowCount).toBe(0);
+
+  expect(await shop.ledger.move(A, to, BY)).toEqual({ matched: 1, done: 1 });
+  await shop.ledger.redrive({ custodyId }, BY);
+  await custodySettled(shop);
+  expect([calls, await gaps()]).toEqual([1, []]);
 });
 
 it('lets tenants share a key, and a payload that the old name never had', async () => {

@@ -52,7 +52,10 @@ function endClaims(s: string, returns: readonly Return[]): Query {
   };
 }
 
-/** A conflicting payload is not bound to the operation whose key it shares, under this cause or a later one. */
+/**
+ * A conflicting payload is not bound to the operation whose key it shares, under this cause or a later one. A decision
+ * that did not get a message past its gap is forgotten, so that it cannot apply once the facts have changed.
+ */
 function writeTerms(s: string, returns: readonly Return[]): Query {
   const steps = serialsOf(s, 'r.earlier_steps::text[]');
   return {
@@ -60,6 +63,7 @@ function writeTerms(s: string, returns: readonly Return[]): Query {
       update ${s}.custody c
       set claimed_until = null, cause = r.cause, reason = r.reason, holds_followers = r.holds_followers, gap_in = r.gap_in,
           gap_for = r.gap_for::uuid[], waits_for = r.waits_for,
+          waived_in = array_remove(c.waived_in, r.gap_in), done_in = array_remove(c.done_in, r.gap_in),
           due_at = ${dueAt(s, { cause: 'r.cause', dueInMs: 'r.due_in_ms', operationId: 'r.operation_id' })},
           ordering_hash = case when r.releases_key then null else c.ordering_hash end,
           lapses = case when r.due_in_ms is null then 0 else c.lapses end,

@@ -3,6 +3,7 @@ import { columns, IDENTITY } from '../database/columns.ts';
 import type { Query } from '../database/ledger-db.ts';
 import { perSchema } from '../database/schema.ts';
 import { isOfConsumer } from '../rules/consumer-names.ts';
+import { formerOperation, UNFINISHED_LAST } from '../rules/former-names.ts';
 import { hasMoved } from '../rules/placements.ts';
 import { rebuildingSince } from '../rules/rebuilds.ts';
 import { AS_IMPORTED, gapOf, IS_IMPORTED, tombstoneOf } from '../rules/tombstones.ts';
@@ -42,7 +43,8 @@ const overGaps = perSchema(
       ), recorded as (
         insert into ${s}.transitions (operation_id, fence, kind, reason)
         select id, fence, 'rebuilt', 'It is taken to have run before, on the word of an import or a trace of pruning.' from rebuilt
-      ), ${undoing(s)}`,
+      ), ${undoing(s)}
+      select n::int - 1 as index, gap from met`,
 );
 
 /**
@@ -66,19 +68,15 @@ export function undoOverGaps(s: string, admissions: readonly Admission[]): Gaps 
 
 /**
  * The same, for an operation that its consumer has under a former name, unless the payloads are known to differ, and
- * for a key that was imported, or carried from another shard, only under such a name.
+ * for a key that was imported, or carried from another shard, only under such a name. An admission's last row says most.
  * No statement at all where none was renamed.
  */
 export function undoOverFormerNames(s: string, admissions: readonly Admission[]): Gaps[] {
   const asked = admissions.flatMap((admission, index) =>
-    admission.waivesGap ? [] : (admission.formerNames ?? []).map((former) => ({ ...admission, former, index })),
+    (admission.formerNames ?? []).map((former) => ({ ...admission, former, index })),
   );
   if (asked.length === 0) return [];
-  const hasTwin = (tenant: string): string => `
-    exists (select from ${s}.operations o
-             where o.key = a.key and o.workflow = a.former_workflow and ${tenant} and ${isOfConsumer(s, 'a.consumer', 'o.consumer', 'o.created_at')}
-               and (o.fingerprint = decode(a.hash, 'hex') or o.fingerprint_version <> a.version)
-               and (o.workflow, o.tenant) <> (a.workflow, a.tenant) offset 0)`;
+  const isRival = `${isOfConsumer(s, 'a.consumer', 'o.consumer', 'o.created_at')} and (o.workflow, o.tenant) <> (a.workflow, a.tenant)`;
   const formerTenant = 'coalesce(a.former_tenant, a.tenant)';
   const formerHash = tombstoneOf('a', { workflow: 'a.former_workflow', tenant: formerTenant });
   const wasBroughtIn = `
@@ -89,12 +87,14 @@ export function undoOverFormerNames(s: string, admissions: readonly Admission[])
   const text = `
     with met as materialized (
       select a.*, 'former-name' as gap
-        from unnest($1::text[], $2::text[], $3::text[], $4::uuid[], $5::int[], $6::text[], $7::text[], $8::text[], $9::text[],
-                    $10::int[])
-          as a (workflow, key, tenant, owner, n, consumer, hash, former_workflow, former_tenant, version)
-       where case when a.former_tenant is null then ${hasTwin('true')} else ${hasTwin('o.tenant = a.former_tenant')} end
-          or ${wasBroughtIn}
-    ), ${undoing(s)}`;
+        from (select a.*, ${formerOperation(s, isRival)} as former
+                from unnest($1::text[], $2::text[], $3::text[], $4::uuid[], $5::int[], $6::text[], $7::text[], $8::text[],
+                            $9::text[], $10::int[], $11::boolean[])
+                  as a (workflow, key, tenant, owner, n, consumer, hash, former_workflow, former_tenant, version, waived)
+              offset 0) a
+       where former is not null or not waived and ${wasBroughtIn}
+    ), ${undoing(s)}
+    select n - 1 as index, coalesce(former, to_json(gap)) as gap from met order by ${UNFINISHED_LAST}`;
   const values = columns(
     asked,
     ...IDENTITY,
@@ -106,16 +106,16 @@ export function undoOverFormerNames(s: string, admissions: readonly Admission[])
     ({ former: { tenant }, identity }) =>
       tenant === 'any' ? null : tenant === 'same' ? identity.tenant : tenant.fixed,
     ({ fingerprint }) => fingerprint.version,
+    ({ waivesGap }) => waivesGap === true,
   );
   return [{ text, values }];
 }
 
-/** The end of a statement whose `met` has each admission's identity, `owner`, place `n` and `gap`. */
+/** The last CTE of a statement whose `met` has each admission's identity, `owner` and `gap`. */
 function undoing(s: string): string {
   return `undone as (
       delete from ${s}.operations where id = any(${createdOver(s, `gap not in ('imported', 'rebuilt')`)})
-    )
-    select n::int - 1 as index, gap from met`;
+    )`;
 }
 
 /** SQL for the ids of the operations that this transaction has created for those of `met` that fit `condition`. */

@@ -1,8 +1,9 @@
-import type { ConsumedMessage, CustodyCause, Renamed } from '@quittance/core';
+import type { ConsumedMessage, CustodyCause, FormerFinding, Renamed } from '@quittance/core';
 import { columns } from '../database/columns.ts';
 import type { Query } from '../database/ledger-db.ts';
 import { orderingHash } from '../database/stored-message.ts';
 import { headOf } from '../rules/custody-order.ts';
+import { formerOperation, UNFINISHED_LAST } from '../rules/former-names.ts';
 import { hasMoved } from '../rules/placements.ts';
 import { gapOf, tombstoneOf } from '../rules/tombstones.ts';
 import type { Shard } from './options.ts';
@@ -26,24 +27,22 @@ export async function holdsKeys({ db }: Shard, messages: readonly ConsumedMessag
 }
 
 /** As `undoOverFormerNames` asks of an operation's own shard. */
-export async function hasFormer({ db }: Shard, operations: readonly Renamed[]): Promise<boolean[]> {
+export async function findFormer({ db }: Shard, operations: readonly Renamed[]): Promise<FormerFinding[]> {
   const s = db.schema.sql;
   const asked = operations.flatMap((operation, index) =>
     operation.formerNames.map((former) => ({ ...operation, former, index })),
   );
-  const hasTwin = (tenant: string): string => `
-    exists (select from ${s}.operations o
-            where o.key = a.key and o.workflow = a.workflow and ${tenant}
-              and (o.fingerprint = decode(a.hash, 'hex') or o.fingerprint_version <> a.version) offset 0)`;
-  const query: Query<{ index: number }> = {
+  const query: Query<{ index: number; finding: FormerFinding }> = {
     text: `
-      select index
-      from (select *, null::timestamptz as occurred_at
-            from unnest($1::int[], $2::text[], $3::text[], $4::text[], $5::text[], $6::int[])
-              as given (index, key, workflow, tenant, hash, version)) a
-      where case when a.tenant is null then ${hasTwin('true')}
-                 else ${hasTwin('o.tenant = a.tenant')} or ${gapOf(s, 'a')} = 'imported'
-                      or exists (select from ${s}.tombstones t where t.hash = ${tombstoneOf('a')} and ${hasMoved(s, 'a.tenant')}) end`,
+      select index, coalesce(former, to_json('former-name'::text)) as finding
+      from (select a.*, former_workflow as workflow, former_tenant as tenant, null::timestamptz as occurred_at,
+                   ${formerOperation(s)} as former
+            from unnest($1::int[], $2::text[], $3::text[], $4::text[], $5::text[], $6::int[], $7::boolean[])
+              as a (index, key, former_workflow, former_tenant, hash, version, waived) offset 0) a
+      where former is not null or not waived and a.tenant is not null and (
+              ${gapOf(s, 'a')} = 'imported'
+              or exists (select from ${s}.tombstones t where t.hash = ${tombstoneOf('a')} and ${hasMoved(s, 'a.tenant')}))
+      order by ${UNFINISHED_LAST}`,
     values: columns(
       asked,
       ({ index }) => index,
@@ -53,11 +52,12 @@ export async function hasFormer({ db }: Shard, operations: readonly Renamed[]): 
         tenant === 'any' ? null : tenant === 'same' ? identity.tenant : tenant.fixed,
       ({ fingerprint }) => fingerprint.hash,
       ({ fingerprint }) => fingerprint.version,
+      ({ waivesGap }) => waivesGap,
     ),
   };
   const [rows] = await db.transact([query], { hot: true });
-  const found = new Set(rows.map(({ index }) => index));
-  return operations.map((_, index) => found.has(index));
+  const found = new Map(rows.map(({ index, finding }) => [index, finding]));
+  return operations.map((_, index) => found.get(index) ?? 'none');
 }
 
 /** Has workers look again at the messages that wait because of their shard. */

@@ -12,7 +12,7 @@ import {
 import { DB, type PostgresStore } from '../store.ts';
 import { announce, wereAnnounced } from './announcements.ts';
 import { join } from './join.ts';
-import { hasFormer, holdsKeys, wake } from './lookups.ts';
+import { findFormer, holdsKeys, wake } from './lookups.ts';
 import { checkShard } from './members.ts';
 import type { Shard, Shards } from './options.ts';
 import { hasTenants, place } from './placements.ts';
@@ -40,7 +40,7 @@ function shardStore(shards: Shards, shard: Shard): ShardStore {
     check: async () => void (await checkShard(shard)),
     hasTenants: (tenants) => hasTenants(shard, tenants),
     holdsKeys: (messages) => holdsKeys(shard, messages),
-    hasFormer: (operations) => hasFormer(shard, operations),
+    findFormer: (operations) => findFormer(shard, operations),
     announce: (calls) => announce(shard, calls),
     wereAnnounced: (calls) => wereAnnounced(shard, calls),
     wakeWaiting: () => wake(shard, 'shard-down'),

@@ -13,6 +13,13 @@ export interface FormerName {
   readonly tenant: { readonly fixed: string } | 'same' | 'any';
 }
 
+/** An operation that has a message's key and payload under a former name. */
+export interface FormerOperation {
+  readonly identity: Identity;
+  /** It is open, or was abandoned with a call in doubt. No decision lets the message run beside it. */
+  readonly unfinished: boolean;
+}
+
 /** Together they fit one entry of a Postgres index. */
 export const MAX_IDENTITY_BYTES = { workflow: 128, tenant: 256, key: 2048 } as const;
 

@@ -1,5 +1,5 @@
 import type { ConsumedMessage } from './calls.ts';
-import type { Fingerprint, FormerName, Identity } from './operation.ts';
+import type { Fingerprint, FormerName, FormerOperation, Identity } from './operation.ts';
 import type { LedgerStore } from './store.ts';
 
 /** Makes a call on one shard. Gives `undefined` if that shard does not answer. */
@@ -18,7 +18,12 @@ export interface Renamed {
   readonly identity: Identity;
   readonly fingerprint: Fingerprint;
   readonly formerNames: readonly FormerName[];
+  /** As in an `Admission`. */
+  readonly waivesGap: boolean;
 }
+
+/** What a shard has of a `Renamed`: the operation, only a trace of its key, or nothing. */
+export type FormerFinding = FormerOperation | 'former-name' | 'none';
 
 /** A message for which a shard may make an outside call. */
 export interface AnnouncedCall {
@@ -37,8 +42,8 @@ export interface ShardStore {
   hasTenants(tenants: readonly string[]): Promise<boolean[]>;
   /** Whether a message of each one's ordering key waits in this shard's custody, and makes later ones wait. */
   holdsKeys(messages: readonly ConsumedMessage[]): Promise<boolean[]>;
-  /** Whether this shard has each one's key and payload under one of its former names. */
-  hasFormer(operations: readonly Renamed[]): Promise<boolean[]>;
+  /** What this shard has of each one's key and payload under its former names. */
+  findFormer(operations: readonly Renamed[]): Promise<FormerFinding[]>;
   /** Resolves once this shard has durable word of other shards' calls, each kept for at least `retentionMs`. */
   announce(calls: ReadonlyArray<AnnouncedCall & { readonly retentionMs: number }>): Promise<void>;
   /** Whether each was announced to this shard. */

@@ -10,6 +10,7 @@ import type {
   FailureCause,
   Fingerprint,
   FormerName,
+  FormerOperation,
   Identity,
   OperationSnapshot,
   Reservation,
@@ -52,7 +53,7 @@ export interface Admission {
   readonly messageVersion: string | undefined;
   /** It is not created while its consumer has an operation of the same key and payload under one of these. */
   readonly formerNames?: readonly FormerName[] | undefined;
-  /** Whether a person has decided that it may run although it may have run before. */
+  /** Whether a person has decided that it may run although it may have run before. An unfinished `FormerOperation` still stops it. */
   readonly waivesGap: boolean;
   /** Set for a later step of a list: its message, and the operations that this has been to. They stay bound to it. */
   readonly follows?: { readonly message: Omit<Delivery, 'lost'>; readonly operationIds: readonly string[] } | undefined;
@@ -67,6 +68,8 @@ export type Gap =
   | 'pruned-ending'
   | 'pruned-compensation'
   | 'watermark'
+  | FormerOperation
+  /** Only a trace of it is under a former name. */
   | 'former-name'
   | 'erased'
   | 'tenantless-import';

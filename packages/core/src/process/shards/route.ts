@@ -1,5 +1,5 @@
 import type { InFlight } from '../../delivery/in-flight.ts';
-import type { Operation } from '../../delivery/operation.ts';
+import { isGapWaived, type Operation } from '../../delivery/operation.ts';
 import type { ShardClient } from '../../ledger/shard-client.ts';
 import type { CustodyTerms } from '../../ports/ledger/custody.ts';
 import type { BoundOperation } from '../../ports/ledger/operation.ts';
@@ -151,17 +151,17 @@ async function termsIfRenamed(
   own: ShardClient,
   operations: readonly Operation[],
 ): Promise<CustodyTerms | undefined> {
-  const { waivedIn = [], doneIn = [] } = inFlight.row ?? {};
   for (const operation of operations) {
     const { identity, fingerprint } = operation;
     const formerNames = operation.formerNames.filter(({ tenant }) => tenant !== 'same');
-    if (formerNames.length === 0 || [...waivedIn, ...doneIn].includes(identity.workflow)) continue;
+    if (formerNames.length === 0) continue;
+    const renamed = { identity, fingerprint, formerNames, waivesGap: isGapWaived(operation) };
     const isTenantless = formerNames.every(({ tenant }) => typeof tenant === 'object' && tenant.fixed === '');
     const others = shards.all.filter((shard) => shard !== own && (!isTenantless || shard === shards.of('')));
-    const found = await Promise.all(
-      others.map((shard) => shard.ask(() => shard.formerNames.add({ identity, fingerprint, formerNames }))),
-    );
-    if (found.includes(true)) return handoverTerms('former-name', operation, undefined);
+    const found = await Promise.all(others.map((shard) => shard.ask(() => shard.formerNames.add(renamed))));
+    const gaps = found.filter((each) => each !== undefined && each !== 'none');
+    const gap = gaps.find((each) => typeof each === 'object' && each.unfinished) ?? gaps[0];
+    if (gap) return handoverTerms(gap, operation, undefined);
     const silent = others.find((_, index) => found[index] === undefined);
     if (silent) return awayTerms(inFlight, silent.name);
   }
