@@ -69,6 +69,23 @@ test('completions that race their calls, their lookups and each other end each o
   expect(await database.query(deadlocks)).toEqual([]);
 });
 
+test('onFailure is told why, and its message becomes a dead letter if it returns nothing', async () => {
+  const [database, broker, told] = [await freshDatabase(), memoryBroker(), []];
+  const handler = external({
+    workflow: 'charge',
+    key,
+    attempt: () => notApplied('No funds.', { retry: false, data: { code: 51 } }),
+    onFailure: (_, failure) => void told.push(failure),
+  });
+  const ledger = await start(database, [{ source: broker.source('orders'), handler }]);
+  broker.send('orders', { id: 1 });
+  await expect
+    .poll(() => told)
+    .toMatchObject([{ cause: 'refusal', reason: expect.stringContaining('No funds.'), data: { code: 51 } }]);
+  await broker.drained('orders');
+  expect(await ledger.custody()).toMatchObject([{ cause: 'terminal-failure' }]);
+});
+
 test('what the last release would misread waits for the end of the upgrade', async () => {
   const [database, broker, calls] = [await freshDatabase(), memoryBroker(), []];
   const old = (await lastRelease()).postgresLedger({ connectionString: database.url });

@@ -20,7 +20,7 @@ export function embeddedLedger(database: PgliteDatabase, schema: Schema, encrypt
   return {
     ...ledgerOn(new LedgerDb(database, schema, encryption)),
     query: <Row>(text: string, values?: readonly unknown[]) =>
-      queryAlone(database, values?.length ? { text, values, forUser: true } : { text }) as Promise<QueryResult<Row>>,
+      queryAlone(database, { text, ...(values?.length ? { values } : {}), forUser: true }) as Promise<QueryResult<Row>>,
   };
 }
 

@@ -1,16 +1,21 @@
 import type { Reply, Statement } from '../database/database.ts';
 import { type ReplyListener, ResultReader } from './pg-internals.ts';
 
-const OID = { bool: 16, int4: 23, json: 114, float8: 701 };
+const OID = { bool: 16, int4: 23, json: 114, float8: 701, jsonb: 3802 };
 const PARSERS = new Map<number, (text: string) => unknown>([
   [OID.bool, (text: string): boolean => text === 't'],
   [OID.int4, Number],
   [OID.json, JSON.parse],
+  [OID.jsonb, JSON.parse],
   [OID.float8, Number],
 ]);
 
-/** An application may replace pg's global parsers, so our own statements bring theirs. */
-const OWN_TYPES = { getTypeParser: (oid: number): unknown => PARSERS.get(oid) ?? String };
+/** An application may replace pg's global parsers, so our own statements bring theirs. Any other type stays text. */
+export function ownParserOf(oid: number): (text: string) => unknown {
+  return PARSERS.get(oid) ?? String;
+}
+
+const OWN_TYPES = { getTypeParser: ownParserOf };
 
 /** Turns the server's messages for a round trip into a reply for each statement, as pg would. */
 export class Replies implements ReplyListener {

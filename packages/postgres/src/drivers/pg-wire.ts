@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import type { PoolClient } from 'pg';
+
 import type { Statement } from '../database/database.ts';
 import { quickArray } from './pg-arrays.ts';
 import { encode, prepareValue } from './pg-internals.ts';
@@ -11,10 +11,10 @@ const BIND_NOTHING = encode.bind();
 const DESCRIBE = encode.describe({ type: 'P' });
 
 const namesByText = new Map<string, string>();
-const namesByClient = new WeakMap<PoolClient, Set<string>>();
+const namesByClient = new WeakMap<object, Set<string>>();
 
 /** The statements that a client's session is known to have. */
-export function preparedOn(client: PoolClient): Set<string> {
+export function preparedOn(client: object): Set<string> {
   if (!namesByClient.has(client)) namesByClient.set(client, new Set());
   return namesByClient.get(client) as Set<string>;
 }

@@ -1,29 +1,14 @@
-import type { PGlite, QueryOptions, Results } from '@electric-sql/pglite';
+import type { PGlite } from '@electric-sql/pglite';
 import type { Runtime } from '@quittance/core';
-import type { Connection, Reply, Row, Statement } from '../database/database.ts';
+import type { Connection, Reply, Statement } from '../database/database.ts';
 import { SILENT_TOO_LONG } from '../database/failures.ts';
-import { runAsPg } from './pglite-as-pg.ts';
-import type { PreparedStatements } from './pglite-statements.ts';
-
-const OID = { bytea: 17, int8: 20 };
-
-/** A handler should see the same values here as it will from pg. */
-const LIKE_PG: QueryOptions = {
-  parsers: { [OID.int8]: (text) => text, [OID.bytea]: (text) => Buffer.from(text.slice(2), 'hex') },
-};
-
-/** A PGlite that has started. */
-export interface Started {
-  readonly engine: PGlite;
-  readonly prepared: PreparedStatements;
-}
+import { runAsPg, runScript } from './pglite-as-pg.ts';
 
 /** One caller's use of PGlite's only connection. */
 export class PgliteConnection implements Connection {
   failure: Error | undefined;
   readonly #engine: PGlite;
   readonly #onReturn: () => void;
-  readonly #prepared: PreparedStatements;
   readonly #watchSilence: () => (() => void) | undefined;
   #endWatch: (() => void) | undefined;
   #running: Promise<unknown> = Promise.resolve();
@@ -32,9 +17,8 @@ export class PgliteConnection implements Connection {
   #returned = false;
 
   /** `silenceMs` stands in for `idle_in_transaction_session_timeout`, which would end PGlite itself. */
-  constructor({ engine, prepared }: Started, runtime: Runtime, onReturn: () => void, silenceMs?: number) {
+  constructor(engine: PGlite, runtime: Runtime, onReturn: () => void, silenceMs?: number) {
     this.#engine = engine;
-    this.#prepared = prepared;
     this.#onReturn = onReturn;
     // PGlite blocks the thread, so the timer can never fire during a statement.
     this.#watchSilence = (): (() => void) | undefined =>
@@ -70,7 +54,7 @@ export class PgliteConnection implements Connection {
     try {
       // One call into the engine costs more than all of these statements.
       if (!this.#begun && this.#opening.length > 0)
-        await this.#run({ text: this.#opening.map(({ text }) => text).join(';') });
+        await this.#run({ text: this.#opening.map(({ text }) => text).join(';'), rowless: true });
       this.#begun = true;
       const replies: Reply[] = [];
       for (const statement of statements) replies.push(await this.#run(statement));
@@ -85,19 +69,13 @@ export class PgliteConnection implements Connection {
   }
 
   async #run(statement: Statement): Promise<Reply> {
-    const { text, values, forUser } = statement;
-    let result: Results<Row> | undefined;
     try {
-      if (!values) result = (await this.#engine.exec(text, LIKE_PG)).at(-1);
-      else if (forUser) return await runAsPg(this.#engine, statement);
-      else result = await this.#prepared.run(text, values, LIKE_PG);
+      return await (statement.values ? runAsPg : runScript)(this.#engine, statement);
     } catch (error) {
       // PGlite hangs the statement and its values on the error, from where they would reach a log.
       if (error instanceof Error) for (const field of ['query', 'params']) Reflect.deleteProperty(error, field);
       throw error;
     }
-    const rows = result?.rows ?? [];
-    return { command: result?.command ?? '', rows, rowCount: result?.affectedRows || rows.length };
   }
 
   #endSilence(): void {

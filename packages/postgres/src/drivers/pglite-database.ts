@@ -6,8 +6,7 @@ import { ledgerClosed } from '../database/failures.ts';
 import { Semaphore } from '../database/semaphore.ts';
 import { checkOwnPg } from './pg-internals.ts';
 import { followClock } from './pglite-clock.ts';
-import { PgliteConnection, type Started } from './pglite-connection.ts';
-import { PreparedStatements } from './pglite-statements.ts';
+import { PgliteConnection } from './pglite-connection.ts';
 
 /** Postgres inside this process. It has one connection, at which bookkeeping goes before handlers that wait. */
 export class PgliteDatabase implements Database {
@@ -17,13 +16,13 @@ export class PgliteDatabase implements Database {
   readonly #load: () => Promise<PGlite>;
   readonly #runtime: Runtime;
   readonly #semaphore = new Semaphore(1);
-  #starting: Promise<Started> | undefined;
+  #starting: Promise<PGlite> | undefined;
   #holder: PgliteConnection | undefined;
   #closed: Promise<void> | undefined;
 
   /** `load` is called once, at the first use. Postgres keeps the time of `runtime`. */
   constructor(load: () => Promise<PGlite>, runtime: Runtime = systemRuntime) {
-    // A handler's statements are written and read by pg's code here too.
+    // Statements are written and read by pg's code here too.
     checkOwnPg();
     this.#load = load;
     this.#runtime = runtime;
@@ -52,8 +51,8 @@ export class PgliteDatabase implements Database {
     this.#holder?.destroy();
     await this.#semaphore.acquire({ cancelToken: new CancelToken(), urgent: true });
     try {
-      const started = await this.#starting?.catch(() => undefined);
-      await started?.engine.close();
+      const engine = await this.#starting?.catch(() => undefined);
+      await engine?.close();
     } finally {
       this.#semaphore.release();
     }
@@ -63,9 +62,9 @@ export class PgliteDatabase implements Database {
     try {
       // PGlite answers in microtasks. Without this, a busy worker would never let a timer or a socket run.
       await new Promise<void>((resolve) => this.#runtime.soon(resolve));
-      const started = await this.#started();
+      const engine = await this.#started();
       if (this.#closed) throw ledgerClosed();
-      this.#holder = new PgliteConnection(started, this.#runtime, () => this.#semaphore.release(), silenceMs);
+      this.#holder = new PgliteConnection(engine, this.#runtime, () => this.#semaphore.release(), silenceMs);
       return this.#holder;
     } catch (error) {
       this.#semaphore.release();
@@ -73,7 +72,7 @@ export class PgliteDatabase implements Database {
     }
   }
 
-  #started(): Promise<Started> {
+  #started(): Promise<PGlite> {
     if (this.#closed) return Promise.reject(ledgerClosed());
     this.#starting ??= this.#start().catch((error: unknown) => {
       throw new QuittanceError(
@@ -86,9 +85,9 @@ export class PgliteDatabase implements Database {
     return this.#starting;
   }
 
-  async #start(): Promise<Started> {
+  async #start(): Promise<PGlite> {
     const engine = await this.#load();
     if (this.#runtime !== systemRuntime) followClock(engine, this.#runtime);
-    return { engine, prepared: await PreparedStatements.of(engine) };
+    return engine;
   }
 }
