@@ -4,7 +4,7 @@ import type { AnnouncedCall, FormerFinding, Placement, Renamed, ShardStore } fro
 import type { Runtime } from '../ports/runtime.ts';
 import { Batcher } from '../time/batcher.ts';
 import { sleep, withDeadline } from '../time/waiting.ts';
-import { LedgerClient } from './client.ts';
+import { LedgerClient, type Writer } from './client.ts';
 import type { Services } from './services.ts';
 
 /** A shard that hangs is found by a check of its own, since any other call waits ten seconds for its answer. */
@@ -22,7 +22,7 @@ export class ShardClient {
   readonly placements: Batcher<string, Placement>;
   readonly keys: Batcher<ConsumedMessage, boolean>;
   readonly formerNames: Batcher<Renamed, FormerFinding>;
-  readonly announcements: Batcher<AnnouncedCall & { readonly retentionMs: number }, true>;
+  readonly announcements: Writer<AnnouncedCall & { readonly retentionMs: number }, true>;
   readonly announced: Batcher<AnnouncedCall, boolean>;
   readonly #runtime: Runtime;
   readonly #onBack: Array<() => void> = [];
@@ -43,8 +43,8 @@ export class ShardClient {
     this.placements = new Batcher(runtime, place);
     this.keys = new Batcher(runtime, (items) => ledger.write(() => store.holdsKeys(items)));
     this.formerNames = new Batcher(runtime, (items) => ledger.write(() => store.findFormer(items)));
-    this.announcements = new Batcher(runtime, async (items) => {
-      await ledger.write(() => store.announce(items));
+    this.announcements = ledger.writer(async (items) => {
+      await store.announce(items);
       return items.map(() => true);
     });
     this.announced = new Batcher(runtime, (items) => ledger.write(() => store.wereAnnounced(items)));

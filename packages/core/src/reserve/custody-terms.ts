@@ -6,11 +6,10 @@ import { hasOpenEffect, type Identity, isSameOperation, type OperationSnapshot }
 import type { Gap } from '../ports/ledger/store.ts';
 import { storable } from '../privacy/text.ts';
 import type { Decision } from './decide.ts';
+import { REFUSED_TERMS } from './refused.ts';
 
 /** How long to leave a relay before asking again whether it has published. */
 const RELAY_MS = 10_000;
-/** How long to leave a person to mend what makes the database refuse a message. */
-const REFUSED_MS = 60_000;
 
 const PRUNED = 'Its evidence may have been pruned, so it may have run already';
 
@@ -125,7 +124,7 @@ function causeOf(
     case 'busy':
       return { cause, reason: 'Another worker is running its operation.', dueInMs: snapshot?.waitMs ?? 0 };
     case 'refused':
-      return { cause: 'retry', reason: 'The database refuses to reserve its operation.', dueInMs: REFUSED_MS };
+      return REFUSED_TERMS;
     case 'deferred':
     case 'retry':
       return {

@@ -4,6 +4,8 @@ import { insert, openShop } from './shop.ts';
 
 const REFUSED = [{ cause: 'retry', reason: expect.stringContaining('refuses') }];
 
+const needs = async (shop) => (await shop.ledger.status()).needsPerson.map(({ cause }) => cause);
+
 async function refusing(shop, event = 'insert on operations', condition = `new.key = 'b'`) {
   await shop.ledger.query(`
     create function refuse() returns trigger language plpgsql as $$
@@ -40,9 +42,8 @@ test('a message that stays refused goes into custody after the cap', async () =>
   await shop.start(shop.handler({ lease: { cap: '1s' } }));
   await shop.drained();
   expect(await shop.ledger.custody()).toMatchObject(REFUSED);
+  expect(await needs(shop)).toContain('overdue');
 });
-
-const needs = async (shop) => (await shop.ledger.status()).needsPerson.map(({ cause }) => cause);
 
 function charging(calls, options) {
   return external({
