@@ -3,7 +3,7 @@ import { type ConsumerOptions, ID_HEADER, type WorkerOptions } from '@quittance/
 import { createWorker, type Publisher, type Worker } from 'quittance';
 import { type PgliteLedger, pgliteLedger } from 'quittance/pglite';
 import { memoryBroker } from 'quittance/testing';
-import { consumerOf, loadWorker, type StandIns } from './load-worker.ts';
+import { consumerOf, loadWorkerToRun, type StandIns } from './load-worker.ts';
 import type { InputMessage } from './messages.ts';
 
 const QUEUE = 'input';
@@ -36,7 +36,7 @@ export class DevRun {
 
   static async of(file: string, consumer: string | undefined): Promise<DevRun> {
     const ledger = pgliteLedger();
-    const original = await loadWorker(file, standIns(ledger));
+    const original = await loadWorkerToRun(file, standIns(ledger));
     return new DevRun(consumerOf(original, consumer), original['~options'], ledger);
   }
 

@@ -17,8 +17,18 @@ import { propertyDecorators } from './property-decorators.ts';
 /** What some imports give in place of the real module. */
 export type StandIns = Record<string, unknown>;
 
+/** For a command that must not consume. A file that runs its own worker would do so, and never finish loading. */
+export function loadWorker(file: string): Promise<Worker> {
+  const itRuns = `${quoted(file)} runs a worker as it loads. Name a file that only exports one: export default createWorker({ ... })`;
+  let stopIntercepting: (() => void) | undefined;
+  return new Promise<Worker>((resolve, reject) => {
+    stopIntercepting = interceptRuns(() => reject(new CommandError(EXIT.failed, itRuns)));
+    loadWorkerToRun(file).then(resolve, reject);
+  }).finally(() => stopIntercepting?.());
+}
+
 /** The worker that a TypeScript or JavaScript module, ESM or CommonJS, exports by default, or makes in that function. */
-export async function loadWorker(file: string, standIns?: StandIns): Promise<Worker> {
+export async function loadWorkerToRun(file: string, standIns?: StandIns): Promise<Worker> {
   if (!statSync(file, { throwIfNoEntry: false })?.isFile()) {
     throw new CommandError(EXIT.failed, `${quoted(file)} is not a file. Name the module that exports your worker.`);
   }
@@ -43,13 +53,7 @@ async function importFile(file: string, virtualModules: StandIns | undefined): P
   const path = resolve(file);
   const transformOptions = { babel: { plugins: [propertyDecorators] } };
   const options = { interopDefault: false, sourceMaps: true, tsconfigPaths: true, virtualModules, transformOptions };
-  // Such a file would consume until it is killed, and never finish loading.
-  const itRuns = `${quoted(file)} runs a worker as it loads. Name a file that only exports one: export default createWorker({ ... })`;
-  let stopIntercepting: (() => void) | undefined;
-  return new Promise((resolve, reject) => {
-    stopIntercepting = interceptRuns(() => reject(new CommandError(EXIT.failed, itRuns)));
-    loading(file, () => createJiti(path, options).import(path)).then(resolve, reject);
-  }).finally(() => stopIntercepting?.());
+  return loading(file, () => createJiti(path, options).import(path));
 }
 
 async function loading(file: string, load: () => Promise<unknown>): Promise<unknown> {

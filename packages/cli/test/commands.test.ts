@@ -12,9 +12,9 @@ vi.stubEnv('DATABASE_URL', undefined);
 const folder = mkdtempSync(join(tmpdir(), 'quittance-cli-'));
 afterAll(() => rmSync(folder, { recursive: true }));
 
-function run(name: string, text: string) {
+function run(name: string, text: string, command = 'run') {
   writeFileSync(join(folder, name), text);
-  return quittance('run', join(folder, name));
+  return quittance(command, join(folder, name));
 }
 
 const oneLine = (words: string) => expect.stringMatching(new RegExp(`^quittance: .*${words}.*\n$`));
@@ -61,12 +61,12 @@ describe('run', () => {
     expect(await run(name, text)).toEqual({ code: 1, out: '', err: oneLine(words) });
   });
 
-  it('ends, having started nothing, where the file runs its worker itself', async () => {
+  it('has the doctor end, having started nothing, where the file runs its worker itself', async () => {
     const source = memoryBroker().source('orders');
     const handler = transactional({ workflow: 'record', key: String, run() {} });
     const worker = createWorker({ ledger: pgliteLedger(), consumers: [{ source, handler }] });
     vi.stubGlobal('ownWorker', worker);
-    const ended = await run('main.ts', 'await ownWorker.run();');
+    const ended = await run('main.ts', 'await ownWorker.run();', 'doctor');
     expect(ended).toEqual({ code: 1, out: '', err: oneLine('runs a worker as it loads') });
     expect(worker.health().problems).toEqual(['The worker is not running.']);
   });

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { CommandError, EXIT } from '../exit.ts';
-import { loadWorker } from '../load-worker.ts';
+import { loadWorkerToRun } from '../load-worker.ts';
 import { count, type Printing } from '../output.ts';
 import type { Terminal } from '../terminal.ts';
 
@@ -11,7 +11,7 @@ export function addRun(program: Command, terminal: Terminal): void {
     .argument('<file>', 'a TypeScript or JavaScript module whose default export is a worker')
     .option('--json', 'end with one line of JSON that says what was left over')
     .action(async (file: string, { json }: Printing): Promise<void> => {
-      const worker = await loadWorker(file);
+      const worker = await loadWorkerToRun(file);
       const { aborted, unsettled, inCustody } = await worker.run();
       if (json) terminal.out(`${JSON.stringify({ aborted, unsettled, inCustody })}\n`);
       if (inCustody) {
