@@ -21,7 +21,7 @@ export { LEFT_OUT } from './explain/left-out.ts';
 export * from './explain/missing-shards.ts';
 export { openCall } from './explain/reading.ts';
 export { sharedEffectWarning } from './explain/shared-effect.ts';
-export { type Context, readSituation, type Situation } from './explain/situation.ts';
+export { type Context, readSituation } from './explain/situation.ts';
 export { statementOf } from './explain/statement.ts';
 export { type Holder, momentsOf } from './explain/timeline.ts';
 export { ago, nameOf, RELATIONS } from './explain/words.ts';

@@ -1,6 +1,5 @@
 import type { ConsumedMessage } from '../ports/ledger/calls.ts';
 import type { AnnouncedCall, FormerFinding, Placement, Renamed, ShardStore } from '../ports/ledger/sharding.ts';
-
 import type { Runtime } from '../ports/runtime.ts';
 import { Batcher } from '../time/batcher.ts';
 import { sleep, withDeadline } from '../time/waiting.ts';

@@ -2,7 +2,6 @@ import { messageOf, QuittanceError } from '../errors.ts';
 import { withFields } from '../observe/logging.ts';
 import type { AskShard, Placement, Sharding } from '../ports/ledger/sharding.ts';
 import { safeReason } from '../privacy/reason.ts';
-
 import { Notifier } from '../time/notifier.ts';
 import { sleep } from '../time/waiting.ts';
 import type { Services } from './services.ts';
@@ -22,7 +21,6 @@ export class Shards {
   readonly all: readonly ShardClient[];
   readonly #sharding: Sharding;
   readonly #services: Pick<Services, 'runtime' | 'log'>;
-  readonly #byName: ReadonlyMap<string, ShardClient>;
 
   readonly #returns = new Notifier();
   readonly #closing = new AbortController();

@@ -9,8 +9,7 @@ import {
   quoted,
 } from '@quittance/core';
 import { recorded } from '../admin/actions.ts';
-import { checkIntervention } from '../admin/intervention.ts';
-
+import { checkDecision } from '../admin/intervention.ts';
 import { requireCurrentSchema } from '../migrations/version.ts';
 import { tenantHash } from '../rules/placements.ts';
 import { carry, presumeCalls } from './carry.ts';
@@ -49,8 +48,7 @@ export interface ShardActions {
 
 export function shardActions(shards: Shards): ShardActions {
   async function begin(call: string, intervention: Intervention, ...options: string[]): Promise<void> {
-    checkIntervention(call, intervention);
-    checkKeys(call, intervention, ['by', 'reason', ...options]);
+    checkDecision(call, intervention, ...options);
     await Promise.all(shards.all.map((shard) => onShard(shard, () => requireCurrentSchema(shard.db))));
   }
 
