@@ -2,7 +2,7 @@ import { ago, type Status } from '@quittance/core';
 import { type Content, href, html } from '../html.ts';
 import type { Visit } from '../visit.ts';
 import { decision } from './decision.ts';
-import { amount, card, number, table, time } from './parts.ts';
+import { amount, card, table, time } from './parts.ts';
 
 // What is no alarm, and yet stays as it is until a person or a provider acts.
 

@@ -21,7 +21,7 @@ export class Shards {
   readonly all: readonly ShardClient[];
   readonly #sharding: Sharding;
   readonly #services: Pick<Services, 'runtime' | 'log'>;
-
+  readonly #byName: ReadonlyMap<string, ShardClient>;
   readonly #returns = new Notifier();
   readonly #closing = new AbortController();
   readonly #placed = new Map<string, ShardClient>();
