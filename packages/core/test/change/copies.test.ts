@@ -74,6 +74,18 @@ it.each([
   expect([calls, await gaps()]).toEqual([1, []]);
 });
 
+it('holds another payload under the key of a charge that is pending under its former name', async () => {
+  const shop = await openShop();
+  let calls = 0;
+  const attempt = () => pending(`ch_${++calls}`, { within: '1h' });
+  const first = await shop.start(charging({ attempt }));
+  await send(shop, { id: 'a', sentAt: 1 });
+  await first.stop();
+  await shop.start(charging({ attempt, workflow: 'charge' }));
+  await send(shop, { id: 'a', sentAt: 2 });
+  expect([calls, await shop.causes()]).toEqual([1, ['pending', 'retention-gap']]);
+});
+
 it('lets tenants share a key, and a payload that the old name never had', async () => {
   const { shop, payments, charge } = await charged();
   await shop.start(charge({ tenant: byShop }));

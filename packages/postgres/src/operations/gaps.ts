@@ -67,7 +67,7 @@ export function undoOverGaps(s: string, admissions: readonly Admission[]): Gaps 
 }
 
 /**
- * The same, for an operation that its consumer has under a former name, unless the payloads are known to differ, and
+ * The same, for an operation that its consumer has under a former name, and
  * for a key that was imported, or carried from another shard, only under such a name. An admission's last row says most.
  * No statement at all where none was renamed.
  */

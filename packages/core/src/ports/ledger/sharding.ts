@@ -42,7 +42,7 @@ export interface ShardStore {
   hasTenants(tenants: readonly string[]): Promise<boolean[]>;
   /** Whether a message of each one's ordering key waits in this shard's custody, and makes later ones wait. */
   holdsKeys(messages: readonly ConsumedMessage[]): Promise<boolean[]>;
-  /** What this shard has of each one's key and payload under its former names. */
+  /** What this shard has of each one's key under its former names. */
   findFormer(operations: readonly Renamed[]): Promise<FormerFinding[]>;
   /** Resolves once this shard has durable word of other shards' calls, each kept for at least `retentionMs`. */
   announce(calls: ReadonlyArray<AnnouncedCall & { readonly retentionMs: number }>): Promise<void>;

@@ -51,7 +51,7 @@ export interface Admission {
   readonly occurredAt: Date | undefined;
   /** The version that the message declares, where its handler has `accepts`. */
   readonly messageVersion: string | undefined;
-  /** It is not created while its consumer has an operation of the same key and payload under one of these. */
+  /** It is not created while its consumer has a `FormerOperation` under one of these. */
   readonly formerNames?: readonly FormerName[] | undefined;
   /** Whether a person has decided that it may run although it may have run before. An unfinished `FormerOperation` still stops it. */
   readonly waivesGap: boolean;
