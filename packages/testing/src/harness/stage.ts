@@ -87,6 +87,8 @@ export class Stage {
       destinations: this.#publications.asOption(),
       logger,
       shutdownGrace: 0,
+      // The clock leaps over the time in which a worker would have kept receiving.
+      health: { stallAfter: '36500d' },
       '~runtime': this.clock,
     });
     this.#workers.set(host, worker);
