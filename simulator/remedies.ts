@@ -56,7 +56,11 @@ export async function giveUp(entry: CustodyEntry, parts: PersonParts): Promise<v
 export async function answerGap(entry: CustodyEntry, order: Order, parts: PersonParts): Promise<unknown> {
   const { ledger, facts, note } = parts;
   const handlers = facts.scenario.releases.flatMap((release) => release.handlers);
-  const handler = handlers.findLast(({ workflow }) => entry.reason.includes(` ${workflow} `));
+  // A reason that has a former name too says which handler a redrive is about.
+  const [, redriven] = /runs it as ([\w-]+)/.exec(entry.reason) ?? [];
+  const handler = handlers.findLast(({ workflow }) =>
+    redriven ? workflow === redriven : entry.reason.includes(` ${workflow} `),
+  );
   if (!handler) return discard(entry, parts);
   const namesakes = handlers.filter(({ step }) => step === handler.step);
   if (namesakes.every((namesake) => facts.hasEffect(namesake, order, facts.tables.effects))) {
