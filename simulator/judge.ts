@@ -204,7 +204,9 @@ export class Judge {
 
     if (operation.state !== 'acknowledged') return;
     const settled = messages.some(({ id }) => acked.has(id) || [...removed.values()].includes(id));
-    this.#verdict.require(settled, 'evidence claims only what happened', claim);
+    // Custody confirms that it no longer has the message, which is as true if a restore took the row.
+    const isGone = facts.rewind !== undefined && operation.via === 'custody' && !tables.rowsOf(operation.message_id)[0];
+    this.#verdict.require(settled || isGone, 'evidence claims only what happened', claim);
   }
 
   /** A stored message may not start again as new work, or be skipped, while it is bound to an operation. */
