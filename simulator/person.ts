@@ -65,15 +65,13 @@ export class Person {
     const parts = this.#parts;
     const { release } = parts.fleet;
     const { order } = parts.facts.message(entry.messageId);
-    const { cause, operation, consumer, custodyId } = entry;
+    const { cause, operation, consumer, custodyId, reason } = entry;
     const unserved = cause === 'unrouted' || cause === 'unknown-fingerprint-version' || entry.attention !== undefined;
     const row = parts.facts.tables.custody.get(Number(custodyId));
     const isTorn = unserved && this.#deploys >= 2 && row && parts.facts.tables.operationsOf(row).length > 1;
     if (isTorn) await giveUp(entry, parts);
     else if (consumer !== release.consumer || (unserved && order)) {
-      const attempt = `${custodyId} ${consumer} ${cause}`;
-      if (this.#retried.has(attempt)) return false;
-      this.#retried.add(attempt);
+      if (!this.#isFirstTry(entry)) return false;
       if (consumer !== release.consumer) await moveConsumer(consumer, release.consumer, parts);
       else if (order) await moveOrder(order.id, release, false, parts);
       if (consumer === release.consumer && cause !== 'retention-gap') await redrive(entry, parts);
@@ -82,10 +80,19 @@ export class Person {
       const isFutile =
         order?.behaviour === 'always-kills' || (order?.behaviour === 'pends-then-fails' && parts.chance.happens(0.6));
       await (isFutile ? abandon : resolve)(operation, parts);
-    } else if (cause === 'retention-gap' && order) return this.#unlessTooOld(answerGap(entry, order, parts));
-    else if (!order || isHopeless(order) || cause === 'conflict') await giveUp(entry, parts);
+    } else if (cause === 'retention-gap' && order) {
+      if (reason.includes('No redrive runs it') && !this.#isFirstTry(entry)) return false;
+      return this.#unlessTooOld(answerGap(entry, order, parts));
+    } else if (!order || isHopeless(order) || cause === 'conflict') await giveUp(entry, parts);
     else await redrive(entry, parts);
     return true;
+  }
+
+  #isFirstTry({ custodyId, consumer, cause }: CustodyEntry): boolean {
+    const attempt = `${custodyId} ${consumer} ${cause}`;
+    const isFirst = !this.#retried.has(attempt);
+    this.#retried.add(attempt);
+    return isFirst;
   }
 
   /** Where the ledger wants the workers upgraded first, they must be deployed, or else the killed ones waited out. */
