@@ -93,6 +93,8 @@ test.for(brokers)('%s: 5,000 orders are recorded once through kills, freezes and
     expect(fence, fault.name).toBeGreaterThan(1);
     // A restart or a rebalance ends the attempt before its lease can run out.
     if (fault === restartPostgres || churning) continue;
-    expect(history, fault.name).toContainEqual(expect.objectContaining({ kind: 'lease-expired' }));
+    // A reservation that was made ahead, and never renewed, ends as an interruption.
+    const expired = history.filter(({ kind, reason }) => kind === 'lease-expired' || reason?.includes('lease expired'));
+    expect(expired, fault.name).not.toEqual([]);
   }
 });
