@@ -69,7 +69,7 @@ export class Person {
     const unserved = cause === 'unrouted' || cause === 'unknown-fingerprint-version' || entry.attention !== undefined;
     const row = parts.facts.tables.custody.get(Number(custodyId));
     // A redrive would only undo their own giving up.
-    const isStuck = unserved || reason.startsWith('A person abandoned its record');
+    const isStuck = unserved || reason.startsWith('A person abandoned');
     const isTorn = isStuck && this.#deploys >= 2 && row && parts.facts.tables.operationsOf(row).length > 1;
     if (isTorn) await giveUp(entry, parts);
     else if (consumer !== release.consumer || (unserved && order)) {
