@@ -1,5 +1,12 @@
 import type { ConsumedMessage } from '../ports/ledger/calls.ts';
-import type { AnnouncedCall, FormerFinding, Placement, Renamed, ShardStore } from '../ports/ledger/sharding.ts';
+import type {
+  AnnouncedCall,
+  Announcement,
+  FormerFinding,
+  Placement,
+  Renamed,
+  ShardStore,
+} from '../ports/ledger/sharding.ts';
 import type { Runtime } from '../ports/runtime.ts';
 import { Batcher } from '../time/batcher.ts';
 import { sleep, withDeadline } from '../time/waiting.ts';
@@ -21,7 +28,7 @@ export class ShardClient {
   readonly placements: Batcher<string, Placement>;
   readonly keys: Batcher<ConsumedMessage, boolean>;
   readonly formerNames: Batcher<Renamed, FormerFinding>;
-  readonly announcements: Writer<AnnouncedCall & { readonly retentionMs: number }, true>;
+  readonly announcements: Writer<Announcement, true>;
   readonly announced: Batcher<AnnouncedCall, boolean>;
   readonly #runtime: Runtime;
   readonly #onBack: Array<() => void> = [];

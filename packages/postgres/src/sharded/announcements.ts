@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import type { AnnouncedCall, ShardStore } from '@quittance/core';
+import type { AnnouncedCall, Announcement } from '@quittance/core';
 import { columns } from '../database/columns.ts';
 import type { Query } from '../database/ledger-db.ts';
 import { contentHashInHex } from '../database/stored-message.ts';
@@ -7,7 +7,7 @@ import { fromNow } from '../database/time.ts';
 import type { Shard } from './options.ts';
 
 /** It also removes up to twice as many that have expired, so they need no pruning of their own. */
-export async function announce({ db }: Shard, calls: Parameters<ShardStore['announce']>[0]): Promise<void> {
+export async function announce({ db }: Shard, calls: readonly Announcement[]): Promise<void> {
   const s = db.schema.sql;
   const remove: Query = {
     text: `delete from ${s}.announced_calls where hash = any(array(

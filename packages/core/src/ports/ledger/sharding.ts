@@ -31,6 +31,11 @@ export interface AnnouncedCall {
   readonly shard: string;
 }
 
+export interface Announcement extends AnnouncedCall {
+  /** The least time for which it is kept. */
+  readonly retentionMs: number;
+}
+
 /** One database of a sharded ledger, as a worker uses it. Each list gets one result per item. */
 export interface ShardStore {
   readonly name: string;
@@ -44,8 +49,8 @@ export interface ShardStore {
   holdsKeys(messages: readonly ConsumedMessage[]): Promise<boolean[]>;
   /** What this shard has of each one's key under its former names. */
   findFormer(operations: readonly Renamed[]): Promise<FormerFinding[]>;
-  /** Resolves once this shard has durable word of other shards' calls, each kept for at least `retentionMs`. */
-  announce(calls: ReadonlyArray<AnnouncedCall & { readonly retentionMs: number }>): Promise<void>;
+  /** Resolves once this shard has durable word of other shards' calls. */
+  announce(calls: readonly Announcement[]): Promise<void>;
   /** Whether each was announced to this shard. */
   wereAnnounced(calls: readonly AnnouncedCall[]): Promise<boolean[]>;
   /** Makes the messages due that wait here for another shard. */
