@@ -50,6 +50,16 @@ it('moves a charge in doubt to its new workflow and tenant, where it is recorded
   expect(payments.charges).toHaveLength(1);
 });
 
+it('moves unfinished work to a name that may have run only with --allow-repeats', async () => {
+  const { shop } = await inDoubt();
+  const { run } = commandsOn(shop);
+  await shop.ledger.import({ workflow: 'pay', keys: ['a'] }, { by: 'ana', reason: 'From the old system' });
+  const move = ['move', 'record', '--to-workflow', 'pay', ...WHY];
+  expect(await run(...move)).toMatchObject({ code: 4, err: expect.stringContaining('add --allow-repeats') });
+  expect(await run(...move, '--allow-repeats')).toMatchObject({ code: 0 });
+  expect(await shop.ledger.inspect({ workflow: 'pay', key: 'a' })).toMatchObject({ state: 'effect-indeterminate' });
+});
+
 it('moves finished work only when asked, and says when its new name is taken', async () => {
   const shop = await openShop();
   const { run, json } = commandsOn(shop);

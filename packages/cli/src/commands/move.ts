@@ -16,6 +16,7 @@ interface Options extends LedgerOptions, Intervention {
   readonly toTenant?: string;
   readonly toKey?: string;
   readonly finished?: boolean;
+  readonly allowRepeats?: boolean;
 }
 
 const EXAMPLES = `
@@ -23,6 +24,10 @@ Examples:
   quittance move --consumer orders --to-consumer shop-orders --dry-run
   quittance move charge --to-workflow charge-card --finished --reason "renamed"
   quittance move charge order-51 --to-tenant acme --reason "tenants were added"`;
+
+const WHY_STAYED = 'What is running can be moved once it has ended. What the new name already has is never merged.';
+const MAY_HAVE_RUN =
+  'Unfinished work also stays if its new name may have run and been pruned. If you know that it has not, add --allow-repeats.';
 
 export function addMove(program: Command, terminal: Terminal): void {
   const command = program
@@ -35,6 +40,7 @@ export function addMove(program: Command, terminal: Terminal): void {
     .option('--to-tenant <tenant>', "the new tenant; '' for none")
     .option('--to-key <key>', 'the new key of one operation')
     .option('--finished', 'move finished operations too, so that copies of their messages do not run again')
+    .option('--allow-repeats', 'move unfinished operations even to a name that may have run and been pruned')
     .addOption(
       new Option('--consumer <name>', "move this consumer's custody, instead").conflicts([
         'tenant',
@@ -42,6 +48,7 @@ export function addMove(program: Command, terminal: Terminal): void {
         'toTenant',
         'toKey',
         'finished',
+        'allowRepeats',
       ]),
     )
     .option('--to-consumer <name>', 'the new name of that consumer')
@@ -52,7 +59,8 @@ export function addMove(program: Command, terminal: Terminal): void {
       const [from, to] = namesOf(workflow, key, options);
       const { result, cautions } = await withLedger(options, async (ledger) => {
         const cautions = [...(await leftBehind(ledger, from, to, options)), ...(await unknownName(ledger, to))];
-        const result = await ledger.move(from, to, { ...bulkOf(terminal, options), finished: options.finished });
+        const { finished, allowRepeats } = options;
+        const result = await ledger.move(from, to, { ...bulkOf(terminal, options), finished, allowRepeats });
         return { result, cautions };
       });
       const thing = from.consumer === undefined ? 'operation' : 'message';
@@ -60,11 +68,8 @@ export function addMove(program: Command, terminal: Terminal): void {
       conclude(terminal, options, key !== undefined, result, { thing, done: 'moved', hint });
       for (const caution of cautions) terminal.err(`${caution}\n`);
       if (options.dryRun || result.done === result.matched) return;
-      throw new CommandError(
-        EXIT.unfinished,
-        `${count(result.matched - result.done, thing)} stayed. What is running can be moved once it has ended. ` +
-          'What the new name already has is never merged.',
-      );
+      const why = from.consumer === undefined && !options.allowRepeats ? `${WHY_STAYED} ${MAY_HAVE_RUN}` : WHY_STAYED;
+      throw new CommandError(EXIT.unfinished, `${count(result.matched - result.done, thing)} stayed. ${why}`);
     },
   );
 }

@@ -11,11 +11,12 @@ import {
 import { SCAN_DEADLINE_MS } from '../database/deadline.ts';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { requireCurrentSchema, requireFinalized } from '../migrations/version.ts';
+import { HAS_RECEIPT } from '../rules/binding.ts';
 import { effectUnsettled } from '../rules/calls.ts';
 import { renameConsumer } from '../rules/consumer-names.ts';
 import { interventionLock } from '../rules/custody-due.ts';
 import { isRunning } from '../rules/state.ts';
-import { tombstoneOf } from '../rules/tombstones.ts';
+import { tombstoneOf, wouldHideTrace } from '../rules/tombstones.ts';
 import { IS_OPEN, listAgain, openOperations } from '../rules/unfinished.ts';
 import { recorded } from './actions.ts';
 import { checkDecision } from './intervention.ts';
@@ -26,10 +27,11 @@ import { refuseDuringRebuild } from './rebuild.ts';
 const BATCH = 200;
 
 export async function move(db: LedgerDb, from: MoveName, to: MoveName, decision: Move): Promise<BulkResult> {
-  checkDecision('move', decision, 'dryRun', 'onProgress', 'finished');
+  checkDecision('move', decision, 'dryRun', 'onProgress', 'finished', 'allowRepeats');
   checkNames(from, to);
   await requireCurrentSchema(db);
   const finished = checkFlag('move: finished', decision.finished ?? false);
+  const allowRepeats = checkFlag('move: allowRepeats', decision.allowRepeats ?? false);
   const ofConsumer = from.consumer !== undefined;
   await requireKnown(db, ofConsumer ? 'consumer' : 'workflow', String(from.consumer ?? from.workflow)).catch(
     async (error) => {
@@ -49,7 +51,7 @@ export async function move(db: LedgerDb, from: MoveName, to: MoveName, decision:
   // These two matter even where nothing waits under the old name yet.
   if (matched === 0 && !ofConsumer && !renamesWorkflow) return { matched, done: 0 };
   const { by, reason } = decision;
-  const terms = { from, to, ...(finished && { finished }) };
+  const terms = { from, to, ...(finished && { finished }), ...(allowRepeats && { allowRepeats }) };
   const done = await recorded(db, { action: 'move', terms, by, reason }, async () => {
     await copyPause(db, from, to);
     if (ofConsumer) return moveCustody(db, String(from.consumer), String(to.consumer));
@@ -117,12 +119,15 @@ async function choose(
   return rows.map(({ id }) => id);
 }
 
-/** The old name gets a tombstone, so that code which still uses it holds a copy of the message for a person. */
+/**
+ * The old name gets a tombstone, so that code which still uses it holds a copy of the message for a person. An operation
+ * that can still run stays if its new name may have run before.
+ */
 async function moveOperations(
   db: LedgerDb,
   ids: readonly string[],
   to: MoveName,
-  { by, reason }: Move,
+  { by, reason, allowRepeats = false }: Move,
 ): Promise<number> {
   const s = db.schema.sql;
   const lock: Query = {
@@ -133,9 +138,12 @@ async function moveOperations(
   const rename: Query<{ count: number }> = {
     text: `
       with asked as (
-        select o.id, o.workflow, o.tenant, o.key, coalesce($2, o.workflow) as new_workflow,
-               coalesce($3, o.tenant) as new_tenant, coalesce($4, o.key) as new_key
-        from ${s}.operations o where o.id = any($1::bigint[]) and not ${isRunning(s)}
+        select o.id, o.workflow, o.tenant, o.key, given.workflow as new_workflow, given.tenant as new_tenant, given.key as new_key
+        from ${s}.operations o, lateral (
+          select coalesce($2, o.workflow) as workflow, coalesce($3, o.tenant) as tenant, coalesce($4, o.key) as key,
+                 o.occurred_at) given
+        where o.id = any($1::bigint[]) and not ${isRunning(s)}
+          and ($7::boolean or ${HAS_RECEIPT} or not ${wouldHideTrace(s, 'given')})
       ), moving as (
         select distinct on (new_workflow, new_tenant, new_key) * from asked a
         where not exists (select from ${s}.operations where workflow = new_workflow and tenant = new_tenant and key = new_key)
@@ -147,7 +155,8 @@ async function moveOperations(
         from moving m where o.id = m.id
         returning o.id, o.fence, m.workflow, m.tenant, m.key
       ), buried as (
-        insert into ${s}.tombstones (hash) select ${tombstoneOf('moved')} from moved on conflict do nothing
+        insert into ${s}.tombstones (hash, left_by) select ${tombstoneOf('moved')}, id from moved order by 1
+            on conflict (hash) do update set left_by = excluded.left_by
       ), recorded as (
         insert into ${s}.transitions (operation_id, fence, kind, actor, reason)
         select id, fence, 'moved', $5, format('It was %s %s%s: %s', workflow, to_json(key),
@@ -165,7 +174,7 @@ async function moveOperations(
         where c.operation_id = any(array(select id from moving)) or c.earlier_steps && array(select id from moving)
       )
       select count(*)::int as count from moved`,
-    values: [ids, to.workflow ?? null, to.tenant ?? null, to.key ?? null, by, reason],
+    values: [ids, to.workflow ?? null, to.tenant ?? null, to.key ?? null, by, reason, allowRepeats],
   };
   const [, , [row]] = await db.transact([lock, interventionLock(s), rename]);
   return row?.count ?? 0;

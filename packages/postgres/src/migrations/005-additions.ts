@@ -126,6 +126,12 @@ alter table ${s}.custody add draft jsonb, add draft_at timestamptz, add draft_ha
 -- Set for a loss that one tenant has brought from another shard. See rules/suspicion.ts.
 alter table ${s}.losses add tenant uuid;`,
   },
+  {
+    name: 'tombstones_left_by',
+    sql: (s) => `
+-- The operation that was moved away from this name, until another's trace is added to it.
+alter table ${s}.tombstones add left_by bigint;`,
+  },
 ];
 
 /** The step that the last release does not survive. Its workers cannot report once this holds, and so stop intake. */

@@ -75,7 +75,7 @@ function lockExpired(
 /**
  * What must stay is put off for a tenth of its retention, which takes it out of the way of later batches. A watermark
  * never comes nearer than the retention: a message time later than that is wrong, and gets a tombstone instead. So does
- * an operation that has failed or has ended its list, which a watermark could not say.
+ * an operation that has failed or has ended its list, which a watermark could not say, and one whose name another has left.
  */
 function removeFinished(s: string): Query<{ count: number }> {
   const hadNoEffect = `o.state = 'terminal-failure' and o.rebuilt is null`;
@@ -97,10 +97,12 @@ function removeFinished(s: string): Query<{ count: number }> {
                        then occurred_at end as occurred_at
       ), ${removeEvidence(s)}, buried as (
         insert into ${s}.tombstones as t (hash, ended_list, kind)
-        select ${tombstoneOf('gone')}, ended_list, kind from gone where occurred_at is null
+        select ${tombstoneOf('gone')}, ended_list, kind from gone
+         where occurred_at is null
+            or exists (select from ${s}.tombstones where hash = ${tombstoneOf('gone')} and left_by is not null offset 0)
             on conflict (hash) do update
-           set ended_list = excluded.ended_list, kind = coalesce(nullif(t.kind, 'failed'), excluded.kind)
-         where (t.ended_list, t.kind) is distinct from (excluded.ended_list, excluded.kind)
+           set ended_list = excluded.ended_list, kind = coalesce(nullif(t.kind, 'failed'), excluded.kind), left_by = null
+         where (t.ended_list, t.kind) is distinct from (excluded.ended_list, excluded.kind) or t.left_by is not null
       ), raised as (
         insert into ${s}.watermarks as w (workflow, tenant, occurred_at)
         select workflow, tenant, max(occurred_at) from gone where occurred_at is not null

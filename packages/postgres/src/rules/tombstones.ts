@@ -34,10 +34,10 @@ export function tombstoneOf(alias: string, parts: Partial<Identity> = {}): strin
  * SQL for the trace that a message meets, under its own name or one that was moved to it: a `Gap`, `imported` or null.
  * Row `alias` has its identity and `occurred_at`. A key that was imported with no tenant may be any tenant's.
  */
-export function gapOf(s: string, alias: string): string {
+export function gapOf(s: string, alias: string, traceUnder = (name: string): string => traceOf(s, name)): string {
   const trace = `coalesce(
-    ${traceOf(s, alias)},
-    (select min(${traceOf(s, 'former')})
+    ${traceUnder(alias)},
+    (select min(${traceUnder('former')})
        from (select r.former_workflow as workflow, coalesce(r.former_tenant, ${alias}.tenant) as tenant, ${alias}.key, ${alias}.occurred_at
                from ${s}.renames r
               where r.workflow = ${alias}.workflow and coalesce(r.tenant = ${alias}.tenant, true)) former),
@@ -45,6 +45,17 @@ export function gapOf(s: string, alias: string): string {
       where ${alias}.tenant <> '' and t.hash = ${tombstoneOf(alias, { tenant: `''` })} and t.kind = 'imported'))`;
   return `(select case when ${isErased(s, alias)} then 'erased' else trace end
              from (select ${trace} as trace offset 0) found where trace is not null)`;
+}
+
+/**
+ * SQL for whether operation `o` would hide a trace if it were given the name in row `alias`, which also has its
+ * `occurred_at`. Only a new operation is checked for one. Those under the names that it has, or has had, are its own.
+ */
+export function wouldHideTrace(s: string, alias: string): string {
+  const isOwn = (name: string): string => `
+    (${name}.workflow, ${name}.tenant, ${name}.key) = (o.workflow, o.tenant, o.key)
+    or exists (select from ${s}.tombstones t where t.hash = ${tombstoneOf(name)} and t.left_by = o.id and t.kind is null)`;
+  return `${gapOf(s, alias, (name) => `case when not (${isOwn(name)}) then ${traceOf(s, name)} end`)} is not null`;
 }
 
 /** SQL for the `Trace` that the identity in row `alias` has left, or null. */

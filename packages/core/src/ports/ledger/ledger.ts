@@ -38,6 +38,8 @@ export interface MoveName {
 export interface Move extends Intervention, Bulk {
   /** Moves finished operations too, so that a copy of their messages is still known under the new name. */
   readonly finished?: boolean | undefined;
+  /** Moves an unfinished operation even if its new name has a trace of pruned, imported or erased work. It may then run twice. */
+  readonly allowRepeats?: boolean | undefined;
 }
 
 export interface Dismissal extends Intervention {
