@@ -1,18 +1,18 @@
-import { QuittanceError } from '../errors.ts';
+import { QuittanceError, RefusedStatement } from '../errors.ts';
 import type { LeasePolicy } from '../handler/policy.ts';
-import type { LedgerStore } from '../ports/ledger/store.ts';
+import type { LedgerClient } from '../ledger/client.ts';
 import type { Runtime } from '../ports/runtime.ts';
 import { Sweeper } from '../time/sweeper.ts';
 import type { AttemptLease } from './attempt-lease.ts';
 
 /** Renews the reservations of a consumer's running attempts, many in one call, and ends those that may not go on. */
 export class ReservationRenewer {
-  readonly #store: LedgerStore;
+  readonly #ledger: Pick<LedgerClient, 'renew'>;
   readonly #runtime: Runtime;
   readonly #sweeper: Sweeper<AttemptLease>;
 
-  constructor(store: LedgerStore, runtime: Runtime, policies: readonly LeasePolicy[]) {
-    this.#store = store;
+  constructor(ledger: Pick<LedgerClient, 'renew'>, runtime: Runtime, policies: readonly LeasePolicy[]) {
+    this.#ledger = ledger;
     this.#runtime = runtime;
     const shortestMs = Math.min(...policies.flatMap((policy) => [policy.durationMs, policy.stallAfterMs]));
     this.#sweeper = new Sweeper(runtime, Math.min(shortestMs / 20, 1_000), (now) => this.#inspect(now));
@@ -54,20 +54,23 @@ export class ReservationRenewer {
       const checkpoint = lease.checkpoint === lease.storedCheckpoint ? undefined : lease.checkpoint;
       return { reservation: lease.reservation, leaseMs: lease.policy.durationMs, checkpoint };
     });
-    const renewed = await this.#store.renew(renewals).catch(() => undefined);
+    const renewed = await this.#ledger.renew(renewals).catch(() => undefined);
 
     for (const [index, lease] of leases.entries()) {
       lease.renewing = false;
       if (!this.#sweeper.members.has(lease)) continue;
-      if (renewed?.[index]) {
+      const answer = renewed?.[index];
+      if (answer === true) {
         lease.renewedAt = askedAt;
         lease.storedCheckpoint = renewals[index]?.checkpoint ?? lease.storedCheckpoint;
-      } else if (renewed) {
+      } else if (answer === false) {
         this.drop(lease);
         lease.end(new QuittanceError('FENCED', 'Another worker has taken over this operation.'));
       } else if (this.#runtime.now() - lease.renewedAt >= lease.policy.durationMs) {
         lease.end(
-          new QuittanceError('LEDGER_UNAVAILABLE', 'The reservation ran out while the ledger was unavailable.'),
+          answer instanceof RefusedStatement
+            ? answer
+            : new QuittanceError('LEDGER_UNAVAILABLE', 'The reservation ran out while the ledger was unavailable.'),
         );
       }
     }

@@ -84,15 +84,24 @@ export class Availability {
   }
 
   /** As `persist`, except that a refused list is halved, and an item that is refused by itself gets that as its result. */
-  async persistEach<Item, Result>(
+  persistEach<Item, Result>(
     items: Item[],
     call: (items: Item[]) => Promise<Result[]>,
   ): Promise<(Result | RefusedStatement)[]> {
-    const answer = await this.#answerTo(() => call(items));
-    if (!(answer instanceof RefusedStatement)) return answer;
-    if (items.length === 1) return [answer];
-    const [first, second] = halves(items);
-    return [...(await this.persistEach(first, call)), ...(await this.persistEach(second, call))];
+    return halving(items, (some) => this.#answerTo(() => call(some)));
+  }
+
+  /** As `persistEach`, except that it waits for no outage, and rejects. */
+  tryEach<Item, Result>(
+    items: Item[],
+    call: (items: Item[]) => Promise<Result[]>,
+  ): Promise<(Result | RefusedStatement)[]> {
+    return halving(items, (some) =>
+      call(some).catch((error: unknown) => {
+        if (error instanceof RefusedStatement) return this.#refused(error);
+        throw error;
+      }),
+    );
   }
 
   close(): void {
@@ -152,4 +161,15 @@ export class Availability {
     this.#events.emit('ledger-up', { downMs, ...this.#shard });
     for (const listener of this.#onRecovery) listener();
   }
+}
+
+async function halving<Item, Result>(
+  items: Item[],
+  ask: (items: Item[]) => Promise<Result[] | RefusedStatement>,
+): Promise<(Result | RefusedStatement)[]> {
+  const answer = await ask(items);
+  if (!(answer instanceof RefusedStatement)) return answer;
+  if (items.length === 1) return [answer];
+  const [first, second] = halves(items);
+  return [...(await halving(first, ask)), ...(await halving(second, ask))];
 }

@@ -4,7 +4,7 @@ import type { DeliverySettlement, SettlementRecord } from '../ports/ledger/arriv
 import type { ConsumedMessage } from '../ports/ledger/calls.ts';
 import type { CrashNote, CustodyReceipt, Handover, Return, Unstorable } from '../ports/ledger/custody.ts';
 import type { BoundOperation, OperationSnapshot } from '../ports/ledger/operation.ts';
-import type { Admission, Admitted, LedgerStore, Release, Takeover } from '../ports/ledger/store.ts';
+import type { Admission, Admitted, LedgerStore, Release, Renewal, Takeover } from '../ports/ledger/store.ts';
 import type { Logger } from '../ports/logger.ts';
 import type { Runtime } from '../ports/runtime.ts';
 import { Batcher } from '../time/batcher.ts';
@@ -26,7 +26,7 @@ export type Writer<Item, Result> = Pick<Batcher<Item, Result>, 'add'>;
 
 /** One worker's way to the ledger: writes for many messages share a commit, and each is repeated until it lands. */
 export class LedgerClient {
-  /** For the calls that must not be repeated blindly: a handler's transaction, renewals and polls. */
+  /** For the calls that must not be repeated blindly: a handler's transaction, claims and polls. */
   readonly store: LedgerStore;
   readonly availability: Availability;
   readonly congestion: Congestion;
@@ -97,6 +97,11 @@ export class LedgerClient {
         return result instanceof RefusedStatement ? ((await this.write(() => send([item])))[0] as Result) : result;
       },
     };
+  }
+
+  /** Says of each reservation whether it is still held. Rejects in an outage, since a late renewal is of no use. */
+  renew(renewals: Renewal[]): Promise<(boolean | RefusedStatement)[]> {
+    return this.availability.tryEach(renewals, (some) => this.store.renew(some));
   }
 
   /** As `write`, but rejects if the database refuses it, which takes the message that needs it into custody. */

@@ -131,7 +131,7 @@ export class Consumer {
         custody: new CustodySubscription(ledger, runtime, { consumer: config.name, leaseMs, freeBytes }),
         recorder: new Recorder({ ...services, ledger }),
         commitQueues: new CommitQueues(runtime),
-        reservations: new ReservationRenewer(ledger.store, runtime, leases),
+        reservations: new ReservationRenewer(ledger, runtime, leases),
       };
     };
     const feed = (via: Feed['via'], source: Subscription, availability: Outages): Feed => ({

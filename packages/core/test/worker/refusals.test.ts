@@ -1,20 +1,12 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { confirmed, external } from 'quittance';
 import { expect, test } from 'vitest';
-import { insert, openShop } from './shop.ts';
+import { refusing } from './refusing.ts';
+import { insert, latch, openShop } from './shop.ts';
 
 const REFUSED = [{ cause: 'retry', reason: expect.stringContaining('refuses') }];
 
 const needs = async (shop) => (await shop.ledger.status()).needsPerson.map(({ cause }) => cause);
-
-async function refusing(shop, event = 'insert on operations', condition = `new.key = 'b'`) {
-  await shop.ledger.query(`
-    create function refuse() returns trigger language plpgsql as $$
-    begin raise 'not on this server' using errcode = '0A000'; end $$`);
-  await shop.ledger.query(`
-    create trigger refuse before ${event.replace(' on ', ` on ${shop.ledger.schema}.`)} for each row when (${condition})
-    execute function refuse()`);
-  return () => shop.ledger.query('drop function refuse cascade');
-}
 
 test('a statement that the database refuses is no outage: it is named, and holds up only its own message', async () => {
   const shop = await openShop();
@@ -151,4 +143,29 @@ test('a refused commit keeps the effect, and its message waits for a person', as
   await shop.start(charging(calls, { retry: { attempts: 1, delay: 1 } }));
   await expect.poll(shop.causes).toEqual(['unrecorded']);
   expect(calls).toEqual(['b']);
+});
+
+test('a refused renewal costs no other message its lease, and its own waits in custody', async () => {
+  const shop = await openShop();
+  await refusing(shop, 'insert on leases', `new.checkpoint = '"b"'`);
+  const [both, finish, started] = [latch(), latch(), []];
+  const run = async (order, { tx, progress, signal }) => {
+    if (started.push(order.id) === 2) both.open();
+    await both.opened;
+    // A new checkpoint is always due, so the two share every renewal.
+    for (let step = 0; !signal.aborted && (await Promise.race([finish.opened, sleep(5, true)])); step++) {
+      progress(order.id === 'b' ? 'b' : step);
+    }
+    await insert(tx, order);
+  };
+  for (const id of 'bc') shop.send({ id });
+  await shop.start(shop.handler({ run, lease: { duration: '1s' } }));
+  try {
+    await expect.poll(() => shop.ledger.custody(), { timeout: 5_000 }).toMatchObject(REFUSED);
+  } finally {
+    finish.open();
+  }
+  await shop.drained();
+  expect({ rows: await shop.rows(), starts: started.length }).toEqual({ rows: ['c'], starts: 2 });
+  expect(await needs(shop)).toContain('overdue');
 });
