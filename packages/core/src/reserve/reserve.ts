@@ -63,7 +63,7 @@ export async function reserve(
       log.warn({ ...logFields(operation), fence: snapshot.fence }, 'took over from an owner whose lease ran out');
     }
   } else if (next === 'exhaust') {
-    const reason = `Its worker died or froze during attempt ${seen.attempts}, while running nothing else.`;
+    const reason = `Attempt ${seen.attempts} ran alone and left no result: its worker died, froze or could not write to the ledger.`;
     snapshot = await ledger.writeUnlessRefused((store) =>
       store.exhaust(seen, reason, handler.onFailure !== undefined && !seen.failure && !seen.rebuild),
     );

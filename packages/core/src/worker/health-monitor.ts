@@ -61,7 +61,7 @@ export class HealthMonitor {
     if (!this.#parts.slots.isIsolating()) return { state: 'consuming', reason: undefined };
     return {
       state: 'isolating',
-      reason: 'Messages that were running in several crashes are being retried in small groups, or alone.',
+      reason: 'Messages whose leases keep expiring, as in a crash, are being retried in small groups, or alone.',
     };
   }
 

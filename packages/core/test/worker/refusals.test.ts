@@ -169,3 +169,26 @@ test('a refused renewal costs no other message its lease, and its own waits in c
   expect({ rows: await shop.rows(), starts: started.length }).toEqual({ rows: ['c'], starts: 2 });
   expect(await needs(shop)).toContain('overdue');
 });
+
+/** A message whose every release is given up, and which is due again at once. */
+async function neverReleased(shop) {
+  await refusing(shop, 'insert on transitions', `new.reason = 'No.'`);
+  shop.send({ id: 'b' });
+  const run = () => Promise.reject(new Error('No.'));
+  const lease = { duration: '200ms', cap: '300ms' };
+  await shop.start(shop.handler({ run, lease, retry: { attempts: 2, delay: 1 } }), { concurrency: 1 });
+  return async () => {
+    await shop.ledger.query(`update ${shop.ledger.schema}.custody set due_at = now() where due_at > now()`);
+    return shop.causes();
+  };
+}
+
+test('a release that was given up is not said to be a death', async () => {
+  const shop = await openShop();
+  await expect.poll(await neverReleased(shop), { timeout: 15_000 }).toEqual(['terminal-failure']);
+  const { rows } = await shop.ledger.query(
+    `select reason from ${shop.ledger.schema}.transitions where reason is not null`,
+  );
+  expect(rows.length).toBeGreaterThan(1);
+  for (const { reason } of rows) expect(reason).toContain('or could not write to the ledger');
+});

@@ -8,7 +8,9 @@ import { operationIdOf, serialPart } from '../rules/operation-id.ts';
 import { extended, readSnapshots, type SnapshotRow, toSnapshot, waitsUntil } from '../rules/snapshot.ts';
 import { IS_OPEN } from '../rules/unfinished.ts';
 
-const LEASE_EXPIRED = dollarQuoted('The lease expired with no result: its worker died, froze or lost the ledger.');
+const LEASE_EXPIRED = dollarQuoted(
+  'The lease expired with no result: its worker died, froze or could not write to the ledger.',
+);
 
 const NOT_STARTED = dollarQuoted(
   'It was reserved ahead of a handler slot. The lease expired with no sign that its handler had started.',

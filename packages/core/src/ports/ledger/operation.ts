@@ -60,8 +60,8 @@ export interface StoredEffect {
 }
 
 /**
- * Why an operation failed for good: its handler threw, its provider refused, an attempt ran past its cap or stalled, it
- * killed its worker, or it was put off for longer than `retry.within`.
+ * Why an operation failed for good: its handler threw, its provider refused, an attempt ran past its cap or stalled, its
+ * leases kept expiring with no result, as when it kills its worker, or it was put off for longer than `retry.within`.
  */
 export type FailureCause = 'error' | 'refusal' | 'cap' | 'crash' | 'deadline';
 
