@@ -1,4 +1,3 @@
-import { everyPage } from '@quittance/console';
 import {
   type BulkResult,
   type CustodyFilter,
@@ -6,7 +5,6 @@ import {
   hasCode,
   type Ledger,
   type OperationRef,
-  pageAfter,
   type Resolution,
   sharedEffectWarning,
 } from '@quittance/core';
@@ -29,6 +27,15 @@ type Options = TargetOptions & {
 };
 
 type ForMany = Exclude<Resolution, { outcome: 'happened' }>;
+
+interface WithWorkers {
+  readonly leftToWorkers: number;
+  /** Set where the count stopped early. */
+  readonly atLeast?: true;
+}
+
+/** How many messages are read to count those that are left to workers. */
+const MOST_READ = 1_000;
 
 const WORDS = {
   thing: 'operation',
@@ -78,31 +85,33 @@ export function addResolve(program: Command, terminal: Terminal): void {
       }
       await withLedger(options, async (ledger): Promise<void> => {
         // Counted first, since what is resolved waits for a worker too.
-        const leftToWorkers = operation ? 0 : await countWithWorkers(ledger, target.filter);
+        const withWorkers = operation ? { leftToWorkers: 0 } : await countWithWorkers(ledger, target.filter);
         const result = operation
           ? await resolveOne(terminal, ledger, operation, resolution, options)
           : await ledger.resolveAll(target.filter, { ...(resolution as ForMany), ...bulkOf(terminal, options) });
         const earlier = await whyUnchanged(ledger, target, result, { action: 'resolve', terms: resolution });
-        conclude(terminal, options, target.named, result, { ...WORDS, earlier, ...leftOutWords(leftToWorkers) });
+        conclude(terminal, options, target.named, result, { ...WORDS, earlier, ...leftOutWords(withWorkers) });
       });
     });
 }
 
 /** The messages with an unknown outcome that match, and that a resolve of many leaves out. */
-async function countWithWorkers(ledger: Ledger, filter: CustodyFilter): Promise<number> {
-  if ((filter.cause ?? 'indeterminate') !== 'indeterminate') return 0;
-  const pages = await everyPage((page) => ledger.custody({ ...filter, ...page, cause: 'indeterminate' }), pageAfter);
-  let total = 0;
-  for await (const entries of pages) total += entries.filter(({ dueAt }) => dueAt).length;
-  return total;
+async function countWithWorkers(ledger: Ledger, filter: CustodyFilter): Promise<WithWorkers> {
+  if ((filter.cause ?? 'indeterminate') !== 'indeterminate') return { leftToWorkers: 0 };
+  const entries = await ledger.custody({ ...filter, cause: 'indeterminate', limit: MOST_READ });
+  const leftToWorkers = entries.filter(({ dueAt }) => dueAt).length;
+  return { leftToWorkers, ...(entries.length === MOST_READ && { atLeast: true }) };
 }
 
-function leftOutWords(leftToWorkers: number): { hint?: string; details?: Details } {
-  if (leftToWorkers === 0) return {};
+function leftOutWords(withWorkers: WithWorkers): { hint?: string; details?: Details } {
+  const { leftToWorkers, atLeast } = withWorkers;
+  if (leftToWorkers === 0 && !atLeast) return {};
+  const amount =
+    leftToWorkers === 0 ? 'any message' : `${atLeast ? 'at least ' : ''}${count(leftToWorkers, 'message')}`;
   const hint =
-    `Left out: ${count(leftToWorkers, 'message')} with an unknown outcome that workers have not given up on. ` +
+    `Left out: ${amount} with an unknown outcome that workers have not given up on. ` +
     'Wait, or resolve each by its workflow and key. See: quittance list custody --cause indeterminate';
-  return { hint, details: { json: { leftToWorkers }, lines: [hint] } };
+  return { hint, details: { json: withWorkers, lines: [hint] } };
 }
 
 async function resolveOne(
