@@ -15,6 +15,8 @@ const USERS_PARSERS = {
   [OID.bytea]: (text: string): Buffer => Buffer.from(text.slice(2), 'hex'),
 };
 
+const OWN_PARSERS = new WeakMap<PGlite, PGlite['parsers']>();
+
 /** Runs one statement. Each of the ledger's own is parsed once, since planning costs more than running it. */
 export async function runAsPg(engine: PGlite, statement: Statement): Promise<Reply> {
   const known = preparedOn(engine);
@@ -45,6 +47,12 @@ export async function runScript(engine: PGlite, { text, forUser, rowless }: Stat
   return { command: result?.command ?? '', rows, rowCount: result?.affectedRows || rows.length };
 }
 
-function ownParsers({ parsers }: PGlite): PGlite['parsers'] {
-  return Object.fromEntries(Object.keys(parsers).map((oid) => [oid, ownParserOf(Number(oid))]));
+/** An engine learns its types as it starts, so its table never changes. */
+function ownParsers(engine: PGlite): PGlite['parsers'] {
+  let parsers = OWN_PARSERS.get(engine);
+  if (!parsers) {
+    parsers = Object.fromEntries(Object.keys(engine.parsers).map((oid) => [oid, ownParserOf(Number(oid))]));
+    OWN_PARSERS.set(engine, parsers);
+  }
+  return parsers;
 }
