@@ -1,4 +1,4 @@
-import { handled, notApplied, pending } from 'quittance';
+import { absent, handled, notApplied, pending } from 'quittance';
 import { expect, it, vi } from 'vitest';
 import { visit } from '../../console/test/visitor.ts';
 import { charging, inDoubt, openShop } from '../../core/test/change/scene.ts';
@@ -64,6 +64,34 @@ it('says which unknown outcomes a resolve of many leaves to workers', async () =
   const [{ custodyId }] = await shop.ledger.custody();
   expect((await run('resolve', '--id', custodyId, '--not-happened', ...WHY)).err).toMatch(note);
   expect((await run('resolve', 'record', 'a', '--not-happened', ...WHY)).code).toBe(0);
+});
+
+it.each([
+  ['a worker', new Date(), 1_000, /Left out: at least 1,000 messages/],
+  ['a person', undefined, 0, /Left out: any message/],
+])('stops counting what a resolve leaves out, where the oldest wait for %s', async (_, dueAt, leftToWorkers, note) => {
+  const { shop } = await inDoubt();
+  const [entry] = await shop.ledger.custody();
+  const backlog = Array.from({ length: 5_000 }, (_, index) => ({ ...entry, custodyId: String(index + 1), dueAt }));
+  const custody = vi
+    .spyOn(shop.ledger, 'custody')
+    .mockImplementation(async ({ after = 0, limit }) => backlog.slice(Number(after), Number(after) + limit));
+  const preview = (...more) => commandsOn(shop).run('resolve', '--all', '--abandon', '--dry-run', ...more, ...WHY);
+  expect((await preview()).out).toMatch(note);
+  expect(custody).toHaveBeenCalledTimes(1);
+  expect(JSON.parse((await preview('--json')).out)).toMatchObject({ matched: 1, leftToWorkers, atLeast: true });
+});
+
+it('names a worker, and no person, while an unknown call waits for absentAfter', async () => {
+  const shop = await openShop();
+  const attempt = () => Promise.reject(new Error('No reply.'));
+  await shop.start(charging({ attempt, lookup: () => absent(), lookups: 1, absentAfter: '1h' }));
+  shop.send({ id: 'a' });
+  await shop.drained();
+  await expect.poll(async () => (await shop.ledger.custody())[0]?.reason).toMatch(/the lookup found nothing/);
+  const { state, statement } = JSON.parse((await commandsOn(shop).run('explain', 'record', 'a', '--json')).out);
+  expect(state).toBe('effect-indeterminate');
+  expect(statement.next).toEqual([expect.stringMatching(/^A worker of .*the lookup found nothing/)]);
 });
 
 it('answers a resolve that loses a race as it does one that comes later', async () => {

@@ -118,7 +118,10 @@ describe('an explanation', () => {
     [{ state: 'received', custody: [{ ...held, cause: 'conflict' }] }, /^The broker/],
     [{ state: 'reserved' }, /^The worker that holds fence 1.*00:00:31/],
     [{ state: 'terminal-failure', contract: { hash: '', terms: { owner: 'billing' } } }, /^A person \("billing"\)/],
-    [{ state: 'effect-indeterminate' }, /^A person.*not repeated/],
+    [{ state: 'effect-indeterminate', review: { since: at(2) } }, /^A person.*not repeated/],
+    [{ state: 'effect-indeterminate', lease: { owner: 'w', expiresAt: at(31) } }, /^The worker that holds fence 1/],
+    [{ state: 'effect-indeterminate', custody: [{ ...held, attention: 'unserved' }] }, /^A person: .*is unserved/],
+    [{ state: 'effect-indeterminate' }, /^The broker.*so that a worker reconciles its call/],
   ])('proves nothing of open work, and says who has it: %j', (changes, who) => {
     const { proven, next } = statementOf(evidence({ effect: undefined, deliveries: [delivery()], ...changes }));
     expect(proven).toEqual([]);

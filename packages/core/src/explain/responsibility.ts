@@ -75,8 +75,6 @@ function forOpen(evidence: Evidence, context: Context): string[] {
     const until = pending.until.toISOString();
     return [`The provider, by giving its result to a lookup or a completion. After ${until}, a person decides.`];
   }
-  if (state === 'effect-indeterminate')
-    return [`${person}, unless reconciliation shows whether it happened. Until then it is not repeated.`];
   if (isRunning(evidence, context)) {
     return [
       `The worker that holds fence ${fence}, until its lease ends at ${lease.expiresAt.toISOString()}. ` +
@@ -85,7 +83,8 @@ function forOpen(evidence: Evidence, context: Context): string[] {
   }
   if (inCustody) return [];
   if (history.at(-1)?.kind === 'returned') return [RETURNED];
-  const task = isRecording ? ', so that a worker records its effect' : '';
+  const work = isRecording ? 'records its effect' : state === 'effect-indeterminate' && 'reconciles its call';
+  const task = work ? `, so that a worker ${work}` : '';
   const isDelayed = retryAt !== undefined && !(context.at && retryAt <= context.at);
   const delay = isDelayed ? ` No attempt starts before ${retryAt.toISOString()}.` : '';
   return [
