@@ -14,6 +14,8 @@ export interface Reading {
   readonly workflow: string;
   /** Absent where the step refuses the message. */
   readonly identity: Identity | undefined;
+  /** Why the list would stop at this step, where that is known beforehand. */
+  readonly obstacle?: string | undefined;
 }
 
 /**
@@ -53,6 +55,29 @@ function runsNewStepBefore(
     (reading) => leadsTo(reading, operation) || !bound.some((each) => each.finished && leadsTo(reading, each)),
   );
   return first !== undefined && !leadsTo(first, operation);
+}
+
+/**
+ * The unfinished operation that these steps would stop short of, after they had run a new one. That step would bind the
+ * message too, so that neither this code nor the code before it could finish it. With no new step ahead of it, an obstacle
+ * is left to its own turn.
+ */
+export function checkObstacles(
+  bound: readonly BoundOperation[],
+  readings: readonly Reading[],
+): { readonly operation: BoundOperation; readonly obstacle: string } | undefined {
+  const stop = readings.findIndex(({ obstacle }) => obstacle !== undefined);
+  const obstacle = readings[stop]?.obstacle;
+  const isNew = (reading: Reading): boolean => !bound.some((each) => leadsTo(reading, each));
+  if (obstacle === undefined || !readings.slice(0, stop).some(isNew)) return undefined;
+  const rest = readings.slice(stop);
+  const operation = bound.find((each) => !each.finished && rest.some((reading) => leadsTo(reading, each)));
+  return operation && { operation, obstacle };
+}
+
+/** The reading of a step that refuses the message. */
+export function refusedReading(workflow: string, reason: string): Reading {
+  return { workflow, identity: undefined, obstacle: `the deployed code refuses it: ${reason.replace(/\.$/, '')}` };
 }
 
 /** A step that refuses the message runs nothing, and stops the list. */

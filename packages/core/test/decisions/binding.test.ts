@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { checkBinding, unservedTerms } from '../../src/custody/binding.ts';
+import { checkBinding, checkObstacles, unservedTerms } from '../../src/custody/binding.ts';
 
 /** `charge/acme` is that workflow's operation for the tenant acme. */
 function identityOf(name, key = 'a') {
@@ -58,6 +58,20 @@ test.each([
 ])('a bound message, where %s', (_, bound, steps, missed) => {
   const readings = steps.map((name) => ({ workflow: identityOf(name).workflow, identity: identityOf(name) }));
   expect(checkBinding(bound, readings)?.operationId).toBe(missed);
+});
+
+test.each([
+  ['a new step is ahead of it', [open('charge')], ['log', 'charge!'], 'charge'],
+  ['it is at a new step, after another', [open('charge')], ['log', 'check!', 'charge'], 'charge'],
+  ['only a finished step is ahead of it', [done('note'), open('charge')], ['note', 'charge!', 'log'], undefined],
+  ['an earlier one keeps the new step from running', [open('charge')], ['check!', 'log', 'charge!'], undefined],
+  ['it comes after the open step', [done('note'), open('charge')], ['log', 'charge', 'note!'], undefined],
+])('an obstacle, marked !, where %s', (_, bound, steps, held) => {
+  const readings = steps.map((step) => {
+    const workflow = step.replace('!', '');
+    return { workflow, identity: identityOf(workflow), obstacle: step === workflow ? undefined : 'it cannot' };
+  });
+  expect(checkObstacles(bound, readings)?.operation.operationId).toBe(held);
 });
 
 test('a step that refuses the message is left to say why', () => {

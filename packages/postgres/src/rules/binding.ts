@@ -2,6 +2,7 @@ import type { Query } from '../database/ledger-db.ts';
 import { needsMessage } from './calls.ts';
 import { isOfConsumer, namesOf } from './consumer-names.ts';
 import { operationIdOf } from './operation-id.ts';
+import { IS_IMPORTED } from './tombstones.ts';
 
 /** A conflicting payload only shares a key with the operation that it stopped at, so a deploy may give it another. */
 const ROW_IDS = `array[case when c.cause <> 'conflict' then c.operation_id end] || c.earlier_steps`;
@@ -55,6 +56,8 @@ export function boundJson(s: string, ids: string): string {
     (select coalesce(json_agg(json_build_object(
        'operationId', ${operationIdOf('o')},
        'identity', json_build_object('tenant', o.tenant, 'workflow', o.workflow, 'key', o.key),
+       'fingerprint', case when ${IS_IMPORTED} is not true
+         then json_build_object('version', o.fingerprint_version, 'hash', encode(o.fingerprint, 'hex')) end,
        'finished', ${HAS_RECEIPT}, 'endsList', ${ENDS_LIST}, 'hasOpenEffect', ${needsMessage(s)},
        'isLastCall', exists (select from ${s}.calls k where k.operation_id = o.id and k.content_hash is not null offset 0)
          and not exists (select from ${s}.operations later where later.id = any(${ids}) and o.id = any(later.earlier_steps))) order by o.id), '[]')

@@ -116,6 +116,8 @@ export function hasOpenEffect({ calls, receipt }: OperationSnapshot): boolean {
 export interface BoundOperation {
   readonly operationId: string;
   readonly identity: Identity;
+  /** Null where it was imported, and so stands for any payload. */
+  readonly fingerprint: Fingerprint | null;
   /** Whether its effect is committed, or its failure is compensated. */
   readonly finished: boolean;
   /** Whether it is compensated, or has skipped the rest of its list. */

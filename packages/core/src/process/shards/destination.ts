@@ -1,4 +1,4 @@
-import type { Reading } from '../../custody/binding.ts';
+import { type Reading, refusedReading } from '../../custody/binding.ts';
 import { Refusal } from '../../decode/refusal.ts';
 import type { InFlight } from '../../delivery/in-flight.ts';
 import type { Operation } from '../../delivery/operation.ts';
@@ -52,10 +52,14 @@ async function read(inFlight: InFlight, parts: ConsumerParts, shards: Shards): P
   let refusal: Refusal | undefined;
   for (const step of steps) {
     const operation = await readOperation(inFlight, step, parts);
-    const identity = operation instanceof Refusal ? undefined : operation.identity;
-    readings.push({ workflow: step.handler.policy.workflow, identity });
-    if (operation instanceof Refusal) refusal ??= operation;
-    else if (!refusal) operations.push({ ...operation, payload: undefined });
+    const { workflow } = step.handler.policy;
+    if (operation instanceof Refusal) {
+      readings.push(refusedReading(workflow, operation.reason));
+      refusal ??= operation;
+    } else {
+      readings.push({ workflow, identity: operation.identity });
+      if (!refusal) operations.push({ ...operation, payload: undefined });
+    }
   }
   if (refusal && operations.length === 0) return { readings, stopped: refused(refusal, inFlight) };
 
