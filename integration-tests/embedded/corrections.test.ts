@@ -1,6 +1,7 @@
 import { confirmed, handled, notApplied, PermanentError, pending, route } from 'quittance';
 import { describe, expect, it } from 'vitest';
 import { BY, charging, provider } from '../../packages/core/test/effects/provider.ts';
+import { refusing } from '../../packages/core/test/worker/refusing.ts';
 import { insert, latch, openShop, tampered } from '../../packages/core/test/worker/shop.ts';
 
 const bytes = (body) => Buffer.from(typeof body === 'string' ? body : JSON.stringify(body));
@@ -64,6 +65,17 @@ describe('an edit', () => {
     await shop.deliver(secret);
     await shop.deliver(BAD);
     expect([await shop.rows(), await shop.causes()]).toEqual([['a:1', 'b:2'], ['conflict']]);
+  });
+
+  it('that the database refuses leaves the message as it was, and can be made again', async () => {
+    const shop = await shopAfter([BAD]);
+    const mend = await refusing(shop, 'insert on transitions', `new.kind = 'replaced'`);
+    await shop.edit(GOOD);
+    expect(await shop.refusal()).toMatch(/database refuses/);
+    expect([await shop.bodyOf(), await shop.causes()]).toEqual([JSON.stringify(BAD), ['terminal-failure']]);
+    await mend();
+    await shop.edit(GOOD);
+    await expect.poll(shop.rows).toEqual(['a:1']);
   });
 
   it('that cannot be read, or changes the key, leaves the message as it was and can be mended', async () => {

@@ -151,3 +151,22 @@ test('a sender whose shard is down gets its 2xx from custody on another', async 
   await estate.settled();
   expect(await estate.orders('a')).toEqual(['o-1']);
 });
+
+test('a statement that one shard refuses keeps its message in custody there, and is no outage', async () => {
+  const estate = await Estate.open('ab');
+  await estate.site('a').database.query(`alter table quittance.operations add check (key <> 'bad')`);
+  const ledger = estate.ledger();
+  const handler = transactional({
+    workflow: 'record',
+    ...byTenant,
+    lease: { cap: '2s' },
+    run: async ({ id }, { tx }) => void (await tx.query(INSERT, [id])),
+  });
+  await estate.start({ ledger, handler });
+  estate.send('a-tenant', ['bad', 'good']);
+  estate.send('b-tenant', 'other');
+  await estate.settled('a retry');
+  expect([await estate.orders('a'), await estate.orders('b')]).toEqual([['good'], ['other']]);
+  const causes = (await ledger.status()).needsPerson.map(({ cause }) => cause);
+  expect(causes.filter((cause) => cause !== 'stalled')).toEqual(['overdue']);
+});

@@ -171,24 +171,40 @@ test('a refused renewal costs no other message its lease, and its own waits in c
 });
 
 /** A message whose every release is given up, and which is due again at once. */
-async function neverReleased(shop) {
-  await refusing(shop, 'insert on transitions', `new.reason = 'No.'`);
+async function neverReleased(shop, alsoRefused = 'false') {
+  const mend = await refusing(shop, 'insert on transitions', `new.reason = 'No.' or ${alsoRefused}`);
   shop.send({ id: 'b' });
   const run = () => Promise.reject(new Error('No.'));
   const lease = { duration: '200ms', cap: '300ms' };
-  await shop.start(shop.handler({ run, lease, retry: { attempts: 2, delay: 1 } }), { concurrency: 1 });
-  return async () => {
+  const worker = await shop.start(shop.handler({ run, lease, retry: { attempts: 2, delay: 1 } }), { concurrency: 1 });
+  const causes = async () => {
     await shop.ledger.query(`update ${shop.ledger.schema}.custody set due_at = now() where due_at > now()`);
     return shop.causes();
   };
+  return { worker, mend, causes };
 }
 
 test('a release that was given up is not said to be a death', async () => {
   const shop = await openShop();
-  await expect.poll(await neverReleased(shop), { timeout: 15_000 }).toEqual(['terminal-failure']);
+  const { causes } = await neverReleased(shop);
+  await expect.poll(causes, { timeout: 15_000 }).toEqual(['terminal-failure']);
   const { rows } = await shop.ledger.query(
     `select reason from ${shop.ledger.schema}.transitions where reason is not null`,
   );
   expect(rows.length).toBeGreaterThan(1);
   for (const { reason } of rows) expect(reason).toContain('or could not write to the ledger');
+});
+
+test('a message whose failure after expired leases is refused waits in custody, and fails once it can', async () => {
+  const shop = await openShop();
+  // A sequence is not rolled back, so it shows that the statement was tried.
+  await shop.ledger.query('create sequence tries');
+  const counted = `case when new.reason like '%ran alone%' then nextval('tries') > 0 end`;
+  const { worker, mend, causes } = await neverReleased(shop, counted);
+  const wasTried = async () => (await shop.ledger.query('select is_called from tries')).rows[0].is_called;
+  await expect.poll(() => causes().then(wasTried), { timeout: 15_000 }).toBe(true);
+  await expect.poll(() => worker.health().consumers[0].held).toBe(0);
+  expect(await shop.ledger.custody()).toMatchObject(REFUSED);
+  await mend();
+  await expect.poll(causes, { timeout: 5_000 }).toEqual(['terminal-failure']);
 });
