@@ -135,7 +135,7 @@ export function entryForms(visit: Visit, { id }: OutboxEntry): Content {
     decision(visit, {
       to: href('/unblock', { id, action: 'discard' }),
       button: 'Discard',
-      warning: 'It is never published, and its ordering key moves on.',
+      warning: 'It is not sent again, and its ordering key moves on.',
       destroys: true,
     }),
   ];

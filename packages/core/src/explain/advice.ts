@@ -47,5 +47,5 @@ export const ADVICE: Readonly<Record<Attention['needsPerson'][number]['cause'], 
   handoff: UNCLAIMED,
   pending: UNCLAIMED,
   blocked:
-    'A broker will not take this outbox entry, and its ordering key waits. Mend that and redrive it, or discard it.',
+    'A broker will not take this outbox entry, or the database will not record its send, and its ordering key waits. Read its reason, then mend that and redrive it, or discard it.',
 };

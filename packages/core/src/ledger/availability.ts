@@ -96,12 +96,15 @@ export class Availability {
     items: Item[],
     call: (items: Item[]) => Promise<Result[]>,
   ): Promise<(Result | RefusedStatement)[]> {
-    return halving(items, (some) =>
-      call(some).catch((error: unknown) => {
-        if (error instanceof RefusedStatement) return this.#refused(error);
-        throw error;
-      }),
-    );
+    return halving(items, (some) => this.tryOnce(() => call(some)));
+  }
+
+  /** Repeats nothing. A refusal is reported and given as the result, and any other failure rejects. */
+  tryOnce<T>(call: () => Promise<T>): Promise<T | RefusedStatement> {
+    return call().catch((error: unknown) => {
+      if (error instanceof RefusedStatement) return this.#refused(error);
+      throw error;
+    });
   }
 
   close(): void {

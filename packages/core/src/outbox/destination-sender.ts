@@ -1,14 +1,19 @@
+import { RefusedStatement } from '../errors.ts';
 import type { Services } from '../ledger/services.ts';
+import { groupBy } from '../ports/broker/group-by.ts';
 import type { ClaimedEntry, OutboxClaim, SendRecord } from '../ports/ledger/outbox.ts';
 import { reasonOf } from '../privacy/reason.ts';
 import { Notifier } from '../time/notifier.ts';
 import { backoff, sleep } from '../time/waiting.ts';
 import { ClaimLease, LEASE_MS } from './claim-lease.ts';
 import { type Destination, send } from './send.ts';
+import { blockedInstead } from './unrecorded.ts';
 
 const LIMITS = { entries: 500, perKey: 100, bytes: 8 * 1024 * 1024, leaseMs: LEASE_MS };
 /** More than one, so that a slow send holds up only its own batch. */
 const MOST_CLAIMS = 4;
+/** Claims that only wait for the database to take their marks are not counted, up to this many. */
+const MOST_UNMARKED = 100;
 const REMINDER_MS = 30_000;
 
 /** Claims, sends and marks the entries of one destination. It shares no queue and no limit with another. */
@@ -18,6 +23,7 @@ export class DestinationSender {
   readonly #stopping: AbortSignal;
   readonly #changes = new Notifier();
   readonly #sending = new Set<Promise<void>>();
+  #unmarked = 0;
   #wanted = false;
   /** Claims that failed, and batches of a backlog of which nothing was confirmed, since the last confirmation. */
   #failures = 0;
@@ -40,7 +46,7 @@ export class DestinationSender {
   async run(): Promise<void> {
     const { runtime } = this.#services;
     while (!this.#stopping.aborted) {
-      if (!this.#wanted || this.#sending.size >= MOST_CLAIMS) {
+      if (!this.#wanted || this.#sending.size >= MOST_CLAIMS + Math.min(this.#unmarked, MOST_UNMARKED)) {
         await this.#changes.next();
         continue;
       }
@@ -57,7 +63,9 @@ export class DestinationSender {
     const claim = { destination: this.#target.destination, token: runtime.uuid() };
     const lease = new ClaimLease(claim, this.#services);
     try {
-      const { entries, more } = await ledger.store.outbox.claim(claim, LIMITS);
+      const claimed = await ledger.availability.tryOnce(() => ledger.store.outbox.claim(claim, LIMITS));
+      if (claimed instanceof RefusedStatement) throw claimed;
+      const { entries, more } = claimed;
       if (more) this.wake();
       else this.#failures = 0;
       if (entries.length === 0) return lease.end();
@@ -75,17 +83,51 @@ export class DestinationSender {
   }
 
   async #send(claim: OutboxClaim, lease: ClaimLease, entries: ClaimedEntry[], backlog: boolean): Promise<void> {
-    const { ledger, log } = this.#services;
     const records = await send(this.#target, entries, () => lease.held && !this.#stopping.aborted);
     if (records.some(({ kind }) => kind === 'published')) this.#failures = 0;
     else if (backlog) this.#failures++;
+    const lines = [...groupBy(records.entries(), ([index]) => entries[index]?.line).values()];
     // The write fails only when the worker has stopped. The claim then runs out, and its sends are repeated.
-    const marked = await ledger.write((store) => store.outbox.settle(claim, records)).catch(() => false);
-    if (marked) return this.#report(records);
-    log.warn(
+    const marked = await this.#mark(
+      claim,
+      lines.map((line) => line.map(([, record]) => record)),
+    ).catch(() => false);
+    if (marked) return;
+    this.#services.log.warn(
       { destination: claim.destination, entries: records.length },
       'an outbox claim ended before it was known to be marked; its messages may be sent again',
     );
+  }
+
+  /** A line whose marks are refused is blocked. If that is refused too, it stays claimed until they can be written. */
+  async #mark(claim: OutboxClaim, lines: SendRecord[][]): Promise<boolean> {
+    const { availability, store } = this.#services.ledger;
+    let isMarked = true;
+    const settle = async (some: SendRecord[][]): Promise<boolean[]> => {
+      const records = some.flat();
+      const wasHeld = await store.outbox.settle(claim, records);
+      if (wasHeld) this.#report(records);
+      else isMarked = false;
+      return some.map(() => wasHeld);
+    };
+    const refusedOf = async (
+      some: SendRecord[][],
+      as: (line: SendRecord[]) => SendRecord[],
+    ): Promise<SendRecord[][]> => {
+      const answers = some.length === 0 ? [] : await availability.persistEach(some.map(as), settle);
+      return some.filter((_, index) => answers[index] instanceof RefusedStatement);
+    };
+    const unmarked = await refusedOf(await refusedOf(lines, (line) => line), blockedInstead);
+    if (unmarked.length === 0) return isMarked;
+
+    this.#unmarked++;
+    this.wake();
+    try {
+      for (const line of unmarked) await availability.persist(() => settle([line]));
+    } finally {
+      this.#unmarked--;
+    }
+    return isMarked;
   }
 
   #report(records: readonly SendRecord[]): void {

@@ -117,7 +117,7 @@ function causeOf(
     case 'publication-discarded':
       return {
         cause: 'unpublished',
-        reason: 'A message that it added to the outbox was discarded, and never published.',
+        reason: 'A message that it added to the outbox was discarded, with no confirmation on record.',
       };
     case 'follower':
       return { cause, reason: 'An earlier message of its ordering key is in custody.', dueInMs: 0 };

@@ -112,7 +112,7 @@ export type SendRecord = { readonly id: string } & (
   | { readonly kind: 'published'; readonly brokerId: string | undefined }
   | { readonly kind: 'unknown'; readonly reason: string; readonly delayMs: number }
   | { readonly kind: 'refused'; readonly reason: string; readonly delayMs: number; readonly sent: boolean }
-  | { readonly kind: 'blocked'; readonly reason: string; readonly sent: boolean }
+  | { readonly kind: 'blocked'; readonly reason: string; readonly sent: boolean; readonly mayHaveArrived?: boolean }
   | { readonly kind: 'untouched' }
 );
 
@@ -132,6 +132,9 @@ export interface OutboxStore {
   ): Promise<{ readonly entries: ClaimedEntry[]; readonly more: boolean }>;
   /** Sets the end of the lease to `leaseMs` from now. `false` if there is no such claim. */
   renew(claim: OutboxClaim, leaseMs: number): Promise<boolean>;
-  /** Ends a claim, given one record for each of its entries. `false`, and no change, if it has ended already. */
+  /**
+   * Marks entries and takes them out of their claim, which ends with its last. Those of one line must come together.
+   * `false`, and no change, if the claim no longer has them.
+   */
   settle(claim: OutboxClaim, records: readonly SendRecord[]): Promise<boolean>;
 }
