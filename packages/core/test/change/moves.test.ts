@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { A, BY, custodySettled, openShop } from './scene.ts';
+import { A, BY, custodySettled, inDoubt, openShop } from './scene.ts';
 
 const NEW = { workflow: 'new', key: 'a' };
 const MOVED = { matched: 1, done: 1 };
@@ -91,4 +91,19 @@ it('moves finished work to a name that was pruned, since it does not run again',
   await (await handle({}, { id: 'b' })).stop();
   const move = shop.ledger.move({ ...A, key: 'b' }, { workflow: 'new' }, { ...BY, finished: true });
   expect(await move).toEqual(MOVED);
+});
+
+it('runs no copy under the old name beside a call in doubt that was moved, even on a redrive', async () => {
+  const { shop, payments, charge } = await inDoubt();
+  await shop.ledger.move(A, { key: 'b' }, BY);
+  await shop.start(charge());
+  shop.send({ id: 'a', isCopy: true });
+  await shop.drained();
+  const [{ custodyId }] = await shop.ledger.custody({ cause: 'retention-gap' });
+  await shop.ledger.redrive({ custodyId }, BY);
+  await custodySettled(shop);
+  expect(payments.charges).toHaveLength(1);
+  expect(await shop.ledger.custody({ cause: 'retention-gap' })).toMatchObject([
+    { custodyId, reason: expect.stringMatching(/record "b", which is unfinished/) },
+  ]);
 });

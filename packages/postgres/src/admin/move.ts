@@ -20,7 +20,7 @@ import { tombstoneOf, wouldHideTrace } from '../rules/tombstones.ts';
 import { IS_OPEN, listAgain, openOperations } from '../rules/unfinished.ts';
 import { recorded } from './actions.ts';
 import { checkDecision } from './intervention.ts';
-import { movePruned } from './move-pruned.ts';
+import { hasOnlyTrace, keepRename, moveTrace } from './move-pruned.ts';
 import { requireKnown } from './names.ts';
 import { refuseDuringRebuild } from './rebuild.ts';
 
@@ -33,37 +33,46 @@ export async function move(db: LedgerDb, from: MoveName, to: MoveName, decision:
   const finished = checkFlag('move: finished', decision.finished ?? false);
   const allowRepeats = checkFlag('move: allowRepeats', decision.allowRepeats ?? false);
   const ofConsumer = from.consumer !== undefined;
-  await requireKnown(db, ofConsumer ? 'consumer' : 'workflow', String(from.consumer ?? from.workflow)).catch(
-    async (error) => {
-      // An earlier move may have given work to a name that no worker has had.
-      if ((await choose(db, from, true)).length === 0) throw error;
-    },
-  );
+  const kind = ofConsumer ? 'consumer' : 'workflow';
+  if (!(await wasMovedTo(db, { [kind]: from[kind] }))) await requireKnown(db, kind, String(from[kind]));
   // The last release would send a moved operation's provider a key made from its new name.
   if (!ofConsumer) await requireFinalized(db, 'Moving operations');
   await refuseDuringRebuild(db, [from.workflow ?? [], to.workflow ?? []].flat(), 'Nothing was moved');
 
   const ids = await choose(db, from, finished);
-  const matched = ids.length;
+  const traces = finished && from.key !== undefined && (await hasOnlyTrace(db, from)) ? 1 : 0;
+  const matched = ids.length + traces;
   if (checkFlag('move: dryRun', decision.dryRun ?? false)) return { matched, done: 0 };
-  if (finished && !ofConsumer) await movePruned(db, from, to);
+  const renamesPruned = finished && !ofConsumer && from.key === undefined;
   const renamesWorkflow = to.workflow !== undefined && (from.key ?? from.tenant) === undefined;
-  // These two matter even where nothing waits under the old name yet.
-  if (matched === 0 && !ofConsumer && !renamesWorkflow) return { matched, done: 0 };
+  // These three matter even where nothing waits under the old name yet.
+  if (matched === 0 && !ofConsumer && !renamesPruned && !renamesWorkflow) return { matched, done: 0 };
   const { by, reason } = decision;
   const terms = { from, to, ...(finished && { finished }), ...(allowRepeats && { allowRepeats }) };
   const done = await recorded(db, { action: 'move', terms, by, reason }, async () => {
     await copyPause(db, from, to);
     if (ofConsumer) return moveCustody(db, String(from.consumer), String(to.consumer));
     if (renamesWorkflow) await moveGaps(db, String(from.workflow), String(to.workflow));
-    let count = 0;
-    for (let start = 0; start < matched; start += BATCH) {
+    if (renamesPruned) await keepRename(db, from, to);
+    if (traces > 0) await moveTrace(db, from, to);
+    let count = traces;
+    for (let start = 0; start < ids.length; start += BATCH) {
       count += await moveOperations(db, ids.slice(start, start + BATCH), to, decision);
       decision.onProgress?.({ matched, done: count });
     }
     return count;
   });
   return { matched, done };
+}
+
+/** An earlier move may have given work to a name that no worker has had. */
+async function wasMovedTo(db: LedgerDb, to: MoveName): Promise<boolean> {
+  const query: Query = {
+    text: `select from ${db.schema.sql}.actions where action = 'move' and terms::jsonb @> $1::text::jsonb limit 1`,
+    values: [JSON.stringify({ to })],
+  };
+  const [rows] = await db.transact([query], { deadlineMs: SCAN_DEADLINE_MS });
+  return rows.length > 0;
 }
 
 function checkNames(from: MoveName, to: MoveName): void {

@@ -3,7 +3,7 @@ import { columns, IDENTITY } from '../database/columns.ts';
 import type { Query } from '../database/ledger-db.ts';
 import { perSchema } from '../database/schema.ts';
 import { isOfConsumer } from '../rules/consumer-names.ts';
-import { formerOperation, UNFINISHED_LAST } from '../rules/former-names.ts';
+import { formerOperation, movedAway, UNFINISHED_LAST } from '../rules/former-names.ts';
 import { hasMoved } from '../rules/placements.ts';
 import { rebuildingSince } from '../rules/rebuilds.ts';
 import { AS_IMPORTED, gapOf, IS_IMPORTED, tombstoneOf } from '../rules/tombstones.ts';
@@ -29,9 +29,12 @@ const overGaps = perSchema(
                with ordinality as a (workflow, key, tenant, occurred_at, owner, waived, done_already, n)
          where exists (select from ${s}.tombstones) or exists (select from ${s}.watermarks)
       ), met as materialized (
-        select * from traced, lateral (
-          select case when ${HAD_EFFECT} and ${rebuildingSince(s, 'traced')} is not null then 'rebuilt'
-                      when trace = 'imported' or not waived then trace end as gap) judged
+        select * from traced,
+          lateral (select case when trace is not null then ${movedAway(s, 'traced')} end as former offset 0) moved,
+          lateral (
+            select case when former is not null then 'former-name'
+                        when ${HAD_EFFECT} and ${rebuildingSince(s, 'traced')} is not null then 'rebuilt'
+                        when trace = 'imported' or not waived then trace end as gap) judged
          where trace is not null and gap is not null
       ), imported as (
         update ${s}.operations set ${AS_IMPORTED} where id = any(${createdOver(s, `gap = 'imported'`)})
@@ -44,7 +47,7 @@ const overGaps = perSchema(
         insert into ${s}.transitions (operation_id, fence, kind, reason)
         select id, fence, 'rebuilt', 'It is taken to have run before, on the word of an import or a trace of pruning.' from rebuilt
       ), ${undoing(s)}
-      select n::int - 1 as index, gap from met`,
+      select n::int - 1 as index, coalesce(former, to_json(gap)) as gap from met`,
 );
 
 /**

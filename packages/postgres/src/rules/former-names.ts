@@ -1,4 +1,5 @@
 import { inDoubt } from './calls.ts';
+import { tombstoneOf } from './tombstones.ts';
 import { IS_OPEN } from './unfinished.ts';
 
 /**
@@ -16,6 +17,16 @@ export function formerOperation(s: string, condition = 'true'): string {
               where o.key = a.key and o.workflow = a.former_workflow and ${tenant} and ${condition} offset 0) twin
       where unfinished or may_be_same and not a.waived order by unfinished desc, tenant limit 1)`;
   return `case when a.former_tenant is null then ${ofTenant('true')} else ${ofTenant('o.tenant = a.former_tenant')} end`;
+}
+
+/** SQL for the `FormerOperation`, as JSON, that was moved away from the name in row `alias`, if it is unfinished. */
+export function movedAway(s: string, alias: string): string {
+  return `
+    (select json_build_object('identity', json_build_object('tenant', o.tenant, 'workflow', o.workflow, 'key', o.key),
+                              'unfinished', true)
+       from ${s}.operations o
+      where o.id = (select left_by from ${s}.tombstones where hash = ${tombstoneOf(alias)})
+        and (${IS_OPEN} or ${inDoubt(s)}))`;
 }
 
 /** SQL that orders rows with such a `former` so that the last says most. */

@@ -32,19 +32,24 @@ export function tombstoneOf(alias: string, parts: Partial<Identity> = {}): strin
 
 /**
  * SQL for the trace that a message meets, under its own name or one that was moved to it: a `Gap`, `imported` or null.
- * Row `alias` has its identity and `occurred_at`. A key that was imported with no tenant may be any tenant's.
+ * Row `alias` has its identity and `occurred_at`. `counts` gives SQL for whether to look under the name in a row.
  */
-export function gapOf(s: string, alias: string, traceUnder = (name: string): string => traceOf(s, name)): string {
-  const trace = `coalesce(
-    ${traceUnder(alias)},
-    (select min(${traceUnder('former')})
-       from (select r.former_workflow as workflow, coalesce(r.former_tenant, ${alias}.tenant) as tenant, ${alias}.key, ${alias}.occurred_at
-               from ${s}.renames r
-              where r.workflow = ${alias}.workflow and coalesce(r.tenant = ${alias}.tenant, true)) former),
-    (select 'tenantless-import' from ${s}.tombstones t
-      where ${alias}.tenant <> '' and t.hash = ${tombstoneOf(alias, { tenant: `''` })} and t.kind = 'imported'))`;
-  return `(select case when ${isErased(s, alias)} then 'erased' else trace end
-             from (select ${trace} as trace offset 0) found where trace is not null)`;
+export function gapOf(s: string, alias: string, counts = (_name: string): string => 'true'): string {
+  const under = (name: string, trace: string): string => `case when ${counts(name)} then ${trace} end`;
+  const unlessErased = (name: string, trace: string): string => `
+    (select case when ${isErased(s, name)} then 'erased' else trace end
+       from (select ${trace} as trace offset 0) found where trace is not null)`;
+  const underFormer = unlessErased('former', `coalesce(${traceOf(s, 'former')}, ${tenantlessImport(s, 'former')})`);
+  return unlessErased(
+    alias,
+    `coalesce(
+      ${under(alias, traceOf(s, alias))},
+      (select min(${under('former', underFormer)})
+         from (select r.former_workflow as workflow, coalesce(r.former_tenant, ${alias}.tenant) as tenant, ${alias}.key, ${alias}.occurred_at
+                 from ${s}.renames r
+                where r.workflow = ${alias}.workflow and coalesce(r.tenant = ${alias}.tenant, true)) former),
+      ${under(alias, tenantlessImport(s, alias))})`,
+  );
 }
 
 /**
@@ -55,7 +60,7 @@ export function wouldHideTrace(s: string, alias: string): string {
   const isOwn = (name: string): string => `
     (${name}.workflow, ${name}.tenant, ${name}.key) = (o.workflow, o.tenant, o.key)
     or exists (select from ${s}.tombstones t where t.hash = ${tombstoneOf(name)} and t.left_by = o.id and t.kind is null)`;
-  return `${gapOf(s, alias, (name) => `case when not (${isOwn(name)}) then ${traceOf(s, name)} end`)} is not null`;
+  return `${gapOf(s, alias, (name) => `not (${isOwn(name)})`)} is not null`;
 }
 
 /** SQL for the `Trace` that the identity in row `alias` has left, or null. */
@@ -72,6 +77,12 @@ function isErased(s: string, alias: string): string {
   const wider = [{}, { workflow: `''` }, { key: `''` }, { workflow: `''`, key: `''` }];
   const hashes = wider.map((parts) => tombstoneOf(alias, parts));
   return `exists (select from ${s}.tombstones t where t.hash in (${hashes.join(', ')}) and t.kind = 'erased')`;
+}
+
+/** A key that was imported with no tenant may be any tenant's. */
+function tenantlessImport(s: string, alias: string): string {
+  return `(select 'tenantless-import' from ${s}.tombstones t
+            where ${alias}.tenant <> '' and t.hash = ${tombstoneOf(alias, { tenant: `''` })} and t.kind = 'imported')`;
 }
 
 /** A message without a time meets any watermark, since nothing shows that it came later than what was pruned. */

@@ -13,7 +13,7 @@ export interface FormerName {
   readonly tenant: { readonly fixed: string } | 'same' | 'any';
 }
 
-/** An operation that has a message's key under a former name, and is unfinished or may have its payload. */
+/** An operation that has a message's key under a former name, or was moved from its name. It is unfinished or may have its payload. */
 export interface FormerOperation {
   readonly identity: Identity;
   /** It is open, or was abandoned with a call in doubt. No decision lets the message run beside it. */

@@ -1,0 +1,83 @@
+import { handled, PermanentError } from 'quittance';
+import { describe, expect, it } from 'vitest';
+import { A, BY, openShop } from './scene.ts';
+
+const FINISHED = { ...BY, finished: true };
+const ACKED = undefined;
+
+async function open() {
+  const shop = await openShop();
+  const handle = async (options) => {
+    const worker = await shop.start(shop.handler(options));
+    shop.send({ id: 'a' });
+    await shop.drained();
+    await worker.stop();
+  };
+  const pruned = async (options) => {
+    await handle(options);
+    await shop.ledger.query(`update ${shop.ledger.schema}.operations set retained_until = now()`);
+    expect(await shop.ledger.prune()).toBe(1);
+  };
+  /** How many rows the order `a` adds with these options, and why it waits, if it does. */
+  const outcome = async (options) => {
+    const before = (await shop.rows()).length;
+    await handle(options);
+    return [(await shop.rows()).length - before, (await shop.ledger.custody()).at(-1)?.reason];
+  };
+  await (await shop.start(shop.handler())).stop();
+  return { ledger: shop.ledger, pruned, outcome };
+}
+
+const decline = () => {
+  throw new PermanentError('Declined.');
+};
+const imported = ({ ledger }, tenant) => ledger.import({ workflow: 'record', tenant, keys: ['a'] }, BY);
+
+describe.each([
+  ['was pruned', ({ pruned }) => pruned(), /may have been pruned/],
+  ['is under a watermark', ({ pruned }) => pruned({ occurredAt: () => new Date(0) }), /may have been pruned/],
+  ['was compensated', ({ pruned }) => pruned({ run: decline, onFailure: () => handled('Refunded.') }), /compensated/],
+  ['was erased', (shop) => shop.pruned().then(() => shop.ledger.erase({ keys: ['a'] }, BY)), /erased/],
+  ['was imported', imported, ACKED],
+])('a key that %s', (_, leaveTrace, reason) => {
+  it('is the same after its workflow, its tenant and then its key are moved, with no worker in between', async () => {
+    const shop = await open();
+    await leaveTrace(shop);
+    await shop.ledger.move({ workflow: 'record' }, { workflow: 'new' }, FINISHED);
+    await shop.ledger.move({ workflow: 'new', tenant: '' }, { tenant: 'acme' }, FINISHED);
+    const last = await shop.ledger.move({ workflow: 'new', tenant: 'acme', key: 'a' }, { key: 'b' }, FINISHED);
+    expect(last).toEqual({ matched: 1, done: 1 });
+    expect(await shop.outcome({ workflow: 'new', tenant: 'acme', key: () => 'b' })).toEqual([
+      0,
+      reason && expect.stringMatching(reason),
+    ]);
+  });
+});
+
+it('matches nothing for a key that has left no trace', async () => {
+  const { ledger, outcome } = await open();
+  expect(await ledger.move(A, { key: 'b' }, FINISHED)).toEqual({ matched: 0, done: 0 });
+  expect(await outcome({ key: () => 'b' })).toEqual([1, ACKED]);
+});
+
+it('holds a key that was imported with no tenant, after its workflow is renamed', async () => {
+  const shop = await open();
+  await imported(shop);
+  await shop.ledger.move({ workflow: 'record' }, { workflow: 'new' }, FINISHED);
+  expect(await shop.outcome({ workflow: 'new', tenant: 'acme' })).toEqual([0, expect.stringMatching(/no tenant/)]);
+});
+
+it.each([
+  ['a tenant', {}, { tenant: 'globex' }, [1, ACKED]],
+  ['a workflow', { tenant: undefined }, { workflow: 'ship' }, [1, ACKED]],
+  ['one key', { key: 'a' }, { tenant: 'globex' }, [0, expect.stringMatching(/may have run/)]],
+])('skips no work of another name once a mistaken move of %s is undone', async (_, scope, mistake, expected) => {
+  const shop = await open();
+  await imported(shop, 'acme');
+  const from = { workflow: 'record', tenant: 'acme', ...scope };
+  await shop.ledger.move(from, mistake, FINISHED);
+  await shop.ledger.move({ ...from, ...mistake }, { workflow: 'record', tenant: from.tenant }, FINISHED);
+  const { workflow = 'record', tenant = 'acme' } = mistake;
+  expect(await shop.outcome({ tenant: () => 'acme' })).toEqual([0, ACKED]);
+  expect(await shop.outcome({ workflow, tenant: () => tenant })).toEqual(expected);
+});
