@@ -67,7 +67,7 @@ function isGap(cause: HandoverCause): cause is Gap {
 function gapReason(gap: Gap, { workflow, key }: Identity): string {
   const name = gap === 'erased' ? workflow : `${workflow} ${JSON.stringify(key)}`;
   if (typeof gap === 'string') return `${GAPS[gap]}: ${name}.`;
-  const former = `Earlier code has the same key as ${nameOf(gap.identity)}`;
+  const former = `It may be the same work as ${nameOf(gap.identity)}`;
   return gap.unfinished
     ? `${former}, which is unfinished and may yet have its effect. No redrive runs it as ${workflow} until that has ended, or has its new name from quittance move.`
     : `${former}, so it may have run already. Before a redrive runs it as ${workflow}, see quittance explain and quittance move.`;
