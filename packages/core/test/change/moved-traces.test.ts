@@ -1,4 +1,4 @@
-import { handled, PermanentError } from 'quittance';
+import { handled, PermanentError, skipped } from 'quittance';
 import { describe, expect, it } from 'vitest';
 import { A, BY, openShop } from './scene.ts';
 
@@ -13,11 +13,11 @@ async function open() {
     await shop.drained();
     await worker.stop();
   };
-  const pruned = async (options) => {
-    await handle(options);
+  const prune = async () => {
     await shop.ledger.query(`update ${shop.ledger.schema}.operations set retained_until = now()`);
     expect(await shop.ledger.prune()).toBe(1);
   };
+  const pruned = (options) => handle(options).then(prune);
   /** How many rows the order `a` adds with these options, and why it waits, if it does. */
   const outcome = async (options) => {
     const before = (await shop.rows()).length;
@@ -25,7 +25,7 @@ async function open() {
     return [(await shop.rows()).length - before, (await shop.ledger.custody()).at(-1)?.reason];
   };
   await (await shop.start(shop.handler())).stop();
-  return { ledger: shop.ledger, pruned, outcome };
+  return { ledger: shop.ledger, handle, prune, pruned, outcome };
 }
 
 const decline = () => {
@@ -80,4 +80,41 @@ it.each([
   const { workflow = 'record', tenant = 'acme' } = mistake;
   expect(await shop.outcome({ tenant: () => 'acme' })).toEqual([0, ACKED]);
   expect(await shop.outcome({ workflow, tenant: () => tenant })).toEqual(expected);
+});
+
+it.each([
+  ['was compensated', { run: decline, onFailure: () => handled('Refunded.') }, /compensated/],
+  ['skipped the rest', { run: () => skipped('Fraud.', { rest: true }) }, /skipped the rest/],
+])('still knows after a rollback that work which was moved and then pruned %s', async (_, options, reason) => {
+  const shop = await open();
+  await shop.handle(options);
+  await shop.ledger.move({ workflow: 'record' }, { workflow: 'new' }, FINISHED);
+  await shop.prune();
+  await shop.ledger.move({ workflow: 'new' }, { workflow: 'record' }, FINISHED);
+  expect(await shop.outcome()).toEqual([0, expect.stringMatching(reason)]);
+});
+
+it('takes back from a mistaken name what one tenant had from a still earlier one', async () => {
+  const shop = await open();
+  await imported(shop);
+  await shop.ledger.move({ workflow: 'record', tenant: '' }, { tenant: 'acme' }, FINISHED);
+  await shop.ledger.move({ workflow: 'record' }, { workflow: 'ship' }, FINISHED);
+  await shop.ledger.move({ workflow: 'ship' }, { workflow: 'record' }, FINISHED);
+  expect(await shop.outcome({ tenant: () => 'acme' })).toEqual([0, ACKED]);
+  expect(await shop.outcome({ workflow: 'ship', tenant: () => 'acme' })).toEqual([1, ACKED]);
+});
+
+it('takes nothing from the old name when a move is repeated', async () => {
+  const shop = await open();
+  await shop.pruned();
+  await shop.ledger.move({ workflow: 'record' }, { workflow: 'new' }, FINISHED);
+  for (const _ of [1, 2]) await shop.ledger.move({ workflow: 'new' }, { workflow: 'newer' }, FINISHED);
+  expect(await shop.outcome({ workflow: 'new' })).toEqual([0, expect.stringMatching(/may have run/)]);
+});
+
+it('does not count a pruned key as moved to a name that has unfinished work', async () => {
+  const shop = await open();
+  await shop.pruned();
+  await shop.handle({ key: () => 'b', run: decline });
+  expect(await shop.ledger.move(A, { key: 'b' }, FINISHED)).toEqual({ matched: 1, done: 0 });
 });

@@ -93,17 +93,21 @@ it('moves finished work to a name that was pruned, since it does not run again',
   expect(await move).toEqual(MOVED);
 });
 
-it('runs no copy under the old name beside a call in doubt that was moved, even on a redrive', async () => {
-  const { shop, payments, charge } = await inDoubt();
-  await shop.ledger.move(A, { key: 'b' }, BY);
-  await shop.start(charge());
-  shop.send({ id: 'a', isCopy: true });
-  await shop.drained();
-  const [{ custodyId }] = await shop.ledger.custody({ cause: 'retention-gap' });
-  await shop.ledger.redrive({ custodyId }, BY);
-  await custodySettled(shop);
-  expect(payments.charges).toHaveLength(1);
-  expect(await shop.ledger.custody({ cause: 'retention-gap' })).toMatchObject([
-    { custodyId, reason: expect.stringMatching(/record "b", which is unfinished/) },
-  ]);
-});
+it.each(['record', 'new'])(
+  'runs no copy as %s beside a call in doubt that was moved, even on a redrive',
+  async (workflow) => {
+    const { shop, payments, charge } = await inDoubt();
+    await shop.ledger.move(A, { key: 'b' }, BY);
+    await shop.ledger.move({ workflow: 'record' }, { workflow: 'new' }, { ...BY, finished: true });
+    await shop.start(charge({ workflow }));
+    shop.send({ id: 'a', isCopy: true });
+    await shop.drained();
+    const [{ custodyId }] = await shop.ledger.custody({ cause: 'retention-gap' });
+    await shop.ledger.redrive({ custodyId }, BY);
+    await custodySettled(shop);
+    expect(payments.charges).toHaveLength(1);
+    expect(await shop.ledger.custody({ cause: 'retention-gap' })).toMatchObject([
+      { custodyId, reason: expect.stringMatching(/new "b", which is unfinished/) },
+    ]);
+  },
+);

@@ -1,5 +1,6 @@
 import type { MoveName } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
+import { HAS_RECEIPT } from '../rules/binding.ts';
 import { gapOf, tombstoneOf } from '../rules/tombstones.ts';
 
 /**
@@ -13,15 +14,23 @@ export async function keepRename(db: LedgerDb, from: MoveName, to: MoveName): Pr
   const values = [...former, to.workflow ?? from.workflow, to.tenant ?? from.tenant ?? null];
   const undo: Query = {
     text: `
-      with given as (
-        select $3::text as workflow, $4::text as tenant
-        union select former_workflow, coalesce(former_tenant, $4) from ${s}.renames
-               where workflow = $3 and coalesce(tenant = $4, tenant is null)
+      with inherited as (
+        select r.ctid as place, r.former_workflow, coalesce(r.former_tenant, r.tenant) as former_tenant,
+               coalesce($4::text, r.tenant) as new_tenant
+          from ${s}.renames r
+         where r.workflow = $1::text and coalesce(r.tenant = $2::text, $2 is null)
+           and (r.workflow, r.tenant) is distinct from ($3::text, coalesce($4, r.tenant))
+      ), undone as (
+        select place from inherited where (former_workflow, former_tenant) is not distinct from ($3, new_tenant)
+      ), passed_on as (
+        select place from inherited i
+         where exists (select from undone) and exists (
+                 select from ${s}.renames r
+                  where r.workflow = $3 and coalesce(r.tenant = i.new_tenant, r.tenant is null)
+                    and (r.former_workflow, coalesce(r.former_tenant, i.new_tenant))
+                        is not distinct from (i.former_workflow, i.former_tenant))
       )
-      delete from ${s}.renames r using given
-       where (r.workflow, r.tenant) is not distinct from ($1::text, $2::text)
-         and (r.workflow, r.tenant) is distinct from ($3, $4)
-         and (r.former_workflow, coalesce(r.former_tenant, r.tenant)) is not distinct from (given.workflow, given.tenant)`,
+      delete from ${s}.renames where ctid in (select place from undone union select place from passed_on)`,
     values,
   };
   const keep: Query = {
@@ -44,36 +53,41 @@ export async function hasOnlyTrace(db: LedgerDb, name: MoveName): Promise<boolea
 
 /**
  * Gives one key's new name a tombstone that says what its trace says. If that is an import, the old name no longer has
- * it: a message there waits for a person, as it does when an operation has moved.
+ * it: a message there waits for a person, as it does when an operation has moved. Resolves to how many have moved, which
+ * is none where the new name has other work that can still run.
  */
-export async function moveTrace(db: LedgerDb, from: MoveName, to: MoveName): Promise<void> {
+export async function moveTrace(db: LedgerDb, from: MoveName, to: MoveName): Promise<number> {
   const s = db.schema.sql;
-  const renamed = tombstoneOf('found', {
-    workflow: 'coalesce($4, workflow)',
-    tenant: 'coalesce($5, tenant)',
-    key: 'coalesce($6, key)',
-  });
   const text = `
-    with found as (select *, ${tombstoneOf('found')} as old_hash, ${renamed} as new_hash from (${onlyTrace(s)}) found),
-    withdrawn as (
-      insert into ${s}.tombstones (hash) select old_hash from found where gap = 'imported' and old_hash <> new_hash
-          on conflict (hash) do update set kind = null
+    with moving as (
+      select gap, ${tombstoneOf('old')} as old_hash, ${tombstoneOf('given')} as new_hash, own.left_by
+        from (${onlyTrace(s)}) old
+             left join ${s}.tombstones own on own.hash = ${tombstoneOf('old')} and gap = 'tombstone',
+             lateral (select coalesce($4, workflow) as workflow, coalesce($5, tenant) as tenant, coalesce($6, key) as key) given
+       where not exists (select from ${s}.operations o
+                          where o.workflow = given.workflow and o.tenant = given.tenant and o.key = given.key
+                            and not ${HAS_RECEIPT} and o.id is distinct from own.left_by)
+    ), withdrawn as (
+      update ${s}.tombstones set kind = null
+       where hash = (select old_hash from moving where old_hash <> new_hash) and kind = 'imported'
     )
     insert into ${s}.tombstones as t (hash, kind, ended_list, left_by)
     select new_hash,
            case when gap in ('erased', 'imported') then gap
                 when gap in ('pruned-failure', 'pruned-compensation') then 'failed' end,
            nullif(gap in ('pruned-ending', 'pruned-compensation'), false),
-           (select left_by from ${s}.tombstones where hash = old_hash and gap = 'tombstone')
-      from found
+           left_by
+      from moving
         on conflict (hash) do update
        set kind = case when 'erased' in (t.kind, excluded.kind) then 'erased'
                        when 'imported' in (t.kind, excluded.kind) then 'imported'
                        when t.kind = excluded.kind or t.left_by is not null then excluded.kind end,
            ended_list = coalesce(t.ended_list, excluded.ended_list),
-           left_by = case when t.left_by = excluded.left_by then t.left_by end`;
+           left_by = case when t.left_by = excluded.left_by then t.left_by end
+    returning 1`;
   const values = [...valuesOf(from), to.workflow ?? null, to.tenant ?? null, to.key ?? null];
-  await db.transact([{ text, values }]);
+  const [rows] = await db.transact([{ text, values }]);
+  return rows.length;
 }
 
 /** A query for the name in `valuesOf` with its `gap`, if it has one and no operation. Any watermark may cover it. */

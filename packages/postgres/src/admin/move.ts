@@ -54,8 +54,7 @@ export async function move(db: LedgerDb, from: MoveName, to: MoveName, decision:
     if (ofConsumer) return moveCustody(db, String(from.consumer), String(to.consumer));
     if (renamesWorkflow) await moveGaps(db, String(from.workflow), String(to.workflow));
     if (renamesPruned) await keepRename(db, from, to);
-    if (traces > 0) await moveTrace(db, from, to);
-    let count = traces;
+    let count = traces > 0 ? await moveTrace(db, from, to) : 0;
     for (let start = 0; start < ids.length; start += BATCH) {
       count += await moveOperations(db, ids.slice(start, start + BATCH), to, decision);
       decision.onProgress?.({ matched, done: count });

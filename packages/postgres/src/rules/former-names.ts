@@ -1,5 +1,5 @@
 import { inDoubt } from './calls.ts';
-import { tombstoneOf } from './tombstones.ts';
+import { knownAs, tombstoneOf } from './tombstones.ts';
 import { IS_OPEN } from './unfinished.ts';
 
 /**
@@ -19,14 +19,16 @@ export function formerOperation(s: string, condition = 'true'): string {
   return `case when a.former_tenant is null then ${ofTenant('true')} else ${ofTenant('o.tenant = a.former_tenant')} end`;
 }
 
-/** SQL for the `FormerOperation`, as JSON, that was moved away from the name in row `alias`, if it is unfinished. */
+/** SQL for the `FormerOperation`, as JSON, that is unfinished and was moved away from a name of row `alias`. */
 export function movedAway(s: string, alias: string): string {
   return `
     (select json_build_object('identity', json_build_object('tenant', o.tenant, 'workflow', o.workflow, 'key', o.key),
                               'unfinished', true)
        from ${s}.operations o
-      where o.id = (select left_by from ${s}.tombstones where hash = ${tombstoneOf(alias)})
-        and (${IS_OPEN} or ${inDoubt(s)}))`;
+      where o.id = any(array(select (select left_by from ${s}.tombstones where hash = ${tombstoneOf('known')})
+                               from ${knownAs(s, alias)}))
+        and (${IS_OPEN} or ${inDoubt(s)})
+      order by o.id limit 1)`;
 }
 
 /** SQL that orders rows with such a `former` so that the last says most. */

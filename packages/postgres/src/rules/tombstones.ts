@@ -30,26 +30,41 @@ export function tombstoneOf(alias: string, parts: Partial<Identity> = {}): strin
   return `encode(substring(sha256(${bytes.join(` || decode('00', 'hex') || `)}) for 16), 'hex')::uuid`;
 }
 
+/** Of the traces under several names, a message meets the one that comes first here. A move's own says least. */
+const BY_WEIGHT = [
+  'erased',
+  'pruned-compensation',
+  'pruned-ending',
+  'imported',
+  'tombstone',
+  'pruned-failure',
+  'tenantless-import',
+  'moved',
+  'watermark',
+];
+
+/** SQL for a FROM item `known` of the identity in row `alias`, and of each name that was moved to it. */
+export function knownAs(s: string, alias: string): string {
+  return `
+    (select ${alias}.workflow, ${alias}.tenant, ${alias}.key, ${alias}.occurred_at
+     union all
+     select r.former_workflow, coalesce(r.former_tenant, ${alias}.tenant), ${alias}.key, ${alias}.occurred_at
+       from ${s}.renames r
+      where r.workflow = ${alias}.workflow and coalesce(r.tenant = ${alias}.tenant, true)) known`;
+}
+
 /**
  * SQL for the trace that a message meets, under its own name or one that was moved to it: a `Gap`, `imported` or null.
- * Row `alias` has its identity and `occurred_at`. `counts` gives SQL for whether to look under the name in a row.
+ * Row `alias` has its identity and `occurred_at`. It looks under the names `known` that meet `condition`.
  */
-export function gapOf(s: string, alias: string, counts = (_name: string): string => 'true'): string {
-  const under = (name: string, trace: string): string => `case when ${counts(name)} then ${trace} end`;
-  const unlessErased = (name: string, trace: string): string => `
-    (select case when ${isErased(s, name)} then 'erased' else trace end
-       from (select ${trace} as trace offset 0) found where trace is not null)`;
-  const underFormer = unlessErased('former', `coalesce(${traceOf(s, 'former')}, ${tenantlessImport(s, 'former')})`);
-  return unlessErased(
-    alias,
-    `coalesce(
-      ${under(alias, traceOf(s, alias))},
-      (select min(${under('former', underFormer)})
-         from (select r.former_workflow as workflow, coalesce(r.former_tenant, ${alias}.tenant) as tenant, ${alias}.key, ${alias}.occurred_at
-                 from ${s}.renames r
-                where r.workflow = ${alias}.workflow and coalesce(r.tenant = ${alias}.tenant, true)) former),
-      ${under(alias, tenantlessImport(s, alias))})`,
-  );
+export function gapOf(s: string, alias: string, condition = 'true'): string {
+  return `
+    (select case weighed.trace when 'moved' then 'tombstone' else weighed.trace end
+       from (select case when ${isErased(s, alias)} or ${isErased(s, 'found')} then 'erased' else found.trace end as trace
+               from (select known.*, coalesce(${traceOf(s, 'known')}, ${tenantlessImport(s, 'known')}) as trace
+                       from ${knownAs(s, alias)} where ${condition} offset 0) found
+              where found.trace is not null offset 0) weighed
+      order by array_position('{${BY_WEIGHT.join()}}'::text[], weighed.trace) limit 1)`;
 }
 
 /**
@@ -57,10 +72,10 @@ export function gapOf(s: string, alias: string, counts = (_name: string): string
  * `occurred_at`. Only a new operation is checked for one. Those under the names that it has, or has had, are its own.
  */
 export function wouldHideTrace(s: string, alias: string): string {
-  const isOwn = (name: string): string => `
-    (${name}.workflow, ${name}.tenant, ${name}.key) = (o.workflow, o.tenant, o.key)
-    or exists (select from ${s}.tombstones t where t.hash = ${tombstoneOf(name)} and t.left_by = o.id and t.kind is null)`;
-  return `${gapOf(s, alias, (name) => `not (${isOwn(name)})`)} is not null`;
+  const isOwn = `
+    (known.workflow, known.tenant, known.key) = (o.workflow, o.tenant, o.key)
+    or exists (select from ${s}.tombstones t where t.hash = ${tombstoneOf('known')} and t.left_by = o.id and t.kind is null)`;
+  return `${gapOf(s, alias, `not (${isOwn})`)} is not null`;
 }
 
 /** SQL for the `Trace` that the identity in row `alias` has left, or null. */
@@ -90,7 +105,8 @@ function traceOf(s: string, alias: string): string {
   return `coalesce(
     (select case when t.kind = 'erased' then 'erased'
                  when t.kind = 'failed' then case when t.ended_list then 'pruned-compensation' else 'pruned-failure' end
-                 when t.ended_list then 'pruned-ending' else coalesce(t.kind, 'tombstone') end
+                 when t.ended_list then 'pruned-ending'
+                 else coalesce(t.kind, case when t.left_by is null then 'tombstone' else 'moved' end) end
        from ${s}.tombstones t where t.hash = ${tombstoneOf(alias)}),
     (select 'watermark' from ${s}.watermarks w
       where w.workflow = ${alias}.workflow and w.tenant = ${alias}.tenant
