@@ -27,7 +27,8 @@ export const ADVICE: Readonly<Record<Attention['needsPerson'][number]['cause'], 
     'It has waited for a worker for over 15 minutes, or the database refuses a statement for it. Read its reason, and check that the workers keep up and can read it.',
   stalled:
     'A live consumer has stalled, or the database refuses one of its statements. Its state says which. Restart a stalled worker, or mend the database.',
-  unrelayed: 'No live worker publishes to its destination. Give a worker that destination.',
+  unrelayed:
+    'No live worker publishes to its destination. Give a worker that destination, or see in its health why the database refuses it.',
   'lost-commits':
     'What was committed in that span may be gone. Stop the workers, send again what was acknowledged in it, and run `quittance declare-loss`, so that no new copy repeats an outside call. Then dismiss this.',
   contradiction:

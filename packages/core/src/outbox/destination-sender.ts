@@ -1,4 +1,5 @@
 import { RefusedStatement } from '../errors.ts';
+import { REFUSAL_RETRY_MS } from '../ledger/availability.ts';
 import type { Services } from '../ledger/services.ts';
 import { groupBy } from '../ports/broker/group-by.ts';
 import type { ClaimedEntry, OutboxClaim, SendRecord } from '../ports/ledger/outbox.ts';
@@ -18,6 +19,8 @@ const REMINDER_MS = 30_000;
 
 /** Claims, sends and marks the entries of one destination. It shares no queue and no limit with another. */
 export class DestinationSender {
+  /** Whether the database refused its last claim, so that it sends nothing. */
+  isRefused = false;
   readonly #target: Destination;
   readonly #services: Services;
   readonly #stopping: AbortSignal;
@@ -64,6 +67,7 @@ export class DestinationSender {
     const lease = new ClaimLease(claim, this.#services);
     try {
       const claimed = await ledger.availability.tryOnce(() => ledger.store.outbox.claim(claim, LIMITS));
+      this.isRefused = claimed instanceof RefusedStatement;
       if (claimed instanceof RefusedStatement) throw claimed;
       const { entries, more } = claimed;
       if (more) this.wake();
@@ -101,7 +105,8 @@ export class DestinationSender {
 
   /** A line whose marks are refused is blocked. If that is refused too, it stays claimed until they can be written. */
   async #mark(claim: OutboxClaim, lines: SendRecord[][]): Promise<boolean> {
-    const { availability, store } = this.#services.ledger;
+    const { runtime, ledger } = this.#services;
+    const { availability, store } = ledger;
     let isMarked = true;
     const settle = async (some: SendRecord[][]): Promise<boolean[]> => {
       const records = some.flat();
@@ -112,18 +117,22 @@ export class DestinationSender {
     };
     const refusedOf = async (
       some: SendRecord[][],
-      as: (line: SendRecord[]) => SendRecord[],
+      as = (line: SendRecord[]): SendRecord[] => line,
     ): Promise<SendRecord[][]> => {
       const answers = some.length === 0 ? [] : await availability.persistEach(some.map(as), settle);
       return some.filter((_, index) => answers[index] instanceof RefusedStatement);
     };
-    const unmarked = await refusedOf(await refusedOf(lines, (line) => line), blockedInstead);
+    let unmarked = await refusedOf(await refusedOf(lines), blockedInstead);
     if (unmarked.length === 0) return isMarked;
 
     this.#unmarked++;
     this.wake();
     try {
-      for (const line of unmarked) await availability.persist(() => settle([line]));
+      for (let refusals = 1; unmarked.length > 0; refusals++) {
+        await sleep(runtime, backoff(runtime, refusals, 50, REFUSAL_RETRY_MS), this.#target.abandoned);
+        unmarked = await refusedOf(unmarked);
+        if (this.#target.abandoned.aborted) return isMarked && unmarked.length === 0;
+      }
     } finally {
       this.#unmarked--;
     }

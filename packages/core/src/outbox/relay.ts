@@ -37,6 +37,11 @@ export class Relay {
     this.#running ??= Promise.all([this.#watch(), ...[...this.#senders.values()].map((sender) => sender.run())]);
   }
 
+  /** Whether the database refuses its claims for a destination. */
+  isRefused(destination: string): boolean {
+    return this.#senders.get(destination)?.isRefused === true;
+  }
+
   /** Says that a transaction has just committed entries, so that they need not wait for the next poll. */
   nudge(): void {
     this.#nudged.abort();

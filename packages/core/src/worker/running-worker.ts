@@ -251,12 +251,13 @@ export class RunningWorker {
       const stuckForMs = isStuck ? Math.round(now - since) : undefined;
       return { name, workflows, serves, scope, state, reason, stuckForMs, lag: lag?.current };
     });
+    const isRelayed = (name: string): boolean => !this.#tasks.some((tasks) => tasks.relay?.isRefused(name));
     return {
       id,
       host: storable(hostname()),
       pid: process.pid,
       consumers,
-      relays: relay ? [...destinations.keys()] : [],
+      relays: relay ? [...destinations.keys()].filter(isRelayed) : [],
     };
   }
 

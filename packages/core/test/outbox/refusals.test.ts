@@ -48,13 +48,32 @@ test('entries that cannot even be blocked hold up no other, and are marked later
   expect(out.arrived).toHaveLength(6);
 });
 
-test('a relay whose claim is refused says so in its health', async () => {
+test('a key that is mended goes on while another of its claim is still refused', async () => {
+  const shop = await openShop();
+  const { ledger } = shop;
+  const [first] = await addAll(ledger, ledger, ['a1', 'b1']);
+  await ledger.query(`create table broken as select unnest(array['a1', 'b1'])::bytea as body`);
+  await ledger.query(`create function is_broken(bytea) returns boolean return $1 in (select body from broken)`);
+  await refusing(shop, 'update on outbox', `new.state <> 'pending' and is_broken(old.body)`);
+  const relay = await startRelay(ledger, { out: scripted() });
+  await until(() => expect(relay.health().problems).toHaveLength(1));
+  await addAll(ledger, ledger, ['c1']);
+  await until(async () => expect(await ledger.outbox()).toHaveLength(2));
+
+  await ledger.query(`delete from broken where body = 'b1'`);
+  await until(async () => expect(await ledger.outbox()).toMatchObject([{ id: first }]));
+  await ledger.query('delete from broken');
+});
+
+test('a relay whose claim is refused says so in its health, and its entries need a person', async () => {
   const shop = await openShop();
   const mend = await refusing(shop, 'insert on outbox_claims', 'true');
   await addAll(shop.ledger, shop.ledger, ['a1']);
   const out = scripted();
   const relay = await startRelay(shop.ledger, { out });
   await expect.poll(() => relay.health().problems).toEqual([expect.stringContaining('not on this server')]);
+  await shop.ledger.query(`update ${shop.ledger.schema}.outbox set added_at = added_at - interval '1 hour'`);
+  await until(async () => expect((await shop.ledger.status()).needsPerson).toMatchObject([{ cause: 'unrelayed' }]));
   await mend();
   await until(() => expect(out.arrived).toEqual(['a1']));
 });
