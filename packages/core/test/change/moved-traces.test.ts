@@ -13,6 +13,11 @@ async function open() {
     await shop.drained();
     await worker.stop();
   };
+  const emptyCustody = async (options) => {
+    const worker = await shop.start(shop.handler(options));
+    await expect.poll(() => shop.ledger.custody()).toEqual([]);
+    await worker.stop();
+  };
   const prune = async () => {
     await shop.ledger.query(`update ${shop.ledger.schema}.operations set retained_until = now()`);
     expect(await shop.ledger.prune()).toBe(1);
@@ -25,7 +30,7 @@ async function open() {
     return [(await shop.rows()).length - before, (await shop.ledger.custody()).at(-1)?.reason];
   };
   await (await shop.start(shop.handler())).stop();
-  return { ledger: shop.ledger, handle, prune, pruned, outcome };
+  return { ledger: shop.ledger, handle, emptyCustody, prune, pruned, outcome };
 }
 
 const decline = () => {
@@ -117,4 +122,67 @@ it('does not count a pruned key as moved to a name that has unfinished work', as
   await shop.pruned();
   await shop.handle({ key: () => 'b', run: decline });
   expect(await shop.ledger.move(A, { key: 'b' }, FINISHED)).toEqual({ matched: 1, done: 0 });
+});
+
+describe.each([
+  ['under that name', (shop) => imported(shop, 'acme')],
+  [
+    'under an earlier name',
+    (shop) =>
+      imported(shop).then(() => shop.ledger.move({ workflow: 'record', tenant: '' }, { tenant: 'acme' }, FINISHED)),
+  ],
+])('a key that was imported %s, and is given to another tenant', (_, leaveImport) => {
+  it.each([false, true])('skips no message of the first, if a copy had come: %s', async (hadCome) => {
+    const shop = await open();
+    await leaveImport(shop);
+    if (hadCome) await shop.handle({ tenant: () => 'acme' });
+    const moved = await shop.ledger.move({ ...A, tenant: 'acme' }, { tenant: 'globex' }, FINISHED);
+    expect(moved).toEqual({ matched: 1, done: 1 });
+    if (hadCome) await shop.prune();
+    await shop.ledger.move({ workflow: 'record' }, { workflow: 'new' }, FINISHED);
+    expect(await shop.outcome({ workflow: 'new', tenant: () => 'globex' })).toEqual([0, ACKED]);
+    expect(await shop.outcome({ workflow: 'new', tenant: () => 'acme' })).toEqual([
+      0,
+      expect.stringMatching(/may have run/),
+    ]);
+  });
+});
+
+it('skips no work of a mistaken name for a tenant that has been moved back alone', async () => {
+  const shop = await open();
+  await imported(shop, 'acme');
+  await shop.ledger.move({ workflow: 'record' }, { workflow: 'ship' }, FINISHED);
+  await shop.ledger.move({ workflow: 'ship', tenant: 'acme' }, { workflow: 'record' }, FINISHED);
+  expect(await shop.outcome({ tenant: () => 'acme' })).toEqual([0, ACKED]);
+  expect(await shop.outcome({ workflow: 'ship', tenant: () => 'acme' })).toEqual([
+    0,
+    expect.stringMatching(/may have run/),
+  ]);
+});
+
+it.each(['record', 'new'])('does not call work failed that has since succeeded as %s', async (workflow) => {
+  const shop = await open();
+  const options = { workflow, occurredAt: () => new Date(0) };
+  const held = async () => ({ custodyId: (await shop.ledger.custody())[0].custodyId });
+  await shop.handle({ run: decline });
+  await shop.ledger.discard(await held(), BY);
+  await shop.prune();
+  await shop.ledger.move({ workflow: 'record' }, { workflow: 'new' }, FINISHED);
+  await shop.handle(options);
+  await shop.ledger.redrive(await held(), BY);
+  await shop.emptyCustody(options);
+  await shop.prune();
+  expect(await shop.outcome(options)).toEqual([0, expect.stringMatching(/may have run/)]);
+});
+
+it.each([
+  ['its key is changed and its workflow is moved back', { key: 'b' }, 'record'],
+  ['it alone is moved back, and the rest is moved on', { workflow: 'record' }, 'newer'],
+])('skips no message where an imported key was, after %s', async (_, to, workflow) => {
+  const shop = await open();
+  await imported(shop);
+  await shop.ledger.move({ workflow: 'record' }, { workflow: 'new' }, FINISHED);
+  await shop.ledger.move({ ...A, workflow: 'new' }, to, FINISHED);
+  await shop.ledger.move({ workflow: 'new' }, { workflow }, FINISHED);
+  expect(await shop.outcome({ workflow })).toEqual([0, expect.stringMatching(/may have run/)]);
 });

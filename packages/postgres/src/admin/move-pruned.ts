@@ -1,7 +1,7 @@
 import type { MoveName } from '@quittance/core';
 import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { HAS_RECEIPT } from '../rules/binding.ts';
-import { gapOf, tombstoneOf } from '../rules/tombstones.ts';
+import { gapOf, knownAs, tombstoneOf } from '../rules/tombstones.ts';
 
 /**
  * Makes a copy of pruned work meet its trace under the new name. A tombstone is a hash and cannot be renamed, so the
@@ -52,24 +52,31 @@ export async function hasOnlyTrace(db: LedgerDb, name: MoveName): Promise<boolea
 }
 
 /**
- * Gives one key's new name a tombstone that says what its trace says. If that is an import, the old name no longer has
+ * Gives one key's new name a tombstone that says what its trace says. If that is an import, the old names no longer have
  * it: a message there waits for a person, as it does when an operation has moved. Resolves to how many have moved, which
- * is none where the new name has other work that can still run.
+ * is none where the new name has other work that can still run, or where no trace is of the `only` kind.
  */
-export async function moveTrace(db: LedgerDb, from: MoveName, to: MoveName): Promise<number> {
+export async function moveTrace(db: LedgerDb, from: MoveName, to: MoveName, only?: 'imported'): Promise<number> {
   const s = db.schema.sql;
+  const isOfKind = `$7::text is null or $7 = (select kind from ${s}.tombstones where hash = ${tombstoneOf('known')})`;
   const text = `
     with moving as (
-      select gap, ${tombstoneOf('old')} as old_hash, ${tombstoneOf('given')} as new_hash, own.left_by
-        from (${onlyTrace(s)}) old
-             left join ${s}.tombstones own on own.hash = ${tombstoneOf('old')} and gap = 'tombstone',
+      select gap, ${tombstoneOf('old')} as old_hash, ${tombstoneOf('given')} as new_hash,
+             case gap when 'tombstone' then own.left_by end as left_by,
+             array(select ${tombstoneOf('known')} from ${knownAs(s, 'old')}) as old_hashes
+        from (${onlyTrace(s, isOfKind)}) old
+             left join ${s}.tombstones own on own.hash = ${tombstoneOf('old')},
              lateral (select coalesce($4, workflow) as workflow, coalesce($5, tenant) as tenant, coalesce($6, key) as key) given
-       where not exists (select from ${s}.operations o
+       where gap = coalesce($7, gap)
+         and not exists (select from ${s}.operations o
                           where o.workflow = given.workflow and o.tenant = given.tenant and o.key = given.key
                             and not ${HAS_RECEIPT} and o.id is distinct from own.left_by)
     ), withdrawn as (
-      update ${s}.tombstones set kind = null
-       where hash = (select old_hash from moving where old_hash <> new_hash) and kind = 'imported'
+      insert into ${s}.tombstones as t (hash)
+      select distinct name from moving, unnest(old_hashes) name
+       where gap = 'imported' and new_hash not in (old_hash, name)
+         and (name = old_hash or exists (select from ${s}.tombstones where hash = name offset 0))
+          on conflict (hash) do update set kind = null where t.kind = 'imported'
     )
     insert into ${s}.tombstones as t (hash, kind, ended_list, left_by)
     select new_hash,
@@ -85,16 +92,16 @@ export async function moveTrace(db: LedgerDb, from: MoveName, to: MoveName): Pro
            ended_list = coalesce(t.ended_list, excluded.ended_list),
            left_by = case when t.left_by = excluded.left_by then t.left_by end
     returning 1`;
-  const values = [...valuesOf(from), to.workflow ?? null, to.tenant ?? null, to.key ?? null];
+  const values = [...valuesOf(from), to.workflow ?? null, to.tenant ?? null, to.key ?? null, only ?? null];
   const [rows] = await db.transact([{ text, values }]);
   return rows.length;
 }
 
 /** A query for the name in `valuesOf` with its `gap`, if it has one and no operation. Any watermark may cover it. */
-function onlyTrace(s: string): string {
+function onlyTrace(s: string, condition?: string): string {
   return `
     select * from (
-      select named.*, ${gapOf(s, 'named')} as gap
+      select named.*, ${gapOf(s, 'named', condition)} as gap
         from (select $1::text as workflow, $2::text as tenant, $3::text as key, null::timestamptz as occurred_at) named
        where not exists (select from ${s}.operations o
                           where o.workflow = named.workflow and o.tenant = named.tenant and o.key = named.key)

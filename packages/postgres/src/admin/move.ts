@@ -3,6 +3,7 @@ import {
   checkFlag,
   checkKeys,
   checkText,
+  type Identity,
   invalidOption,
   MAX_IDENTITY_BYTES,
   type Move,
@@ -56,7 +57,10 @@ export async function move(db: LedgerDb, from: MoveName, to: MoveName, decision:
     if (renamesPruned) await keepRename(db, from, to);
     let count = traces > 0 ? await moveTrace(db, from, to) : 0;
     for (let start = 0; start < ids.length; start += BATCH) {
-      count += await moveOperations(db, ids.slice(start, start + BATCH), to, decision);
+      const left = await moveOperations(db, ids.slice(start, start + BATCH), to, decision);
+      // An import stays beside the operation that a copy has made of it.
+      if (from.key !== undefined) for (const name of left) await moveTrace(db, name, to, 'imported');
+      count += left.length;
       decision.onProgress?.({ matched, done: count });
     }
     return count;
@@ -129,21 +133,21 @@ async function choose(
 
 /**
  * The old name gets a tombstone, so that code which still uses it holds a copy of the message for a person. An operation
- * that can still run stays if its new name may have run before.
+ * that can still run stays if its new name may have run before. Resolves to the names that were left.
  */
 async function moveOperations(
   db: LedgerDb,
   ids: readonly string[],
   to: MoveName,
   { by, reason, allowRepeats = false }: Move,
-): Promise<number> {
+): Promise<Identity[]> {
   const s = db.schema.sql;
   const lock: Query = {
     text: `select from ${s}.operations where id = any($1::bigint[]) order by id for update`,
     values: [ids],
   };
   const renamed = (column: string): string => `${column} = array_replace(${column}, m.workflow, m.new_workflow)`;
-  const rename: Query<{ count: number }> = {
+  const rename: Query<Identity> = {
     text: `
       with asked as (
         select o.id, o.workflow, o.tenant, o.key, given.workflow as new_workflow, given.tenant as new_tenant, given.key as new_key
@@ -181,11 +185,11 @@ async function moveOperations(
         from (select distinct workflow, new_workflow from moving) m
         where c.operation_id = any(array(select id from moving)) or c.earlier_steps && array(select id from moving)
       )
-      select count(*)::int as count from moved`,
+      select workflow, tenant, key from moved`,
     values: [ids, to.workflow ?? null, to.tenant ?? null, to.key ?? null, by, reason, allowRepeats],
   };
-  const [, , [row]] = await db.transact([lock, interventionLock(s), rename]);
-  return row?.count ?? 0;
+  const [, , left] = await db.transact([lock, interventionLock(s), rename]);
+  return left;
 }
 
 /** Work that a person has paused stays paused under its new name. */

@@ -5,7 +5,7 @@ import type { LedgerDb, Query } from '../database/ledger-db.ts';
 import { epochMs, fromNow } from '../database/time.ts';
 import { ENDS_LIST } from '../rules/binding.ts';
 import { isFinished, locksEvidence, RETENTION_AGO, removeEvidence } from '../rules/prunable.ts';
-import { tombstoneOf } from '../rules/tombstones.ts';
+import { knownAs, tombstoneOf } from '../rules/tombstones.ts';
 
 /** Carries the locked ids from one statement to the next, and ends with the transaction. */
 const BATCH = `'quittance.pruning'`;
@@ -75,7 +75,8 @@ function lockExpired(
 /**
  * What must stay is put off for a tenth of its retention, which takes it out of the way of later batches. A watermark
  * never comes nearer than the retention: a message time later than that is wrong, and gets a tombstone instead. So does
- * an operation that has failed or has ended its list, which a watermark could not say, and one whose name another has left.
+ * an operation that has failed or has ended its list, which a watermark could not say, and one whose name another has left
+ * or has failed under, since that tombstone would speak for it.
  */
 function removeFinished(s: string): Query<{ count: number }> {
   const hadNoEffect = `o.state = 'terminal-failure' and o.rebuilt is null`;
@@ -100,6 +101,8 @@ function removeFinished(s: string): Query<{ count: number }> {
         select ${tombstoneOf('gone')}, ended_list, kind from gone
          where occurred_at is null
             or exists (select from ${s}.tombstones where hash = ${tombstoneOf('gone')} and left_by is not null offset 0)
+            or exists (select from ${knownAs(s, 'gone')}
+                        where (select kind from ${s}.tombstones where hash = ${tombstoneOf('known')}) = 'failed' offset 0)
             on conflict (hash) do update
            set ended_list = excluded.ended_list, kind = coalesce(nullif(t.kind, 'failed'), excluded.kind), left_by = null
          where (t.ended_list, t.kind) is distinct from (excluded.ended_list, excluded.kind) or t.left_by is not null

@@ -56,11 +56,18 @@ export function knownAs(s: string, alias: string): string {
 /**
  * SQL for the trace that a message meets, under its own name or one that was moved to it: a `Gap`, `imported` or null.
  * Row `alias` has its identity and `occurred_at`. It looks under the names `known` that meet `condition`.
+ *
+ * Only an import acknowledges a message without asking anyone. So one under an earlier name counts as a plain tombstone
+ * where a move may have taken it on: if another of the names has a tombstone, or this one has itself been moved.
  */
 export function gapOf(s: string, alias: string, condition = 'true'): string {
+  const isDoubtfulImport = `
+    found.trace = 'imported' and (found.workflow, found.tenant) <> (${alias}.workflow, ${alias}.tenant)
+    and (bool_or(found.trace in ('tombstone', 'moved')) over () or ${wasMovedOn(s, alias)})`;
   return `
     (select case weighed.trace when 'moved' then 'tombstone' else weighed.trace end
-       from (select case when ${isErased(s, alias)} or ${isErased(s, 'found')} then 'erased' else found.trace end as trace
+       from (select case when ${isErased(s, alias)} or ${isErased(s, 'found')} then 'erased'
+                         when ${isDoubtfulImport} then 'tombstone' else found.trace end as trace
                from (select known.*, coalesce(${traceOf(s, 'known')}, ${tenantlessImport(s, 'known')}) as trace
                        from ${knownAs(s, alias)} where ${condition} offset 0) found
               where found.trace is not null offset 0) weighed
@@ -92,6 +99,14 @@ function isErased(s: string, alias: string): string {
   const wider = [{}, { workflow: `''` }, { key: `''` }, { workflow: `''`, key: `''` }];
   const hashes = wider.map((parts) => tombstoneOf(alias, parts));
   return `exists (select from ${s}.tombstones t where t.hash in (${hashes.join(', ')}) and t.kind = 'erased')`;
+}
+
+/** SQL for whether the workflow and tenant in row `alias` have been given another name. */
+function wasMovedOn(s: string, alias: string): string {
+  return `exists (
+    select from ${s}.renames r
+     where r.former_workflow = ${alias}.workflow and coalesce(r.former_tenant = ${alias}.tenant, true)
+       and (r.workflow <> ${alias}.workflow or r.tenant <> ${alias}.tenant) offset 0)`;
 }
 
 /** A key that was imported with no tenant may be any tenant's. */
