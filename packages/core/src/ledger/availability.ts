@@ -99,10 +99,11 @@ export class Availability {
     return halving(items, (some) => this.tryOnce(() => call(some)));
   }
 
-  /** Repeats nothing. A refusal is reported and given as the result, and any other failure rejects. */
+  /** Repeats nothing. A refusal is the result, and any other failure rejects. One that will not pass by itself is reported. */
   tryOnce<T>(call: () => Promise<T>): Promise<T | RefusedStatement> {
     return call().catch((error: unknown) => {
-      if (error instanceof RefusedStatement) return this.#refused(error);
+      if (hasCode(error, 'LEDGER_MISCONFIGURED')) this.#reportRefusal(error);
+      if (error instanceof RefusedStatement) return error;
       throw error;
     });
   }
@@ -121,8 +122,9 @@ export class Availability {
       } catch (error) {
         if (error instanceof RefusedStatement || hasCode(error, 'FENCED')) {
           if (failures > 0) this.#recovered();
-          if (error instanceof RefusedStatement) return this.#refused(error);
-          throw error;
+          if (!(error instanceof RefusedStatement)) throw error;
+          this.#reportRefusal(error);
+          return error;
         }
         this.#reason = reasonOf(error);
         if (failures++ === 0 && this.#failingCalls++ === 0) {
@@ -137,14 +139,13 @@ export class Availability {
     throw new QuittanceError('STOPPING', 'The worker stopped before the ledger could be written.');
   }
 
-  #refused(error: RefusedStatement): RefusedStatement {
+  #reportRefusal(error: unknown): void {
     const at = this.#runtime.now();
     const reason = reasonOf(error);
     const { reportedAt = Number.NEGATIVE_INFINITY } = this.#refusal ?? {};
     const isDue = at - reportedAt >= REMINDER_MS;
     if (isDue) this.#log.error({ reason }, 'the database refuses a statement of the ledger; what needs it waits');
     this.#refusal = { reason, at, reportedAt: isDue ? at : reportedAt };
-    return error;
   }
 
   #report(): void {

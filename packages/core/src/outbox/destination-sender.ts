@@ -1,4 +1,4 @@
-import { RefusedStatement } from '../errors.ts';
+import { hasCode, RefusedStatement } from '../errors.ts';
 import { REFUSAL_RETRY_MS } from '../ledger/availability.ts';
 import type { Services } from '../ledger/services.ts';
 import { groupBy } from '../ports/broker/group-by.ts';
@@ -67,8 +67,8 @@ export class DestinationSender {
     const lease = new ClaimLease(claim, this.#services);
     try {
       const claimed = await ledger.availability.tryOnce(() => ledger.store.outbox.claim(claim, LIMITS));
-      this.isRefused = claimed instanceof RefusedStatement;
       if (claimed instanceof RefusedStatement) throw claimed;
+      this.isRefused = false;
       const { entries, more } = claimed;
       if (more) this.wake();
       else this.#failures = 0;
@@ -82,6 +82,9 @@ export class DestinationSender {
     } catch (error) {
       lease.end();
       this.#failures++;
+      if (hasCode(error, 'LEDGER_MISCONFIGURED')) this.isRefused = true;
+      // It asks until it is let through, even if another relay has sent everything meanwhile.
+      if (this.isRefused) this.wake();
       this.#warn({ reason: reasonOf(error) }, 'outbox entries could not be claimed');
     }
   }

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { hasCode } from '../errors.ts';
 import type { Services } from '../ledger/services.ts';
 import { reasonOf } from '../privacy/reason.ts';
 import { backoff, sleep, waitAtMost } from '../time/waiting.ts';
@@ -78,6 +79,8 @@ export class Relay {
         await sleep(runtime, POLL_MS, this.#nudged.signal);
       } catch (error) {
         if (failures++ === 0) log.warn({ reason: reasonOf(error) }, 'the outbox cannot be read');
+        // Their claims read the same tables, and report what keeps them from it.
+        if (hasCode(error, 'LEDGER_MISCONFIGURED')) for (const sender of this.#senders.values()) sender.wake();
         await sleep(runtime, backoff(runtime, failures, POLL_MS, 2_000), this.#stopping.signal);
       }
     }

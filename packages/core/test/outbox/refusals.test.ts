@@ -65,9 +65,12 @@ test('a key that is mended goes on while another of its claim is still refused',
   await ledger.query('delete from broken');
 });
 
-test('a relay whose claim is refused says so in its health, and its entries need a person', async () => {
+test.each([
+  ['a trigger', '0A000'],
+  ['a missing privilege', '42501'],
+])('a relay whose claim meets %s says so in its health, and its entries need a person', async (_, sqlState) => {
   const shop = await openShop();
-  const mend = await refusing(shop, 'insert on outbox_claims', 'true');
+  const mend = await refusing(shop, 'insert on outbox_claims', 'true', sqlState);
   await addAll(shop.ledger, shop.ledger, ['a1']);
   const out = scripted();
   const relay = await startRelay(shop.ledger, { out });
@@ -76,4 +79,12 @@ test('a relay whose claim is refused says so in its health, and its entries need
   await until(async () => expect((await shop.ledger.status()).needsPerson).toMatchObject([{ cause: 'unrelayed' }]));
   await mend();
   await until(() => expect(out.arrived).toEqual(['a1']));
+});
+
+test('a relay that cannot read the outbox says so in its health', async () => {
+  const { ledger } = await openShop();
+  const relay = await startRelay(ledger, { out: scripted() });
+  await ledger.query(`alter table ${ledger.schema}.outbox rename to aside`);
+  await until(() => expect(relay.health().problems).toEqual([expect.stringContaining('outbox" does not exist')]));
+  await ledger.query(`alter table ${ledger.schema}.aside rename to outbox`);
 });
