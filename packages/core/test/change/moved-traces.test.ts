@@ -186,3 +186,15 @@ it.each([
   await shop.ledger.move({ workflow: 'new' }, { workflow }, FINISHED);
   expect(await shop.outcome({ workflow })).toEqual([0, expect.stringMatching(/may have run/)]);
 });
+
+it('holds an imported key that is moved to a retired name, until it is imported there', async () => {
+  const shop = await open();
+  await shop.ledger.move({ workflow: 'record' }, { workflow: 'v2' }, FINISHED);
+  await shop.ledger.import({ workflow: 'v2', keys: ['a'] }, BY);
+  await shop.ledger.move({ workflow: 'record' }, { workflow: 'legacy' }, FINISHED);
+  await shop.ledger.move({ workflow: 'v2' }, { workflow: 'record' }, FINISHED);
+  expect(await shop.outcome()).toEqual([0, expect.stringMatching(/may have run/)]);
+  await imported(shop);
+  await shop.emptyCustody();
+  expect(await shop.ledger.inspect(A)).toMatchObject({ effect: { id: 'imported' } });
+});
